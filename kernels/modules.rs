@@ -1,0 +1,26 @@
+// Which kernel files are built, and for which FFT lengths. Each pair becomes a PTX module of its
+// own, so that the driver compiles only those in use.
+
+/// Sizes of a large tile, on either axis.
+pub const TILE_LENGTHS: &[usize] = &[256, 512, 768, 1024, 1280, 1536, 2048, 2560, 3072, 4096];
+/// Lengths of the whole-frame transform's convolutions.
+pub const CHIRP_LENGTHS: &[usize] = &[256, 1024, 2304, 4096];
+/// Sizes of an analysed spectrum, on either axis.
+pub const SPECTRUM_LENGTHS: &[usize] = &[256, 512, 1024, 2048, 4096];
+/// For files that have no length.
+pub const NO_LENGTH: usize = 0;
+
+pub const MODULES: &[(&str, &[usize])] = &[
+    ("add", &[NO_LENGTH]),
+    ("border", &[NO_LENGTH]),
+    ("paint", &[NO_LENGTH]),
+    ("peaks", &[NO_LENGTH]),
+    ("response", &[NO_LENGTH]),
+    ("small_tiles", &[NO_LENGTH]),
+    ("sum", &[NO_LENGTH]),
+    ("faded_rows", TILE_LENGTHS),
+    ("tile_columns", TILE_LENGTHS),
+    ("tile_rows", TILE_LENGTHS),
+    ("spectrum", SPECTRUM_LENGTHS),
+    ("whole_frame", CHIRP_LENGTHS),
+];

@@ -1,0 +1,119 @@
+// The few GPU primitives that the kernels use. They need no CUDA headers, so clang and nvcc both
+// compile them. The test driver swaps this one file to run the same kernels on the host.
+#pragma once
+
+#ifdef __clang__
+#include <__clang_cuda_builtin_vars.h>
+#define __host__ __attribute__((host))
+#define __device__ __attribute__((device))
+#define __global__ __attribute__((global))
+#define __shared__ __attribute__((shared))
+#define __launch_bounds__(...) __attribute__((launch_bounds(__VA_ARGS__)))
+#define memcpy __builtin_memcpy
+#endif
+
+#define DEVICE __device__ inline __attribute__((always_inline))
+#define COMPILE_TIME __host__ __device__ constexpr
+// Not `const`: clang would move it to constant memory, which serialises reads that differ by thread.
+#define DEVICE_TABLE __device__
+#define UNROLL _Pragma("unroll")
+#define NO_UNROLL _Pragma("unroll 1")
+
+// A kernel's only shared array.
+#define SHARED(Type, name, count) __shared__ Type name[count]
+
+// A kernel takes one struct, `p`. Asking for two or more resident blocks caps the registers of
+// a block at the 32,768 that the Jetson Nano allows.
+#define KERNEL(name, Params, threads, resident_blocks)          \
+  static_assert((resident_blocks) >= 2, "would not fit a Nano"); \
+  extern "C" __global__ void __launch_bounds__(threads, resident_blocks) name(const Params p)
+
+// A pointer into device memory. Told nothing, clang would use slower generic loads through it.
+template <class T>
+struct Global {
+  unsigned long long address;
+
+  DEVICE operator T*() const {
+#ifdef __clang__
+    return (T*)(__attribute__((address_space(1))) T*)address;
+#else
+    return (T*)address;
+#endif
+  }
+};
+
+DEVICE void barrier() { __syncthreads(); }
+
+// Hides a value from the optimiser, which then recomputes what follows from it rather than
+// holding earlier results in registers.
+DEVICE unsigned opaque(unsigned value) {
+  asm volatile("" : "+r"(value));
+  return value;
+}
+
+#define UNARY_PTX(name, instruction)                      \
+  DEVICE float name(float x) {                            \
+    float result;                                         \
+    asm(instruction " %0, %1;" : "=f"(result) : "f"(x));  \
+    return result;                                        \
+  }
+UNARY_PTX(power_of_two, "ex2.approx.ftz.f32")
+UNARY_PTX(log_base_two, "lg2.approx.ftz.f32")
+UNARY_PTX(square_root, "sqrt.rn.f32")
+
+// `add` and `multiply` round once each and are never fused, so they match the CPU bit for bit.
+#define BINARY_PTX(Type, constraint, name, instruction)                                      \
+  DEVICE Type name(Type a, Type b) {                                                         \
+    Type result;                                                                             \
+    asm(instruction " %0, %1, %2;" : "=" constraint(result) : constraint(a), constraint(b)); \
+    return result;                                                                           \
+  }
+BINARY_PTX(float, "f", add, "add.rn.f32")
+BINARY_PTX(double, "d", add, "add.rn.f64")
+BINARY_PTX(float, "f", multiply, "mul.rn.f32")
+BINARY_PTX(double, "d", multiply, "mul.rn.f64")
+BINARY_PTX(float, "f", smaller, "min.f32")
+BINARY_PTX(double, "d", smaller, "min.f64")
+BINARY_PTX(float, "f", larger, "max.f32")
+BINARY_PTX(double, "d", larger, "max.f64")
+
+// Ties go to the even neighbour.
+DEVICE int nearest_integer(float x) {
+  int result;
+  asm("cvt.rni.s32.f32 %0, %1;" : "=r"(result) : "f"(x));
+  return result;
+}
+DEVICE int nearest_integer(double x) {
+  int result;
+  asm("cvt.rni.s32.f64 %0, %1;" : "=r"(result) : "d"(x));
+  return result;
+}
+
+DEVICE unsigned nearest_byte(float x) {
+  unsigned result;
+  asm("cvt.rni.sat.u8.f32 %0, %1;" : "=r"(result) : "f"(x));
+  return result;
+}
+
+// Predicated stores to device memory. An `if` would cost a branch for each sample.
+#define STORE_IF(Word, type)                                                            \
+  DEVICE void store_if(bool condition, Word* target, unsigned value) {                  \
+    asm volatile("{ .reg .pred p; setp.ne.u32 p, %0, 0; @p st.global." type " [%1], %2; }" \
+                 :: "r"(unsigned(condition)), "l"(target), "r"(value));                 \
+  }
+STORE_IF(unsigned char, "u8")
+STORE_IF(unsigned short, "u16")
+
+#ifdef __clang__
+DEVICE unsigned atomic_add(unsigned* target, unsigned amount) {
+  return __nvvm_atom_add_gen_i(reinterpret_cast<int*>(target), amount);
+}
+DEVICE void atomic_add(unsigned long long* target, unsigned long long amount) {
+  __nvvm_atom_add_gen_ll(reinterpret_cast<long long*>(target), amount);
+}
+#else
+DEVICE unsigned atomic_add(unsigned* target, unsigned amount) { return atomicAdd(target, amount); }
+DEVICE void atomic_add(unsigned long long* target, unsigned long long amount) {
+  atomicAdd(target, amount);
+}
+#endif

@@ -1,0 +1,109 @@
+//! FFTs of many rows or columns, shared among threads where there are enough of them.
+
+use std::sync::{Arc, Mutex};
+
+use rayon::prelude::*;
+use rustfft::num_complex::Complex32;
+use rustfft::{Fft, FftPlanner};
+
+use crate::filter::table::Table;
+
+/// A picture in both orientations.
+#[derive(Default)]
+pub struct Workspace {
+    pub rows: Vec<Complex32>,
+    pub columns: Vec<Complex32>,
+}
+
+pub struct Transforms<'a> {
+    pub size: [usize; 2],
+    /// Across and down.
+    pub forward: [Arc<dyn Fft<f32>>; 2],
+    pub inverse: [Arc<dyn Fft<f32>>; 2],
+    workspaces: &'a Mutex<Vec<Workspace>>,
+}
+
+impl<'a> Transforms<'a> {
+    pub fn new(
+        planner: &mut FftPlanner<f32>,
+        size: [usize; 2],
+        workspaces: &'a Mutex<Vec<Workspace>>,
+    ) -> Self {
+        Self {
+            size,
+            forward: size.map(|length| planner.plan_fft_forward(length)),
+            inverse: size.map(|length| planner.plan_fft_inverse(length)),
+            workspaces,
+        }
+    }
+
+    /// Lends two arrays of the given lengths, with stale contents.
+    pub fn with_workspace(
+        &self,
+        lengths: [usize; 2],
+        work: impl FnOnce(&mut [Complex32], &mut [Complex32]),
+    ) {
+        let mut space = self.workspaces.lock().unwrap().pop().unwrap_or_default();
+        for (array, length) in [&mut space.rows, &mut space.columns].into_iter().zip(lengths) {
+            array.resize(length.max(array.len()), Complex32::ZERO);
+        }
+        work(&mut space.rows[..lengths[0]], &mut space.columns[..lengths[1]]);
+        self.workspaces.lock().unwrap().push(space);
+    }
+
+    /// Fills `columns` with the filtered columns of a picture whose row `y` is `row(y)`.
+    pub fn filter_columns<'r>(
+        &self,
+        table: &Table,
+        columns: &mut [Complex32],
+        row: impl Fn(usize) -> &'r [Complex32] + Sync,
+    ) {
+        let height = self.size[1];
+        in_batches(columns, height, |first, batch| {
+            transpose(batch, height, first, &row);
+            self.forward[1].process(batch);
+            for (x, column) in (first..).zip(batch.chunks_mut(height)) {
+                if table.is_complex {
+                    let gains = table.column(x).as_chunks().0.iter();
+                    column
+                        .iter_mut()
+                        .zip(gains)
+                        .for_each(|(point, [re, im])| *point *= Complex32::new(*re, *im));
+                } else {
+                    column.iter_mut().zip(table.column(x)).for_each(|(point, gain)| *point *= gain);
+                }
+            }
+            self.inverse[1].process(batch);
+        });
+    }
+}
+
+/// A small tile is one batch, and a batch's reads across long lines fill whole cache lines.
+pub fn batch_lines(length: usize) -> usize {
+    (4096 / length).max(8)
+}
+
+/// Calls `work` with runs of whole lines and the number of each run's first.
+pub fn in_batches(
+    points: &mut [Complex32],
+    length: usize,
+    work: impl Fn(usize, &mut [Complex32]) + Sync,
+) {
+    let lines = batch_lines(length);
+    let batches = points.par_chunks_mut(lines * length).enumerate();
+    batches.for_each(|(index, batch)| work(index * lines, batch));
+}
+
+/// Point `i` of the batch's line `n` becomes `crossing(i)[first + n]`.
+pub fn transpose<'r>(
+    batch: &mut [Complex32],
+    length: usize,
+    first: usize,
+    crossing: impl Fn(usize) -> &'r [Complex32],
+) {
+    for i in 0..length {
+        for (line, point) in batch.chunks_exact_mut(length).zip(&crossing(i)[first..]) {
+            line[i] = *point;
+        }
+    }
+}

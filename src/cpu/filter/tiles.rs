@@ -1,0 +1,125 @@
+//! Overlap-save tiles, two to a transform.
+
+use rayon::prelude::*;
+use rustfft::num_complex::Complex32;
+
+use super::lines::{Transforms, batch_lines, in_batches, transpose};
+use super::samples::{Geometry, Reader, Writer};
+use crate::filter::border::Border;
+use crate::filter::table::Table;
+use crate::filter::{Tiling, mirror};
+
+pub fn mirrored(
+    transforms: &Transforms,
+    table: &Table,
+    tiling: &Tiling,
+    input: &Reader,
+    output: Writer,
+) {
+    let Geometry { width, height, .. } = input.geometry;
+    let all_columns =
+        tiling.x.start(0)..tiling.x.start(tiling.x.count - 1) + tiling.x.size as isize;
+    let columns: Vec<usize> = all_columns.map(|x| mirror(x, width)).collect();
+    filter(transforms, table, tiling, output, |line, tile, _, [upper, lower]| {
+        let (upper, lower) = (input.row(mirror(upper, height)), input.row(mirror(lower, height)));
+        for (point, &x) in line.iter_mut().zip(&columns[tile * tiling.x.kept..]) {
+            *point = Complex32::new(upper(x), lower(x));
+        }
+    });
+}
+
+pub fn faded(
+    transforms: &Transforms,
+    table: &Table,
+    tiling: &Tiling,
+    border: &Border,
+    mean: f32,
+    input: &Reader,
+    output: Writer,
+) {
+    let (data, geometry) = with_border(input, border);
+    let input = Reader { data: &data, geometry };
+    let inside = |position: isize, axis: usize, length: usize| {
+        (position + border.size[axis] as isize).clamp(0, length as isize - 1) as usize
+    };
+    filter(transforms, table, tiling, output, |line, tile, row, rows| {
+        let [upper, lower] = rows.map(|y| input.row(inside(y, 1, geometry.height)));
+        for ((point, fade), x) in line.iter_mut().zip(&border.fades[0]).zip(tiling.x.start(tile)..)
+        {
+            let (x, fade) = (inside(x, 0, geometry.width), fade * border.fades[1][row]);
+            *point =
+                Complex32::new(mean + (upper(x) - mean) * fade, mean + (lower(x) - mean) * fade);
+        }
+    });
+}
+
+/// As kernels/border.cu.
+fn with_border(input: &Reader, border: &Border) -> (Vec<u8>, Geometry) {
+    let inner = input.geometry;
+    let pixel_bytes = if inner.is_wide { 2 } else { 1 };
+    let (width, height) = (inner.width + 2 * border.size[0], inner.height + 2 * border.size[1]);
+    let outer = Geometry { width, height, pixel_bytes, stride: width * pixel_bytes, ..inner };
+    let (last_x, last_y) = (inner.width as i32 - 1, inner.height as i32 - 1);
+    let sample =
+        |x: i32, y: i32| input.row(y.clamp(0, last_y) as usize)(x.clamp(0, last_x) as usize);
+
+    let mut data = vec![0; outer.stride * height];
+    data.par_chunks_mut(outer.stride).enumerate().for_each(|(y, row)| {
+        let y = y as i32 - border.size[1] as i32;
+        let value = |x: i32| {
+            if (0..=last_x).contains(&x) && (0..=last_y).contains(&y) {
+                return sample(x, y);
+            }
+            border.taps.iter().map(|tap| tap.weight * sample(x - tap.x, y - tap.y)).sum()
+        };
+        outer.store(row, 0, (-(border.size[0] as i32)..).map(value));
+    });
+    (data, outer)
+}
+
+/// `load` fills a line, given the tile's number across, the row within the tile, and the picture
+/// rows that make its real and imaginary parts.
+fn filter(
+    transforms: &Transforms,
+    table: &Table,
+    tiling: &Tiling,
+    output: Writer,
+    load: impl Fn(&mut [Complex32], usize, usize, [isize; 2]) + Sync,
+) {
+    let Writer { data, geometry, bias } = output;
+    let Tiling { x: across, y: down } = *tiling;
+    let pair_rows = data.par_chunks_mut(2 * down.kept * geometry.stride).enumerate();
+    pair_rows.for_each(|(pair_row, output)| {
+        transforms.with_workspace([tiling.points(); 2], |rows, columns| {
+            for tile in 0..across.count {
+                in_batches(rows, across.size, |first, batch| {
+                    for (row, line) in (first..).zip(batch.chunks_mut(across.size)) {
+                        let y = |tile: usize| down.start(tile) + row as isize;
+                        load(line, tile, row, [y(2 * pair_row), y(2 * pair_row + 1)]);
+                    }
+                    transforms.forward[0].process(batch);
+                });
+                transforms.filter_columns(table, columns, |y| &rows[y * across.size..]);
+
+                let kept_rows = &mut rows[..down.kept * across.size];
+                in_batches(kept_rows, across.size, |first, batch| {
+                    transpose(batch, across.size, down.margin + first, |x| {
+                        &columns[x * down.size..]
+                    });
+                    transforms.inverse[0].process(batch);
+                });
+                let output_rows = output.par_chunks_mut(geometry.stride).enumerate();
+                output_rows.with_min_len(2 * batch_lines(across.size)).for_each(|(y, row)| {
+                    let line = kept_rows[y % down.kept * across.size + across.margin..]
+                        [..across.kept]
+                        .iter();
+                    if y < down.kept {
+                        geometry.store(row, tile * across.kept, line.map(|point| point.re + bias));
+                    } else {
+                        geometry.store(row, tile * across.kept, line.map(|point| point.im + bias));
+                    }
+                });
+            }
+        });
+    });
+}

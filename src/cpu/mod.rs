@@ -1,0 +1,4 @@
+//! The operations on the CPU.
+
+pub(crate) mod add;
+pub mod filter;

@@ -1,0 +1,80 @@
+//! What can go wrong with the GPU, in words that name the cause and the remedy.
+
+use std::fmt;
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Error {
+    /// With the loader's message.
+    NoDriver(String),
+    MissingSymbol(&'static str),
+    Forked,
+    Exiting,
+    NoSuchDevice {
+        wanted: u32,
+        names: Vec<String>,
+    },
+    /// `name` is the driver's own for `code`.
+    Call {
+        function: &'static str,
+        code: u32,
+        name: String,
+    },
+}
+
+fn remedy(code: u32) -> Option<&'static str> {
+    Some(match code {
+        2 => "Free some GPU memory, or use smaller frames or fewer pipelines",
+        3 => "If this process was forked from one that had used CUDA, fork earlier or use spawn",
+        34 => "The libcuda.so.1 found is the toolkit's stub; take it off LD_LIBRARY_PATH",
+        46 => "Another process holds the GPU in exclusive mode",
+        100 => "Check nvidia-smi and CUDA_VISIBLE_DEVICES",
+        209 | 218 | 222 => {
+            "The driver cannot run this code; update it, or compile for an older GPU and PTX version"
+        }
+        221 => "Install the driver's PTX compiler, libnvidia-ptxjitcompiler",
+        701 => "The launch needs more registers or threads than this GPU has",
+        214 | 700 | 702 | 710 | 714..=719 => {
+            "A GPU fault ends CUDA for the whole process; restart it"
+        }
+        803 | 804 => {
+            "libcuda and the kernel module differ in version; reboot, or reinstall the driver"
+        }
+        _ => return None,
+    })
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::NoDriver(reason) => write!(
+                f,
+                "No NVIDIA driver was found ({reason}). Install it or, in a container, pass the GPU through"
+            ),
+            Self::MissingSymbol(name) => {
+                write!(f, "The NVIDIA driver lacks {name}. Update it to one for CUDA 10.2 or later")
+            }
+            Self::Forked => write!(
+                f,
+                "This process was forked after the plugin had initialised CUDA, which cannot work in a forked child: fork before the first element is made, or start workers with spawn or exec"
+            ),
+            Self::Exiting => write!(f, "The process is exiting"),
+            Self::NoSuchDevice { wanted, names } => {
+                let listed: Vec<_> =
+                    (0..).zip(names).map(|(id, name)| format!("{id} ({name})")).collect();
+                write!(
+                    f,
+                    "There is no CUDA device {wanted}. Set cuda-device-id to one of: {}",
+                    listed.join(", ")
+                )
+            }
+            Self::Call { function, code, name } => {
+                write!(f, "{} failed with {name} ({code})", function.trim_end_matches("_v2"))?;
+                remedy(*code).map_or(Ok(()), |remedy| write!(f, ". {remedy}"))
+            }
+        }
+    }
+}
+
+impl std::error::Error for Error {}

@@ -1,0 +1,127 @@
+//! Memory on the device.
+
+use cust::memory::DeviceCopy;
+use cust::sys;
+
+use super::driver::call;
+use super::{Context, Queue, Result};
+
+pub type Address = sys::CUdeviceptr;
+
+struct Allocation {
+    context: Context,
+    address: Address,
+    bytes: usize,
+}
+
+impl Drop for Allocation {
+    fn drop(&mut self) {
+        // SAFETY: the address is ours, and no queued work uses it: `Gpu::process` waits before
+        // it returns, and `reserve` before it frees.
+        self.context.release(|| unsafe { sys::cuMemFree_v2(self.address) });
+    }
+}
+
+/// Starts empty and only grows, so a steady stream allocates nothing after its first frame.
+#[derive(Default)]
+pub struct DeviceMemory(Option<Allocation>);
+
+impl DeviceMemory {
+    /// Makes room for `bytes`. Growing moves the memory and loses its contents.
+    pub fn reserve(&mut self, queue: &Queue, bytes: usize) -> Result<Address> {
+        if self.bytes() < bytes {
+            if self.0.is_some() {
+                queue.wait()?;
+                self.0 = None;
+            }
+            let mut address = 0;
+            // SAFETY: a queue's context is current, and the pointer is to a local.
+            call(unsafe { sys::cuMemAlloc_v2(&mut address, bytes) })?;
+            self.0 =
+                Some(Allocation { context: queue.current().context().clone(), address, bytes });
+        }
+        Ok(self.address())
+    }
+
+    /// Zero while empty.
+    pub fn address(&self) -> Address {
+        self.0.as_ref().map_or(0, |allocation| allocation.address)
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.0.as_ref().map_or(0, |allocation| allocation.bytes)
+    }
+
+    /// Replaces the contents, after the work queued so far, and waits for that.
+    pub fn upload<T: DeviceCopy>(&mut self, queue: &Queue, values: &[T]) -> Result<Address> {
+        let bytes = size_of_val(values);
+        let address = self.reserve(queue, bytes)?;
+        if bytes > 0 {
+            // SAFETY: both sides hold `bytes`, and the wait ends the copy within the borrow.
+            call(unsafe {
+                sys::cuMemcpyHtoDAsync_v2(address, values.as_ptr().cast(), bytes, queue.raw())
+            })?;
+            queue.wait()?;
+        }
+        Ok(address)
+    }
+
+    /// Reads from `offset` on, after the work queued so far. `T` must be valid for any bits.
+    pub fn download<T: DeviceCopy>(
+        &self,
+        queue: &Queue,
+        offset: usize,
+        values: &mut [T],
+    ) -> Result<()> {
+        let bytes = size_of_val(values);
+        assert!(offset + bytes <= self.bytes());
+        let from = self.address() + offset as Address;
+        // SAFETY: both sides hold `bytes`, and the wait ends the copy within the borrow.
+        call(unsafe {
+            sys::cuMemcpyDtoHAsync_v2(values.as_mut_ptr().cast(), from, bytes, queue.raw())
+        })?;
+        queue.wait()
+    }
+
+    /// Makes room for `bytes` and queues their clearing.
+    pub fn zeroed(&mut self, queue: &Queue, bytes: usize) -> Result<Address> {
+        let address = self.reserve(queue, bytes)?;
+        // SAFETY: the memory holds `bytes` and outlives the queued work.
+        call(unsafe { sys::cuMemsetD8Async(address, 0, bytes, queue.raw()) })?;
+        Ok(address)
+    }
+}
+
+/// Device memory that holds something made from a `Key`, and is filled again when that changes.
+pub struct Cached<Key> {
+    key: Option<Key>,
+    memory: DeviceMemory,
+}
+
+impl<Key> Default for Cached<Key> {
+    fn default() -> Self {
+        Self { key: None, memory: DeviceMemory::default() }
+    }
+}
+
+impl<Key: Clone + PartialEq> Cached<Key> {
+    pub fn get(
+        &mut self,
+        key: &Key,
+        fill: impl FnOnce(&mut DeviceMemory) -> Result<Address>,
+    ) -> Result<Address> {
+        if self.key.as_ref() != Some(key) {
+            self.key = None;
+            fill(&mut self.memory)?;
+            self.key = Some(key.clone());
+        }
+        Ok(self.memory.address())
+    }
+}
+
+impl<T: DeviceCopy + PartialEq> Cached<Vec<T>> {
+    /// Where the device has a copy of `values`.
+    pub fn copy_of(&mut self, queue: &Queue, values: &Vec<T>) -> Result<Address> {
+        self.get(values, |memory| memory.upload(queue, values))
+    }
+}

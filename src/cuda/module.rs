@@ -1,0 +1,67 @@
+//! The embedded PTX, loaded into a context when it is first needed.
+
+use std::collections::hash_map::Entry;
+use std::ffi::CStr;
+use std::ptr;
+
+use cust::sys;
+
+use super::context::Handle;
+use super::driver::call;
+use super::{Current, Result};
+
+/// Source, length and NUL-terminated PTX.
+static PTX: &[(&str, usize, &str)] = include!(concat!(env!("OUT_DIR"), "/ptx.rs"));
+
+/// A built-in kernel.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Kernel {
+    /// A file in kernels/.
+    pub source: &'static str,
+    pub length: usize,
+    pub name: &'static CStr,
+}
+
+impl Kernel {
+    pub const fn new(source: &'static str, name: &'static CStr) -> Self {
+        Self { source, length: crate::kernel_modules::NO_LENGTH, name }
+    }
+
+    pub const fn of_length(self, length: usize) -> Self {
+        Self { length, ..self }
+    }
+
+    /// Valid for as long as the context. Takes the context's lock, so callers keep the result.
+    pub(super) fn load(&self, current: &Current) -> Result<Handle<sys::CUfunc_st>> {
+        let mut modules = current.modules().lock().unwrap();
+        let module = match modules.entry((self.source, self.length)) {
+            Entry::Occupied(loaded) => loaded.into_mut(),
+            Entry::Vacant(place) => {
+                let embedded =
+                    PTX.iter().find(|(source, length, _)| (*source, *length) == *place.key());
+                let (.., ptx) = embedded.expect("plans use only the modules of kernels/modules.rs");
+                place.insert(load_module(current, ptx.as_bytes())?)
+            }
+        };
+        find_function(current, module, self.name)
+    }
+}
+
+/// `image` is a cubin, or PTX that ends in a NUL.
+pub(super) fn load_module(_: &Current, image: &[u8]) -> Result<Handle<sys::CUmod_st>> {
+    let mut module = ptr::null_mut();
+    // SAFETY: a context is current, and the driver has copied the image when it returns.
+    call(unsafe { sys::cuModuleLoadData(&mut module, image.as_ptr().cast()) })?;
+    Ok(Handle(module))
+}
+
+pub(super) fn find_function(
+    _: &Current,
+    module: &Handle<sys::CUmod_st>,
+    name: &CStr,
+) -> Result<Handle<sys::CUfunc_st>> {
+    let mut function = ptr::null_mut();
+    // SAFETY: the module is loaded in the current context.
+    call(unsafe { sys::cuModuleGetFunction(&mut function, module.0, name.as_ptr()) })?;
+    Ok(Handle(function))
+}

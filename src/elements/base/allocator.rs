@@ -1,0 +1,152 @@
+//! A `GstAllocator` of [`HostBlock`]s: zeroed system memory, pinned where that pays.
+
+use gst::subclass::prelude::*;
+
+use crate::cuda::{Context, HostBlock};
+
+glib::wrapper! {
+    pub struct HostAllocator(ObjectSubclass<imp::HostAllocator>) @extends gst::Allocator, gst::Object;
+}
+
+impl HostAllocator {
+    pub fn new(pin_in: Option<Context>) -> Self {
+        let allocator: Self = glib::Object::new();
+        allocator.imp().pin_in.get_or_init(|| pin_in);
+        allocator
+    }
+}
+
+mod imp {
+    use std::ffi::c_void;
+    use std::sync::Arc;
+    use std::{mem, ptr};
+
+    use gst::ffi;
+    use gst::prelude::*;
+    use once_cell::sync::OnceCell;
+
+    use super::*;
+
+    /// Pages satisfy any alignment up to this mask.
+    const ALIGNMENT_MASK: usize = 4095;
+
+    #[repr(C)]
+    struct HostMemory {
+        memory: ffi::GstMemory,
+        block: Arc<HostBlock>,
+    }
+
+    /// # Safety
+    ///
+    /// `allocator` must be a `HostAllocator`, and `parent` null or a memory of the same block.
+    unsafe fn new_memory(
+        allocator: *mut ffi::GstAllocator,
+        parent: *mut ffi::GstMemory,
+        block: Arc<HostBlock>,
+        flags: ffi::GstMemoryFlags,
+        [most, offset, size]: [usize; 3],
+    ) -> *mut ffi::GstMemory {
+        // SAFETY: all zeros is a valid GstMemory for `gst_memory_init` to fill in.
+        unsafe {
+            let memory =
+                Box::into_raw(Box::new(HostMemory { memory: mem::zeroed(), block })).cast();
+            ffi::gst_memory_init(
+                memory,
+                flags,
+                allocator,
+                parent,
+                most,
+                ALIGNMENT_MASK,
+                offset,
+                size,
+            );
+            memory
+        }
+    }
+
+    unsafe extern "C" fn map(
+        memory: *mut ffi::GstMemory,
+        _: usize,
+        _: ffi::GstMapFlags,
+    ) -> *mut c_void {
+        // SAFETY: GStreamer calls this only with this allocator's memories.
+        unsafe { (*memory.cast::<HostMemory>()).block.access().cast() }
+    }
+
+    unsafe extern "C" fn unmap(_: *mut ffi::GstMemory) {}
+
+    unsafe extern "C" fn share(
+        memory: *mut ffi::GstMemory,
+        offset: isize,
+        size: isize,
+    ) -> *mut ffi::GstMemory {
+        // SAFETY: as in `map`; GStreamer has checked the range.
+        unsafe {
+            let HostMemory { memory: whole, block } = &*memory.cast::<HostMemory>();
+            let parent = if whole.parent.is_null() { memory } else { whole.parent };
+            let flags = (*parent).mini_object.flags | ffi::GST_MINI_OBJECT_FLAG_LOCK_READONLY;
+            let size = usize::try_from(size).unwrap_or(whole.size.wrapping_add_signed(-offset));
+            new_memory(
+                whole.allocator,
+                parent,
+                block.clone(),
+                flags,
+                [whole.maxsize, whole.offset.wrapping_add_signed(offset), size],
+            )
+        }
+    }
+
+    #[derive(Default)]
+    pub struct HostAllocator {
+        pub pin_in: OnceCell<Option<Context>>,
+    }
+
+    #[glib::object_subclass]
+    impl ObjectSubclass for HostAllocator {
+        const NAME: &'static str = "GstRsCudaHostAllocator";
+        type Type = super::HostAllocator;
+        type ParentType = gst::Allocator;
+    }
+
+    impl ObjectImpl for HostAllocator {
+        fn constructed(&self) {
+            self.parent_constructed();
+            // SAFETY: nobody else has the allocator yet, and these fields are for subclasses to set.
+            let allocator = unsafe { &mut *self.obj().upcast_ref::<gst::Allocator>().as_ptr() };
+            allocator.mem_type = c"RsCudaHostMemory".as_ptr();
+            allocator.mem_map = Some(map);
+            allocator.mem_unmap = Some(unmap);
+            allocator.mem_share = Some(share);
+            // Sends copies to ordinary memory: pinning costs more than a one-off copy gains.
+            allocator.object.flags |= ffi::GST_ALLOCATOR_FLAG_CUSTOM_ALLOC;
+        }
+    }
+
+    impl GstObjectImpl for HostAllocator {}
+
+    // SAFETY: `alloc` returns null or an initialised memory of the size asked for, which `free` undoes.
+    unsafe impl AllocatorImpl for HostAllocator {
+        unsafe fn alloc(&self, size: usize, params: &gst::AllocationParams) -> *mut ffi::GstMemory {
+            let most = size.saturating_add(params.prefix()).saturating_add(params.padding());
+            let Some(block) = HostBlock::new(most, self.pin_in.get().cloned().flatten()) else {
+                return ptr::null_mut();
+            };
+            let allocator = self.obj().upcast_ref::<gst::Allocator>().as_ptr();
+            // SAFETY: the allocator is this one, and there is no parent.
+            unsafe {
+                new_memory(
+                    allocator,
+                    ptr::null_mut(),
+                    Arc::new(block),
+                    params.flags().bits(),
+                    [most, params.prefix(), size],
+                )
+            }
+        }
+
+        unsafe fn free(&self, memory: *mut ffi::GstMemory) {
+            // SAFETY: `new_memory` boxed it, and its last reference is gone.
+            drop(unsafe { Box::from_raw(memory.cast::<HostMemory>()) });
+        }
+    }
+}

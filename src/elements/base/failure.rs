@@ -1,0 +1,57 @@
+//! Why an element could not start, or a buffer could not be processed.
+
+use gst::message::MessageErrorDomain;
+
+use crate::cuda;
+
+#[derive(Debug)]
+pub struct Failure {
+    text: String,
+    for_bus: gst::ErrorMessage,
+    /// The process is on its way out, and nobody is listening.
+    pub is_exit: bool,
+}
+
+impl Failure {
+    #[track_caller]
+    pub fn new(kind: impl MessageErrorDomain, text: impl Into<String>) -> Self {
+        let (text, caller) = (text.into(), std::panic::Location::caller());
+        let for_bus = gst::ErrorMessage::new(
+            &kind,
+            Some(&text),
+            None,
+            caller.file(),
+            "rscuda",
+            caller.line(),
+        );
+        Self { text, for_bus, is_exit: false }
+    }
+
+    #[track_caller]
+    pub fn settings(text: impl Into<String>) -> Self {
+        Self::new(gst::ResourceError::Settings, text)
+    }
+
+    #[track_caller]
+    pub fn bad_buffer(text: impl Into<String>) -> Self {
+        Self::new(gst::StreamError::Format, text)
+    }
+
+    pub fn message(&self) -> &str {
+        &self.text
+    }
+
+    pub fn into_error_message(self) -> gst::ErrorMessage {
+        self.for_bus
+    }
+}
+
+impl From<cuda::Error> for Failure {
+    fn from(error: cuda::Error) -> Self {
+        let kind = match error {
+            cuda::Error::Call { .. } => gst::LibraryError::Failed,
+            _ => gst::LibraryError::Init,
+        };
+        Self { is_exit: error == cuda::Error::Exiting, ..Self::new(kind, error.to_string()) }
+    }
+}

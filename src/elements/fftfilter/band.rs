@@ -1,0 +1,141 @@
+//! Checks `cudafftfilter`'s settings and turns them into a pass band.
+
+use std::sync::Arc;
+
+use super::settings::{self, FREQUENCIES, Mode, PsfKind, PsfSettings, Settings};
+use crate::elements::base::Failure;
+use crate::elements::files::{NamedFile, luma};
+use crate::elements::properties::{Text, as_numbers, printed};
+use crate::filter::{Band, MAX_NOTCHES, MAX_PSF_SIDE, Mask, Notch, Psf, Shape};
+use crate::frame::MAX_SIDE;
+
+const SRGB_WEIGHTS: (f64, f64) = (0.2126, 0.0722);
+
+/// Keeps the last PSF and mask, so that changing another property reads no file.
+#[derive(Default)]
+pub struct BandMaker {
+    psf: Option<(PsfSettings, Arc<Psf>)>,
+    mask: Option<(Text, Arc<Mask>)>,
+}
+
+impl BandMaker {
+    /// For `autonotch`, the band has no notches yet.
+    pub fn make(&mut self, settings: &Settings) -> Result<Band, Failure> {
+        let shape = match settings.shape {
+            settings::Shape::Gaussian => Shape::Gaussian,
+            settings::Shape::Butterworth => Shape::Butterworth { order: settings.order },
+        };
+        let (low, high) = (settings.cutoff, settings.cutoff_high);
+        let radial = |remove_below, keep_below| Band::Radial {
+            shape,
+            remove_below,
+            keep_below,
+            is_inverted: settings.mode == Mode::Bandstop,
+        };
+        Ok(match settings.mode {
+            Mode::Lowpass => radial(None, Some(low)),
+            Mode::Highpass => radial(Some(low), None),
+            Mode::Bandpass | Mode::Bandstop if high < low => {
+                return Err(Failure::settings(format!(
+                    "cutoff-high ({high}) is below cutoff ({low}). Raise cutoff-high or lower cutoff"
+                )));
+            }
+            Mode::Bandpass | Mode::Bandstop => radial(Some(low), Some(high)),
+            Mode::Notch => Band::Notches { shape, notches: notches(settings)? },
+            Mode::Autonotch => Band::Notches { shape, notches: Vec::new() },
+            Mode::Mask => Band::Mask(cached(&mut self.mask, &settings.mask_location, mask)?),
+            Mode::Convolve => Band::Convolve(cached(&mut self.psf, &settings.psf, psf)?),
+            Mode::Deconvolve => Band::Deconvolve {
+                psf: cached(&mut self.psf, &settings.psf, psf)?,
+                balance: settings.balance,
+            },
+        })
+    }
+}
+
+fn cached<Key: Clone + PartialEq, T>(
+    cache: &mut Option<(Key, Arc<T>)>,
+    key: &Key,
+    make: fn(&Key) -> Result<T, Failure>,
+) -> Result<Arc<T>, Failure> {
+    match cache {
+        Some((known, value)) if known == key => Ok(value.clone()),
+        _ => Ok(cache.insert((key.clone(), Arc::new(make(key)?))).1.clone()),
+    }
+}
+
+fn notches(settings: &Settings) -> Result<Vec<Notch>, Failure> {
+    let items = settings.notches.items();
+    if items.len() > MAX_NOTCHES {
+        return Err(Failure::settings(format!(
+            "notches has {} entries, over the limit of {MAX_NOTCHES}. For more, use mode=mask",
+            items.len()
+        )));
+    }
+    let notch = |(index, item): (usize, &glib::SendValue)| {
+        let refuse = |problem: &str| {
+            Err(Failure::settings(format!(
+                "Entry {} of notches, {}, {problem}",
+                index + 1,
+                printed(item)
+            )))
+        };
+        let numbers = item.get::<gst::ArrayRef>().ok().and_then(|entry| as_numbers(&entry));
+        let (fx, fy, width) = match numbers.as_deref() {
+            Some(&[fx, fy]) => (fx, fy, settings.notch_width),
+            Some(&[fx, fy, width]) => (fx, fy, width),
+            _ => {
+                return refuse(
+                    "is not two or three numbers. Write notches=\"<<fx,fy>,<fx,fy,width>>\"",
+                );
+            }
+        };
+        if fx.abs().max(fy.abs()) > 0.5 {
+            return refuse("is outside -0.5 to 0.5. Give frequencies in cycles per pixel");
+        }
+        if !FREQUENCIES.contains(&width) {
+            return refuse("has a width outside 0.001 to 0.5 cycles per pixel");
+        }
+        Ok(Notch { fx, fy, width })
+    };
+    items.iter().enumerate().map(notch).collect()
+}
+
+fn mask(location: &Text) -> Result<Mask, Failure> {
+    let path = location
+        .as_path()
+        .ok_or_else(|| Failure::settings("mode=mask needs a picture. Set mask-location"))?;
+    let picture =
+        NamedFile::find("mask-location", path)?.open_picture()?.at_most(MAX_SIDE)?.decode()?;
+    let on_white = |pixel: [f32; 4]| 1.0 - pixel[3] * (1.0 - luma(pixel, SRGB_WEIGHTS) as f32);
+    // `min` and `max` also dispose of a float picture's NaNs.
+    let gains: Vec<_> =
+        picture.pixels().map(|pixel| f32::max(on_white(pixel.0).min(1.0), 0.0)).collect();
+    Ok(Mask::new(picture.width() as usize, &gains))
+}
+
+fn psf(settings: &PsfSettings) -> Result<Psf, Failure> {
+    let psf = match settings.kind {
+        PsfKind::Gaussian => Psf::gaussian(settings.size),
+        PsfKind::Disk => Psf::disk(settings.size),
+        PsfKind::Motion => Psf::motion(settings.size, settings.angle),
+        PsfKind::Image => {
+            let path = settings
+                .location
+                .as_path()
+                .ok_or_else(|| Failure::settings("psf=image needs a picture. Set psf-location"))?;
+            let file = NamedFile::find("psf-location", path)?;
+            let picture = file.open_picture()?.at_most(MAX_PSF_SIDE)?.decode()?;
+            let on_black =
+                picture.pixels().map(|pixel| luma(pixel.0, SRGB_WEIGHTS) * f64::from(pixel[3]));
+            return Psf::from_weights(picture.width() as usize, on_black.collect())
+                .ok_or_else(|| file.problem("is all black. Draw the PSF in white on black"));
+        }
+    };
+    psf.ok_or_else(|| {
+        Failure::settings(format!(
+            "psf-size {} makes a PSF over {MAX_PSF_SIDE}x{MAX_PSF_SIDE}. A Gaussian's sigma can be at most 31; for more blur use mode=lowpass",
+            settings.size
+        ))
+    })
+}

@@ -1,0 +1,230 @@
+//! `cudafftfilter`'s properties.
+
+use gst::prelude::*;
+
+use crate::elements::properties::{List, Text, choice, get, list, number, text};
+use crate::filter::MAX_PSF_SIDE;
+
+/// Cutoffs and widths, in cycles per pixel.
+pub const FREQUENCIES: std::ops::RangeInclusive<f64> = 0.001..=0.5;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, glib::Enum)]
+#[enum_type(name = "GstRsCudaFftFilterMode")]
+pub enum Mode {
+    #[default]
+    #[enum_value(name = "Keep what is below cutoff", nick = "lowpass")]
+    Lowpass,
+    #[enum_value(name = "Keep what is above cutoff", nick = "highpass")]
+    Highpass,
+    #[enum_value(name = "Keep what is between cutoff and cutoff-high", nick = "bandpass")]
+    Bandpass,
+    #[enum_value(name = "Remove what is between cutoff and cutoff-high", nick = "bandstop")]
+    Bandstop,
+    #[enum_value(name = "Remove the frequencies in notches", nick = "notch")]
+    Notch,
+    #[enum_value(name = "Find periodic interference and remove it", nick = "autonotch")]
+    Autonotch,
+    #[enum_value(name = "Keep what is white in the picture at mask-location", nick = "mask")]
+    Mask,
+    #[enum_value(name = "Blur by the point-spread function", nick = "convolve")]
+    Convolve,
+    #[enum_value(name = "Undo blur by the point-spread function", nick = "deconvolve")]
+    Deconvolve,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, glib::Enum)]
+#[enum_type(name = "GstRsCudaFftFilterShape")]
+pub enum Shape {
+    #[default]
+    #[enum_value(name = "2^-(f/cutoff)^2, which never rings", nick = "gaussian")]
+    Gaussian,
+    #[enum_value(name = "1 / (1 + (f/cutoff)^(2 order)), which is steeper", nick = "butterworth")]
+    Butterworth,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, glib::Enum)]
+#[enum_type(name = "GstRsCudaFftFilterPsf")]
+pub enum PsfKind {
+    #[default]
+    #[enum_value(name = "A Gaussian whose sigma is psf-size", nick = "gaussian")]
+    Gaussian,
+    #[enum_value(name = "Defocus: a disk whose diameter is psf-size", nick = "disk")]
+    Disk,
+    #[enum_value(name = "A line of length psf-size at psf-angle", nick = "motion")]
+    Motion,
+    #[enum_value(name = "The picture at psf-location", nick = "image")]
+    Image,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, glib::Enum)]
+#[enum_type(name = "GstRsCudaFftFilterView")]
+pub enum View {
+    #[default]
+    #[enum_value(name = "The filtered picture", nick = "picture")]
+    Picture,
+    #[enum_value(
+        name = "The input's magnitude, from -120 dB (black) to 0 dB (white)",
+        nick = "spectrum"
+    )]
+    Spectrum,
+    #[enum_value(name = "The filter's gain, from 0 (black) to 1 (white)", nick = "response")]
+    Response,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct PsfSettings {
+    pub kind: PsfKind,
+    pub size: f64,
+    pub angle: f64,
+    pub location: Text,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Settings {
+    pub mode: Mode,
+    pub shape: Shape,
+    pub order: u32,
+    pub cutoff: f64,
+    pub cutoff_high: f64,
+    pub pass_gain: f64,
+    pub stop_gain: f64,
+    pub keep_mean: bool,
+    pub offset: f64,
+    pub luma_only: bool,
+    pub notches: List,
+    pub notch_width: f64,
+    pub sensitivity: f64,
+    pub psf: PsfSettings,
+    pub mask_location: Text,
+    pub balance: f64,
+    pub view: View,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            mode: Mode::default(),
+            shape: Shape::default(),
+            order: 2,
+            cutoff: 0.1,
+            cutoff_high: 0.25,
+            pass_gain: 1.0,
+            stop_gain: 0.0,
+            keep_mean: true,
+            offset: 0.0,
+            luma_only: false,
+            notches: List::default(),
+            notch_width: 0.01,
+            sensitivity: 0.5,
+            psf: PsfSettings {
+                kind: PsfKind::default(),
+                size: 2.0,
+                angle: 0.0,
+                location: Text::default(),
+            },
+            mask_location: Text::default(),
+            balance: 0.01,
+            view: View::default(),
+        }
+    }
+}
+
+impl Settings {
+    pub fn param_specs() -> Vec<glib::ParamSpec> {
+        let default = Self::default();
+        let gains = || -100.0..=100.0;
+        vec![
+            choice::<Mode>("mode", "Mode", "Which frequencies pass"),
+            choice::<Shape>("shape", "Shape", "The slope of a band's or a notch's edge. The gain at the edge is one half"),
+            glib::ParamSpecUInt::builder("order")
+                .nick("Order")
+                .blurb("Steepness of shape=butterworth. High orders ring, and reach further, which is slower")
+                .minimum(1)
+                .maximum(16)
+                .default_value(default.order)
+                .mutable_playing()
+                .controllable()
+                .build(),
+            number("cutoff", "Cutoff", "The band's edge, or its lower edge, in cycles per luma pixel: 0.1 is detail that repeats every 10 pixels", FREQUENCIES, default.cutoff),
+            number("cutoff-high", "Upper cutoff", "The upper edge for bandpass and bandstop, in cycles per luma pixel; not below cutoff", FREQUENCIES, default.cutoff_high),
+            number("pass-gain", "Pass gain", "Factor on the frequencies that pass. mode=highpass stop-gain=1 pass-gain=2 sharpens", gains(), default.pass_gain),
+            number("stop-gain", "Stop gain", "Factor on the frequencies that do not pass", gains(), default.stop_gain),
+            glib::ParamSpecBoolean::builder("keep-mean")
+                .nick("Keep mean")
+                .blurb("Keep each component's mean over the frame, so that a high-pass is not black")
+                .default_value(default.keep_mean)
+                .mutable_playing()
+                .controllable()
+                .build(),
+            number("offset", "Offset", "Added last to luma, grey, R, G and B, in the format's own levels (0-255 at 8 bits, 0-1023 at 10)", -65535.0..=65535.0, default.offset),
+            glib::ParamSpecBoolean::builder("luma-only")
+                .nick("Luma only")
+                .blurb("Pass chroma unchanged, which is faster. Only YUV and grey are then negotiated")
+                .default_value(default.luma_only)
+                .mutable_ready()
+                .build(),
+            list("notches", "Notches", "For mode=notch, up to 64 frequencies as \"<<fx,fy>,<fx,fy,width>>\", in cycles per luma pixel from -0.5 to 0.5, x to the right and y down. Each also removes (-fx,-fy)"),
+            number("notch-width", "Notch width", "The distance from a notch's centre at which the gain is one half, in cycles per luma pixel; for autonotch and for notches that give none", FREQUENCIES, default.notch_width),
+            number("sensitivity", "Sensitivity", "How readily autonotch takes a peak for interference. Raise it for faint stripes; lower it if scenery is being removed", 0.0..=1.0, default.sensitivity),
+            choice::<PsfKind>("psf", "Point-spread function", "The blur for convolve and deconvolve"),
+            number("psf-size", "PSF size", "Sigma (at most 31), diameter or length, in luma pixels", 0.1..=MAX_PSF_SIDE as f64, default.psf.size),
+            number("psf-angle", "PSF angle", "Direction of psf=motion, in degrees anticlockwise from horizontal", -360.0..=360.0, default.psf.angle),
+            text("psf-location", "PSF file", "For psf=image, a grey PNG, JPEG, TIFF or PGM picture of at most 255x255, white on black and centred on pixel size/2"),
+            text("mask-location", "Mask file", "For mode=mask, a picture of at most 8192x8192, laid out like view=spectrum and scaled to fit. White and transparent pass; black is removed, with its mirror image"),
+            number("balance", "Balance", "For deconvolve: lower is sharper, higher has less noise and ringing", 1e-6..=1000.0, default.balance),
+            choice::<View>("view", "View", "What to show. In a spectrum or response, zero frequency is in the middle and the edges are at -0.5 and 0.5 cycles per pixel"),
+        ]
+    }
+
+    pub fn set(&mut self, name: &str, value: &glib::Value) {
+        match name {
+            "mode" => self.mode = get(value),
+            "shape" => self.shape = get(value),
+            "order" => self.order = get(value),
+            "cutoff" => self.cutoff = get(value),
+            "cutoff-high" => self.cutoff_high = get(value),
+            "pass-gain" => self.pass_gain = get(value),
+            "stop-gain" => self.stop_gain = get(value),
+            "keep-mean" => self.keep_mean = get(value),
+            "offset" => self.offset = get(value),
+            "luma-only" => self.luma_only = get(value),
+            "notches" => self.notches = List::from_value(value),
+            "notch-width" => self.notch_width = get(value),
+            "sensitivity" => self.sensitivity = get(value),
+            "psf" => self.psf.kind = get(value),
+            "psf-size" => self.psf.size = get(value),
+            "psf-angle" => self.psf.angle = get(value),
+            "psf-location" => self.psf.location = Text::from_value(value),
+            "mask-location" => self.mask_location = Text::from_value(value),
+            "balance" => self.balance = get(value),
+            "view" => self.view = get(value),
+            name => unreachable!("{name} is not a property"),
+        }
+    }
+
+    pub fn get(&self, name: &str) -> glib::Value {
+        match name {
+            "mode" => self.mode.to_value(),
+            "shape" => self.shape.to_value(),
+            "order" => self.order.to_value(),
+            "cutoff" => self.cutoff.to_value(),
+            "cutoff-high" => self.cutoff_high.to_value(),
+            "pass-gain" => self.pass_gain.to_value(),
+            "stop-gain" => self.stop_gain.to_value(),
+            "keep-mean" => self.keep_mean.to_value(),
+            "offset" => self.offset.to_value(),
+            "luma-only" => self.luma_only.to_value(),
+            "notches" => self.notches.to_value(),
+            "notch-width" => self.notch_width.to_value(),
+            "sensitivity" => self.sensitivity.to_value(),
+            "psf" => self.psf.kind.to_value(),
+            "psf-size" => self.psf.size.to_value(),
+            "psf-angle" => self.psf.angle.to_value(),
+            "psf-location" => self.psf.location.to_value(),
+            "mask-location" => self.mask_location.to_value(),
+            "balance" => self.balance.to_value(),
+            "view" => self.view.to_value(),
+            name => unreachable!("{name} is not a property"),
+        }
+    }
+}

@@ -1,0 +1,40 @@
+//! What `cudafftfilter` computes, and how the work is cut up. No GStreamer and no CUDA.
+//!
+//! Both back ends run the same [`Plan`], which is why they agree at 16 bits.
+
+pub mod analysis;
+pub mod border;
+pub mod chirp;
+mod group;
+mod mask;
+pub mod peaks;
+mod plan;
+mod psf;
+mod reach;
+mod response;
+pub mod table;
+mod tiling;
+pub mod view;
+
+pub use group::Group;
+pub use mask::Mask;
+pub use plan::{Filter, Level, Method, Pass, Plan};
+pub use psf::{MAX_PSF_SIDE, Psf};
+pub use response::{Band, MAX_NOTCHES, Notch, Response, Shape};
+pub use tiling::{SMALL_TILE, TileAxis, Tiling};
+
+/// The index that position `i` has in a line of `length` that goes on mirrored at both ends.
+pub fn mirror(i: isize, length: usize) -> usize {
+    let folded = i.rem_euclid(2 * length as isize) as usize;
+    folded.min(2 * length - 1 - folded)
+}
+
+/// The frequency, in bins, that index `k` of a transform stands for.
+pub fn signed_bin(k: usize, period: usize) -> isize {
+    if 2 * k > period { k as isize - period as isize } else { k as isize }
+}
+
+/// The index at which a transform holds the frequency `bin`.
+pub fn wrapped_bin(bin: isize, period: usize) -> usize {
+    bin.rem_euclid(period as isize) as usize
+}

@@ -1,0 +1,177 @@
+//! Finds periodic interference in a spectrum and follows it from frame to frame.
+//!
+//! A peak must beat *every* bin in a ring around it. A straight edge in the picture makes a ridge
+//! in the spectrum, which crosses the ring and so is no peak, while stripes along an axis are.
+
+use super::analysis::Analysis;
+use super::{Notch, signed_bin};
+use crate::frame::VideoLayout;
+
+pub const MAX_PEAKS: usize = 16;
+/// Interference fills the frame, so its middle will do, at a fraction of the cost.
+const LARGEST_SPECTRUM: usize = 1024;
+/// In cycles across the analysed part. The window's main lobe ends at 3.
+const RING: std::ops::RangeInclusive<f64> = 3.5..=7.0;
+/// A known peak stays while it reaches this share of what a new one must.
+const STAYING_SHARE: f32 = 0.6;
+/// Frames for which a notch outlasts its peak.
+const HOLD_FRAMES: u32 = 12;
+/// A notch follows its peak once that is off by this share of its width, and leaks 0.3% until then.
+const SLACK: f64 = 1.0 / 16.0;
+
+/// A bin that passed the search, with its neighbours' powers. As in kernels/peaks.cu.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default, cust::DeviceCopy)]
+pub struct Candidate {
+    pub x: u32,
+    pub y: u32,
+    pub power: f32,
+    pub left: f32,
+    pub right: f32,
+    pub above: f32,
+    pub below: f32,
+    /// The highest power in the ring.
+    pub surroundings: f32,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Search {
+    pub analysis: Analysis,
+    /// Offsets in bins.
+    pub ring: Vec<[i32; 2]>,
+    pub least_power: f32,
+    pub least_ratio: f32,
+}
+
+impl Search {
+    /// `sensitivity` runs from 0 to 1.
+    pub fn new(layout: &VideoLayout, is_interlaced: bool, sensitivity: f64) -> Self {
+        let analysis = Analysis::new(layout, is_interlaced, LARGEST_SPECTRUM);
+        // In a frame too small for a ring, it closes in on the peak itself and nothing is found.
+        let oversampling =
+            [0, 1].map(|axis| (analysis.size[axis] as f64 / analysis.extent[axis] as f64).min(8.0));
+        let [across, down] = oversampling.map(|factor| (factor * RING.end()) as i32);
+        let ring = (-across..=across)
+            .flat_map(|x| (-down..=down).map(move |y| [x, y]))
+            .filter(|[x, y]| {
+                RING.contains(
+                    &(f64::from(*x) / oversampling[0]).hypot(f64::from(*y) / oversampling[1]),
+                )
+            })
+            .collect();
+
+        // By default a new peak is a sine of one 8-bit level, 5.7 times as strong as its ring.
+        let amplitude = (2.0 - 4.0 * sensitivity as f32).exp2() / 255.0;
+        let ratio = (4.0 - 3.0 * sensitivity as f32).exp2();
+        Self {
+            analysis,
+            ring,
+            least_power: (STAYING_SHARE * amplitude / 2.0).powi(2),
+            least_ratio: (STAYING_SHARE * ratio).powi(2),
+        }
+    }
+
+    fn is_clear(&self, candidate: &Candidate) -> bool {
+        let power = candidate.power * STAYING_SHARE.powi(2);
+        power >= self.least_power && power >= self.least_ratio * candidate.surroundings
+    }
+
+    /// Fits a parabola to the logarithms of three bins on each axis.
+    fn frequency(&self, candidate: &Candidate) -> [f64; 2] {
+        let along = |axis: usize, bin: u32, before: f32, after: f32| {
+            let [before, peak, after] =
+                [before, candidate.power, after].map(|power| (f64::from(power) + 1e-30).ln());
+            let shift = (after - before) / (2.0 * (2.0 * peak - before - after).max(1e-9));
+            let size = self.analysis.size[axis];
+            let per_sample = (signed_bin(bin as usize, size) as f64 + shift) / size as f64;
+            per_sample.clamp(-0.5, 0.5) / self.analysis.group.step[axis] as f64
+        };
+        [
+            along(0, candidate.x, candidate.left, candidate.right),
+            along(1, candidate.y, candidate.above, candidate.below),
+        ]
+    }
+
+    /// In cycles across the analysed part, to `b` or to its mirror image.
+    fn distance(&self, a: [f64; 2], b: [f64; 2]) -> f64 {
+        let to = |sign: f64| {
+            let [x, y] = [0, 1].map(|axis| {
+                let per_sample = (a[axis] - sign * b[axis]) * self.analysis.group.step[axis] as f64;
+                (per_sample - per_sample.round()) * self.analysis.extent[axis] as f64
+            });
+            x.hypot(y)
+        };
+        to(1.0).min(to(-1.0))
+    }
+}
+
+struct Track {
+    frequency: [f64; 2],
+    frames_unseen: u32,
+}
+
+#[derive(Default)]
+pub struct Tracker {
+    tracks: Vec<Track>,
+}
+
+impl Tracker {
+    /// Takes a frame's candidates and returns its notches, at most `widest` wide.
+    pub fn update(
+        &mut self,
+        search: &Search,
+        mut candidates: Vec<Candidate>,
+        widest: f64,
+    ) -> Vec<Notch> {
+        // A notch near zero frequency must be narrow, or it would take the picture with it.
+        let width = |[fx, fy]: [f64; 2]| rounded((fx.hypot(fy) / 4.0).max(0.001)).min(widest);
+        candidates.sort_by(|a, b| b.power.total_cmp(&a.power).then((a.x, a.y).cmp(&(b.x, b.y))));
+        self.tracks.iter_mut().for_each(|track| track.frames_unseen += 1);
+
+        for candidate in &candidates {
+            let frequency = search.frequency(candidate).map(rounded);
+            if search.distance(frequency, [0.0; 2]) < *RING.end() {
+                continue;
+            }
+            let is_near = |track: &Track| search.distance(track.frequency, frequency) < *RING.end();
+            match self.tracks.iter().position(is_near).map(|index| &mut self.tracks[index]) {
+                // A second sight of one peak, mirrored or tied.
+                Some(track) if track.frames_unseen == 0 => {}
+                Some(track) => {
+                    track.frames_unseen = 0;
+                    let off = |sign: f64| {
+                        (track.frequency[0] - sign * frequency[0])
+                            .hypot(track.frequency[1] - sign * frequency[1])
+                    };
+                    if off(1.0).min(off(-1.0)) > SLACK * width(frequency) {
+                        track.frequency = frequency;
+                    }
+                }
+                None if search.is_clear(candidate) => self.admit(frequency),
+                None => {}
+            }
+        }
+        self.tracks.retain(|track| track.frames_unseen <= HOLD_FRAMES);
+        let notch = |track: &Track| Notch {
+            fx: track.frequency[0],
+            fy: track.frequency[1],
+            width: width(track.frequency),
+        };
+        self.tracks.iter().map(notch).collect()
+    }
+
+    /// With no room left, a peak in sight replaces one that is only remembered.
+    fn admit(&mut self, frequency: [f64; 2]) {
+        let track = Track { frequency, frames_unseen: 0 };
+        if self.tracks.len() < MAX_PEAKS {
+            self.tracks.push(track);
+        } else if let Some(stale) = self.tracks.iter_mut().find(|track| track.frames_unseen > 1) {
+            *stale = track;
+        }
+    }
+}
+
+/// To five decimals, so that the notches as printed are the notches applied.
+fn rounded(value: f64) -> f64 {
+    (value * 1e5).round() / 1e5 + 0.0
+}

@@ -1,0 +1,132 @@
+//! From settings and a frame layout to the passes that filter a frame.
+
+use super::border::Border;
+use super::chirp::Chirp;
+use super::reach::reach;
+use super::table::Grid;
+use super::{Band, Group, Response, Tiling};
+use crate::frame::VideoLayout;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Filter {
+    pub response: Response,
+    pub keep_mean: bool,
+    pub offset: f64,
+    pub luma_only: bool,
+}
+
+/// `constant + sum_weight * sum`, where `sum` adds up a component's samples over the frame.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Level {
+    pub constant: f32,
+    pub sum_weight: f32,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Method {
+    /// Overlap-save tiles of the mirrored picture.
+    Tiles(Tiling),
+    /// The same for deconvolution, where a mirror would ring.
+    FadedTiles { tiling: Tiling, border: Border, mean: Level },
+    /// One period of the mirrored picture: exact at any reach.
+    WholeFrame,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Pass {
+    pub group: Group,
+    pub method: Method,
+    /// Where the response is sampled.
+    pub grid: Grid,
+    /// Added to each filtered sample.
+    pub bias: Level,
+}
+
+impl Pass {
+    fn new(filter: &Filter, layout: &VideoLayout, group: Group, reach: [usize; 2]) -> Self {
+        let extent = [group.width, group.height];
+        let component = &layout.components[group.components.start];
+        let per_sample = 1.0 / (component.width * component.height) as f64;
+        let by_cost = |a: &Tiling, b: &Tiling| a.cost().total_cmp(&b.cost());
+        let options = Tiling::options(extent, reach);
+
+        let method = if let Band::Deconvolve { psf, .. } = &filter.response.band {
+            let tiling = options.min_by(by_cost).expect("deconvolution's margin fits a large tile");
+            let mean = Level { constant: 0.0, sum_weight: per_sample as f32 };
+            Method::FadedTiles { tiling, border: Border::new(psf, group.step, &tiling), mean }
+        } else {
+            let cheapest = options.min_by(by_cost);
+            let tiling = cheapest.filter(|tiling| tiling.cost() < whole_frame_cost(extent));
+            tiling.map_or(Method::WholeFrame, Method::Tiles)
+        };
+        let grid = match &method {
+            Method::Tiles(tiling) | Method::FadedTiles { tiling, .. } => {
+                Grid::for_filtering([tiling.x.size, tiling.y.size], tiling.x.size, group.step)
+            }
+            Method::WholeFrame => {
+                Grid::for_filtering(extent.map(|side| 2 * side), group.width, group.step)
+            }
+        };
+
+        // The transforms take stored levels, so black, or the mean, loses this share of itself.
+        let lost = 1.0 - filter.response.at_zero();
+        let offset = if component.is_chroma { 0.0 } else { filter.offset };
+        let (constant, sum_weight) = match filter.keep_mean {
+            // Under a hundredth of a 16-bit level is not worth a pass over the frame.
+            true if lost.abs() < 1e-7 => (offset, 0.0),
+            true => (offset, lost * per_sample),
+            false => (offset + lost * component.black, 0.0),
+        };
+        let bias = Level { constant: constant as f32, sum_weight: sum_weight as f32 };
+        Self { group, method, grid, bias }
+    }
+
+    pub fn needs_sums(&self) -> bool {
+        self.bias.sum_weight != 0.0 || matches!(self.method, Method::FadedTiles { .. })
+    }
+}
+
+/// In the units of [`Tiling::cost`].
+fn whole_frame_cost([width, height]: [usize; 2]) -> f64 {
+    const EXTRA_LAUNCHES: f64 = 2e6;
+    let points = 2 * height * Chirp::new(width).points() + 3 * width * Chirp::new(height).points();
+    points as f64 + EXTRA_LAUNCHES
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Plan {
+    pub layout: VideoLayout,
+    pub response: Response,
+    pub passes: Vec<Pass>,
+    /// Planes to copy first, because they hold alpha or chroma that must pass unchanged.
+    pub copied_planes: Vec<usize>,
+}
+
+impl Plan {
+    pub fn new(filter: &Filter, layout: &VideoLayout, is_interlaced: bool) -> Self {
+        let chroma = if filter.luma_only { 0..0 } else { layout.chroma() };
+        let written = 0..layout.intensity().len() + chroma.len();
+        let mut passes = Vec::new();
+        for components in [layout.intensity(), chroma] {
+            let groups = Group::split(layout, components, is_interlaced);
+            let Some(step) = groups.first().map(|group| group.step) else { continue };
+            let reach = [0, 1].map(|axis| reach(&filter.response, step, layout.maximum, axis));
+            passes.extend(groups.into_iter().map(|group| Pass::new(filter, layout, group, reach)));
+        }
+        Self {
+            layout: layout.clone(),
+            response: filter.response.clone(),
+            passes,
+            copied_planes: layout.planes_not_covered_by(written),
+        }
+    }
+
+    /// The whole-frame groups whose sums some pass needs.
+    pub fn summed_groups(&self) -> Vec<Group> {
+        let passes =
+            self.passes.iter().filter(|pass| pass.needs_sums() && pass.group.first_row == 0);
+        passes
+            .flat_map(|pass| Group::split(&self.layout, pass.group.components.clone(), false))
+            .collect()
+    }
+}

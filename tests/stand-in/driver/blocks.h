@@ -1,0 +1,26 @@
+// Runs a kernel's blocks on the host, one after another.
+#pragma once
+#include <cstddef>
+
+constexpr size_t kSharedBytes = 48 << 10;
+
+struct Dim {
+  unsigned x, y, z;
+  unsigned count() const { return x * y * z; }
+};
+
+struct GpuThread {
+  Dim index, block, block_size;
+  void* shared;
+};
+extern __thread GpuThread* gpu_thread;
+
+struct HostKernel {
+  size_t params_bytes;
+  unsigned most_threads;
+  void (*run)(const void* params);
+};
+
+bool register_kernel(const char* name, int length, HostKernel kernel);
+void run_grid(const HostKernel& kernel, Dim grid, Dim block, const void* params);
+void barrier();

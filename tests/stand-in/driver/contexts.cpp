@@ -1,0 +1,118 @@
+// Devices, contexts and each thread's context stack.
+#include <cstdio>
+#include <cstdlib>
+#include <set>
+
+#include "driver.h"
+
+namespace {
+Context primaries[] = {{0, true}, {1, true}};
+auto& created = *new std::set<Context*>;
+
+struct Stack {
+  std::vector<Context*> contexts;
+  ~Stack() { require(contexts.empty(), "a thread ended with a context pushed"); }
+};
+thread_local Stack stack;
+
+int device_count() {
+  const char* devices = getenv("STAND_IN_DEVICES");
+  return devices ? atoi(devices) : 1;
+}
+}  // namespace
+
+Context* current_context() {
+  require(!stack.contexts.empty(), "a call that needs a context was made without one");
+  return stack.contexts.back();
+}
+
+API cuInit(unsigned) {
+  CALL();
+  const char* visible = getenv("CUDA_VISIBLE_DEVICES");
+  return visible && !*visible ? kNoDevice : kSuccess;
+}
+
+API cuDriverGetVersion(int* version) {
+  *version = is_nano() ? 10020 : 12000;
+  return kSuccess;
+}
+
+API cuDeviceGetCount(int* count) {
+  CALL();
+  *count = device_count();
+  return kSuccess;
+}
+
+API cuDeviceGet(int* device, int ordinal) {
+  CALL();
+  *device = ordinal;
+  return ordinal < device_count() ? kSuccess : kInvalidDevice;
+}
+
+API cuDeviceGetName(char* name, int length, int device) {
+  CALL();
+  snprintf(name, length, "Stand-in %s %d", is_nano() ? "Nano" : "GPU", device);
+  return kSuccess;
+}
+
+API cuDeviceGetAttribute(int* value, int attribute, int) {
+  CALL();
+  switch (attribute) {
+    case 14: *value = 512; break;                // texture alignment
+    case 18: *value = is_nano(); break;          // integrated
+    case 40: *value = is_nano() ? 1 : 2; break;  // copy engines
+    case 75: *value = is_nano() ? 5 : 8; break;  // compute capability
+    case 76: *value = is_nano() ? 3 : 6; break;
+    case 99: *value = !is_nano(); break;         // host registration
+    default: return kInvalidValue;
+  }
+  return kSuccess;
+}
+
+API cuDevicePrimaryCtxRetain(Context** context, int device) {
+  CALL();
+  count("retains of device " + std::to_string(device));
+  *context = &primaries[device];
+  return kSuccess;
+}
+
+API cuCtxCreate_v2(Context** context, unsigned, int device) {
+  CALL();
+  Lock lock(books);
+  *context = *created.insert(new Context{device, false}).first;
+  stack.contexts.push_back(*context);
+  count("live contexts");
+  return kSuccess;
+}
+
+API cuCtxDestroy_v2(Context* context) {
+  CLEANUP_CALL();
+  Lock lock(books);
+  require(created.erase(context), "a context that cuCtxCreate did not make was destroyed");
+  if (!stack.contexts.empty() && stack.contexts.back() == context) stack.contexts.pop_back();
+  count("live contexts", -1);
+  return injected;
+}
+
+API cuCtxPushCurrent_v2(Context* context) {
+  CALL();
+  Lock lock(books);
+  require(context && (context->is_primary || created.count(context)), "a dead context was pushed");
+  stack.contexts.push_back(context);
+  count("pushed contexts");
+  return kSuccess;
+}
+
+API cuCtxPopCurrent_v2(Context** context) {
+  CLEANUP_CALL();
+  Context* popped = current_context();
+  if (context) *context = popped;
+  stack.contexts.pop_back();
+  count("pushed contexts", -1);
+  return injected;
+}
+
+API cuCtxGetCurrent(Context** context) {
+  *context = stack.contexts.empty() ? nullptr : stack.contexts.back();
+  return kSuccess;
+}

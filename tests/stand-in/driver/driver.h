@@ -1,0 +1,61 @@
+// A stand-in for libcuda that is stricter than the real one. It aborts the process on
+//  - a call without the right context, an unbalanced push, or any call in a forked child;
+//  - a copy outside an allocation, or memory freed while queued work needs it;
+//  - a launch whose arguments or block do not fit the kernel;
+//  - anything still allocated at exit.
+// Queued work runs only when something waits for it, so a missing wait gives wrong bytes.
+//
+// STAND_IN_DEVICES sets the number of GPUs. STAND_IN_BOARD=nano behaves as a Jetson Nano.
+#pragma once
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+enum Result {
+  kSuccess = 0,
+  kInvalidValue = 1,
+  kNoDevice = 100,
+  kInvalidDevice = 101,
+  kInvalidPtx = 218,
+  kNotFound = 500,
+  kNotSupported = 801,
+};
+
+using Lock = std::lock_guard<std::recursive_mutex>;
+// Guards all the bookkeeping. Never held while a kernel runs.
+extern std::recursive_mutex& books;
+
+void require(bool condition, const std::string& otherwise);
+bool is_nano();
+// Tests read these through stand_in_count. Those named "live ..." must be zero at exit.
+void count(const std::string& counter, long change = 1);
+// Checks the process, and returns the code with which a test wants this call to fail, if any.
+int begin_call(const char* function);
+// How often this process has forked.
+long forks();
+
+#define API extern "C" int
+// For a call that does nothing when it fails.
+#define CALL() \
+  if (const int injected = begin_call(__func__)) return injected
+// For a call that takes effect all the same, as the driver's do when reporting an earlier fault.
+#define CLEANUP_CALL() const int injected = begin_call(__func__)
+
+struct Context {
+  int device;
+  bool is_primary;
+};
+Context* current_context();
+
+// Checks that a range is device memory of the current context. The token keeps it in use.
+using Use = std::shared_ptr<void>;
+Use use_device_memory(uintptr_t address, size_t bytes);
+bool is_device_memory(uintptr_t address);
+
+struct Stream;
+// Runs at once on the default stream.
+void enqueue(Stream* stream, std::function<void()> work);

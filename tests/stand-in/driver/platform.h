@@ -1,0 +1,60 @@
+// kernels/platform/platform.h for the host.
+#pragma once
+#include <cmath>
+#include <cstring>
+
+#include "blocks.h"
+
+#define DEVICE inline
+#define COMPILE_TIME constexpr
+#define DEVICE_TABLE const
+#define UNROLL
+#define NO_UNROLL
+
+#define SHARED(Type, name, count)                                              \
+  static_assert(sizeof(Type) * (count) <= kSharedBytes, "too much shared memory"); \
+  Type* const name = static_cast<Type*>(gpu_thread->shared)
+
+#define KERNEL(name, Params, threads, resident_blocks)                                          \
+  void name(const Params& p);                                                                   \
+  const bool name##_is_known = register_kernel(                                                 \
+      #name, LENGTH, {sizeof(Params), threads, [](const void* p) { name(*(const Params*)p); }}); \
+  void name(const Params& p)
+
+#define threadIdx gpu_thread->index
+#define blockIdx gpu_thread->block
+#define blockDim gpu_thread->block_size
+
+template <class T>
+struct Global {
+  unsigned long long address;
+  operator T*() const { return (T*)address; }
+};
+
+inline unsigned opaque(unsigned value) { return value; }
+inline float power_of_two(float x) { return exp2f(x); }
+inline float log_base_two(float x) { return log2f(x); }
+inline float square_root(float x) { return sqrtf(x); }
+
+// The GPU has one NaN.
+inline float canonical(float x) {
+  const unsigned nan = 0x7fffffff;
+  if (x != x) memcpy(&x, &nan, sizeof x);
+  return x;
+}
+inline float add(float a, float b) { return canonical(a + b); }
+inline double add(double a, double b) { return a + b; }
+template <class T> T multiply(T a, T b) { return a * b; }
+template <class T> T smaller(T a, T b) { return std::fmin(a, b); }
+template <class T> T larger(T a, T b) { return std::fmax(a, b); }
+template <class T> int nearest_integer(T x) { return std::lrint(x); }
+inline unsigned nearest_byte(float x) { return nearest_integer(smaller(larger(x, 0.0f), 255.0f)); }
+
+template <class Word>
+void store_if(bool condition, Word* target, unsigned value) {
+  if (condition) *target = value;
+}
+
+// A launch's threads take turns, so nothing races.
+inline unsigned atomic_add(unsigned* target, unsigned amount) { return (*target += amount) - amount; }
+inline void atomic_add(unsigned long long* target, unsigned long long amount) { *target += amount; }
