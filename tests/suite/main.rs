@@ -1,0 +1,11 @@
+//! The element tests. They load the built plugin as GStreamer would and use none of its source.
+//!
+//! `backend=cuda` runs on the real GPU where there is one, else on tests/stand-in.
+//! `RSCUDA_TEST_DRIVER=gpu` or `stand-in` insists on one of them.
+
+mod add;
+mod bad_input;
+mod filter;
+mod manners;
+mod regressions;
+mod support;
