@@ -1,5 +1,6 @@
 // Copies components into the middle of larger ones whose border looks as blurred as the picture:
-// the edge samples, repeated outwards and convolved with the PSF.
+// its slope at the edge, carried on for half the border and convolved with the PSF.
+// src/filter/border.rs says why.
 #include "samples.h"
 
 struct Tap {
@@ -20,11 +21,18 @@ KERNEL(add_border, BorderParams, 256, 4) {
   if (column >= p.output.width) return;
   const Component input(p.input, blockIdx.z), output(p.output, blockIdx.z);
   const int width = p.input.width, height = p.input.height;
-  const int x = column - (p.output.width - width) / 2, top = first_row - (p.output.height - height) / 2;
+  const int border_x = (p.output.width - width) / 2, border_y = (p.output.height - height) / 2;
+  const int x = column - border_x, top = first_row - border_y;
 
   with_word_type(p.input, [&](auto word) {
     const auto sample = [&](int at_x, int at_y) {
       return float(input.load(word, clamp(at_x, 0, width - 1), clamp(at_y, 0, height - 1)));
+    };
+    // A point reflection through the nearest edge sample.
+    const auto continued = [&](int at_x, int at_y) {
+      const int edge_x = clamp(at_x, 0, width - 1), edge_y = clamp(at_y, 0, height - 1);
+      return 2 * sample(edge_x, edge_y) - sample(edge_x - clamp(at_x - edge_x, -border_x / 2, border_x / 2),
+                                                 edge_y - clamp(at_y - edge_y, -border_y / 2, border_y / 2));
     };
     float values[kBorderRows];
     UNROLL for (int j = 0; j < kBorderRows; j++) values[j] = sample(x, top + j);
@@ -35,7 +43,7 @@ KERNEL(add_border, BorderParams, 256, 4) {
       for (unsigned i = 0; i < p.tap_count; i++) {
         const Tap tap = p.taps[i];
         UNROLL for (int j = 0; j < kBorderRows; j++) {
-          blurred[j] = add(blurred[j], multiply(tap.weight, sample(x - tap.x, top + j - tap.y)));
+          blurred[j] = add(blurred[j], multiply(tap.weight, continued(x - tap.x, top + j - tap.y)));
         }
       }
       UNROLL for (int j = 0; j < kBorderRows; j++) {

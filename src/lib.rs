@@ -2,7 +2,7 @@
 //!
 //! The public modules serve this repository's benchmarks and are no stable API.
 
-mod addition;
+pub mod addition;
 pub mod cpu;
 pub mod cuda;
 pub mod elements;

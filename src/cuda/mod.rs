@@ -3,7 +3,7 @@
 //! Each driver call that needs a context takes a [`Current`], which exists only while that context
 //! is pushed on this thread. Resources hold their [`Context`] and push it again to free themselves.
 
-pub(crate) mod add;
+pub mod add;
 mod context;
 mod device;
 mod driver;

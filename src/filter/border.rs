@@ -1,8 +1,8 @@
 //! What deconvolution sees beyond a frame's edges and a tile's.
 //!
 //! It amplifies whatever the PSF cannot have produced, such as a mirrored edge, into ripples across
-//! the picture. So the edge samples repeat outwards, blurred by the PSF, and each tile's margins
-//! fade to the mean along a ramp that the PSF has blurred too.
+//! the picture. So the picture's slope at each edge carries on for the PSF's radius and is blurred by
+//! the PSF, and each tile's margins fade to the mean along a ramp that the PSF has blurred too.
 
 use std::collections::BTreeMap;
 use std::f64::consts::FRAC_PI_2;
@@ -45,7 +45,7 @@ impl Border {
             weight: weight as f32,
         };
         Self {
-            size: [radius(0) + 1, radius(1) + 1],
+            size: [2 * radius(0) + 1, 2 * radius(1) + 1],
             fades: [fade(&tiling.x, radius(0), &taps, 0), fade(&tiling.y, radius(1), &taps, 1)],
             taps: thinned(taps).into_iter().map(tap).collect(),
         }

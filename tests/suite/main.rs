@@ -5,7 +5,17 @@
 
 mod add;
 mod bad_input;
+mod blur;
+mod cuda_memory;
+mod endurance;
+mod faults;
 mod filter;
+mod fork;
 mod manners;
+mod neighbours;
+mod notches;
+mod pools;
 mod regressions;
 mod support;
+mod threads;
+mod views;

@@ -63,6 +63,14 @@ fn with_border(input: &Reader, border: &Border) -> (Vec<u8>, Geometry) {
     let sample =
         |x: i32, y: i32| input.row(y.clamp(0, last_y) as usize)(x.clamp(0, last_x) as usize);
 
+    let [reach_x, reach_y] = border.size.map(|size| size as i32 / 2);
+    let continued = |x: i32, y: i32| {
+        let (edge_x, edge_y) = (x.clamp(0, last_x), y.clamp(0, last_y));
+        let (dx, dy) =
+            ((x - edge_x).clamp(-reach_x, reach_x), (y - edge_y).clamp(-reach_y, reach_y));
+        2.0 * sample(edge_x, edge_y) - sample(edge_x - dx, edge_y - dy)
+    };
+
     let mut data = vec![0; outer.stride * height];
     data.par_chunks_mut(outer.stride).enumerate().for_each(|(y, row)| {
         let y = y as i32 - border.size[1] as i32;
@@ -70,7 +78,7 @@ fn with_border(input: &Reader, border: &Border) -> (Vec<u8>, Geometry) {
             if (0..=last_x).contains(&x) && (0..=last_y).contains(&y) {
                 return sample(x, y);
             }
-            border.taps.iter().map(|tap| tap.weight * sample(x - tap.x, y - tap.y)).sum()
+            border.taps.iter().map(|tap| tap.weight * continued(x - tap.x, y - tap.y)).sum()
         };
         outer.store(row, 0, (-(border.size[0] as i32)..).map(value));
     });

@@ -32,8 +32,14 @@ glib::wrapper! {
     pub struct Base(ObjectSubclass<imp::Base>) @extends gst_base::BaseTransform, gst::Element, gst::Object;
 }
 
-// SAFETY: the class adds no virtual methods, so chaining up is all that a subclass needs.
-unsafe impl<T: BaseTransformImpl> IsSubclassable<T> for Base {}
+// SAFETY: the class adds no virtual methods, and those that it skips keep the base class's.
+unsafe impl<T: BaseTransformImpl> IsSubclassable<T> for Base {
+    /// Skips BaseTransform's part. Chaining up through the subclass would answer each failure to
+    /// start with a second, vague error.
+    fn class_init(class: &mut glib::Class<Self>) {
+        <gst::Element as IsSubclassable<T>>::class_init(class.upcast_ref_mut());
+    }
+}
 
 impl Base {
     /// Called once, from the element's `constructed`.

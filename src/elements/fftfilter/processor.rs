@@ -48,6 +48,8 @@ struct Filterer {
     /// The last settings that were tried, good or bad.
     seen: Option<Settings>,
     applied: Option<Applied>,
+    /// The last warning about `seen`, while that is bad.
+    complaint: Option<String>,
     bands: BandMaker,
     tracker: Tracker,
     /// The notches in the last element message.
@@ -64,6 +66,7 @@ impl Filterer {
         }
         match (self.bands.make(&settings), &self.applied) {
             (Ok(band), _) => {
+                self.complaint = None;
                 let filter = Filter {
                     response: Response {
                         band,
@@ -83,9 +86,11 @@ impl Filterer {
                 });
             }
             (Err(failure), None) => return Err(failure),
-            (Err(failure), Some(applied)) => {
-                // An animated property must not repeat the warning on every frame.
-                if self.seen.as_ref() == Some(&applied.settings) {
+            (Err(failure), Some(_)) => {
+                // Without its numbers, so that an animated property does not warn on every frame.
+                let complaint =
+                    failure.message().replace(|c: char| c.is_ascii_digit() || c == '.', "");
+                if self.complaint.replace(complaint.clone()) != Some(complaint) {
                     notices.push(Notice::Warning(format!(
                         "Keeping the last good filter. {}",
                         failure.message()

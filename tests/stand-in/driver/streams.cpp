@@ -51,6 +51,9 @@ API cuStreamDestroy_v2(Stream* stream) {
   return injected;
 }
 
+// GStreamer 1.22 asks for it by its old name.
+API cuStreamDestroy(Stream* stream) { return cuStreamDestroy_v2(stream); }
+
 API cuStreamSynchronize(Stream* stream) {
   CLEANUP_CALL();
   if (stream) here(stream).run_until(stream->queued);

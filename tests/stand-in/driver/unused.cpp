@@ -6,7 +6,7 @@
 
 UNUSED(cuCtxDisablePeerAccess) UNUSED(cuCtxEnablePeerAccess) UNUSED(cuCtxGetLimit)
 UNUSED(cuCtxSetLimit) UNUSED(cuCtxSynchronize) UNUSED(cuDeviceCanAccessPeer) UNUSED(cuDeviceGetUuid)
-UNUSED(cuEventSynchronize) UNUSED(cuGLGetDevices) UNUSED(cuGraphicsEGLRegisterImage)
+UNUSED(cuEventSynchronize) UNUSED(cuGLGetDevices) UNUSED(cuGLGetDevices_v2) UNUSED(cuGraphicsEGLRegisterImage)
 UNUSED(cuGraphicsGLRegisterBuffer) UNUSED(cuGraphicsGLRegisterImage) UNUSED(cuGraphicsMapResources)
 UNUSED(cuGraphicsResourceGetMappedEglFrame) UNUSED(cuGraphicsResourceGetMappedPointer_v2)
 UNUSED(cuGraphicsResourceSetMapFlags_v2) UNUSED(cuGraphicsSubResourceGetMappedArray)

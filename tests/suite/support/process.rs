@@ -59,7 +59,7 @@ pub fn alone_on_stand_in(body: impl FnOnce()) {
 }
 
 fn wait<T>(mut poll: impl FnMut() -> Option<T>) -> Option<T> {
-    let deadline = Instant::now() + Duration::from_secs(400);
+    let deadline = Instant::now() + Duration::from_secs(200);
     while Instant::now() < deadline {
         if let Some(result) = poll() {
             return Some(result);

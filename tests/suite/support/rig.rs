@@ -96,6 +96,13 @@ impl Rig {
         self.has_segment = false;
     }
 
+    /// For a forked child, which would otherwise share the bus's wake-up socket with its parent.
+    pub fn replace_bus(&mut self) {
+        self.bus = gst::Bus::new();
+        std::mem::forget(self.element.bus());
+        self.element.set_bus(Some(&self.bus));
+    }
+
     pub fn active_backend(&self) -> String {
         self.element.property_value("active-backend").serialize().unwrap().into()
     }

@@ -1,0 +1,239 @@
+//! `video/x-raw(memory:CUDAMemory)`, through GStreamer's own CUDA library.
+
+use glib::translate::{UnsafeFrom, from_glib_full};
+
+use crate::support::driver::{self, count};
+use crate::support::process::{alone_as, alone_on_stand_in};
+use crate::support::rig::process;
+use crate::support::*;
+
+const FEATURE: &str = "memory:CUDAMemory";
+const CONTEXT: &str = "gst.cuda.context";
+
+fn offers_cuda_memory(rig: &Rig) -> bool {
+    rig.source
+        .peer_query_caps(None)
+        .iter_with_features()
+        .any(|(_, features)| features.contains(FEATURE))
+}
+
+pub fn skip_without_cuda_memory() -> bool {
+    skip_unless(
+        offers_cuda_memory(&Rig::new("cudaadd", "cuda")),
+        "GStreamer's CUDA library, 1.22 or later",
+    )
+}
+
+fn cuda_caps(frame: &Frame) -> gst::Caps {
+    let mut caps = frame.info.to_caps().unwrap();
+    caps.make_mut().set_features(0, Some(gst::CapsFeatures::new([FEATURE])));
+    caps
+}
+
+/// The frame in a buffer of the element's pool. GStreamer uploads it when it is first needed.
+pub fn on_device(rig: &mut Rig, frame: &Frame) -> gst::Buffer {
+    rig.set_caps(&cuda_caps(frame));
+    let pool = rig.offered_pool().unwrap();
+    let buffer = frame.in_buffer_of(&pool);
+    pool.set_active(false).unwrap();
+    buffer
+}
+
+fn is_on_device(buffer: &gst::BufferRef) -> bool {
+    buffer.peek_memory(0).is_type("gst.cuda.memory")
+}
+
+fn gst_cuda<F>(name: &std::ffi::CStr) -> F {
+    // SAFETY: the plugin has loaded the library, and callers give each function's own type.
+    unsafe {
+        std::mem::transmute_copy(&libc::dlsym(driver::open("libgstcuda-1.0.so.0"), name.as_ptr()))
+    }
+}
+
+/// A context of its own, such as nvcodec makes.
+fn foreign_context(device: u32) -> gst::Context {
+    let new: extern "C" fn(u32) -> *mut gst::ffi::GstObject = gst_cuda(c"gst_cuda_context_new");
+    let mut context = gst::Context::new(CONTEXT, true);
+    // SAFETY: the function returns a full reference, and a GstObject may go to any thread.
+    let value = unsafe {
+        let object: gst::Object = from_glib_full(new(device));
+        glib::SendValue::unsafe_from(
+            object.to_value().transform_with_type(object.type_()).unwrap().into_raw(),
+        )
+    };
+    context.make_mut().structure_mut().set_value(CONTEXT, value);
+    context
+}
+
+fn handle_of(context: &gst::ContextRef) -> usize {
+    let get: extern "C" fn(*mut gst::ffi::GstObject) -> usize =
+        gst_cuda(c"gst_cuda_context_get_handle");
+    get(context.structure().get::<gst::Object>(CONTEXT).unwrap().as_ptr())
+}
+
+#[test]
+fn the_cpu_offers_no_cuda_memory() {
+    assert!(!offers_cuda_memory(&Rig::new("cudaadd", "cpu")));
+    assert!(!offers_cuda_memory(&Rig::stopped("cudafftfilter", "cpu")));
+    alone_as("hidden", &[("CUDA_VISIBLE_DEVICES", "")], || {
+        assert!(!offers_cuda_memory(&Rig::stopped("cudaadd", "auto")))
+    });
+}
+
+#[test]
+fn results_equal_those_in_system_memory() {
+    if skip_without_cuda_memory() {
+        return;
+    }
+    // GStreamer 1.22 loses the V plane when it maps I420 of an odd height to the host.
+    let mut cases: Vec<_> = FORMATS[2..].iter().map(|format| video_info(format, 131, 74)).collect();
+    cases.extend([video_info("NV12", 131, 75), video_info("NV12", 1366, 768)]);
+    for info in cases {
+        let frame = Frame::noise(&info, 1);
+        let operand = TempFile::with(&bytes_of(&Frame::noise(&info, 2).to_buffer()));
+        for element in [
+            "cudafftfilter".into(),
+            "cudafftfilter mode=highpass cutoff=0.02".into(),
+            format!("cudaadd value=3 weight=-0.5 operand-location={operand}"),
+        ] {
+            let mut rig = Rig::new(&element, "cuda");
+            let input = on_device(&mut rig, &frame);
+            let output = rig.push(input);
+            assert!(is_on_device(&output));
+            Frame::from_buffer(&info, &output)
+                .assert_same(&process(&element, "cuda", &frame), &element);
+        }
+    }
+}
+
+#[test]
+fn no_pixel_crosses_the_bus_between_two_elements() {
+    if skip_without_cuda_memory() {
+        return;
+    }
+    alone_on_stand_in(|| {
+        let frame = Frame::noise(&video_info("NV12", 128, 64), 3);
+        let (mut filter, mut add) =
+            (Rig::new("cudafftfilter", "cuda"), Rig::new("cudaadd value=1", "cuda"));
+        let input = on_device(&mut filter, &frame);
+        add.set_caps(&cuda_caps(&frame));
+        filter.push(input.clone());
+        let crossed = || ["bytes uploaded", "bytes downloaded"].map(count);
+        let before = crossed();
+        let output = add.push(filter.push(input));
+        assert_eq!(crossed(), before);
+        drop(bytes_of(&output));
+        assert!(crossed()[1] >= before[1] + 128 * 96, "a real download is counted");
+    });
+}
+
+#[test]
+fn our_primary_context_is_offered_when_we_are_first() {
+    if skip_without_cuda_memory() {
+        return;
+    }
+    let mut rig = Rig::stopped("cudaadd", "auto");
+    rig.start().unwrap();
+    let mut query = gst::query::Context::new(CONTEXT);
+    assert!(rig.source.peer_query(&mut query));
+    let mut primary = 0_usize;
+    driver::succeed("cuDevicePrimaryCtxRetain", &[driver::out(&mut primary), 0]);
+    assert_eq!(handle_of(query.context().unwrap()), primary);
+    assert_eq!(rig.take(gst::MessageType::HaveContext).len(), 1);
+}
+
+#[test]
+fn one_foreign_context_serves_ten_pipelines_in_turn() {
+    if skip_without_cuda_memory() {
+        return;
+    }
+    let (context, frame) = (foreign_context(0), Frame::noise(&video_info("NV12", 100, 60), 4));
+    let expected = process("cudafftfilter", "cuda", &frame);
+    for _ in 0..10 {
+        let mut rig = Rig::stopped("cudafftfilter", "cuda");
+        rig.element.set_context(&context);
+        rig.start().unwrap();
+        let input = on_device(&mut rig, &frame);
+        Frame::from_buffer(&frame.info, &rig.push(input))
+            .assert_same(&expected, "in a foreign context");
+        assert!(rig.take(gst::MessageType::HaveContext).is_empty());
+        assert_eq!(driver::current_context(), 0);
+    }
+}
+
+#[test]
+fn buffers_may_come_from_any_context_or_from_none() {
+    if skip_without_cuda_memory() {
+        return;
+    }
+    let frame = Frame::noise(&video_info("I420", 100, 60), 5);
+    let element = "cudafftfilter mode=convolve psf=motion psf-size=9";
+    let expected = process(element, "cuda", &frame);
+    let mut other = Rig::new("cudaadd", "cuda");
+    other.element.set_context(&foreign_context(0));
+    let mut rig = Rig::new(element, "cuda");
+    let inputs = [on_device(&mut rig, &frame), on_device(&mut other, &frame), frame.to_buffer()];
+    drop(other);
+    for index in [0, 1, 2, 1, 0, 1] {
+        let output = rig.push(inputs[index].clone());
+        assert!(is_on_device(&output));
+        Frame::from_buffer(&frame.info, &output).assert_same(&expected, &format!("input {index}"));
+    }
+}
+
+#[test]
+fn the_device_follows_the_pipelines_context() {
+    if skip_without_cuda_memory() {
+        return;
+    }
+    alone_as("two", &[(driver::VARIABLE, "stand-in"), ("STAND_IN_DEVICES", "2")], || {
+        assert!(offers_cuda_memory(&Rig::new("cudaadd", "cuda")));
+        let mut rig = Rig::stopped("cudaadd", "cuda");
+        rig.element.set_context(&foreign_context(1));
+        rig.start().unwrap();
+        rig.push(floats(&[1.0]));
+        assert_eq!(["launches on device 0", "launches on device 1"].map(count), [0, 1]);
+    });
+}
+
+fn frames_of(description: &str) -> Vec<Frame> {
+    collect(description).iter().map(Frame::from_sample).collect()
+}
+
+const OURS: &str = "cudafftfilter backend=cuda ! cudaadd backend=cuda value=5";
+
+#[test]
+fn between_cudaupload_and_cudadownload() {
+    if driver::skip_without_gpu() || skip_unless(has_elements(&["cudaupload"]), "nvcodec") {
+        return;
+    }
+    for size in ["width=1366,height=768", "width=3840,height=2160"] {
+        let source = format!(
+            "videotestsrc pattern=zone-plate kx2=20 ky2=20 kt=9 num-buffers=12 ! video/x-raw,format=NV12,{size}"
+        );
+        let on_device = frames_of(&format!(
+            "{source} ! cudaupload ! video/x-raw({FEATURE}) ! queue ! {OURS} ! queue ! cudadownload ! video/x-raw"
+        ));
+        assert!(on_device.len() == 12 && on_device == frames_of(&format!("{source} ! {OURS}")));
+    }
+}
+
+#[test]
+fn after_nvh264dec() {
+    if driver::skip_without_gpu()
+        || skip_unless(has_elements(&["nvh264dec", "h264parse"]), "nvcodec and h264parse")
+    {
+        return;
+    }
+    let source = format!(
+        "filesrc location={} ! h264parse ! nvh264dec",
+        project_file("tests/pictures/pan.h264").display()
+    );
+    let on_device = frames_of(&format!(
+        "{source} ! {OURS} ! video/x-raw({FEATURE}) ! cudadownload ! video/x-raw"
+    ));
+    assert!(
+        on_device.len() == 10
+            && on_device == frames_of(&format!("{source} ! video/x-raw ! {OURS}"))
+    );
+}

@@ -1,0 +1,223 @@
+//! Drivers that fail, are missing or go away.
+
+use std::ffi::CStr;
+
+use crate::support::driver::{self, VARIABLE};
+use crate::support::process::{alone, alone_as, alone_on_stand_in};
+use crate::support::*;
+
+/// The code, the driver's name for it, and a word of the remedy.
+const FAULTS: [(usize, &str, &str); 4] = [
+    (2, "CUDA_ERROR_OUT_OF_MEMORY", "Free some"),
+    (719, "CUDA_ERROR_LAUNCH_FAILED", "restart"),
+    (222, "CUDA_ERROR_UNSUPPORTED_PTX_VERSION", "update"),
+    (987, "CUDA_ERROR_OF_A_LATER_DRIVER", "987"),
+];
+
+fn fail_after(calls: isize, code: usize) {
+    driver::call("stand_in_fail_after", &[calls as usize, code]);
+}
+
+fn failed_function() -> String {
+    let name =
+        std::ptr::with_exposed_provenance(driver::call("stand_in_failed_function", &[]) as usize);
+    // SAFETY: the stand-in returns a static C string.
+    unsafe { CStr::from_ptr(name) }.to_str().unwrap().trim_end_matches("_v2").into()
+}
+
+/// Fails each driver call of a run in turn, from start to stop.
+pub fn fail_every_call(
+    element: &str,
+    frame: &Frame,
+    backend: &str,
+    faults: &[(usize, &str, &str)],
+) {
+    let expected = Rig::new(element, "cuda").process(frame);
+    for (code, name, remedy) in faults {
+        for calls in 0.. {
+            let mut rig = Rig::stopped(element, backend);
+            fail_after(calls, *code);
+            let outputs =
+                rig.start().and_then(|()| Ok([rig.try_process(frame)?, rig.try_process(frame)?]));
+            let fell_back = rig.active_backend() == "cpu";
+            rig.stop();
+            assert_eq!(rig.element.current_state(), gst::State::Null);
+            let (mut reports, warnings) = (rig.errors(), rig.warnings());
+            drop(rig);
+            let function = failed_function();
+            fail_after(-1, 0);
+
+            let case = format!("{element}: call {calls}, {function}, failing with {code}");
+            driver::assert_nothing_is_allocated();
+            assert_eq!(warnings.len(), usize::from(fell_back), "{case}");
+            reports.extend(warnings);
+            match &outputs {
+                Ok(outputs) => outputs
+                    .iter()
+                    .for_each(|output| output.assert_near(&expected, f64::from(fell_back), &case)),
+                Err(error) => reports.push(error.clone()),
+            }
+            if function.is_empty() {
+                assert!(reports.is_empty() && calls > 20, "{case}");
+                break;
+            }
+            // Without pinning the frames are still right, so a failure there is not reported.
+            let is_pinning = ["cuMemHostRegister", "cuCtxPushCurrent", "cuCtxPopCurrent"]
+                .contains(&function.as_str());
+            if !(reports.is_empty() && is_pinning) {
+                assert_eq!(reports.len(), 1, "{case}: {reports:?}");
+                assert_mentions(&reports[0], &[&function, name, remedy]);
+            }
+        }
+    }
+}
+
+#[test]
+fn each_call_of_a_run_fails_in_turn() {
+    alone_on_stand_in(|| {
+        let small = Frame::noise(&video_info("RGBA", 20, 12), 1);
+        let operand = TempFile::with(&bytes_of(&small.to_buffer()));
+        for backend in ["cuda", "auto"] {
+            fail_every_call(
+                &format!("cudaadd operand-location={operand}"),
+                &small,
+                backend,
+                &FAULTS,
+            );
+            fail_every_call("cudafftfilter mode=highpass", &small, backend, &FAULTS);
+        }
+        let grey = Frame::noise(&video_info("GRAY8", 20, 12), 1);
+        for settings in ["cutoff=0.002", "mode=deconvolve", "mode=autonotch view=spectrum"] {
+            fail_every_call(&format!("cudafftfilter {settings}"), &grey, "cuda", &FAULTS[..1]);
+        }
+        let in_bands = Frame::noise(&video_info("GRAY16_LE", 1024, 1024), 1);
+        fail_every_call("cudaadd value=1", &in_bands, "cuda", &FAULTS[1..2]);
+    });
+}
+
+#[test]
+fn a_failed_retain_or_module_load_is_tried_again() {
+    alone_on_stand_in(|| {
+        init_without_plugin();
+        fail_after(0, 2);
+        init();
+        assert_eq!(failed_function(), "cuInit");
+        let (element, bus) = (gst::parse::launch("cudaadd backend=cuda").unwrap(), gst::Bus::new());
+        element.set_bus(Some(&bus));
+        let mut functions = std::collections::BTreeSet::new();
+        // What has succeeded once is not called again, so the second round meets other calls.
+        for calls in (0..12).chain(0..12) {
+            fail_after(calls, 222);
+            if element.set_state(gst::State::Paused).is_err() {
+                let error = bus.pop_filtered(&[gst::MessageType::Error]).unwrap();
+                assert_mentions(&format!("{error:?}"), &[&failed_function(), FAULTS[2].1]);
+                functions.insert(failed_function());
+            }
+            fail_after(-1, 0);
+            element.set_state(gst::State::Null).unwrap();
+        }
+        assert!(
+            ["cuInit", "cuDevicePrimaryCtxRetain", "cuModuleLoadData"]
+                .iter()
+                .all(|name| functions.contains(*name)),
+            "{functions:?}"
+        );
+        assert_eq!(floats_of(&Rig::new("cudaadd value=1", "cuda").push(floats(&[1.0]))), [2.0]);
+        assert_eq!(driver::count("retains of device 0"), 1);
+    });
+}
+
+fn expect_no_gpu(words: &[&str]) {
+    let mut rig = Rig::stopped("cudaadd value=1", "auto");
+    rig.start().unwrap();
+    for _ in 0..2 {
+        assert_eq!(floats_of(&rig.push(floats(&[1.0]))), [2.0]);
+    }
+    let warnings = rig.warnings();
+    assert_eq!((rig.active_backend().as_str(), warnings.len()), ("cpu", 1));
+    assert_mentions(&warnings[0], words);
+    assert_mentions(&Rig::stopped("cudafftfilter", "cuda").start().unwrap_err(), words);
+    assert!(Rig::new("cudaadd", "cpu").warnings().is_empty());
+}
+
+#[test]
+fn no_visible_device() {
+    alone_as("hidden", &[("CUDA_VISIBLE_DEVICES", "")], || {
+        expect_no_gpu(&["cuInit", "CUDA_ERROR_NO_DEVICE", "CUDA_VISIBLE_DEVICES"])
+    });
+}
+
+#[test]
+fn no_driver() {
+    alone_as("none", &[(VARIABLE, "none")], || {
+        if driver::open("libcuda.so.1").is_null() {
+            expect_no_gpu(&["No NVIDIA driver", "libcuda.so.1"]);
+        } else {
+            println!("SKIP");
+        }
+    })
+    .inspect(|log| _ = skip_unless(!log.contains("SKIP"), "a machine without a driver"));
+}
+
+#[test]
+fn a_driver_that_lacks_a_symbol() {
+    for symbol in
+        ["cuInit", "cuGetErrorName", "cuDevicePrimaryCtxRetain", "cuLaunchKernel", "cuMemFree_v2"]
+    {
+        alone_as(symbol, &[(VARIABLE, "none")], || {
+            let mut library =
+                std::fs::read(driver::stand_in_directory().join("libcuda.so.1")).unwrap();
+            let name = format!("\0{symbol}\0");
+            let at =
+                library.windows(name.len()).position(|bytes| bytes == name.as_bytes()).unwrap();
+            library[at + 1] = b'x';
+            assert!(!driver::open(&TempFile::with(&library).0).is_null());
+            expect_no_gpu(&[&format!("lacks {symbol}"), "Update"]);
+        });
+    }
+}
+
+#[test]
+fn a_registry_cached_without_a_gpu_serves_with_one() {
+    let (registry, plugins) = (TempFile::named("registry.bin"), TempFile::named("plugins"));
+    if !process::is_own_process() {
+        std::fs::create_dir(&plugins.0).unwrap();
+        std::fs::copy(beside_tests("libgstrscuda.so"), plugins.0.join("libgstrscuda.so")).unwrap();
+    }
+    let (registry, plugins) = (registry.to_string(), plugins.to_string());
+    let common = [
+        ("GST_REGISTRY", registry.as_str()),
+        ("GST_PLUGIN_PATH", &plugins),
+        ("GST_PLUGIN_SYSTEM_PATH", ""),
+    ];
+    let expect = |backend: &str| {
+        init_without_plugin();
+        let element = gst::ElementFactory::make("cudaadd").build().unwrap();
+        element.set_state(gst::State::Paused).unwrap();
+        assert_eq!(element.property_value("active-backend").serialize().unwrap(), backend);
+        element.set_state(gst::State::Null).unwrap();
+    };
+    alone_as("without", &[&common[..], &[("CUDA_VISIBLE_DEVICES", "")]].concat(), || expect("cpu"));
+    alone_as("with", &[&common[..], &[("GST_REGISTRY_UPDATE", "no")]].concat(), || expect("cuda"));
+}
+
+#[test]
+fn exit_with_pipelines_playing() {
+    for _ in 0..if process::is_own_process() { 1 } else { 5 } {
+        alone(|| {
+            init();
+            if !driver::is_gpu() {
+                driver::call("stand_in_allow_leaks", &[]);
+            }
+            for backend in ["cuda", "cuda", "cuda", "cpu"] {
+                let pipeline = pipeline(&format!(
+                    "videotestsrc ! cudafftfilter backend={backend} ! cudaadd backend={backend} ! fakesink"
+                ));
+                pipeline.set_state(gst::State::Playing).unwrap();
+                pipeline.state(gst::ClockTime::NONE).0.unwrap();
+                std::mem::forget(pipeline);
+            }
+            std::process::exit(0);
+        });
+    }
+}

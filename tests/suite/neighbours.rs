@@ -1,0 +1,71 @@
+//! Other CUDA users in the process, and other GPUs in the machine.
+
+use crate::support::driver::{self, count, current_context, out, succeed};
+use crate::support::process::{alone, alone_as};
+use crate::support::*;
+
+fn add_on(element: &str) -> Rig {
+    let mut rig = Rig::new(&format!("{element} value=1"), "cuda");
+    assert_eq!(floats_of(&rig.push(floats(&[1.0]))), [2.0]);
+    rig
+}
+
+#[test]
+fn loading_retains_but_leaves_no_context_current() {
+    alone(|| {
+        init();
+        assert_eq!(current_context(), 0);
+        if driver::is_gpu() {
+            let (mut flags, mut is_active) = (9_u32, 0_i32);
+            succeed("cuDevicePrimaryCtxGetState", &[0, out(&mut flags), out(&mut is_active)]);
+            assert_eq!((flags, is_active), (0, 1));
+        } else {
+            assert_eq!(count("retains of device 0"), 1);
+        }
+    });
+}
+
+#[test]
+fn the_hosts_own_context_stays_current() {
+    alone(|| {
+        init_without_plugin();
+        let (mut own, mut memory) = (0_usize, 0_u64);
+        succeed("cuInit", &[0]);
+        succeed("cuCtxCreate_v2", &[out(&mut own), 0, 0]);
+        succeed("cuMemAlloc_v2", &[out(&mut memory), 1024]);
+
+        init();
+        assert_eq!(current_context(), own);
+        let mut rig = add_on("cudaadd");
+        assert_eq!(current_context(), own);
+        rig.set("operand-location", "/nonexistent");
+        rig.try_push(floats(&[1.0])).unwrap_err();
+        assert_eq!(current_context(), own);
+        drop(rig);
+        assert_eq!(current_context(), own);
+
+        succeed("cuMemFree_v2", &[memory as usize]);
+        succeed("cuCtxDestroy_v2", &[own]);
+    });
+}
+
+#[test]
+fn cuda_device_id_picks_among_two_gpus() {
+    alone_as("two", &[(driver::VARIABLE, "stand-in"), ("STAND_IN_DEVICES", "2")], || {
+        for id in [1, -1, 1, 0, 1] {
+            add_on(&format!("cudaadd cuda-device-id={id}"));
+        }
+        assert_eq!(["launches on device 0", "launches on device 1"].map(count), [2, 3]);
+        assert_eq!(["retains of device 0", "retains of device 1"].map(count), [1, 1]);
+        let error = Rig::stopped("cudaadd cuda-device-id=2", "cuda").start().unwrap_err();
+        assert_mentions(&error, &["no CUDA device 2", "0 (Stand-in", "1 (Stand-in"]);
+    });
+}
+
+#[test]
+fn a_device_that_does_not_exist_is_an_error_even_under_auto() {
+    assert_mentions(
+        &Rig::stopped("cudafftfilter cuda-device-id=99", "auto").start().unwrap_err(),
+        &["no CUDA device 99", "one of: 0 ("],
+    );
+}

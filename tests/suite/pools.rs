@@ -1,0 +1,59 @@
+//! Pinned system memory, and frames that cross the bus in bands.
+
+use crate::filter::check;
+use crate::support::frames::interlaced;
+use crate::support::process::{alone_as, alone_on_stand_in};
+use crate::support::reference::Filter;
+use crate::support::*;
+
+#[test]
+fn frames_between_our_pools_are_never_pageable() {
+    alone_on_stand_in(|| {
+        collect(
+            "videotestsrc num-buffers=3 ! video/x-raw,format=NV12,width=64,height=48 ! cudafftfilter ! cudaadd",
+        );
+        let expected = if driver::is_nano() { [0, 12] } else { [12, 0] };
+        assert_eq!(
+            ["pinned bytes", "pageable bytes"].map(driver::count),
+            expected.map(|frames| frames * 64 * 72)
+        );
+    });
+}
+
+#[test]
+fn a_nano_is_offered_no_pinned_pool() {
+    alone_as("nano", &[(driver::VARIABLE, "stand-in"), ("STAND_IN_BOARD", "nano")], || {
+        let frame = Frame::noise(&video_info("NV12", 64, 48), 1);
+        let mut rig = Rig::new("cudafftfilter", "cuda");
+        rig.process(&frame).assert_near(&Filter::default().apply(&frame), 1.0, "nano");
+        assert!(rig.offered_pool().is_none());
+    });
+}
+
+#[test]
+fn a_buffer_outlives_its_element() {
+    let frame = Frame::noise(&video_info("NV12", 64, 48), 2);
+    let buffer = {
+        let mut rig = Rig::new("cudaadd", "cuda");
+        rig.set_caps(&frame.info.to_caps().unwrap());
+        rig.push(frame.to_buffer())
+    };
+    let part = buffer.copy_region(gst::BufferCopyFlags::MEMORY, 100..200).unwrap();
+    Frame::from_buffer(&frame.info, &buffer.copy_deep().unwrap()).assert_same(&frame, "a copy");
+    drop(buffer);
+    std::thread::spawn(move || assert_eq!(bytes_of(&part), bytes_of(&frame.to_buffer())[100..200]))
+        .join()
+        .unwrap();
+}
+
+#[test]
+fn bands_join_without_a_seam() {
+    let fields = interlaced(&video_info("I420", 1100, 1501), "interleaved");
+    check(&Filter::default(), &Frame::noise(&fields, 3));
+    check(&Filter::default(), &Frame::noise(&video_info("ARGB", 401, 2100), 4));
+    check(&Filter::default().luma_only(), &Frame::noise(&video_info("YUY2", 1001, 1100), 5));
+    check(
+        &Filter::radial("lowpass", 0, 0.02, 0.25),
+        &Frame::noise(&video_info("GRAY16_LE", 180, 8192), 6),
+    );
+}
