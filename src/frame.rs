@@ -65,7 +65,7 @@ impl PlaneShape {
 }
 
 /// A plane's memory: a slice on the host or an address on the device.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Plane<Data> {
     pub data: Data,
     pub stride: usize,

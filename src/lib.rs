@@ -10,6 +10,7 @@ pub mod filter;
 pub mod frame;
 #[path = "../kernels/modules.rs"]
 pub mod kernel_modules;
+mod user_kernel;
 mod workers;
 
 fn plugin_init(plugin: &gst::Plugin) -> Result<(), glib::BoolError> {

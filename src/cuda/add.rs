@@ -13,7 +13,6 @@ use crate::addition::{Addition, Lane, Operand};
 use crate::frame::{MAX_CHANNELS, Plane, SampleType};
 
 const VECTOR_BYTES: usize = 16;
-const BLOCK_THREADS: usize = 256;
 
 /// Rows of samples, as the kernel's struct starts.
 #[repr(C)]
@@ -174,11 +173,7 @@ fn launch<Real: cust::memory::DeviceCopy>(
     };
     let samples_each = if is_vectorised { VECTOR_BYTES / sample_bytes } else { 1 };
     let across = (rows.row_samples as usize).div_ceil(samples_each);
-    let block_width = across.next_power_of_two().min(BLOCK_THREADS);
-    let shape = Shape::covering(
-        [across, rows.rows as usize, 1],
-        [block_width, BLOCK_THREADS / block_width, 1],
-    );
+    let shape = Shape::for_rows(across, rows.rows as usize);
     // SAFETY: the rows lie within the frame's planes and the uploaded operand, the kernel checks
     // its thread against them, and the vectorised one's conditions were checked above.
     unsafe {

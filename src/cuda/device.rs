@@ -13,6 +13,8 @@ pub struct DeviceInfo {
     pub name: String,
     /// 53 for compute capability 5.3.
     pub capability: u32,
+    /// 12 for a driver of CUDA 12.4.
+    pub driver_major: u32,
     /// Whether ordinary host memory can be pinned and stays cached by the CPU.
     pub can_pin: bool,
     /// Whether an upload and a download can run at once.
@@ -44,6 +46,7 @@ impl DeviceInfo {
             handle: device.as_raw(),
             name: checked(device.name())?,
             capability,
+            driver_major: checked(cust::CudaApiVersion::get())?.major() as u32,
             // Tegra has I/O coherency from Xavier on. Before it, pinned memory is uncached.
             can_pin: can_register != 0 && (!is_integrated || capability >= 72),
             // An integrated GPU's copies and kernels all wait for the same memory.

@@ -21,6 +21,15 @@ pub enum Error {
         code: u32,
         name: String,
     },
+    /// A module did not load, and the driver's compiler said why.
+    Rejected(Box<Error>, String),
+}
+
+impl Error {
+    /// Whether the driver refused a module for what is in it, which leaves the GPU usable.
+    pub fn is_about_code(&self) -> bool {
+        matches!(self, Self::Rejected(..) | Self::Call { code: 200 | 209 | 218 | 222 | 300, .. })
+    }
 }
 
 fn remedy(code: u32) -> Option<&'static str> {
@@ -30,8 +39,11 @@ fn remedy(code: u32) -> Option<&'static str> {
         34 => "The libcuda.so.1 found is the toolkit's stub; take it off LD_LIBRARY_PATH",
         46 => "Another process holds the GPU in exclusive mode",
         100 => "Check nvidia-smi and CUDA_VISIBLE_DEVICES",
-        209 | 218 | 222 => {
-            "The driver cannot run this code; update it, or compile for an older GPU and PTX version"
+        200 => "The file is not a cubin that this driver reads",
+        209 => "The code is for another GPU; compile it for this one, or give PTX",
+        218 => "The PTX is faulty, or too new for this GPU or driver",
+        222 => {
+            "The PTX is too new for the driver; update that, use an older toolkit, or give a cubin"
         }
         221 => "Install the driver's PTX compiler, libnvidia-ptxjitcompiler",
         701 => "The launch needs more registers or threads than this GPU has",
@@ -59,6 +71,7 @@ impl fmt::Display for Error {
                 f,
                 "This process was forked after the plugin had initialised CUDA, which cannot work in a forked child: fork before the first element is made, or start workers with spawn or exec"
             ),
+            Self::Rejected(error, log) => write!(f, "{error}:\n{}", log.trim_end()),
             Self::Exiting => write!(f, "The process is exiting"),
             Self::NoSuchDevice { wanted, names } => {
                 let listed: Vec<_> =

@@ -13,10 +13,13 @@ mod host_memory;
 mod library;
 mod memory;
 mod module;
+pub(crate) mod nvrtc;
 mod process;
 mod queue;
+mod relay;
 mod stream;
 mod transfer;
+pub(crate) mod user;
 
 pub use context::{Context, Current, take_cleanup_error};
 pub use error::{Error, Result};

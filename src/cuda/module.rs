@@ -8,7 +8,7 @@ use cust::sys;
 
 use super::context::Handle;
 use super::driver::call;
-use super::{Current, Result};
+use super::{Current, Error, Result};
 
 /// Source, length and NUL-terminated PTX.
 static PTX: &[(&str, usize, &str)] = include!(concat!(env!("OUT_DIR"), "/ptx.rs"));
@@ -49,9 +49,27 @@ impl Kernel {
 
 /// `image` is a cubin, or PTX that ends in a NUL.
 pub(super) fn load_module(_: &Current, image: &[u8]) -> Result<Handle<sys::CUmod_st>> {
-    let mut module = ptr::null_mut();
-    // SAFETY: a context is current, and the driver has copied the image when it returns.
-    call(unsafe { sys::cuModuleLoadData(&mut module, image.as_ptr().cast()) })?;
+    use sys::CUjit_option::{CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
+    let (mut module, mut log) = (ptr::null_mut(), [0_u8; 4096]);
+    let mut options = [CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
+    let mut values = [log.as_mut_ptr().cast(), ptr::without_provenance_mut(log.len() - 1)];
+    // SAFETY: a context is current, the log has the stated room, and the driver has copied the
+    // image when it returns.
+    let loaded = call(unsafe {
+        sys::cuModuleLoadDataEx(
+            &mut module,
+            image.as_ptr().cast(),
+            2,
+            options.as_mut_ptr(),
+            values.as_mut_ptr(),
+        )
+    });
+    loaded.map_err(|error| match CStr::from_bytes_until_nul(&log) {
+        Ok(log) if !log.is_empty() => {
+            Error::Rejected(Box::new(error), log.to_string_lossy().into_owned())
+        }
+        _ => error,
+    })?;
     Ok(Handle(module))
 }
 

@@ -28,6 +28,12 @@ pub struct Shape {
 }
 
 impl Shape {
+    /// Blocks of 256 threads, which take several rows each if the rows are short.
+    pub fn for_rows(threads_across: usize, rows: usize) -> Self {
+        let width = threads_across.next_power_of_two().min(256);
+        Self::covering([threads_across, rows, 1], [width, 256 / width, 1])
+    }
+
     /// Enough blocks of `block` threads for `threads` on each axis.
     pub fn covering(threads: [usize; 3], block: [usize; 3]) -> Self {
         Self { grid: [0, 1, 2].map(|axis| threads[axis].div_ceil(block[axis])), block }
@@ -108,6 +114,8 @@ impl Queue<'_> {
         let [pointer_tag, size_tag] = [1, 2].map(ptr::without_provenance_mut::<c_void>);
         let mut extra =
             [pointer_tag, arguments.cast_mut(), size_tag, (&raw mut bytes).cast(), ptr::null_mut()];
+        // The driver refuses an empty buffer of arguments.
+        let extra = if bytes == 0 { ptr::null_mut() } else { extra.as_mut_ptr() };
         let ([gx, gy, gz], [bx, by, bz]) =
             (shape.grid.map(|n| n as u32), shape.block.map(|n| n as u32));
         // SAFETY: the function belongs to the current context; the rest is the caller's promise.
@@ -123,7 +131,7 @@ impl Queue<'_> {
                 0,
                 self.raw(),
                 ptr::null_mut(),
-                extra.as_mut_ptr(),
+                extra,
             )
         })
     }

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::queue::{Functions, Location};
+use super::relay::{self, Relay};
 use super::stream::{Event, Stream};
 use super::{Address, Context, Current, DeviceMemory, Error, Queue, Result};
 use crate::frame::{self, Plane, PlaneShape};
@@ -10,10 +11,12 @@ use crate::frame::{self, Plane, PlaneShape};
 /// Smaller bands cost more in driver calls than their overlap gains.
 const BAND_BYTES: usize = 1 << 20;
 const MOST_BANDS: usize = 8;
+/// Room after a buffer for the spare threads of a user's kernel that has no bounds check.
+pub(super) const OVERRUN_BYTES: usize = 16 << 10;
 
 /// A buffer's planes, wherever they are.
 pub enum Planes<Slice> {
-    Host(Vec<Plane<Slice>>),
+    Host { planes: Vec<Plane<Slice>>, is_pinned: bool },
     Device(Vec<Plane<Address>>),
 }
 
@@ -24,6 +27,7 @@ pub struct Gpu {
     functions: Functions,
     staged_input: DeviceMemory,
     staged_output: DeviceMemory,
+    relay: Relay,
 }
 
 struct Streams {
@@ -47,6 +51,7 @@ impl Gpu {
                 functions: Functions::default(),
                 staged_input: DeviceMemory::default(),
                 staged_output: DeviceMemory::default(),
+                relay: Relay::default(),
             })
         })
     }
@@ -79,6 +84,10 @@ impl Gpu {
     ) -> std::result::Result<(), E> {
         self.context.enter(|current| {
             let queue = Queue { current, stream: &self.streams.work, functions: &self.functions };
+            let relay = match input {
+                Planes::Host { is_pinned: false, .. } => self.relay.planes(&self.context, shapes),
+                _ => Vec::new(),
+            };
             let input = Side::new(&queue, shapes, input, &mut self.staged_input, |slice| {
                 slice.as_ptr().cast_mut()
             })?;
@@ -90,6 +99,7 @@ impl Gpu {
                 shapes,
                 input,
                 output,
+                relay,
                 is_banded: false,
                 is_idle: false,
             };
@@ -119,14 +129,14 @@ impl Side {
         let rows_copied = vec![0; shapes.len()];
         let planes = match planes {
             Planes::Device(device) => return Ok(Self { device, host: Vec::new(), rows_copied }),
-            Planes::Host(planes) => planes,
+            Planes::Host { planes, .. } => planes,
         };
         let locate = |(plane, shape): (Plane<Slice>, &PlaneShape)| {
             assert!(plane.data.as_ref().len() >= shape.span(plane.stride));
             Plane { data: Location::Host(pointer(plane.data)), stride: plane.stride }
         };
         let (offsets, bytes) = frame::stack(shapes, PlaneShape::aligned_stride);
-        let start = staging.reserve(queue, bytes)?;
+        let start = staging.reserve(queue, bytes + OVERRUN_BYTES)?;
         let device = offsets
             .iter()
             .map(|plane| Plane { data: start + plane.data as Address, stride: plane.stride });
@@ -155,6 +165,8 @@ pub struct DeviceFrame<'a> {
     streams: &'a Streams,
     input: Side,
     output: Side,
+    /// Empty unless the input goes through one.
+    relay: Vec<Plane<Location>>,
     /// Whether the copy streams are in use.
     is_banded: bool,
     is_idle: bool,
@@ -220,9 +232,16 @@ impl<'a> DeviceFrame<'a> {
 
     fn upload(&mut self, queue: Queue, ends: &[usize]) -> Result<()> {
         self.input.advance(ends).into_iter().try_for_each(|(plane, rows)| {
-            let (to, from) = (self.input.device[plane].into(), self.input.host[plane]);
-            // SAFETY: `Side::new` checked the slice, which stays borrowed until the wait.
-            unsafe { queue.copy_rows(to, from, self.shapes[plane].row_bytes, rows) }
+            let (mut from, row_bytes) = (self.input.host[plane], self.shapes[plane].row_bytes);
+            // SAFETY: `Side::new` checked the slice, which stays borrowed until the wait. The relay
+            // has the same shapes, and each of its rows is written once for each wait.
+            unsafe {
+                if let Some(&relayed) = self.relay.get(plane) {
+                    relay::copy_rows(relayed, from, row_bytes, rows.clone());
+                    from = relayed;
+                }
+                queue.copy_rows(self.input.device[plane].into(), from, row_bytes, rows)
+            }
         })
     }
 

@@ -4,6 +4,7 @@ mod add;
 mod base;
 mod fftfilter;
 mod files;
+mod kernel;
 mod properties;
 
 use glib::prelude::*;
@@ -16,9 +17,13 @@ pub static CAT: Lazy<gst::DebugCategory> = Lazy::new(|| {
 });
 
 pub fn register(plugin: &gst::Plugin) -> Result<(), glib::BoolError> {
-    [("cudaadd", add::Add::static_type()), ("cudafftfilter", fftfilter::FftFilter::static_type())]
-        .into_iter()
-        .try_for_each(|(name, element)| {
-            gst::Element::register(Some(plugin), name, gst::Rank::NONE, element)
-        })
+    [
+        ("cudaadd", add::Add::static_type()),
+        ("cudafftfilter", fftfilter::FftFilter::static_type()),
+        ("cudakernel", kernel::Kernel::static_type()),
+    ]
+    .into_iter()
+    .try_for_each(|(name, element)| {
+        gst::Element::register(Some(plugin), name, gst::Rank::NONE, element)
+    })
 }

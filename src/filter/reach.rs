@@ -42,7 +42,7 @@ pub fn reach(response: &Response, step: [usize; 2], maximum: u32, axis: usize) -
         }
         // It rings for too long to bound. Past this margin the restored picture gains nothing.
         Band::Deconvolve { psf, .. } => {
-            (8 * psf.radius(0).max(psf.radius(1))).clamp(128, 1024) as f64 / axis.own_step()
+            (8 * psf.radius(0).max(psf.radius(1))).clamp(96, 1024) as f64 / axis.own_step()
         }
     };
     samples.ceil().min(1e6) as usize

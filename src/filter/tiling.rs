@@ -76,8 +76,8 @@ impl Tiling {
         // Past these heights fewer columns fit a block, and their loads no longer fill a sector.
         match self.y.size {
             SMALL_TILE => points,
-            ..=1280 => 3.5 * points + EXTRA_LAUNCHES,
-            ..=2560 => 4.0 * points + EXTRA_LAUNCHES,
+            256..=1280 => 3.5 * points + EXTRA_LAUNCHES,
+            1281..=2560 => 4.0 * points + EXTRA_LAUNCHES,
             _ => 5.0 * points + EXTRA_LAUNCHES,
         }
     }

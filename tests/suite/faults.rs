@@ -7,7 +7,7 @@ use crate::support::process::{alone, alone_as, alone_on_stand_in};
 use crate::support::*;
 
 /// The code, the driver's name for it, and a word of the remedy.
-const FAULTS: [(usize, &str, &str); 4] = [
+pub const FAULTS: [(usize, &str, &str); 4] = [
     (2, "CUDA_ERROR_OUT_OF_MEMORY", "Free some"),
     (719, "CUDA_ERROR_LAUNCH_FAILED", "restart"),
     (222, "CUDA_ERROR_UNSUPPORTED_PTX_VERSION", "update"),
@@ -105,19 +105,21 @@ fn a_failed_retain_or_module_load_is_tried_again() {
         let (element, bus) = (gst::parse::launch("cudaadd backend=cuda").unwrap(), gst::Bus::new());
         element.set_bus(Some(&bus));
         let mut functions = std::collections::BTreeSet::new();
-        // What has succeeded once is not called again, so the second round meets other calls.
-        for calls in (0..12).chain(0..12) {
+        // Once the retain has succeeded it is not made again, so the count starts afresh.
+        let until_retained = (0..).take_while(|_| driver::count("retains of device 0") == 0);
+        for calls in until_retained.chain(0..12) {
             fail_after(calls, 222);
             if element.set_state(gst::State::Paused).is_err() {
                 let error = bus.pop_filtered(&[gst::MessageType::Error]).unwrap();
-                assert_mentions(&format!("{error:?}"), &[&failed_function(), FAULTS[2].1]);
+                let error = error.structure().unwrap().get::<glib::Error>("gerror").unwrap();
+                assert_mentions(error.message(), &[&failed_function(), FAULTS[2].1]);
                 functions.insert(failed_function());
             }
             fail_after(-1, 0);
             element.set_state(gst::State::Null).unwrap();
         }
         assert!(
-            ["cuInit", "cuDevicePrimaryCtxRetain", "cuModuleLoadData"]
+            ["cuInit", "cuDevicePrimaryCtxRetain", "cuModuleLoadDataEx"]
                 .iter()
                 .all(|name| functions.contains(*name)),
             "{functions:?}"

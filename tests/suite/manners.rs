@@ -268,8 +268,13 @@ fn a_steady_stream_allocates_nothing_on_the_device() {
             let mut rig = Rig::new(element, "cuda");
             rig.process(&frame);
             let counts = || {
-                ["cuMemAlloc_v2", "cuMemHostRegister_v2", "cuModuleLoadData", "cuModuleGetFunction"]
-                    .map(driver::count)
+                [
+                    "cuMemAlloc_v2",
+                    "cuMemHostRegister_v2",
+                    "cuModuleLoadDataEx",
+                    "cuModuleGetFunction",
+                ]
+                .map(driver::count)
             };
             let before = counts();
             (0..3).for_each(|_| drop(rig.process(&frame)));

@@ -122,7 +122,7 @@ impl ElementImpl for Add {
                 "CUDA add",
                 "Filter/Effect/Video/Audio",
                 "Adds constants and a second array to video, audio or raw numbers: out = in + value + channel-values[c] + weight * operand",
-                "The gst-plugin-cuda developers",
+                base::AUTHOR,
             )
         });
         Some(&METADATA)

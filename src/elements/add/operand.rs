@@ -95,7 +95,7 @@ fn frame(
     if buffer.size() == padded || buffer.meta::<gst_video::VideoMeta>().is_some() {
         let mapped = Mapped::readable(buffer, format, &layout.planes, false)
             .map_err(|failure| unusable(failure.message()))?;
-        if let Planes::Host(planes) = mapped.planes() {
+        if let Planes::Host { planes, .. } = mapped.planes() {
             planes
                 .iter()
                 .enumerate()

@@ -14,6 +14,11 @@ impl HostAllocator {
         allocator.imp().pin_in.get_or_init(|| pin_in);
         allocator
     }
+
+    pub fn is_pinned(memory: &gst::MemoryRef) -> bool {
+        let ours = memory.allocator().and_then(glib::object::Cast::downcast_ref::<Self>);
+        ours.is_some_and(|allocator| matches!(allocator.imp().pin_in.get(), Some(Some(_))))
+    }
 }
 
 mod imp {

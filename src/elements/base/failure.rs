@@ -7,9 +7,11 @@ use crate::cuda;
 #[derive(Debug)]
 pub struct Failure {
     text: String,
-    for_bus: gst::ErrorMessage,
+    for_bus: Box<gst::ErrorMessage>,
     /// The process is on its way out, and nobody is listening.
     pub is_exit: bool,
+    /// The GPU failed, rather than a setting or a buffer.
+    pub is_gpu_fault: bool,
 }
 
 impl Failure {
@@ -24,7 +26,7 @@ impl Failure {
             "rscuda",
             caller.line(),
         );
-        Self { text, for_bus, is_exit: false }
+        Self { text, for_bus: Box::new(for_bus), is_exit: false, is_gpu_fault: false }
     }
 
     #[track_caller]
@@ -42,7 +44,7 @@ impl Failure {
     }
 
     pub fn into_error_message(self) -> gst::ErrorMessage {
-        self.for_bus
+        *self.for_bus
     }
 }
 
@@ -52,6 +54,10 @@ impl From<cuda::Error> for Failure {
             cuda::Error::Call { .. } => gst::LibraryError::Failed,
             _ => gst::LibraryError::Init,
         };
-        Self { is_exit: error == cuda::Error::Exiting, ..Self::new(kind, error.to_string()) }
+        Self {
+            is_gpu_fault: true,
+            is_exit: error == cuda::Error::Exiting,
+            ..Self::new(kind, error.to_string())
+        }
     }
 }

@@ -6,6 +6,7 @@ use std::ops::Range;
 
 use gst::ffi::{GST_MAP_READ, GST_MAP_WRITE, GstMapFlags, GstMapInfo};
 
+use super::allocator::HostAllocator;
 use super::{Failure, Format, cuda_memory};
 use crate::cuda::{Address, Planes};
 use crate::frame::{Layout, MAX_PLANE_BYTES, Plane, PlaneShape};
@@ -83,6 +84,7 @@ pub struct Mapped<Access> {
     /// First byte and length. No two overlap if the access is exclusive.
     planes: Vec<Plane<(*mut u8, usize)>>,
     is_on_device: bool,
+    is_pinned: bool,
     access: PhantomData<Access>,
 }
 
@@ -95,8 +97,14 @@ impl<Access> Mapped<Access> {
         is_on_device: bool,
     ) -> Result<Self, Failure> {
         let flags = if is_on_device { access | cuda_memory::MAP_FLAG } else { access };
-        let mut mapped =
-            Self { mappings: Vec::new(), planes: Vec::new(), is_on_device, access: PhantomData };
+        let is_pinned = buffer.iter_memories().all(HostAllocator::is_pinned);
+        let mut mapped = Self {
+            mappings: Vec::new(),
+            planes: Vec::new(),
+            is_on_device,
+            is_pinned,
+            access: PhantomData,
+        };
         for (index, (&Plane { data: offset, stride }, shape)) in
             offsets.iter().zip(shapes).enumerate()
         {
@@ -167,14 +175,15 @@ impl<Access> Mapped<Access> {
                     .collect(),
             )
         } else {
-            Planes::Host(
-                planes
+            Planes::Host {
+                planes: planes
                     .map(|plane| Plane {
                         data: slice(plane.data.0, plane.data.1),
                         stride: plane.stride,
                     })
                     .collect(),
-            )
+                is_pinned: self.is_pinned,
+            }
         }
     }
 

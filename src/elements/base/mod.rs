@@ -28,6 +28,8 @@ pub use self::staged::Staged;
 use crate::cuda::{self, DeviceFrame, Queue};
 use crate::frame::{HostInput, HostOutput, PlaneShape, SampleType};
 
+pub const AUTHOR: &str = "The gst-plugin-cuda developers";
+
 glib::wrapper! {
     pub struct Base(ObjectSubclass<imp::Base>) @extends gst_base::BaseTransform, gst::Element, gst::Object;
 }
@@ -105,6 +107,10 @@ pub struct BufferInfo<'a> {
     pub is_interlaced: bool,
     /// How many samples of an array came before this buffer.
     pub position: u64,
+    /// How many buffers came before this one since the element started.
+    pub number: u64,
+    /// Stream time, or 0 where there is none.
+    pub seconds: f64,
 }
 
 /// A buffer's input and output, where the back end in use can reach them.

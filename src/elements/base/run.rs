@@ -24,6 +24,7 @@ pub struct Run {
     caps: Option<gst::Caps>,
     output: Output,
     position: Position,
+    buffers: u64,
 }
 
 impl Run {
@@ -36,6 +37,7 @@ impl Run {
             caps: None,
             output: Output::default(),
             position: Position::default(),
+            buffers: 0,
         }
     }
 
@@ -110,7 +112,13 @@ impl Run {
         if shapes[0].rows == 0 {
             return Ok(());
         }
+        let time = segment
+            .downcast_ref::<gst::ClockTime>()
+            .and_then(|time| time.to_stream_time(input.pts()));
+        self.buffers += 1;
         let buffer = BufferInfo {
+            number: self.buffers - 1,
+            seconds: time.map_or(0.0, gst::ClockTime::seconds_f64),
             format,
             shapes: &shapes,
             is_interlaced: format.is_interlaced(input),
@@ -127,7 +135,7 @@ impl Run {
 
         let processor = self.processor.as_mut();
         let Some(state) = &mut self.gpu else {
-            let (Planes::Host(input), Planes::Host(mut output)) =
+            let (Planes::Host { planes: input, .. }, Planes::Host { planes: mut output, .. }) =
                 (readable.planes(), writable.planes_mut())
             else {
                 unreachable!("without a GPU nothing is mapped on the device");

@@ -46,7 +46,7 @@ impl ElementImpl for FftFilter {
                 "CUDA FFT filter",
                 "Filter/Effect/Video",
                 "Filters video in the frequency domain: blurs, sharpens, removes stripes and undoes blur",
-                "The gst-plugin-cuda developers",
+                base::AUTHOR,
             )
         });
         Some(&METADATA)

@@ -39,7 +39,7 @@ struct Applied {
 
 enum Job {
     Filter(Plan),
-    Draw(Drawing),
+    Draw(Box<Drawing>),
 }
 
 #[derive(Default)]
@@ -147,9 +147,11 @@ impl Processor for Filterer {
 
         let job = job.get_or_insert_with(|| match settings.view {
             View::Picture => Job::Filter(Plan::new(filter, layout, is_interlaced)),
-            View::Spectrum => Job::Draw(Drawing::spectrum(layout, is_interlaced, filter.luma_only)),
+            View::Spectrum => {
+                Job::Draw(Drawing::spectrum(layout, is_interlaced, filter.luma_only).into())
+            }
             View::Response => {
-                Job::Draw(Drawing::response(layout, &filter.response, filter.luma_only))
+                Job::Draw(Drawing::response(layout, &filter.response, filter.luma_only).into())
             }
         });
         match (job, memory) {

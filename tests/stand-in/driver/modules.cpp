@@ -51,7 +51,7 @@ bool register_kernel(const char* name, int length, HostKernel kernel) {
   return host_kernels().insert({{name, length}, kernel}).second;
 }
 
-API cuModuleLoadData(Module** module, const char* image) {
+API cuModuleLoadDataEx(Module** module, const char* image, unsigned, void*, void*) {
   CALL();
   const std::string ptx = strncmp(image, "\177ELF", 4) ? image : "";
   const double version = number_after(ptx, "\n.version "), target = number_after(ptx, "\n.target sm_");

@@ -1,4 +1,4 @@
-// GStreamer's CUDA library loads only if these exist. No test needs them to work.
+// GStreamer's CUDA library and NVRTC expect these to exist. No test needs them to work.
 #include "driver.h"
 
 #define UNUSED(name) \
@@ -15,4 +15,5 @@ UNUSED(cuIpcGetEventHandle) UNUSED(cuIpcGetMemHandle) UNUSED(cuIpcOpenEventHandl
 UNUSED(cuIpcOpenMemHandle) UNUSED(cuMemcpyDtoD_v2) UNUSED(cuMemcpyDtoH_v2) UNUSED(cuMemcpyHtoD_v2)
 UNUSED(cuMemsetD2D16Async) UNUSED(cuMemsetD2D16_v2) UNUSED(cuMemsetD2D32Async)
 UNUSED(cuMemsetD2D32_v2) UNUSED(cuMemsetD2D8Async) UNUSED(cuMemsetD2D8_v2) UNUSED(cuTexObjectCreate)
-UNUSED(cuTexObjectDestroy)
+UNUSED(cuModuleLoadData) UNUSED(cuTexObjectDestroy)
+UNUSED(cuGetExportTable)

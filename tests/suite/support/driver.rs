@@ -61,20 +61,22 @@ pub fn skip_without_gpu() -> bool {
     skip_unless(is_gpu(), "a real GPU")
 }
 
-/// Calls a function of the driver whose arguments are all integers or pointers.
-pub fn call(name: &str, arguments: &[usize]) -> c_long {
-    let library = open("libcuda.so.1");
-    assert!(!library.is_null(), "there is no libcuda.so.1");
+/// Calls a function whose arguments are all integers or pointers, if the library has it.
+pub fn call_in(library: *mut c_void, name: &str, arguments: &[usize]) -> Option<c_long> {
+    type Function = extern "C" fn(usize, usize, usize, usize, usize, usize) -> c_long;
+    assert!(!library.is_null(), "the library with {name} is missing");
     let name = CString::new(name).unwrap();
-    let argument = |index: usize| arguments.get(index).copied().unwrap_or(0);
+    let [a, b, c, d, e, f] =
+        std::array::from_fn(|index| arguments.get(index).copied().unwrap_or(0));
     // SAFETY: both supported ABIs pass these in registers, where spare ones are ignored.
-    unsafe {
-        let address = libc::dlsym(library, name.as_ptr());
-        assert!(!address.is_null(), "the driver has no {name:?}");
-        let function: extern "C" fn(usize, usize, usize, usize) -> c_long =
-            std::mem::transmute(address);
-        function(argument(0), argument(1), argument(2), argument(3))
-    }
+    let function: Option<Function> =
+        unsafe { std::mem::transmute(libc::dlsym(library, name.as_ptr())) };
+    Some(function?(a, b, c, d, e, f))
+}
+
+pub fn call(name: &str, arguments: &[usize]) -> c_long {
+    call_in(open("libcuda.so.1"), name, arguments)
+        .unwrap_or_else(|| panic!("the driver has no {name}"))
 }
 
 #[track_caller]

@@ -1,5 +1,6 @@
 pub mod driver;
 pub mod frames;
+pub mod nvrtc;
 pub mod process;
 pub mod reference;
 pub mod rig;

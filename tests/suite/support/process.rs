@@ -6,6 +6,8 @@ use std::time::{Duration, Instant};
 use super::{TempFile, driver};
 
 const CASE: &str = "RSCUDA_TEST_CASE";
+/// Enough for an emulator or a small board.
+const PATIENCE: Duration = Duration::from_secs(400);
 
 pub fn is_own_process() -> bool {
     std::env::var_os(CASE).is_some()
@@ -59,7 +61,7 @@ pub fn alone_on_stand_in(body: impl FnOnce()) {
 }
 
 fn wait<T>(mut poll: impl FnMut() -> Option<T>) -> Option<T> {
-    let deadline = Instant::now() + Duration::from_secs(200);
+    let deadline = Instant::now() + PATIENCE;
     while Instant::now() < deadline {
         if let Some(result) = poll() {
             return Some(result);
@@ -70,21 +72,27 @@ fn wait<T>(mut poll: impl FnMut() -> Option<T>) -> Option<T> {
 }
 
 /// Runs `body` in a forked child, which then exits as a program does, handlers and all.
-pub fn in_forked_child(body: impl FnOnce()) {
-    // SAFETY: what a child can safely do is the very thing under test, and `wait` has a limit.
+pub fn fork(body: impl FnOnce()) -> libc::pid_t {
+    // SAFETY: what a child can safely do is the very thing under test.
     unsafe {
         let child = libc::fork();
         if child == 0 {
+            // A child that hangs ends itself, even if its parent has gone.
+            libc::alarm(PATIENCE.as_secs() as u32);
             let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(body));
             libc::exit(outcome.is_err().into());
         }
-        let mut status = 0;
-        if wait(|| (libc::waitpid(child, &mut status, libc::WNOHANG) == child).then_some(()))
-            .is_none()
-        {
-            libc::kill(child, libc::SIGKILL);
-            panic!("the child hangs");
-        }
-        assert_eq!(status, 0, "the child's wait status");
+        child
     }
+}
+
+pub fn expect_success(child: libc::pid_t) {
+    let mut status = 0;
+    // SAFETY: the pointer is to a local.
+    assert_eq!(unsafe { libc::waitpid(child, &mut status, 0) }, child);
+    assert_eq!(status, 0, "the child's wait status");
+}
+
+pub fn in_forked_child(body: impl FnOnce()) {
+    expect_success(fork(body));
 }

@@ -1,0 +1,242 @@
+//! Turns `cudakernel`'s settings into a loaded, checked kernel, redoing only what has changed.
+
+use std::sync::Arc;
+
+use super::code::{self, Code, Recipe};
+use super::imp::Settings;
+use crate::cuda::user::{self, Call, Facts, Function, Module, Runner};
+use crate::cuda::{self, DeviceMemory, Queue, nvrtc};
+use crate::elements::base::{BufferInfo, Failure, Memory, Notice, Operation, Processor, Staged};
+use crate::elements::files::NamedFile;
+use crate::frame::{Layout, SampleType};
+use crate::user_kernel::arguments::Binding;
+use crate::user_kernel::launch::Launch;
+use crate::user_kernel::{Parameters, Program};
+
+impl Operation for Staged<Settings> {
+    fn start(self: Arc<Self>) -> Box<dyn Processor> {
+        Box::new(KernelProcessor { settings: self, ..KernelProcessor::default() })
+    }
+
+    fn commit(&self) {
+        self.commit_draft();
+    }
+
+    fn untyped_samples(&self) -> SampleType {
+        self.committed().sample_format.sample_type()
+    }
+
+    fn runs_on_cpu(&self) -> bool {
+        false
+    }
+}
+
+/// Settings that worked, and the code as it was read then.
+#[derive(Clone)]
+struct Accepted {
+    settings: Settings,
+    code: Arc<Code>,
+}
+
+/// What accepted settings come to, for one layout in one context.
+struct Ready {
+    layout: Layout,
+    parameters: Parameters,
+    recipe: Recipe,
+    program: Arc<Program>,
+    module: Arc<Module>,
+    function: Function,
+    /// `None` for an expression, whose launch is ours.
+    call: Option<(Binding, Launch, Arc<[DeviceMemory]>)>,
+}
+
+#[derive(Default)]
+struct KernelProcessor {
+    settings: Arc<Staged<Settings>>,
+    /// The last settings that were tried, good or bad.
+    seen: Option<Settings>,
+    accepted: Option<Accepted>,
+    ready: Option<Ready>,
+    runner: Runner,
+}
+
+fn is_same_but_for_parameters(a: &Settings, b: &Settings) -> bool {
+    Settings { parameters: b.parameters.clone(), ..a.clone() } == *b
+}
+
+impl KernelProcessor {
+    /// Changes nothing unless it succeeds.
+    fn adopt(&mut self, queue: &Queue, settings: Settings, layout: &Layout) -> Result<(), Failure> {
+        let same_code = self.accepted.as_ref().filter(|old| {
+            old.settings.code == settings.code && old.settings.origin == settings.origin
+        });
+        let code = same_code
+            .map_or_else(|| Code::read(&settings).map(Arc::new), |old| Ok(old.code.clone()))?;
+        let parameters = code::parameters(&settings)?;
+        let recipe = code.recipe(layout, &parameters).map_err(Failure::settings)?;
+        let (program, module) =
+            match self.ready.as_ref().filter(|old| same_code.is_some() && old.recipe == recipe) {
+                Some(old) => (old.program.clone(), old.module.clone()),
+                None => load(queue, &recipe)?,
+            };
+
+        let is_expression = matches!(*code, Code::Expression(_));
+        let signature = program
+            .find(settings.function.as_str().filter(|_| !is_expression))
+            .map_err(Failure::settings)?;
+        let function = Function::find(queue, &module, &signature.symbol)?;
+        let call = (!is_expression).then(|| {
+            let binding = Binding::new(signature, settings.arguments.as_str(), &parameters, layout)
+                .map_err(Failure::settings)?;
+            let is_two_dimensional =
+                binding.is_two_dimensional() && matches!(layout, Layout::Video(_));
+            let launch = Launch::new(
+                settings.block.as_str(),
+                settings.grid.as_str(),
+                is_two_dimensional,
+                function.most_threads,
+            );
+            let (launch, files) =
+                (launch.map_err(Failure::settings)?, self.files(queue, &settings, &binding)?);
+            Ok::<_, Failure>((binding, launch, files))
+        });
+        let call = call.transpose()?;
+        self.ready = Some(Ready {
+            layout: layout.clone(),
+            parameters,
+            recipe,
+            program,
+            module,
+            function,
+            call,
+        });
+        self.accepted = Some(Accepted { settings, code });
+        Ok(())
+    }
+
+    fn files(
+        &self,
+        queue: &Queue,
+        settings: &Settings,
+        binding: &Binding,
+    ) -> Result<Arc<[DeviceMemory]>, Failure> {
+        let is_unchanged =
+            self.accepted.as_ref().is_some_and(|old| old.settings.arguments == settings.arguments);
+        if let Some((.., files)) =
+            self.ready.as_ref().and_then(|ready| ready.call.as_ref()).filter(|_| is_unchanged)
+        {
+            return Ok(files.clone());
+        }
+        binding
+            .files()
+            .map(|path| {
+                Ok(user::upload_file(queue, NamedFile::find("The file argument", path)?.read()?)?)
+            })
+            .collect()
+    }
+
+    fn follow_settings(
+        &mut self,
+        queue: &Queue,
+        layout: &Layout,
+        notices: &mut Vec<Notice>,
+    ) -> Result<(), Failure> {
+        let settings = self.settings.committed();
+        if self.seen.as_ref() != Some(&settings) {
+            let seen = self.seen.replace(settings.clone());
+            let old = self.accepted.as_ref().map(|old| old.settings.clone());
+            // Code that has failed is not compiled again for each new value of a parameter.
+            let has_failed = seen.zip(old.as_ref()).is_some_and(|(seen, old)| {
+                is_same_but_for_parameters(&seen, &settings)
+                    && !is_same_but_for_parameters(&seen, old)
+                    && field_names(&seen) == field_names(&settings)
+            });
+            let outcome = if has_failed {
+                Err(None)
+            } else {
+                self.adopt(queue, settings.clone(), layout).map_err(Some)
+            };
+            match (outcome, old) {
+                (Ok(()), _) => {}
+                (Err(Some(failure)), old) if old.is_none() || failure.is_gpu_fault => {
+                    self.seen = None;
+                    return Err(failure);
+                }
+                (Err(failure), old) => {
+                    notices.extend(failure.map(|failure| {
+                        Notice::Warning(format!(
+                            "Keeping the last good kernel. {}",
+                            failure.message()
+                        ))
+                    }));
+                    // The old kernel takes the new parameters if it can.
+                    let _ = old.map(|old| {
+                        self.adopt(
+                            queue,
+                            Settings { parameters: settings.parameters, ..old },
+                            layout,
+                        )
+                    });
+                }
+            }
+        }
+        match &self.accepted {
+            Some(accepted) if self.ready.as_ref().is_none_or(|ready| ready.layout != *layout) => {
+                self.adopt(queue, accepted.settings.clone(), layout)
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+fn field_names(settings: &Settings) -> Vec<&glib::GStr> {
+    settings.parameters.iter().flat_map(|structure| structure.fields()).collect()
+}
+
+fn load(queue: &Queue, recipe: &Recipe) -> Result<(Arc<Program>, Arc<Module>), Failure> {
+    let program = match recipe {
+        Recipe::Compile(source) => {
+            nvrtc::compile(source, queue.current().context().device()).map_err(Failure::settings)?
+        }
+        Recipe::Load(program) => program.clone(),
+    };
+    let module = Module::load(queue, &program).map_err(|error| match error.is_about_code() {
+        true => Failure::settings(error.to_string()),
+        false => error.into(),
+    })?;
+    Ok((program, Arc::new(module)))
+}
+
+impl Processor for KernelProcessor {
+    fn use_gpu(&mut self, _: &Queue) -> cuda::Result<()> {
+        (self.ready, self.runner) = (None, Runner::default());
+        Ok(())
+    }
+
+    fn process(
+        &mut self,
+        buffer: &BufferInfo,
+        memory: Memory,
+        notices: &mut Vec<Notice>,
+    ) -> Result<(), Failure> {
+        let Memory::Gpu(frame) = memory else {
+            unreachable!("the element does not start without a GPU")
+        };
+        let layout = &buffer.format.layout;
+        self.follow_settings(&frame.queue, layout, notices)?;
+        let ready = self.ready.as_ref().expect("settings have been adopted");
+        let facts = Facts {
+            layout,
+            seconds: buffer.seconds,
+            number: buffer.number,
+            position: buffer.position,
+        };
+        match &ready.call {
+            None => Ok(user::run_expression(&ready.function, &ready.parameters, &facts, frame)?),
+            Some((binding, launch, files)) => {
+                let call = Call { function: &ready.function, binding, launch, files };
+                self.runner.run(&call, &facts, frame)?.map_err(Failure::settings)
+            }
+        }
+    }
+}

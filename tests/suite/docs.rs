@@ -1,0 +1,125 @@
+//! Each element's reference page ends in what the plugin says of itself.
+//! `RSCUDA_UPDATE_DOCS=1 cargo test docs` writes that part again.
+
+use std::fmt::Write;
+
+use crate::support::*;
+
+const MARKER: &str = "<!-- The rest is written by: RSCUDA_UPDATE_DOCS=1 cargo test docs -->\n";
+
+fn kind(spec: &glib::ParamSpec) -> String {
+    if let Some(number) = spec.downcast_ref::<glib::ParamSpecDouble>() {
+        return if number.maximum() > 1e30 {
+            "number".into()
+        } else {
+            format!("{} to {}", number.minimum(), number.maximum())
+        };
+    }
+    if let Some(whole) = spec.downcast_ref::<glib::ParamSpecUInt>() {
+        return format!("{} to {}, whole", whole.minimum(), whole.maximum());
+    }
+    match spec.value_type().name() {
+        "gint" => "whole number",
+        "gboolean" => "boolean",
+        "gchararray" => "text",
+        "GstValueArray" => "list",
+        _ if spec.is::<glib::ParamSpecEnum>() => "choice",
+        other => other,
+    }
+    .into()
+}
+
+fn default(spec: &glib::ParamSpec) -> String {
+    if ["text", "list", "GstBuffer", "GstStructure"].contains(&kind(spec).as_str()) {
+        return String::new();
+    }
+    let value = spec.default_value();
+    let number = value.get::<f64>().map(|number| number.to_string());
+    format!("`{}`", number.unwrap_or_else(|_| value.serialize().unwrap().into()))
+}
+
+fn changes(flags: glib::ParamFlags) -> &'static str {
+    match () {
+        () if !flags.contains(glib::ParamFlags::WRITABLE) => "read-only",
+        () if flags.contains(gst::PARAM_FLAG_CONTROLLABLE) => "playing, controllable",
+        () if flags.contains(gst::PARAM_FLAG_MUTABLE_PLAYING) => "playing",
+        () => "stopped",
+    }
+}
+
+fn reference(name: &str) -> Result<String, std::fmt::Error> {
+    let element = gst::ElementFactory::make(name).build().unwrap();
+    let mut page = String::from("\n## Caps\n\nThe same on both pads.\n\n");
+    let caps = element.pad_template("sink").unwrap().caps().clone();
+    // Whether CUDA memory is there depends on the GStreamer installed.
+    for (structure, _) in
+        caps.iter_with_features().filter(|(_, features)| !features.contains("memory:CUDAMemory"))
+    {
+        write!(page, "- `{}`", structure.name())?;
+        for (field, value) in structure.iter() {
+            if let Ok(list) = value.get::<gst::List>() {
+                write!(
+                    page,
+                    "; {field} {}",
+                    list.iter()
+                        .map(|item| item.get::<&str>().unwrap())
+                        .collect::<Vec<_>>()
+                        .join(", ")
+                )?;
+            } else if let Some(range) =
+                value.get::<gst::IntRange<i32>>().ok().filter(|range| range.max() < i32::MAX)
+            {
+                write!(page, "; {field} {} to {}", range.min(), range.max())?;
+            } else if let Ok(text) = value.get::<&str>() {
+                write!(page, "; {text}")?;
+            }
+        }
+        writeln!(page)?;
+    }
+    page.push_str("- The same video, except grey, as [`memory:CUDAMemory`](../memory.md)\n");
+
+    let specs = element.list_properties();
+    let specs: Vec<_> =
+        specs.iter().filter(|spec| spec.owner_type().name().starts_with("GstRsCuda")).collect();
+    page.push_str("\n## Properties\n\n| Name | Type | Default | Changes while | Meaning |\n|---|---|---|---|---|\n");
+    for spec in &specs {
+        let blurb = spec.blurb().unwrap().replace('<', "\\<");
+        writeln!(
+            page,
+            "| `{}` | {} | {} | {} | {blurb} |",
+            spec.name(),
+            kind(spec),
+            default(spec),
+            changes(spec.flags())
+        )?;
+    }
+    page.push_str("\n| Property | Choice | Meaning |\n|---|---|---|\n");
+    for spec in specs.iter().filter_map(|spec| spec.downcast_ref::<glib::ParamSpecEnum>()) {
+        for value in spec.enum_class().values() {
+            writeln!(page, "| `{}` | `{}` | {} |", spec.name(), value.nick(), value.name())?;
+        }
+    }
+    Ok(page)
+}
+
+#[test]
+fn reference_pages_are_current() {
+    init();
+    let features = gst::Registry::get().features_by_plugin("rscuda");
+    assert_eq!(features.len(), 3);
+    for name in features.iter().map(|feature| feature.name()) {
+        let path = project_file(&format!("docs/elements/{name}.md"));
+        let page = std::fs::read_to_string(&path).unwrap();
+        let current =
+            format!("{}{MARKER}{}", page.split_once(MARKER).unwrap().0, reference(&name).unwrap());
+        if std::env::var_os("RSCUDA_UPDATE_DOCS").is_some() {
+            std::fs::write(&path, current).unwrap();
+        } else {
+            assert!(
+                page == current,
+                "{} is stale. Run: RSCUDA_UPDATE_DOCS=1 cargo test docs",
+                path.display()
+            );
+        }
+    }
+}

@@ -1,0 +1,365 @@
+//! `cudakernel` up to the launch: compiling with the real NVRTC, binding arguments, and errors.
+//! The stand-in cannot run a user's kernel, but records how it was launched.
+
+use crate::support::driver::{self, count};
+use crate::support::nvrtc::{self, skip_without_nvrtc};
+use crate::support::process::{alone, alone_as, alone_on_stand_in};
+use crate::support::*;
+
+pub fn kernel(properties: &[(&str, &str)]) -> Rig {
+    let rig = Rig::new("cudakernel", "cuda");
+    properties.iter().for_each(|(name, value)| rig.set(name, value));
+    rig
+}
+
+pub fn file_of(suffix: &str, bytes: impl AsRef<[u8]>) -> TempFile {
+    let file = TempFile::named(suffix);
+    std::fs::write(&file.0, bytes).unwrap();
+    file
+}
+
+/// Grid, block and packed arguments.
+fn last_launch() -> ([u32; 3], [u32; 3], Vec<u8>) {
+    let record = std::ptr::with_exposed_provenance::<[u32; 7]>(driver::call(
+        "stand_in_last_foreign_launch",
+        &[],
+    ) as usize);
+    // SAFETY: the stand-in keeps seven numbers, the last a length, and then that many bytes.
+    unsafe {
+        let [gx, gy, gz, bx, by, bz, bytes] = *record;
+        (
+            [gx, gy, gz],
+            [bx, by, bz],
+            std::slice::from_raw_parts(record.add(1).cast(), bytes as usize).to_vec(),
+        )
+    }
+}
+
+#[track_caller]
+fn refused(properties: &[(&str, &str)], words: &[&str]) {
+    assert_mentions(&kernel(properties).try_push(floats(&[0.0; 8])).unwrap_err(), words);
+}
+
+const NUMBERS: &str = "__global__ void k(float* out, unsigned char a, double b, short c, float d, long long e, int n, float t) { out[n] = a + b + c + d + e + t; }";
+
+#[test]
+fn numbers_take_the_declared_types_in_every_form_of_code() {
+    if skip_without_nvrtc() {
+        return;
+    }
+    alone_on_stand_in(|| {
+        let plain = format!("extern \"C\" {NUMBERS}");
+        let mut files = vec![file_of("k.cu", NUMBERS), file_of("c.cu", &plain)];
+        for (source, kind) in [(NUMBERS, "PTX"), (&plain, "PTX"), (NUMBERS, "CUBIN")] {
+            files.extend(
+                nvrtc::compile(source, kind).map(|image| file_of(&format!("k.{kind}"), image)),
+            );
+        }
+        for file in files {
+            let parameters = "p,a=200.0,b=3,c=-2,d=2,e=(gint64)9007199254740993";
+            let mut rig = kernel(&[
+                ("location", &file.to_string()),
+                ("arguments", "out, a, b, c, d, e, count, time"),
+                ("parameters", parameters),
+            ]);
+            let mut buffer = floats(&[0.0; 600]);
+            buffer.make_mut().set_pts(gst::ClockTime::from_mseconds(1500));
+            rig.push(buffer);
+            let expected: [&[u8]; 7] = [
+                &[200, 0, 0, 0, 0, 0, 0, 0],
+                &3_f64.to_le_bytes(),
+                &[0xfe, 0xff, 0, 0],
+                &2_f32.to_le_bytes(),
+                &9_007_199_254_740_993_i64.to_le_bytes(),
+                &600_i32.to_le_bytes(),
+                &1.5_f32.to_le_bytes(),
+            ];
+            let (grid, block, arguments) = last_launch();
+            assert_eq!(
+                (grid, block, &arguments[8..]),
+                ([3, 1, 1], [256, 1, 1], &expected.concat()[..]),
+                "{file}"
+            );
+        }
+    });
+}
+
+#[test]
+fn a_plain_cubin_takes_numbers_as_they_are_written() {
+    if skip_without_nvrtc() {
+        return;
+    }
+    alone_on_stand_in(|| {
+        let Some(cubin) = nvrtc::compile(
+            "extern \"C\" __global__ void k(float* out, int n, float g) { out[n] = g; }",
+            "CUBIN",
+        ) else {
+            return;
+        };
+        let file = file_of("k.cubin", &cubin);
+        kernel(&[
+            ("location", &file.to_string()),
+            ("arguments", "out, n, g"),
+            ("parameters", "p,n=2,g=2.0"),
+        ])
+        .push(floats(&[0.0]));
+        assert_eq!(last_launch().2[8..], [2_i32.to_le_bytes(), 2_f32.to_le_bytes()].concat());
+        refused(
+            &[("location", &file.to_string()), ("arguments", "out, in, count")],
+            &["Argument 2", "k(8 bytes, 4 bytes, 4 bytes)"],
+        );
+        refused(
+            &[("location", &file_of("cut.cubin", &cubin[..cubin.len() / 2]).to_string())],
+            &["cut.cubin", "not a whole cubin"],
+        );
+    });
+}
+
+#[test]
+fn the_grid_covers_the_frame_or_the_array() {
+    if skip_without_nvrtc() {
+        return;
+    }
+    alone_on_stand_in(|| {
+        let frame = Frame::noise(&video_info("NV12", 100, 50), 1);
+        let source = ("source", "__global__ void k(char* p, int a, int b) { p[a] = b; }");
+        let cases = [
+            ("out, width, height", "", "", [4, 7, 1], [32, 8, 1], [100, 50]),
+            ("out1, stride1, frame", "16, 16", "", [7, 4, 1], [16, 16, 1], [112, 0]),
+            ("inout, count, count", "400", "", [19, 1, 1], [400, 1, 1], [7500, 7500]),
+            ("out, width, height", "2,3,4", "5,6,7", [5, 6, 7], [2, 3, 4], [100, 50]),
+        ];
+        for (arguments, block, grid, blocks, threads, facts) in cases {
+            let output =
+                kernel(&[source, ("arguments", arguments), ("block", block), ("grid", grid)])
+                    .process(&frame);
+            output.assert_same(&frame, "what is left unwritten passes through");
+            let (grid, block, packed) = last_launch();
+            assert_eq!(
+                (grid, block, &packed[8..]),
+                (blocks, threads, &facts.map(i32::to_le_bytes).concat()[..]),
+                "{arguments}"
+            );
+        }
+    });
+}
+
+#[test]
+fn the_examples_and_expressions_in_every_format_compile() {
+    if skip_without_nvrtc() {
+        return;
+    }
+    alone_on_stand_in(|| {
+        let data = TempFile::with(&[0; 64]);
+        let examples = [
+            ("add", format!("out, in, file:{data}"), "p"),
+            ("multiply", format!("out, in, file:{data}, count, position, length"), "p,length=16"),
+            ("matrix", format!("out, in, file:{data}, count, n"), "p,n=4"),
+            ("sobel", String::new(), "p"),
+            ("chroma_key", String::new(), "p,red=0,green=255,blue=0,distance=80"),
+            ("vignette", String::new(), "p,strength=0.6"),
+        ];
+        for (name, arguments, parameters) in &examples {
+            let location = project_file(&format!("examples/kernels/{name}.cu"));
+            kernel(&[
+                ("location", location.to_str().unwrap()),
+                ("arguments", arguments),
+                ("parameters", parameters),
+            ])
+            .process(&Frame::noise(&video_info("RGBA", 8, 2), 1));
+        }
+        let mut rig = kernel(&[
+            ("expression", "gain * v + sinf(t) + x % 2 + y + c + width / height"),
+            ("parameters", "p,gain=2"),
+        ]);
+        for format in FORMATS {
+            rig.process(&Frame::noise(&video_info(format, 8, 2), 1));
+        }
+        for format in ["F32LE", "S16LE", "S32LE"] {
+            rig.set_caps(&crate::add::audio_caps(format, 2));
+            rig.push(floats(&[0.0; 2]));
+        }
+        assert_eq!(count("cuLaunchKernel"), 6 + 20 + 3);
+    });
+}
+
+#[test]
+fn new_values_load_nothing_and_bad_code_keeps_the_old_kernel() {
+    if skip_without_nvrtc() {
+        return;
+    }
+    alone_on_stand_in(|| {
+        let mut rig =
+            kernel(&[("expression", "v * gain + lift"), ("parameters", "p,gain=1,lift=0")]);
+        let mut push_with = |property: &str, value: &str| {
+            rig.set(property, value);
+            (0..2).for_each(|_| drop(rig.push(floats(&[1.0]))));
+            let packed = last_launch().2;
+            (count("cuModuleLoadDataEx"), packed[packed.len() - 8..].to_vec(), rig.warnings())
+        };
+        assert_eq!(
+            push_with("parameters", "p,lift=0.5,gain=2"),
+            (1, float_bytes(&[2.0, 0.5]), vec![])
+        );
+        assert_eq!(
+            push_with("parameters", "p,gain=3.5,lift=7"),
+            (1, float_bytes(&[3.5, 7.0]), vec![])
+        );
+
+        let (loads, values, warnings) = push_with("expression", "v * gian");
+        assert_eq!((loads, values, warnings.len()), (1, float_bytes(&[3.5, 7.0]), 1));
+        assert_mentions(&warnings[0], &["last good kernel", "expression(1)", "gian"]);
+        assert_eq!(
+            push_with("parameters", "p,gain=4,lift=8"),
+            (1, float_bytes(&[4.0, 8.0]), vec![])
+        );
+        assert_eq!(push_with("expression", "v * gain"), (2, float_bytes(&[4.0, 8.0]), vec![]));
+        assert_eq!(count("live modules"), 1);
+    });
+}
+
+#[test]
+fn files_as_editors_save_them() {
+    if skip_without_nvrtc() {
+        return;
+    }
+    let header = file_of("three.h", "#define THREE 3\n");
+    let name = header.0.file_name().unwrap().to_str().unwrap();
+    let source = format!(
+        "// Größe, naïve café\r\n#include <cuda_runtime.h>\r\n#include \"{name}\"\r\n#define TWICE(x) \\\r\n (2 * (x))\r\nfloat f() {{ return THREE; }}\r\n__global__ void k(float* p) {{ *p = TWICE(f()); }}"
+    );
+    let saved = [
+        source.clone().into_bytes(),
+        format!("\u{feff}{source}").into_bytes(),
+        source.chars().map(|c| c as u8).collect(),
+        format!("\u{feff}{source}").encode_utf16().flat_map(u16::to_le_bytes).collect(),
+    ];
+    for bytes in saved {
+        let output = kernel(&[
+            ("location", &file_of("my kernel é.cu", bytes).to_string()),
+            ("arguments", "out"),
+        ])
+        .push(floats(&[1.0]));
+        assert_eq!(floats_of(&output), [if driver::is_gpu() { 6.0 } else { 1.0 }]);
+    }
+}
+
+#[test]
+fn errors_name_their_cause() {
+    if skip_without_nvrtc() {
+        return;
+    }
+    let broken = file_of("broken.cu", "#include <rscuda.h>\n\n__global__ void k() { oops; }");
+    refused(&[("location", &broken.to_string())], &[&format!("{broken}(3)"), "oops"]);
+    refused(&[], &["Set expression, source or location"]);
+    refused(&[("source", "int f() { return 1; }")], &["no kernel", "__global__"]);
+    refused(
+        &[("location", &file_of("big.cu", vec![b' '; (4 << 20) + 1]).to_string())],
+        &["big.cu", "4 MiB"],
+    );
+    refused(&[("source", &" ".repeat((4 << 20) + 1))], &["4 MiB"]);
+    refused(&[("location", &file_of("k.ptx", NUMBERS).to_string())], &["k.ptx", "not PTX"]);
+
+    let two = (
+        "source",
+        "namespace n { __global__ void first(float*, int) {} } extern \"C\" __global__ void second(float* p, float g) { *p = g; }",
+    );
+    refused(&[two], &["several kernels", "n::first(float*, int)", "second(pointer, float)"]);
+    refused(
+        &[two, ("function", "third")],
+        &["no kernel \"third\"", "n::first(float*, int)", "second(pointer, float)"],
+    );
+    for name in ["first", "n::first", "_ZN1n5firstEPfi"] {
+        kernel(&[two, ("function", name), ("arguments", "out, count")]).push(floats(&[0.0]));
+    }
+
+    let first = |property: (&str, &str), arguments: &str, words: &[&str]| {
+        refused(&[two, ("function", "first"), ("arguments", arguments), property], words)
+    };
+    let none = ("grid", "");
+    first(none, "out", &["takes 2 arguments, not 1", "first(float*, int)", "\"out\""]);
+    first(none, "", &["arguments is not set", "Frame"]);
+    first(none, "count, count", &["Argument 1", "number", "pointer"]);
+    first(none, "out, in", &["Argument 2", "pointer", "32-bit integer"]);
+    first(none, "out, gain", &["\"gain\", is unknown"]);
+    first(none, "out1, count", &["plane 1"]);
+    first(none, "file:/nonexistent, count", &["/nonexistent", "cannot be read"]);
+    first(("parameters", "p,n=2.5"), "out, n", &["2.5", "does not fit"]);
+    first(("parameters", "p,n=(gint64)5000000000"), "out, n", &["does not fit"]);
+    first(("parameters", "p,n=many"), "out, n", &["parameter n", "not a number"]);
+    first(("parameters", "p,count=1"), "out, count", &["Rename"]);
+    first(("block", "64,64"), "out, count", &["block is too large", "4096", "1024"]);
+    first(("block", "16x16"), "out, count", &["block \"16x16\""]);
+    first(("grid", "1,70000"), "out, count", &["grid is too large"]);
+}
+
+#[test]
+fn an_expression_cannot_be_more_than_that() {
+    for expression in [
+        "v); } __global__ void k() { (0",
+        "v) + (v",
+        "v\n#include \"/etc/hostname\"",
+        "v /* x",
+        "[&] <% return v %> ()",
+    ] {
+        refused(&[("expression", expression)], &["one C expression"]);
+    }
+    refused(&[("expression", "v"), ("parameters", "p,x=1")], &["parameter x", "Rename"]);
+}
+
+const EMPTY_PTX: &str = "// café\r\n.version 6.3\r\n.target sm_53\r\n.address_size 64\r\n.visible .entry k(.param .u64 out) { ret; }\r\n";
+
+#[test]
+fn ptx_needs_no_nvrtc() {
+    alone(|| {
+        let file = file_of("k.ptx", format!("\u{feff}{EMPTY_PTX}"));
+        assert_eq!(
+            floats_of(
+                &kernel(&[("location", &file.to_string()), ("arguments", "out")])
+                    .push(floats(&[3.0]))
+            ),
+            [3.0]
+        );
+        assert!(!std::fs::read_to_string("/proc/self/maps").unwrap().contains("libnvrtc"));
+        refused(
+            &[("location", &file_of("new.ptx", EMPTY_PTX.replace("6.3", "99.9")).to_string())],
+            &["PTX", "too new"],
+        );
+    });
+}
+
+#[test]
+fn without_nvrtc_or_a_gpu() {
+    alone_as("no GPU", &[("CUDA_VISIBLE_DEVICES", "")], || {
+        assert_mentions(
+            &Rig::stopped("cudakernel expression=v", "auto").start().unwrap_err(),
+            &["CUDA_ERROR_NO_DEVICE"],
+        );
+        assert_mentions(
+            &Rig::stopped("cudakernel expression=v", "cpu").start().unwrap_err(),
+            &["no CPU back end"],
+        );
+    });
+    let path = std::env::var("LD_LIBRARY_PATH").unwrap_or_default();
+    let path =
+        path.split(':').filter(|folder| !folder.contains("nvrtc")).collect::<Vec<_>>().join(":");
+    let log = alone_as("no NVRTC", &[("LD_LIBRARY_PATH", &path)], || match nvrtc::is_installed() {
+        true => println!("SKIP"),
+        false => refused(&[("expression", "v")], &["libnvrtc", "nvidia-cuda-nvrtc", ".ptx"]),
+    });
+    log.inspect(|log| _ = skip_unless(!log.contains("SKIP"), "a machine without NVRTC"));
+}
+
+#[test]
+fn each_driver_call_fails_in_turn() {
+    alone_on_stand_in(|| {
+        let file = file_of("k.ptx", EMPTY_PTX);
+        let frame = Frame::noise(&video_info("NV12", 20, 12), 1);
+        crate::faults::fail_every_call(
+            &format!("cudakernel location={file} arguments=out"),
+            &frame,
+            "auto",
+            &crate::faults::FAULTS,
+        );
+    });
+}
