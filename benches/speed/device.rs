@@ -1,0 +1,259 @@
+//! Frames that are already on the device: the context's push, the launches, the wait and the pop.
+
+use std::sync::Arc;
+
+use gstrscuda::addition::{Addition, Operand};
+use gstrscuda::cuda::{self, Address, Context, DeviceFrame, DeviceMemory, Gpu, Planes};
+use gstrscuda::filter::peaks::{Search, Tracker};
+use gstrscuda::filter::{Band, Filter, Mask, Notch, Plan, Psf, Response, Shape};
+use gstrscuda::frame::{self, Layout, Plane, PlaneShape, SampleType, VideoLayout};
+
+use crate::peers::Peers;
+use crate::report::{ROTATED_BYTES, compare, comparison, median, noise};
+
+pub const UHD: [u32; 2] = [3840, 2160];
+pub const FULL_HD: [u32; 2] = [1920, 1080];
+
+pub fn video_info(format: &str, [width, height]: [u32; 2]) -> gst_video::VideoInfo {
+    gst_video::VideoInfo::builder(gst_video::VideoFormat::from_string(format), width, height)
+        .build()
+        .expect("a valid format")
+}
+
+pub fn layout(format: &str, size: [u32; 2]) -> VideoLayout {
+    gstrscuda::elements::video_layout(&video_info(format, size))
+}
+
+struct Bench {
+    gpu: Gpu,
+    /// Inputs and outputs.
+    memory: [DeviceMemory; 2],
+}
+
+impl Bench {
+    fn new(context: &Context) -> Self {
+        Self::filled(context, &noise(ROTATED_BYTES))
+    }
+
+    fn filled(context: &Context, bytes: &[u8]) -> Self {
+        let (gpu, mut memory) = (Gpu::new(context).unwrap(), <[DeviceMemory; 2]>::default());
+        gpu.with_queue(|queue| {
+            memory.iter_mut().try_for_each(|memory| memory.upload(queue, bytes).map(drop))
+        })
+        .unwrap();
+        Self { gpu, memory }
+    }
+
+    fn time(
+        &mut self,
+        shapes: &[PlaneShape],
+        mut work: impl FnMut(usize, &mut DeviceFrame) -> cuda::Result<()>,
+    ) -> f64 {
+        let (planes, bytes) = frame::stack(shapes, PlaneShape::aligned_stride);
+        let bytes = bytes.next_multiple_of(256);
+        median(|turn| {
+            let [input, output] = self.memory.each_ref().map(|memory| {
+                let start = memory.address() + (turn % (memory.bytes() / bytes) * bytes) as Address;
+                planes
+                    .iter()
+                    .map(|plane| Plane {
+                        data: start + plane.data as Address,
+                        stride: plane.stride,
+                    })
+                    .collect()
+            });
+            // SAFETY: the planes lie in this context's memory, as `stack` laid them out.
+            unsafe {
+                self.gpu.process(shapes, Planes::Device(input), Planes::Device(output), |frame| {
+                    work(turn, frame)
+                })
+            }
+            .unwrap();
+        })
+    }
+
+    fn time_filter(&mut self, layout: &VideoLayout, band: Band) -> f64 {
+        let (plan, mut engine) = (plan(layout, band), cuda::filter::Engine::default());
+        self.time(&layout.planes, |_, frame| engine.filter(&plan, frame))
+    }
+
+    fn time_copy(&mut self, shapes: &[PlaneShape]) -> f64 {
+        self.time(shapes, |_, frame| {
+            (0..shapes.len()).try_for_each(|plane| frame.pass_through(plane, 0..shapes[plane].rows))
+        })
+    }
+}
+
+fn plan(layout: &VideoLayout, band: Band) -> Plan {
+    let response = Response { band, pass_gain: 1.0, stop_gain: 0.0 };
+    Plan::new(&Filter { response, keep_mean: true, offset: 0.0, luma_only: false }, layout, false)
+}
+
+fn radial(shape: Shape, remove_below: Option<f64>, keep_below: Option<f64>) -> Band {
+    Band::Radial { shape, remove_below, keep_below, is_inverted: false }
+}
+
+fn low_pass(cutoff: f64) -> Band {
+    radial(Shape::Gaussian, None, Some(cutoff))
+}
+
+fn default_filter(title: &str, context: &Context, peers: &mut Peers, frames: &[(&str, [u32; 2])]) {
+    comparison(title);
+    let mut bench = Bench::new(context);
+    for (format, size) in frames {
+        let layout = layout(format, *size);
+        let ours = bench.time_filter(&layout, low_pass(0.1));
+        compare(
+            &format!("{format} {}×{}", size[0], size[1]),
+            ours,
+            "cuFFT chain",
+            peers.cufft(context, &layout),
+        );
+    }
+}
+
+pub fn filter(context: &Context, peers: &mut Peers) {
+    let mut frames: Vec<_> = [UHD, FULL_HD]
+        .iter()
+        .flat_map(|size| ["GRAY8", "NV12", "RGBA"].map(|format| (format, *size)))
+        .collect();
+    frames.extend([[1280, 720], [1921, 1081], [7680, 4320]].map(|size| ("GRAY8", size)));
+    default_filter("The default filter, on the device", context, peers, &frames);
+}
+
+pub fn formats(context: &Context, peers: &mut Peers) {
+    let formats = ["GRAY16_LE", "I420", "Y42B", "Y444", "YUY2", "P010_10LE", "I420_10LE", "RGB"];
+    let mut frames: Vec<_> = formats.map(|format| (format, FULL_HD)).into();
+    frames.extend([
+        ("GRAY8", [64, 64]),
+        ("GRAY8", [512, 512]),
+        ("NV12", [640, 480]),
+        ("GRAY16_LE", [4096, 4096]),
+        ("GRAY8", [8192, 8192]),
+    ]);
+    default_filter(
+        "The default filter in other layouts and sizes, on the device",
+        context,
+        peers,
+        &frames,
+    );
+}
+
+/// A mask with one spot, whose gain is a function of the distance from it.
+fn mask(gain: fn(f32) -> f32) -> Band {
+    let pixel = |i: usize| {
+        gain(((i % 1024) as f32 / 1024.0 - 0.61).hypot((i / 1024) as f32 / 1024.0 - 0.57))
+    };
+    Band::Mask(Arc::new(Mask::new(1024, &(0..1 << 20).map(pixel).collect::<Vec<_>>())))
+}
+
+fn notches(notches: Vec<Notch>) -> Band {
+    Band::Notches { shape: Shape::Gaussian, notches }
+}
+
+pub fn modes(context: &Context, peers: &mut Peers) {
+    let motion = Arc::new(Psf::motion(15.0, 30.0).unwrap());
+    let bands = [
+        ("cutoff=0.01", low_pass(0.01)),
+        ("shape=butterworth", radial(Shape::Butterworth { order: 2 }, None, Some(0.1))),
+        ("highpass", radial(Shape::Gaussian, Some(0.1), None)),
+        ("bandpass", radial(Shape::Gaussian, Some(0.1), Some(0.25))),
+        ("notch", notches(vec![Notch { fx: 0.11, fy: 0.07, width: 0.01 }])),
+        ("mask, soft spot", mask(|distance| 1.0 - (-(distance / 0.02).powi(2)).exp2())),
+        ("mask, hard spot", mask(|distance| f32::from(distance > 0.01))),
+        ("convolve, Gaussian", Band::Convolve(Arc::new(Psf::gaussian(2.0).unwrap()))),
+        ("convolve, motion", Band::Convolve(motion.clone())),
+        ("deconvolve, motion", Band::Deconvolve { psf: motion, balance: 0.01 }),
+        (
+            "butterworth order=16 cutoff=0.001",
+            radial(Shape::Butterworth { order: 16 }, None, Some(0.001)),
+        ),
+    ];
+    let mut bench = Bench::new(context);
+    for format in ["GRAY8", "NV12"] {
+        comparison(&format!("Other settings, 4K {format}, on the device"));
+        let layout = layout(format, UHD);
+        let cufft = peers.cufft(context, &layout);
+        bands.iter().for_each(|(name, band)| {
+            compare(name, bench.time_filter(&layout, band.clone()), "cuFFT chain", cufft)
+        });
+        compare(
+            "autonotch",
+            autonotch(context, &layout),
+            "notch",
+            Some(bench.time_filter(&layout, bands[4].1.clone())),
+        );
+
+        for cutoff in [0.1, 0.01] {
+            let mut engine = cuda::filter::Engine::default();
+            let moving =
+                |turn: usize| plan(&layout, low_pass(cutoff * (1.0 + (turn % 100) as f64 * 1e-4)));
+            let animated =
+                bench.time(&layout.planes, |turn, frame| engine.filter(&moving(turn), frame));
+            compare(
+                &format!("cutoff animated near {cutoff}"),
+                animated,
+                "still",
+                Some(bench.time_filter(&layout, low_pass(cutoff))),
+            );
+        }
+        compare(
+            "default filter",
+            bench.time_filter(&layout, low_pass(0.1)),
+            "copying the frame",
+            Some(bench.time_copy(&layout.planes)),
+        );
+    }
+}
+
+/// On noise with stripes in it, since a frame without them needs no real filter.
+fn autonotch(context: &Context, layout: &VideoLayout) -> f64 {
+    let mut frames = noise(ROTATED_BYTES);
+    let stripes: Vec<u8> = (0..320)
+        .map(|x| (60.0 + 20.0 * (f64::from(x) * std::f64::consts::TAU * 35.0 / 320.0).sin()) as u8)
+        .collect();
+    frames
+        .iter_mut()
+        .zip(stripes.iter().cycle())
+        .for_each(|(level, stripe)| *level = *level / 2 + stripe);
+    let (search, mut tracker, mut engine) =
+        (Search::new(layout, false, 0.5), Tracker::default(), cuda::filter::Engine::default());
+    let mut current = (Vec::new(), plan(layout, notches(Vec::new())));
+    Bench::filled(context, &frames).time(&layout.planes, |_, frame| {
+        let found = tracker.update(&search, engine.search(&search, frame)?, 0.01);
+        assert_eq!(found.len(), 1);
+        if found != current.0 {
+            current = (found.clone(), plan(layout, notches(found)));
+        }
+        engine.filter(&current.1, frame)
+    })
+}
+
+pub fn add(context: &Context, _: &mut Peers) {
+    comparison("cudaadd, on the device. The copy's time is scaled to the same bytes moved");
+    let floats = Layout::Array { sample_type: SampleType::F32, channels: 1 };
+    let mut arrays: Vec<_> = ["GRAY8", "NV12", "RGBA"]
+        .map(|format| (format!("4K {format}"), Layout::Video(layout(format, UHD))))
+        .into();
+    arrays.push(("16 million floats".into(), floats));
+    let mut bench = Bench::new(context);
+    for (name, layout) in arrays {
+        let shapes = layout.plane_shapes(64 << 20);
+        let copy = bench.time_copy(&shapes);
+        let mut operand = Operand::zeroed(&shapes);
+        operand.bytes = noise(operand.bytes.len());
+        for (term, operand, passes) in
+            [("value", None, 2.0), ("operand", Some(Arc::new(operand)), 3.0)]
+        {
+            let (addition, mut engine) =
+                (Addition::new(&layout, 10.0, &[], 1.0, operand, 0), cuda::add::Engine::default());
+            let ours = bench.time(&shapes, |_, frame| engine.add(&addition, frame));
+            compare(
+                &format!("{name} + {term}"),
+                ours,
+                "device-to-device copy",
+                Some(copy * passes / 2.0),
+            );
+        }
+    }
+}

@@ -1,0 +1,57 @@
+//! The benchmarks. docs/performance.md gives the method.
+//!
+//! `cargo bench` runs all that this machine can; `cargo bench -- WORD...` only those sections.
+
+mod device;
+mod elements;
+mod peers;
+mod report;
+
+use gstrscuda::cuda::Context;
+
+use crate::peers::Peers;
+
+type Section = fn(&Context, &mut Peers);
+
+const GPU_SECTIONS: [(&str, Section); 7] = [
+    ("filter", device::filter),
+    ("formats", device::formats),
+    ("modes", device::modes),
+    ("add", device::add),
+    ("pipelines", elements::pipelines),
+    ("throughput", elements::throughput),
+    ("start", elements::start_up),
+];
+
+fn main() {
+    gst::init().expect("GStreamer starts");
+    let words: Vec<String> =
+        std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    if let [word, element] = &words[..]
+        && word == elements::FIRST_FRAME
+    {
+        return elements::time_first_frame(element);
+    }
+    gstrscuda::plugin_register_static().expect("the plugin registers");
+    let is_wanted = |section: &str| words.is_empty() || words.iter().any(|word| word == section);
+    let mut peers = Peers::new();
+
+    println!("{}; {} CPU cores", gst::version_string(), report::cores());
+    match Context::primary(0) {
+        Ok(context) => {
+            println!(
+                "{}, compute capability {:.1}",
+                context.device().name,
+                f64::from(context.device().capability) / 10.0
+            );
+            GPU_SECTIONS
+                .iter()
+                .filter(|(name, _)| is_wanted(name))
+                .for_each(|(_, section)| section(&context, &mut peers));
+        }
+        Err(error) => println!("SKIPPED all on the GPU: {error}"),
+    }
+    if is_wanted("cpu") {
+        elements::cpu(&mut peers);
+    }
+}
