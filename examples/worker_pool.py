@@ -1,0 +1,32 @@
+"""Blurs pictures in a pool of worker processes, each of which gets the GPU.
+
+    python3 worker_pool.py --start-method fork photo.png other.jpg
+"""
+
+import argparse
+import multiprocessing
+from pathlib import Path
+
+from picture_filter import filter_picture
+from PIL import Image
+
+
+def blur(path: Path) -> str:
+    result, backend = filter_picture(Image.open(path), "lowpass", 0.05)
+    target = path.with_name(f"{path.name}.blurred.png")
+    result.save(target)
+    return f"{target} on {backend}"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Writes NAME.blurred.png beside each picture.")
+    parser.add_argument("--start-method", choices=multiprocessing.get_all_start_methods())
+    parser.add_argument("pictures", nargs="+", type=Path)
+    arguments = parser.parse_args()
+    # The parent makes no element. If it did, only spawned workers could use the GPU.
+    with multiprocessing.get_context(arguments.start_method).Pool(4) as pool:
+        print(*pool.map(blur, arguments.pictures), sep="\n")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,84 @@
+"""Makes the pictures in docs/pictures, with the plugin, and the chart of docs/performance.md.
+
+It needs NumPy, Pillow and Matplotlib:  GST_PLUGIN_PATH=target/plugin python3 scripts/figures.py
+"""
+
+import re
+import shlex
+import subprocess
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+from PIL import Image
+
+ROOT = Path(__file__).resolve().parents[1]
+PICTURES = ROOT / "docs/pictures"
+
+
+def through(pixels: np.ndarray, element: str, dark: np.ndarray | None = None) -> np.ndarray:
+    with tempfile.TemporaryDirectory() as folder:
+        to_image(pixels).save(f"{folder}/in.png")
+        if dark is not None:
+            to_image(dark).save(f"{folder}/dark.png")
+        pipeline = f"filesrc location=in.png ! pngdec ! {element} ! pngenc ! filesink location=o.png"
+        subprocess.run(["gst-launch-1.0", "-q", *shlex.split(pipeline)], cwd=folder, check=True)
+        return np.asarray(Image.open(f"{folder}/o.png")).astype(float)
+
+
+def to_image(pixels: np.ndarray) -> Image.Image:
+    return Image.fromarray(pixels.round().clip(0, 255).astype(np.uint8))
+
+
+def save(name: str, *panels: np.ndarray) -> None:
+    gap = np.full((panels[0].shape[0], 6, 3), 255)
+    row = np.hstack([part for panel in panels for part in (gap, panel)][1:])
+    to_image(row).save(PICTURES / f"{name}.jpg", quality=82)
+
+
+def guide_pictures() -> None:
+    photograph = Image.open(ROOT / "tests/pictures/coffee.png").convert("RGB")
+    clean = np.asarray(photograph.resize((390, 260))).astype(float)
+    y, x = np.indices(clean.shape[:2])[..., None]
+    random = np.random.default_rng(0)
+
+    striped = clean + 20 * np.sin(2 * np.pi * (0.11 * x + 0.07 * y))
+    notch = "cudafftfilter mode=autonotch"
+    save("stripes", striped, through(striped, notch))
+    save("spectrum", *(through(striped, f"{notch} view={view}") for view in ("spectrum", "response")))
+
+    lit = 0.6 * clean + 110 * np.exp(-((x - 40) ** 2 + (y - 30) ** 2) / 200**2)
+    save("lighting", lit, through(lit, "cudafftfilter mode=highpass cutoff=0.003"))
+
+    psf = "psf=motion psf-size=15 psf-angle=30"
+    blurred = through(np.asarray(photograph), f"cudafftfilter mode=convolve {psf}")[40:300, 110:500]
+    blurred += random.normal(0, 1, blurred.shape)
+    save("deblur", blurred, through(blurred, f"cudafftfilter mode=deconvolve {psf}"))
+
+    save("sharpen", clean, through(clean, "cudafftfilter mode=highpass stop-gain=1 pass-gain=2"))
+
+    dark = random.uniform(0, 45, (1, 390, 1)) + 150 * (random.random(clean.shape) < 0.002)
+    noisy = 0.8 * clean + dark
+    save("dark", noisy, through(noisy, "cudaadd operand-location=dark.png weight=-1", dark))
+
+
+def chart() -> None:
+    page = (ROOT / "docs/performance.md").read_text()
+    table = page.split("## The default filter")[1].split("\n## ")[0]
+    rows = re.findall(r"^\| (\w+ \d+×\d+) \| ([\d.]+) \| [\d.]+ \| ([\d.]+)× \|", table, re.M)[:9]
+    figure = Figure(figsize=(6.4, 3.2), layout="constrained")
+    axes = figure.subplots()
+    bars = axes.barh([row[0] for row in rows], [float(row[2]) for row in rows], color="#3b7dd8")
+    axes.bar_label(bars, [f"{row[2]}× ({float(row[1]):.0f} µs)" for row in rows], padding=4)
+    axes.axvline(1, color="black", linewidth=1)
+    axes.margins(x=0.28)
+    axes.invert_yaxis()
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.set_xlabel("Speed of the default filter, where the cuFFT chain is 1")
+    figure.savefig(PICTURES / "speed.png", dpi=110)
+
+
+if __name__ == "__main__":
+    guide_pictures()
+    chart()

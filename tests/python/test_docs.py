@@ -1,0 +1,63 @@
+"""Runs every pipeline in the README, docs/ and examples/ that needs no special hardware."""
+
+import re
+import shutil
+import subprocess
+
+import numpy as np
+import pytest
+from conftest import ROOT
+from PIL import Image
+
+PAGES = sorted([ROOT / "README.md", *ROOT.glob("docs/**/*.md"), *ROOT.glob("examples/*.md")])
+NEEDS_A_DEVICE = re.compile(r"v4l2src|nvarguscamerasrc|auto(video|audio)sink")
+
+
+def pipelines():
+    for page in PAGES:
+        commands = re.findall(r"^gst-launch-1\.0 (?:.*\\\n)*.*", page.read_text(), re.MULTILINE)
+        for number, command in enumerate(commands, 1):
+            yield pytest.param(command, id=f"{page.relative_to(ROOT)}-{number}")
+
+
+@pytest.fixture
+def folder(tmp_path):
+    """The files that the pages' pipelines read."""
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    shutil.copy(ROOT / "tests/pictures/coffee.png", tmp_path / "photo.png")
+    shutil.copy(ROOT / "tests/pictures/pan.h264", tmp_path / "video.h264")
+    for name, size, level in [("dark", (600, 400), 9), ("mask", (60, 40), 200), ("psf", (5, 3), 99)]:
+        Image.new("L", size, level).save(tmp_path / f"{name}.png")
+    for name in ("a.f32", "b.f32"):
+        np.arange(400, dtype=np.float32).tofile(tmp_path / name)
+    return tmp_path
+
+
+def is_installed(element):
+    return subprocess.run(["gst-inspect-1.0", "--exists", element]).returncode == 0
+
+
+@pytest.mark.parametrize("command", pipelines())
+def test_pipeline(command, folder):
+    hardware = re.findall(r"\b(nv[a-z0-9]+|cudaupload|cudadownload)\b", command)
+    if NEEDS_A_DEVICE.search(command) or not all(map(is_installed, hardware)):
+        pytest.skip("needs special hardware")
+    run = subprocess.run(["bash", "-c", command], cwd=folder, capture_output=True, timeout=120)
+    output = (run.stdout + run.stderr).decode()
+    assert run.returncode == 0 and not re.search("WARNING|CRITICAL", output), output
+    for name in re.findall(r"filesink location=(\S+)", command):
+        assert (folder / name).stat().st_size > 0
+
+
+def test_links_lead_somewhere():
+    for page in PAGES:
+        for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text()):
+            assert (page.parent / target).exists(), f"{page.name} links to {target}"
+
+
+def test_the_animation_example():
+    program = ROOT / "target/debug/examples/animate"
+    if not program.exists():
+        pytest.skip("needs cargo build --examples")
+    edges = [int(line.split()[-1]) for line in subprocess.check_output(program).splitlines()]
+    assert len(edges) == 11 and edges == sorted(set(edges))
