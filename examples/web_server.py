@@ -1,8 +1,8 @@
 """A web server that filters an uploaded picture, with a pipeline for each request.
 
-    flask --app web_server run
-    gunicorn --preload --workers 4 --threads 4 web_server:app
-    curl --data-binary @photo.png -o out.png 'localhost:8000/filter?mode=highpass&cutoff=0.02'
+flask --app web_server run
+gunicorn --preload --workers 4 --threads 4 web_server:app
+curl --data-binary @photo.png -o out.png 'localhost:8000/filter?mode=highpass&cutoff=0.02'
 """
 
 import io

@@ -1,6 +1,6 @@
 """Blurs pictures in a pool of worker processes, each of which gets the GPU.
 
-    python3 worker_pool.py --start-method fork photo.png other.jpg
+python3 worker_pool.py --start-method fork photo.png other.jpg
 """
 
 import argparse

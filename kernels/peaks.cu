@@ -1,4 +1,4 @@
-// Lists the bins of a power spectrum that stand far above everything in a ring around them.
+// Lists the bins of a power spectrum that stand far above a ring around them.
 // src/cpu/spectrum.rs makes the same test, and src/filter/peaks.rs explains it.
 #include <platform.h>
 
@@ -35,7 +35,7 @@ KERNEL(find_peaks, PeakParams, 256, 4) {
   for (unsigned first = 0; first < p.ring_length; first += 8) {
     UNROLL for (unsigned i = first; i < first + 8; i++) {
       const Offset offset = p.ring[i < p.ring_length ? i : 0];
-      found.surroundings = larger(found.surroundings, at(offset.x, offset.y));
+      found.surroundings = larger(found.surroundings, smaller(at(offset.x, offset.y), at(-offset.x, -offset.y)));
     }
     if (found.power < p.least_ratio * found.surroundings) return;
   }

@@ -1,6 +1,6 @@
 """Assembles the plugin's embedded PTX for each Jetson, and checks that every launch fits it.
 
-    check_kernels.py PTXAS libgstrscuda.so
+check_kernels.py PTXAS libgstrscuda.so
 """
 
 import math

@@ -22,7 +22,9 @@ def through(pixels: np.ndarray, element: str, dark: np.ndarray | None = None) ->
         to_image(pixels).save(f"{folder}/in.png")
         if dark is not None:
             to_image(dark).save(f"{folder}/dark.png")
-        pipeline = f"filesrc location=in.png ! pngdec ! {element} ! pngenc ! filesink location=o.png"
+        pipeline = (
+            f"filesrc location=in.png ! pngdec ! {element} ! pngenc ! filesink location=o.png"
+        )
         subprocess.run(["gst-launch-1.0", "-q", *shlex.split(pipeline)], cwd=folder, check=True)
         return np.asarray(Image.open(f"{folder}/o.png")).astype(float)
 
@@ -46,7 +48,9 @@ def guide_pictures() -> None:
     striped = clean + 20 * np.sin(2 * np.pi * (0.11 * x + 0.07 * y))
     notch = "cudafftfilter mode=autonotch"
     save("stripes", striped, through(striped, notch))
-    save("spectrum", *(through(striped, f"{notch} view={view}") for view in ("spectrum", "response")))
+    save(
+        "spectrum", *(through(striped, f"{notch} view={view}") for view in ("spectrum", "response"))
+    )
 
     lit = 0.6 * clean + 110 * np.exp(-((x - 40) ** 2 + (y - 30) ** 2) / 200**2)
     save("lighting", lit, through(lit, "cudafftfilter mode=highpass cutoff=0.003"))

@@ -1,34 +1,58 @@
-//! The CPU's worker threads, one pool for each process.
+//! Pools of worker threads that belong to one process.
 
 use std::ptr;
 use std::sync::atomic::{AtomicPtr, Ordering};
 
-struct Pool {
-    process: u32,
-    threads: rayon::ThreadPool,
-}
+use rayon::{ThreadPool, ThreadPoolBuilder};
 
 /// Not rayon's global pool, and not behind a lock: a forked child would inherit the first without
 /// its threads and might inherit the second locked.
-static POOL: AtomicPtr<Pool> = AtomicPtr::new(ptr::null_mut());
+pub struct Workers {
+    name: &'static str,
+    most_threads: usize,
+    /// With the process that made it.
+    pool: AtomicPtr<(u32, ThreadPool)>,
+}
 
-/// Runs `work` so that its parallel iterators use this process's pool.
-pub fn run<R: Send>(work: impl FnOnce() -> R + Send) -> R {
-    let process = std::process::id();
-    loop {
-        let current = POOL.load(Ordering::Acquire);
-        // SAFETY: a pool that was published is never freed.
-        if let Some(pool) = unsafe { current.as_ref() }.filter(|pool| pool.process == process) {
-            return pool.threads.install(work);
-        }
-        let threads = rayon::ThreadPoolBuilder::new()
-            .thread_name(|index| format!("rscuda-cpu-{index}"))
-            .build()
-            .expect("the system refused to start worker threads");
-        let fresh = Box::into_raw(Box::new(Pool { process, threads }));
-        if POOL.compare_exchange(current, fresh, Ordering::AcqRel, Ordering::Acquire).is_err() {
-            // SAFETY: another thread published its pool first, so this box is still ours alone.
-            drop(unsafe { Box::from_raw(fresh) });
+pub static COMPUTE: Workers = Workers::new("cpu", usize::MAX);
+/// Apart from the others, so that a GPU's frame never queues behind a CPU filter.
+/// A few cores already saturate the bus.
+pub static COPY: Workers = Workers::new("copy", 6);
+
+impl Workers {
+    const fn new(name: &'static str, most_threads: usize) -> Self {
+        Self { name, most_threads, pool: AtomicPtr::new(ptr::null_mut()) }
+    }
+
+    /// Runs `work` so that its parallel iterators use this pool.
+    pub fn run<R: Send>(&'static self, work: impl FnOnce() -> R + Send) -> R {
+        let process = std::process::id();
+        loop {
+            let current = self.pool.load(Ordering::Acquire);
+            // SAFETY: a pool that was published is never freed.
+            if let Some((_, pool)) = unsafe { current.as_ref() }.filter(|pool| pool.0 == process) {
+                return pool.install(work);
+            }
+            let cores = std::thread::available_parallelism().map_or(1, usize::from);
+            let builder = ThreadPoolBuilder::new()
+                .num_threads(cores.min(self.most_threads))
+                .thread_name(|index| format!("rscuda-{}-{index}", self.name));
+            let Ok(pool) = builder.build() else {
+                // The system has no threads to spare, so this one becomes a pool of its own.
+                std::mem::forget(
+                    ThreadPoolBuilder::new().num_threads(1).use_current_thread().build(),
+                );
+                return work();
+            };
+            let fresh = Box::into_raw(Box::new((process, pool)));
+            if self
+                .pool
+                .compare_exchange(current, fresh, Ordering::AcqRel, Ordering::Acquire)
+                .is_err()
+            {
+                // SAFETY: another thread published its pool first, so this box is still ours alone.
+                drop(unsafe { Box::from_raw(fresh) });
+            }
         }
     }
 }

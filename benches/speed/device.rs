@@ -230,7 +230,7 @@ fn autonotch(context: &Context, layout: &VideoLayout) -> f64 {
 }
 
 pub fn add(context: &Context, _: &mut Peers) {
-    comparison("cudaadd, on the device. The copy's time is scaled to the same bytes moved");
+    comparison("cudaadd, on the device. Each copy moves as many bytes as the sum");
     let floats = Layout::Array { sample_type: SampleType::F32, channels: 1 };
     let mut arrays: Vec<_> = ["GRAY8", "NV12", "RGBA"]
         .map(|format| (format!("4K {format}"), Layout::Video(layout(format, UHD))))
@@ -239,21 +239,21 @@ pub fn add(context: &Context, _: &mut Peers) {
     let mut bench = Bench::new(context);
     for (name, layout) in arrays {
         let shapes = layout.plane_shapes(64 << 20);
-        let copy = bench.time_copy(&shapes);
         let mut operand = Operand::zeroed(&shapes);
         operand.bytes = noise(operand.bytes.len());
-        for (term, operand, passes) in
-            [("value", None, 2.0), ("operand", Some(Arc::new(operand)), 3.0)]
+        // Each engine has its own copy of the operand, so that this rotates too.
+        let mut engines: Vec<_> = (0..ROTATED_BYTES / operand.bytes.len())
+            .map(|_| cuda::add::Engine::default())
+            .collect();
+        for (term, operand, arrays) in [("value", None, 2), ("operand", Some(Arc::new(operand)), 3)]
         {
-            let (addition, mut engine) =
-                (Addition::new(&layout, 10.0, &[], 1.0, operand, 0), cuda::add::Engine::default());
-            let ours = bench.time(&shapes, |_, frame| engine.add(&addition, frame));
-            compare(
-                &format!("{name} + {term}"),
-                ours,
-                "device-to-device copy",
-                Some(copy * passes / 2.0),
-            );
+            let (addition, count) =
+                (Addition::new(&layout, 10.0, &[], 1.0, operand, 0), engines.len());
+            let ours =
+                bench.time(&shapes, |turn, frame| engines[turn % count].add(&addition, frame));
+            let bytes: usize = shapes.iter().map(|shape| shape.row_bytes * shape.rows).sum();
+            let copy = bench.time_copy(&[PlaneShape { row_bytes: 1, rows: bytes * arrays / 2 }]);
+            compare(&format!("{name} + {term}"), ours, "device-to-device copy", Some(copy));
         }
     }
 }

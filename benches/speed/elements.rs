@@ -1,7 +1,8 @@
-//! Whole pipelines, timed from the push of a buffer until the sink has let go of it.
+//! Whole pipelines, timed from the push of a buffer until the sink has had it.
 
+use std::collections::VecDeque;
 use std::process::Command;
-use std::sync::Barrier;
+use std::sync::{Barrier, Mutex};
 use std::time::{Duration, Instant};
 
 use gst::prelude::*;
@@ -55,6 +56,17 @@ impl Feed {
         feed.pipeline.set_state(gst::State::Playing).ok()?;
 
         let info = video_info(format, size);
+        // The sink would free each output at once, and one buffer could then stay in the cache.
+        let (held, rotation) = (Mutex::new(VecDeque::new()), (rotated_bytes / info.size()).max(1));
+        feed.pipeline.by_name("element")?.static_pad("src")?.add_probe(
+            gst::PadProbeType::BUFFER,
+            move |_, probe| {
+                let mut held = held.lock().unwrap();
+                held.truncate(rotation - 1);
+                held.push_front(probe.buffer().cloned());
+                gst::PadProbeReturn::Ok
+            },
+        );
         let mut caps = info.to_caps().unwrap();
         if memory == Memory::Cuda {
             caps.make_mut().set_features(0, Some(gst::CapsFeatures::new(["memory:CUDAMemory"])));

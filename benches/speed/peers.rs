@@ -90,8 +90,14 @@ impl Peers {
         let program = source.with_extension("");
         let mut build = Command::new("c++");
         build.args(["-O3", "-march=native", "-ffast-math", "-o"]).args([&program, &source]);
-        succeeds(build.args(["-lfftw3f_threads", "-lfftw3f", "-pthread"]).stderr(Stdio::null()))
-            .then(|| printed_number(&mut Command::new(program)))?
+        succeeds(build.args(["-lfftw3f_omp", "-lfftw3f", "-fopenmp"]).stderr(Stdio::null())).then(
+            || {
+                printed_number(
+                    Command::new(program)
+                        .env("OMP_NUM_THREADS", crate::report::cores().to_string()),
+                )
+            },
+        )?
     }
 
     /// The time that `fftfilt` adds to each further frame of 1080p grey.

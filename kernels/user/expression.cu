@@ -31,10 +31,10 @@ __device__ inline Sample apply(const Rows& rows, const Parameters& parameters, S
 #if IS_VIDEO
   const int c = COMPONENT_AT(i % PIXEL_SAMPLES);
   if (c < 0) return sample;
-  return encode(evaluate(sample >> SHIFT, i / PIXEL_SAMPLES, y, c, rows.time, rows.width, rows.height, parameters));
+  return encode(expression_scope::evaluate(sample >> SHIFT, i / PIXEL_SAMPLES, y, c, rows.time, rows.width, rows.height, parameters));
 #else
   const long long n = rows.position + i;
-  return encode(evaluate(sample, n / CHANNELS, 0, n % CHANNELS, rows.time, rows.width, 1, parameters));
+  return encode(expression_scope::evaluate(sample, n / CHANNELS, 0, n % CHANNELS, rows.time, rows.width, 1, parameters));
 #endif
 }
 

@@ -180,5 +180,5 @@ pub fn add(addition: &Addition, shapes: &[PlaneShape], input: &HostInput, output
         SampleType::S32 => add_planes::<4, i32>,
         SampleType::F32 => add_planes::<4, f32>,
     };
-    workers::run(|| add_planes(addition, shapes, input, output));
+    workers::COMPUTE.run(|| add_planes(addition, shapes, input, output));
 }

@@ -52,6 +52,7 @@ impl Context {
         static RETAINED: Mutex<BTreeMap<u32, Context>> = Mutex::new(BTreeMap::new());
         // This turns a forked child away before it can meet the lock.
         driver::open()?;
+        process::guard_compilers_if_main_thread();
         let mut retained = RETAINED.lock().unwrap();
         if let Some(context) = retained.get(&device_id) {
             return Ok(context.clone());
@@ -194,5 +195,6 @@ fn release(context: &Handle<sys::CUctx_st>, free: impl FnOnce() -> sys::CUresult
 
 /// The last failure to free something on this thread, which `Drop` had no way to return.
 pub fn take_cleanup_error() -> Option<Error> {
-    CLEANUP_ERROR.take()
+    // A host may stop an element from an exit handler, when thread-locals are gone.
+    CLEANUP_ERROR.try_with(Cell::take).ok().flatten()
 }

@@ -30,7 +30,7 @@ impl Symbol {
 
     fn forward(&self, invoke: impl FnOnce(*mut c_void) -> u32) -> CUresult {
         let address = self.address.load(Ordering::Acquire);
-        let outcome = process::while_permitted(|| {
+        let outcome = process::DRIVER.pass(|| {
             if address.is_null() {
                 return Err(Error::MissingSymbol(self.name));
             }

@@ -69,7 +69,7 @@ impl fmt::Display for Error {
             }
             Self::Forked => write!(
                 f,
-                "This process was forked after the plugin had initialised CUDA, which cannot work in a forked child: fork before the first element is made, or start workers with spawn or exec"
+                "This process was forked after the plugin had started the CUDA driver, which cannot work in a forked child: fork before the first element is made, or start workers with spawn or exec"
             ),
             Self::Rejected(error, log) => write!(f, "{error}:\n{}", log.trim_end()),
             Self::Exiting => write!(f, "The process is exiting"),

@@ -54,6 +54,15 @@ impl HostBlock {
         self.start.as_ptr()
     }
 
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    /// Whether [`Self::access`] would pin it now.
+    pub(super) fn needs_pinning(&self) -> bool {
+        self.pin.lock().unwrap().is_none_or(|(steps, _)| steps != process::fork_steps())
+    }
+
     /// Pinning can be refused for want of lockable memory. Copies are then only slower.
     fn try_to_pin(&self, context: &Context) -> bool {
         let mut is_pinned = false;

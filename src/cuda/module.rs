@@ -8,7 +8,7 @@ use cust::sys;
 
 use super::context::Handle;
 use super::driver::call;
-use super::{Current, Error, Result};
+use super::{Current, Error, Result, process};
 
 /// Source, length and NUL-terminated PTX.
 static PTX: &[(&str, usize, &str)] = include!(concat!(env!("OUT_DIR"), "/ptx.rs"));
@@ -55,7 +55,7 @@ pub(super) fn load_module(_: &Current, image: &[u8]) -> Result<Handle<sys::CUmod
     let mut values = [log.as_mut_ptr().cast(), ptr::without_provenance_mut(log.len() - 1)];
     // SAFETY: a context is current, the log has the stated room, and the driver has copied the
     // image when it returns.
-    let loaded = call(unsafe {
+    let load = || unsafe {
         sys::cuModuleLoadDataEx(
             &mut module,
             image.as_ptr().cast(),
@@ -63,12 +63,14 @@ pub(super) fn load_module(_: &Current, image: &[u8]) -> Result<Handle<sys::CUmod
             options.as_mut_ptr(),
             values.as_mut_ptr(),
         )
-    });
-    loaded.map_err(|error| match CStr::from_bytes_until_nul(&log) {
-        Ok(log) if !log.is_empty() => {
-            Error::Rejected(Box::new(error), log.to_string_lossy().into_owned())
+    };
+    call(process::COMPILERS.pass(load)?).map_err(|error| {
+        match CStr::from_bytes_until_nul(&log) {
+            Ok(log) if !log.is_empty() => {
+                Error::Rejected(Box::new(error), log.to_string_lossy().into_owned())
+            }
+            _ => error,
         }
-        _ => error,
     })?;
     Ok(Handle(module))
 }

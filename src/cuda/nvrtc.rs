@@ -2,13 +2,14 @@
 
 use std::collections::VecDeque;
 use std::ffi::{CString, c_char, c_int, c_void};
+use std::path::Path;
 use std::ptr;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Once};
 
 use once_cell::sync::OnceCell;
 
-use super::Library;
 use super::device::DeviceInfo;
+use super::{Library, process};
 use crate::user_kernel::Program;
 use crate::user_kernel::source::Source;
 
@@ -107,9 +108,10 @@ impl Nvrtc {
             format!("--gpu-architecture={target}_{architecture}"),
             "--device-as-default-execution-space".into(),
         ];
-        options.extend(
-            source.folder.iter().map(|folder| format!("--include-path={}", folder.display())),
-        );
+        // A toolkit, if there is one, has such headers as cuda_fp16.h.
+        let folders =
+            source.folder.as_deref().into_iter().chain([Path::new("/usr/local/cuda/include")]);
+        options.extend(folders.map(|folder| format!("--include-path={}", folder.display())));
 
         let (header_names, header_texts): (Vec<_>, Vec<_>) = source.headers().into_iter().unzip();
         let [main, header_names, header_texts, options] = [
@@ -191,7 +193,15 @@ fn in_c_locale<R>(work: impl FnOnce() -> R) -> R {
 }
 
 /// Each source is compiled once for each kind of GPU, however many elements use it.
-pub fn compile(source: &Source, device: &DeviceInfo) -> Result<Arc<Program>, String> {
+/// The inner error is the compiler's.
+pub fn compile(
+    source: &Source,
+    device: &DeviceInfo,
+) -> super::Result<Result<Arc<Program>, String>> {
+    process::COMPILERS.pass(|| compile_or_recall(source, device))
+}
+
+fn compile_or_recall(source: &Source, device: &DeviceInfo) -> Result<Arc<Program>, String> {
     static NVRTC: OnceCell<Nvrtc> = OnceCell::new();
     static CACHE: Mutex<VecDeque<(Source, u32, Arc<Program>)>> = Mutex::new(VecDeque::new());
     let nvrtc = NVRTC.get_or_try_init(|| {
@@ -206,7 +216,10 @@ pub fn compile(source: &Source, device: &DeviceInfo) -> Result<Arc<Program>, Str
     {
         return Ok(program.clone());
     }
-    let program = Arc::new(nvrtc.compile(source, device.capability)?);
+    let program = nvrtc.compile(source, device.capability);
+    static EXIT_GUARD: Once = Once::new();
+    EXIT_GUARD.call_once(process::guard_exit);
+    let program = Arc::new(program?);
     if !source.includes_files() {
         cache.truncate(CACHED_PROGRAMS - 1);
         cache.push_front((source.clone(), device.capability, program.clone()));

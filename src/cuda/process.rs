@@ -6,11 +6,9 @@ use std::time::{Duration, Instant};
 
 use super::Error;
 
-/// The process that initialised the driver, or 0.
+/// The process that started the driver, or 0.
 static OWNER: AtomicU32 = AtomicU32::new(0);
 static FORK_STEPS: AtomicU64 = AtomicU64::new(0);
-static IS_EXITING: AtomicBool = AtomicBool::new(false);
-static CALLS_IN_PROGRESS: AtomicUsize = AtomicUsize::new(0);
 
 /// Makes this process the driver's owner, unless it has one.
 pub fn claim() {
@@ -23,7 +21,7 @@ pub fn claim() {
     }
 }
 
-/// Whether this process was forked from one that had initialised the driver.
+/// Whether this process was forked from one that had started the driver.
 pub fn is_forked() -> bool {
     let owner = OWNER.load(SeqCst);
     owner != 0 && owner != std::process::id()
@@ -34,27 +32,65 @@ pub fn fork_steps() -> u64 {
     FORK_STEPS.load(SeqCst)
 }
 
-/// Keeps streaming threads out of the driver while `exit` tears it down. Exit handlers run last
-/// first, so call this after the driver has registered its own.
-pub fn guard_exit() {
-    extern "C" fn wait_for_calls() {
-        IS_EXITING.store(true, SeqCst);
+/// Keeps streaming threads out of a library while `exit` tears it down.
+pub struct Gate {
+    is_closed: AtomicBool,
+    inside: AtomicUsize,
+}
+
+pub static DRIVER: Gate = Gate::new();
+/// NVRTC and the driver's PTX compiler.
+pub static COMPILERS: Gate = Gate::new();
+
+impl Gate {
+    const fn new() -> Self {
+        Self { is_closed: AtomicBool::new(false), inside: AtomicUsize::new(0) }
+    }
+
+    /// Runs `call` unless the process is forked or exiting.
+    pub fn pass<R>(&self, call: impl FnOnce() -> R) -> Result<R, Error> {
+        if is_forked() {
+            return Err(Error::Forked);
+        }
+        self.inside.fetch_add(1, SeqCst);
+        let result = if self.is_closed.load(SeqCst) { Err(Error::Exiting) } else { Ok(call()) };
+        self.inside.fetch_sub(1, SeqCst);
+        result
+    }
+
+    /// The wait has a limit, since a user's kernel may never end.
+    fn close(&self) {
+        self.is_closed.store(true, SeqCst);
         let deadline = Instant::now() + Duration::from_secs(5);
-        while !is_forked() && CALLS_IN_PROGRESS.load(SeqCst) > 0 && Instant::now() < deadline {
+        while !is_forked() && self.inside.load(SeqCst) > 0 && Instant::now() < deadline {
             std::thread::sleep(Duration::from_millis(1));
         }
     }
-    // SAFETY: the handler cannot panic, and the plugin is never unloaded.
-    unsafe { libc::atexit(wait_for_calls) };
 }
 
-/// Runs `call` unless the driver is out of bounds to this process.
-pub fn while_permitted<R>(call: impl FnOnce() -> R) -> Result<R, Error> {
-    if is_forked() {
-        return Err(Error::Forked);
+/// Closes the gates at exit. Exit handlers run last first, so call this after a library has
+/// registered its own.
+pub fn guard_exit() {
+    extern "C" fn close_gates() {
+        COMPILERS.close();
+        DRIVER.close();
     }
-    CALLS_IN_PROGRESS.fetch_add(1, SeqCst);
-    let result = if IS_EXITING.load(SeqCst) { Err(Error::Exiting) } else { Ok(call()) };
-    CALLS_IN_PROGRESS.fetch_sub(1, SeqCst);
-    result
+    // SAFETY: the handler cannot panic, and the plugin is never unloaded.
+    unsafe { libc::atexit(close_gates) };
+}
+
+/// A compiler registers exit handlers while it works, later than any of ours can be. But the main
+/// thread's thread-locals are dropped before all handlers, and only when the process exits.
+pub fn guard_compilers_if_main_thread() {
+    struct CloseAtExit;
+    impl Drop for CloseAtExit {
+        fn drop(&mut self) {
+            COMPILERS.close();
+        }
+    }
+    thread_local!(static GUARD: CloseAtExit = const { CloseAtExit });
+    // SAFETY: the call takes no arguments. glibc 2.27 has no wrapper for it.
+    if unsafe { libc::syscall(libc::SYS_gettid) } == libc::c_long::from(std::process::id()) {
+        let _ = GUARD.try_with(|_| ());
+    }
 }

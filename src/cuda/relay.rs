@@ -1,13 +1,13 @@
 //! Pinned memory through which a large pageable input goes to the device.
 //!
-//! The driver would do the same on one thread, which is slower than the bus. Here all cores copy.
+//! The driver would do the same on one thread, which is slower than the bus. Here several copy.
 
 use std::ops::Range;
 
 use rayon::prelude::*;
 
 use super::queue::Location;
-use super::{Context, HostBlock};
+use super::{Context, HostBlock, Queue, Result};
 use crate::frame::{self, Plane, PlaneShape};
 use crate::workers;
 
@@ -16,35 +16,63 @@ const LEAST_BYTES: usize = 2 << 20;
 const TASK_BYTES: usize = 128 << 10;
 
 #[derive(Default)]
-pub(super) struct Relay(Option<(HostBlock, usize)>);
+pub(super) struct Relay(Option<HostBlock>);
+
+/// The relay's room for one buffer, laid out as on the device.
+pub(super) struct Room<'a> {
+    block: &'a HostBlock,
+    planes: Vec<Plane<Location>>,
+}
 
 impl Relay {
-    /// Room for a buffer, laid out as on the device; or nothing, where a relay would not pay.
-    pub fn planes(&mut self, context: &Context, shapes: &[PlaneShape]) -> Vec<Plane<Location>> {
+    /// `None` where a relay would not pay.
+    pub fn room(&mut self, context: &Context, shapes: &[PlaneShape]) -> Option<Room<'_>> {
         let (offsets, bytes) = frame::stack(shapes, PlaneShape::aligned_stride);
         if bytes < LEAST_BYTES || !context.device().can_pin || !context.device().can_overlap {
-            return Vec::new();
+            return None;
         }
-        if self.0.as_ref().is_none_or(|(_, capacity)| *capacity < bytes) {
-            self.0 = HostBlock::new(bytes, Some(context.clone())).map(|block| (block, bytes));
+        if self.0.as_ref().is_none_or(|block| block.bytes() < bytes) {
+            self.0 = HostBlock::new(bytes, Some(context.clone()));
         }
-        let Some(start) = self.0.as_ref().map(|(block, _)| block.access()) else {
-            return Vec::new();
+        let block = self.0.as_ref()?;
+        let start = block.access();
+        let place = |plane: &Plane<usize>| Plane {
+            data: Location::Host(start.wrapping_add(plane.data)),
+            stride: plane.stride,
         };
-        offsets
-            .iter()
-            .map(|plane| Plane {
-                data: Location::Host(start.wrapping_add(plane.data)),
-                stride: plane.stride,
-            })
-            .collect()
+        Some(Room { block, planes: offsets.iter().map(place).collect() })
+    }
+}
+
+impl Room<'_> {
+    /// Copies rows of a plane in, and returns the plane from which `queue` can upload them.
+    ///
+    /// # Safety
+    ///
+    /// `from` must be on the host with that plane's shape, and each row must come only once.
+    pub unsafe fn fill(
+        &self,
+        queue: &Queue,
+        plane: usize,
+        from: Plane<Location>,
+        row_bytes: usize,
+        rows: Range<usize>,
+    ) -> Result<Plane<Location>> {
+        // SAFETY: the caller's promise.
+        unsafe { copy_rows(self.planes[plane], from, row_bytes, rows) };
+        // A fork since the pin may have sent those writes to pages that the GPU does not see.
+        if self.block.needs_pinning() {
+            queue.wait()?;
+            self.block.access();
+        }
+        Ok(self.planes[plane])
     }
 }
 
 /// # Safety
 ///
 /// Both planes must be on the host and hold `rows`, and nothing else may be using those of `to`.
-pub(super) unsafe fn copy_rows(
+unsafe fn copy_rows(
     to: Plane<Location>,
     from: Plane<Location>,
     row_bytes: usize,
@@ -62,7 +90,7 @@ pub(super) unsafe fn copy_rows(
         )
     };
     let (to_stride, from_stride) = (to.stride, from.stride);
-    workers::run(|| {
+    workers::COPY.run(|| {
         let rows_each = TASK_BYTES.div_ceil(to_stride);
         let tasks = target
             .par_chunks_mut(rows_each * to_stride)

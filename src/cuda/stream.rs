@@ -36,11 +36,15 @@ impl Stream {
     }
 
     /// Holds this stream's later work until all that `other` has now is done.
-    pub fn follow(&self, current: &Current, other: &Self, event: &Event) -> Result<()> {
+    /// `None` is the default stream.
+    pub fn follow(&self, current: &Current, other: Option<&Self>, event: &Event) -> Result<()> {
         // SAFETY: all three are alive and their context is current. A wait refers to the record
         // before it, so the event is free for reuse at once.
         unsafe {
-            call(sys::cuEventRecord(event.handle.0, other.raw(current)))?;
+            call(sys::cuEventRecord(
+                event.handle.0,
+                other.map_or(ptr::null_mut(), |other| other.raw(current)),
+            ))?;
             call(sys::cuStreamWaitEvent(self.raw(current), event.handle.0, 0))
         }
     }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::queue::{Functions, Location};
-use super::relay::{self, Relay};
+use super::relay::{Relay, Room};
 use super::stream::{Event, Stream};
 use super::{Address, Context, Current, DeviceMemory, Error, Queue, Result};
 use crate::frame::{self, Plane, PlaneShape};
@@ -85,8 +85,8 @@ impl Gpu {
         self.context.enter(|current| {
             let queue = Queue { current, stream: &self.streams.work, functions: &self.functions };
             let relay = match input {
-                Planes::Host { is_pinned: false, .. } => self.relay.planes(&self.context, shapes),
-                _ => Vec::new(),
+                Planes::Host { is_pinned: false, .. } => self.relay.room(&self.context, shapes),
+                _ => None,
             };
             let input = Side::new(&queue, shapes, input, &mut self.staged_input, |slice| {
                 slice.as_ptr().cast_mut()
@@ -165,8 +165,7 @@ pub struct DeviceFrame<'a> {
     streams: &'a Streams,
     input: Side,
     output: Side,
-    /// Empty unless the input goes through one.
-    relay: Vec<Plane<Location>>,
+    relay: Option<Room<'a>>,
     /// Whether the copy streams are in use.
     is_banded: bool,
     is_idle: bool,
@@ -183,6 +182,11 @@ impl<'a> DeviceFrame<'a> {
 
     pub fn all_rows(&self) -> Vec<usize> {
         self.shapes.iter().map(|shape| shape.rows).collect()
+    }
+
+    /// Holds the work back until all that is on the context's blocking streams is done.
+    pub fn follow_default_stream(&self) -> Result<()> {
+        self.streams.work.follow(self.queue.current, None, &self.streams.event)
     }
 
     /// Makes the whole input ready for work that is queued next.
@@ -214,9 +218,9 @@ impl<'a> DeviceFrame<'a> {
             };
             let available: Vec<_> = self.shapes.iter().map(end).collect();
             self.upload(Queue { stream: upload, ..self.queue }, &available)?;
-            work_stream.follow(current, upload, event)?;
+            work_stream.follow(current, Some(upload), event)?;
             let complete = work(self, &available)?;
-            download.follow(current, work_stream, event)?;
+            download.follow(current, Some(work_stream), event)?;
             self.download(Queue { stream: download, ..self.queue }, &complete)?;
         }
         Ok(())
@@ -234,11 +238,10 @@ impl<'a> DeviceFrame<'a> {
         self.input.advance(ends).into_iter().try_for_each(|(plane, rows)| {
             let (mut from, row_bytes) = (self.input.host[plane], self.shapes[plane].row_bytes);
             // SAFETY: `Side::new` checked the slice, which stays borrowed until the wait. The relay
-            // has the same shapes, and each of its rows is written once for each wait.
+            // has the same shapes, and `advance` gives each row once.
             unsafe {
-                if let Some(&relayed) = self.relay.get(plane) {
-                    relay::copy_rows(relayed, from, row_bytes, rows.clone());
-                    from = relayed;
+                if let Some(relay) = &self.relay {
+                    from = relay.fill(&queue, plane, from, row_bytes, rows.clone())?;
                 }
                 queue.copy_rows(self.input.device[plane].into(), from, row_bytes, rows)
             }

@@ -53,10 +53,14 @@ impl<'a> NamedFile<'a> {
     pub fn open_picture(&self) -> Result<Picture<'_>, Failure> {
         let file = std::fs::File::open(self.path).map_err(|error| self.unreadable(error))?;
         let reader = ImageReader::new(BufReader::new(file)).with_guessed_format();
-        let decoder = reader.map_err(|error| self.unreadable(error))?.into_decoder();
-        let decoder = decoder.map_err(|error| {
-            self.problem(format_args!("is not a PNG, JPEG, TIFF or PGM picture: {error}"))
-        })?;
+        let reader = reader.map_err(|error| self.unreadable(error))?;
+        let problem = match reader.format() {
+            Some(_) => "is a kind of picture that cannot be read. Save it as a PNG",
+            None => "is not a PNG, JPEG, TIFF or PGM picture",
+        };
+        let decoder = reader
+            .into_decoder()
+            .map_err(|error| self.problem(format_args!("{problem} ({error})")))?;
         Ok(Picture { file: self, decoder: Box::new(decoder) })
     }
 }

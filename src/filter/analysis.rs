@@ -44,10 +44,9 @@ impl Analysis {
     }
 }
 
-/// sin⁴, whose side lobes fall fast enough for neither the frame's edges nor a strong peak to
-/// hide a weak one.
+/// Hann's, which keeps the frame's edges out of the spectrum.
 fn window(extent: usize, size: usize, divisor: f64) -> Vec<f32> {
-    let shape = |point: usize| (PI * (point as f64 + 0.5) / extent as f64).sin().powi(4);
+    let shape = |point: usize| (PI * (point as f64 + 0.5) / extent as f64).sin().powi(2);
     let scale = 1.0 / ((0..extent).map(shape).sum::<f64>() * divisor);
     let mut window: Vec<_> = (0..extent).map(|point| (shape(point) * scale) as f32).collect();
     window.resize(size, 0.0);

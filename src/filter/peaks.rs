@@ -1,7 +1,8 @@
 //! Finds periodic interference in a spectrum and follows it from frame to frame.
 //!
-//! A peak must beat *every* bin in a ring around it. A straight edge in the picture makes a ridge
-//! in the spectrum, which crosses the ring and so is no peak, while stripes along an axis are.
+//! A peak must stand far above the lower of *each* two opposite bins in a ring around it. A straight
+//! edge in the picture makes a ridge in the spectrum, which crosses the ring on both sides and so is
+//! no peak. Stripes along an axis are one, and so is a peak with a neighbour or a slope on one side.
 
 use super::analysis::Analysis;
 use super::{Notch, signed_bin};
@@ -10,8 +11,10 @@ use crate::frame::VideoLayout;
 pub const MAX_PEAKS: usize = 16;
 /// Interference fills the frame, so its middle will do, at a fraction of the cost.
 const LARGEST_SPECTRUM: usize = 1024;
-/// In cycles across the analysed part. The window's main lobe ends at 3.
-const RING: std::ops::RangeInclusive<f64> = 3.5..=7.0;
+/// In cycles across the analysed part. The window's main lobe ends at 2.
+const RING: std::ops::RangeInclusive<f64> = 2.5..=7.0;
+/// Near a peak with this many times its power, a candidate is one of the window's side lobes.
+const SIDE_LOBE_RATIO: f32 = 400.0;
 /// A known peak stays while it reaches this share of what a new one must.
 const STAYING_SHARE: f32 = 0.6;
 /// Frames for which a notch outlasts its peak.
@@ -30,14 +33,14 @@ pub struct Candidate {
     pub right: f32,
     pub above: f32,
     pub below: f32,
-    /// The highest power in the ring.
+    /// The ring's highest power, counting the lower of each two opposite bins.
     pub surroundings: f32,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Search {
     pub analysis: Analysis,
-    /// Offsets in bins.
+    /// Offsets in bins, one of each two opposite ones.
     pub ring: Vec<[i32; 2]>,
     pub least_power: f32,
     pub least_ratio: f32,
@@ -51,8 +54,9 @@ impl Search {
         let oversampling =
             [0, 1].map(|axis| (analysis.size[axis] as f64 / analysis.extent[axis] as f64).min(8.0));
         let [across, down] = oversampling.map(|factor| (factor * RING.end()) as i32);
-        let ring = (-across..=across)
+        let ring = (0..=across)
             .flat_map(|x| (-down..=down).map(move |y| [x, y]))
+            .filter(|[x, y]| *x > 0 || *y > 0)
             .filter(|[x, y]| {
                 RING.contains(
                     &(f64::from(*x) / oversampling[0]).hypot(f64::from(*y) / oversampling[1]),
@@ -60,9 +64,10 @@ impl Search {
             })
             .collect();
 
-        // By default a new peak is a sine of one 8-bit level, 5.7 times as strong as its ring.
-        let amplitude = (2.0 - 4.0 * sensitivity as f32).exp2() / 255.0;
-        let ratio = (4.0 - 3.0 * sensitivity as f32).exp2();
+        // By default a new peak is a sine of 1.5 8-bit levels, 4.8 times as strong as its ring.
+        // Photographs without periodic scenery reach about 2.7.
+        let amplitude = 1.5 * (2.0 - 4.0 * sensitivity as f32).exp2() / 255.0;
+        let ratio = 4.8 * (0.75 - 1.5 * sensitivity as f32).exp2();
         Self {
             analysis,
             ring,
@@ -90,6 +95,20 @@ impl Search {
             along(0, candidate.x, candidate.left, candidate.right),
             along(1, candidate.y, candidate.above, candidate.below),
         ]
+    }
+
+    /// A spectrum wraps round at the Nyquist frequency but a notch does not, so one on that edge
+    /// needs a twin on the opposite edge. On an axis, its own mirror image is that twin.
+    fn alias(&self, notch: Notch) -> Option<Notch> {
+        let [edge_x, edge_y] = self.analysis.group.step.map(|step| 0.5 / step as f64);
+        let needs_twin = |along: f64, edge: f64, across: f64| {
+            edge - along.abs() < notch.width && across.abs() > notch.width / 2.0
+        };
+        if needs_twin(notch.fx, edge_x, notch.fy) {
+            return Some(Notch { fx: -edge_x.copysign(notch.fx), ..notch });
+        }
+        needs_twin(notch.fy, edge_y, notch.fx)
+            .then(|| Notch { fy: -edge_y.copysign(notch.fy), ..notch })
     }
 
     /// In cycles across the analysed part, to `b` or to its mirror image.
@@ -128,15 +147,26 @@ impl Tracker {
         candidates.sort_by(|a, b| b.power.total_cmp(&a.power).then((a.x, a.y).cmp(&(b.x, b.y))));
         self.tracks.iter_mut().for_each(|track| track.frames_unseen += 1);
 
+        let mut stronger = Vec::<([f64; 2], f32)>::new();
         for candidate in &candidates {
             let frequency = search.frequency(candidate).map(rounded);
-            if search.distance(frequency, [0.0; 2]) < *RING.end() {
+            let distance = |other: [f64; 2]| search.distance(other, frequency);
+            // A second sight of one peak, mirrored or tied, or its side lobe.
+            let explains = |(other, power): &([f64; 2], f32)| {
+                let is_side_lobe = *power > SIDE_LOBE_RATIO * candidate.power;
+                distance(*other) < if is_side_lobe { 2.0 * RING.end() } else { 1.5 }
+            };
+            if distance([0.0; 2]) < *RING.end() || stronger.iter().any(explains) {
                 continue;
             }
-            let is_near = |track: &Track| search.distance(track.frequency, frequency) < *RING.end();
-            match self.tracks.iter().position(is_near).map(|index| &mut self.tracks[index]) {
-                // A second sight of one peak, mirrored or tied.
-                Some(track) if track.frames_unseen == 0 => {}
+            if stronger.len() == 4 * MAX_PEAKS {
+                break;
+            }
+            stronger.push((frequency, candidate.power));
+
+            let unseen = self.tracks.iter_mut().filter(|track| track.frames_unseen > 0);
+            let near = unseen.filter(|track| distance(track.frequency) < *RING.end());
+            match near.min_by(|a, b| distance(a.frequency).total_cmp(&distance(b.frequency))) {
                 Some(track) => {
                     track.frames_unseen = 0;
                     let off = |sign: f64| {
@@ -157,7 +187,12 @@ impl Tracker {
             fy: track.frequency[1],
             width: width(track.frequency),
         };
-        self.tracks.iter().map(notch).collect()
+        self.tracks
+            .iter()
+            .map(notch)
+            .flat_map(|notch| [Some(notch), search.alias(notch)])
+            .flatten()
+            .collect()
     }
 
     /// With no room left, a peak in sight replaces one that is only remembered.

@@ -12,8 +12,9 @@ use rustfft::num_complex::Complex64;
 use super::{Band, Mask, Notch, Response, Shape, signed_bin};
 use crate::workers;
 
-/// Five standard deviations of the difference of two samples of uniform full-scale noise.
-const NOISE_PEAK: f64 = 2.05;
+/// Five standard deviations of the difference of two samples of uniform full-scale noise come to 2.
+/// The rest is for narrow frames, where both margins err at once and mirrored samples add up.
+const NOISE_PEAK: f64 = 3.5;
 
 /// The margin in samples along `axis`, for components of `step` whose largest level is `maximum`.
 pub fn reach(response: &Response, step: [usize; 2], maximum: u32, axis: usize) -> usize {
@@ -136,7 +137,8 @@ impl Axis {
             points[..length / 2].iter().map(|tap| tap.norm_sqr()).collect()
         };
         let add = |a: Vec<f64>, b: Vec<f64>| a.iter().zip(b).map(|(a, b)| a + b).collect();
-        let energies = workers::run(|| (0..=lines).into_par_iter().map(taps).reduce_with(add));
+        let energies =
+            workers::COMPUTE.run(|| (0..=lines).into_par_iter().map(taps).reduce_with(add));
         let (energies, through_zero) = (energies.unwrap_or_default(), taps(0));
 
         let (mut energy, mut sum) = (0.0, 0.0);

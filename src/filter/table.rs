@@ -52,7 +52,7 @@ pub struct Table {
 impl Table {
     pub fn new(response: &Response, grid: &Grid) -> Self {
         let band = &response.band;
-        workers::run(|| match band {
+        workers::COMPUTE.run(|| match band {
             Band::Convolve(psf) => Self::from_columns(response, grid, psf_columns(psf, grid)),
             Band::Deconvolve { psf, balance } => {
                 let transform = psf_columns(psf, grid);

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::signature::{Kind, Parameter, Signature};
+use super::signature::{Kind, Parameter, Sign, Signature};
 use super::{Number, Parameters};
 use crate::frame::Layout;
 
@@ -170,8 +170,8 @@ fn bind(
     };
     let may_be_pointer = match parameter.kind {
         Kind::Pointer => true,
-        Kind::Integer if is_mangled => false,
-        kind => parameter.bytes == 8 && matches!(kind, Kind::Integer | Kind::Unknown),
+        Kind::Integer(_) if is_mangled => false,
+        kind => parameter.bytes == 8 && matches!(kind, Kind::Integer(_) | Kind::Unknown),
     };
     match argument {
         Argument::Plane(_, plane) | Argument::Fact(Fact::Stride(plane)) if plane >= planes => {
@@ -182,7 +182,7 @@ fn bind(
             wrong_type("a Frame from <rscuda.h>")
         }
         Argument::FrameView(_) if !matches!(layout, Layout::Video(_)) => Err("needs video".into()),
-        Argument::Fact(Fact::Time) if parameter.kind == Kind::Integer => {
+        Argument::Fact(Fact::Time) if matches!(parameter.kind, Kind::Integer(_)) => {
             wrong_type("a number of seconds, for a float or a double,")
         }
         Argument::Fact(_) => convert(Number::Integer(0), parameter).map(|_| argument),
@@ -198,12 +198,17 @@ pub fn convert(number: Number, parameter: &Parameter) -> Result<Vec<u8>, String>
             Ok((real as f32).to_le_bytes().into())
         }
         (Kind::Float, _, 8) | (Kind::Unknown, Number::Real(_), 8) => Ok(real.to_le_bytes().into()),
-        (Kind::Integer | Kind::Unknown, _, bytes @ (1 | 2 | 4 | 8)) => {
+        (Kind::Integer(_) | Kind::Unknown, _, bytes @ (1 | 2 | 4 | 8)) => {
             let integer =
                 if let Number::Integer(integer) = number { integer } else { real as i128 };
-            // Compiled code does not say which integers are signed.
-            let fits =
-                (-1 << (8 * bytes - 1)..1 << (8 * bytes)).contains(&integer) && real.fract() == 0.0;
+            let half = 1 << (8 * bytes - 1);
+            let range = match parameter.kind {
+                Kind::Integer(Sign::Boolean) => 0..2,
+                Kind::Integer(Sign::Signed) => -half..half,
+                Kind::Integer(Sign::Unsigned) => 0..2 * half,
+                _ => -half..2 * half,
+            };
+            let fits = range.contains(&integer) && real.fract() == 0.0;
             fits.then(|| integer.to_le_bytes()[..bytes].into())
                 .ok_or_else(|| format!("is {real}, which does not fit the kernel's {parameter}"))
         }

@@ -1,6 +1,6 @@
 //! Reads kernels' signatures from PTX.
 
-use super::signature::{Kind, Parameter, Signature};
+use super::signature::{Kind, Parameter, Sign, Signature};
 
 /// The driver's limit on a kernel's arguments.
 const MOST_BYTES: usize = 32764;
@@ -89,7 +89,7 @@ fn kind_by_use(name: &str, letter: &str, body: &str) -> Kind {
         "f" => Kind::Float,
         _ if is_converted() == Some(true) => Kind::Pointer,
         "b" => Kind::Unknown,
-        _ => Kind::Integer,
+        _ => Kind::Integer(Sign::Either),
     }
 }
 

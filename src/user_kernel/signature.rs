@@ -7,10 +7,19 @@ pub enum Kind {
     Pointer,
     Float,
     /// At eight bytes, this may still be a pointer that PTX does not mark as one.
-    Integer,
+    Integer(Sign),
     Struct,
     /// The cubin of an `extern "C"` kernel records only sizes.
     Unknown,
+}
+
+/// Only a mangled name says.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Sign {
+    Signed,
+    Unsigned,
+    Boolean,
+    Either,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -26,7 +35,11 @@ impl fmt::Display for Parameter {
             (Kind::Pointer, _) => write!(f, "pointer"),
             (Kind::Float, 4) => write!(f, "float"),
             (Kind::Float, _) => write!(f, "double"),
-            (Kind::Integer, bytes) => write!(f, "{}-bit integer", 8 * bytes),
+            (Kind::Integer(Sign::Boolean), _) => write!(f, "bool"),
+            (Kind::Integer(Sign::Unsigned), bytes) => {
+                write!(f, "unsigned {}-bit integer", 8 * bytes)
+            }
+            (Kind::Integer(_), bytes) => write!(f, "{}-bit integer", 8 * bytes),
             (Kind::Struct, bytes) => write!(f, "{bytes}-byte struct"),
             (Kind::Unknown, bytes) => write!(f, "{bytes} bytes"),
         }
@@ -53,13 +66,15 @@ impl Signature {
             .map(parameter_types)
             .filter(|types| types.len() == parameters.len());
         for (parameter, name) in parameters.iter_mut().zip(types.unwrap_or_default()) {
-            let is_integer = ["bool", "char", "short", "int", "long"]
-                .iter()
-                .any(|word| name.rsplit(' ').next() == Some(word));
             parameter.kind = match name {
                 _ if name.contains('*') && !name.ends_with('>') => Kind::Pointer,
                 "float" | "double" => Kind::Float,
-                _ if is_integer => Kind::Integer,
+                "bool" => Kind::Integer(Sign::Boolean),
+                "char" => Kind::Integer(Sign::Either),
+                "signed char" | "short" | "int" | "long" | "long long" => {
+                    Kind::Integer(Sign::Signed)
+                }
+                _ if name.starts_with("unsigned ") => Kind::Integer(Sign::Unsigned),
                 _ => parameter.kind,
             };
         }
@@ -70,11 +85,13 @@ impl Signature {
         self.declaration.is_some()
     }
 
-    /// The symbol, the declaration, or that without its parameters or its namespace.
+    /// The symbol, the declaration, or that without its parameters, template arguments or namespace.
     pub fn answers_to(&self, name: &str) -> bool {
         let in_cpp = |declaration: &String| {
             let qualified = declaration.rsplit_once('(').map_or("", |parts| parts.0);
-            declaration == name || qualified == name || qualified.ends_with(&format!("::{name}"))
+            let untemplated = qualified.split('<').next().unwrap_or(qualified);
+            let is_named = |known: &&str| *known == name || known.ends_with(&format!("::{name}"));
+            [declaration, qualified, untemplated].iter().any(is_named)
         };
         self.symbol == name || self.declaration.as_ref().is_some_and(in_cpp)
     }

@@ -9,21 +9,10 @@ use crate::frame::{Layout, SampleType};
 pub const MOST_SOURCE_BYTES: usize = 4 << 20;
 const VARIABLES: [&str; 5] = ["v", "x", "y", "c", "t"];
 
-/// Existing kernels include these for things that NVRTC has built in.
-const EMPTY_HEADERS: [&str; 12] = [
-    "cuda.h",
-    "cuda_runtime.h",
-    "cuda_runtime_api.h",
-    "device_launch_parameters.h",
-    "math.h",
-    "cmath",
-    "stdio.h",
-    "cstdio",
-    "stdlib.h",
-    "cstdlib",
-    "stddef.h",
-    "cstddef",
-];
+/// What kernels/user/standard.h stands in for.
+const STANDARD_HEADERS: &str = "assert.h cassert cfloat climits cmath cstddef cstdint cstdio cstdlib cuda.h \
+    cuda_runtime.h cuda_runtime_api.h device_launch_parameters.h float.h limits.h math.h stddef.h stdint.h \
+    stdio.h stdlib.h";
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Source {
@@ -65,20 +54,29 @@ impl Source {
 
     /// If so, the same text may compile to something else later.
     pub fn includes_files(&self) -> bool {
-        self.folder.is_some()
-            && self.text.lines().any(|line| line.contains("include") && line.contains('"'))
+        let headers = self.headers();
+        let is_foreign = |line: &str| {
+            let included =
+                line.trim_start().strip_prefix('#')?.trim_start().strip_prefix("include")?;
+            Some(
+                headers
+                    .iter()
+                    .all(|(name, _)| !included.trim_start().starts_with(&format!("<{name}>"))),
+            )
+        };
+        self.text.lines().any(|line| is_foreign(line) == Some(true))
     }
 
     /// Names and texts.
     pub fn headers(&self) -> Vec<(&str, &str)> {
-        let integers = include_str!("../../kernels/user/stdint.h");
         let mut headers = vec![
             ("rscuda.h", include_str!("../../kernels/user/rscuda.h")),
             ("rscuda_parameters.h", &self.parameters_header),
-            ("stdint.h", integers),
-            ("cstdint", integers),
+            ("rscuda_standard.h", include_str!("../../kernels/user/standard.h")),
         ];
-        headers.extend(EMPTY_HEADERS.map(|name| (name, "\n")));
+        headers.extend(
+            STANDARD_HEADERS.split(' ').map(|name| (name, "#include <rscuda_standard.h>\n")),
+        );
         headers
     }
 
@@ -99,11 +97,12 @@ impl Source {
         }
         // The inner block lets a parameter be called width or height.
         let text = format!(
-            "#include <rscuda_parameters.h>\n{}\
+            "#include <rscuda_parameters.h>\n{}{}namespace expression_scope {{\n\
              __device__ inline Real evaluate(const Real v, const Index x, const int y, const int c, const float t,\n\
              const int width, const int height, const Parameters& rscuda_parameters) {{ {{ {locals}return (\n\
-             #line 1 \"expression\"\n{expression} ); }} }}\n#line 1 \"expression.cu\"\n{}",
+             #line 1 \"expression\"\n{expression} ); }} }} }}\n#line 1 \"expression.cu\"\n{}",
             format_constants(layout),
+            include_str!("../../kernels/user/expression_math.h"),
             include_str!("../../kernels/user/expression.cu")
         );
         Self::new("expression".into(), text, None, parameters)

@@ -1,4 +1,4 @@
-"""A process with PyTorch or CuPy and the plugin in it. It drives GStreamer through ctypes."""
+"""A process with PyTorch or CuPy and the plugin in it."""
 
 import ctypes
 import importlib
@@ -6,12 +6,10 @@ import sys
 from ctypes import c_void_p
 
 import numpy as np
+from gst_ctypes import play
 
-PLAYING, NULL, EOS, ERROR = 4, 1, 1, 2
 library, first = sys.argv[1:]
-gst, cuda = ctypes.CDLL("libgstreamer-1.0.so.0"), ctypes.CDLL("libcuda.so.1")
-for function in (gst.gst_parse_launch, gst.gst_element_get_bus, gst.gst_bus_timed_pop_filtered):
-    function.restype = c_void_p
+cuda = ctypes.CDLL("libcuda.so.1")
 
 
 def current():
@@ -25,16 +23,10 @@ def run_plugin():
     before = current()
     a = np.random.default_rng().random(1 << 20, dtype=np.float32)
     a.tofile("a.f32")
-    gst.gst_init(None, None)
-    description = (
-        b"filesrc location=a.f32 blocksize=1048576 ! cudaadd backend=cuda operand-location=a.f32"
-        b" ! filesink location=sum.f32"
+    play(
+        "filesrc location=a.f32 blocksize=1048576 ! cudaadd backend=cuda operand-location=a.f32"
+        " ! filesink location=sum.f32"
     )
-    pipeline = c_void_p(gst.gst_parse_launch(description, None))
-    gst.gst_element_set_state(pipeline, PLAYING)
-    bus = c_void_p(gst.gst_element_get_bus(pipeline))
-    assert gst.gst_bus_timed_pop_filtered(bus, ctypes.c_uint64(60 * 10**9), EOS | ERROR)
-    gst.gst_element_set_state(pipeline, NULL)
     assert np.array_equal(np.fromfile("sum.f32", np.float32), a + a)
     assert current() == before
 

@@ -26,7 +26,11 @@ def folder(tmp_path):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     shutil.copy(ROOT / "tests/pictures/coffee.png", tmp_path / "photo.png")
     shutil.copy(ROOT / "tests/pictures/pan.h264", tmp_path / "video.h264")
-    for name, size, level in [("dark", (600, 400), 9), ("mask", (60, 40), 200), ("psf", (5, 3), 99)]:
+    for name, size, level in [
+        ("dark", (600, 400), 9),
+        ("mask", (60, 40), 200),
+        ("psf", (5, 3), 99),
+    ]:
         Image.new("L", size, level).save(tmp_path / f"{name}.png")
     for name in ("a.f32", "b.f32"):
         np.arange(400, dtype=np.float32).tofile(tmp_path / name)

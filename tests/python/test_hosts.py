@@ -2,6 +2,7 @@
 
 import importlib.util
 import io
+import json
 import socket
 import subprocess
 import sys
@@ -122,3 +123,24 @@ def test_each_worker_gets_the_gpu(method, tmp_path):
 def test_neighbours_keep_working(library, first, tmp_path):
     host = Path(__file__).with_name("neighbour_host.py")
     subprocess.run([sys.executable, host, library, first], cwd=tmp_path, check=True, timeout=200)
+
+
+@pytest.mark.skipif(not HAS_GPU, reason="needs a real GPU")
+@needs("torch")
+def test_no_pixel_crosses_the_bus_before_cudadownload(tmp_path):
+    if subprocess.run(["gst-inspect-1.0", "--exists", "nvh264dec"]).returncode:
+        pytest.skip("needs nvh264dec")
+
+    def copies(end):
+        pipeline = f"filesrc location={ROOT}/tests/pictures/pan.h264 ! h264parse ! nvh264dec"
+        pipeline += f" ! cudafftfilter ! cudaadd value=5 ! {end} ! fakesink"
+        command = [sys.executable, Path(__file__).with_name("count_copies.py"), pipeline]
+        counts = json.loads(subprocess.check_output(command, cwd=tmp_path).splitlines()[-1])
+        print(end, counts)
+        # Ten frames of two planes each. Only the compressed stream may go up.
+        assert counts["adds"] == 20 and counts["HtoD"] < frame_bytes
+        return counts["DtoH"]
+
+    frame_bytes = 1366 * 768 * 3 // 2
+    assert copies("video/x-raw(memory:CUDAMemory)") < frame_bytes / 100
+    assert copies("cudadownload ! video/x-raw") == pytest.approx(10 * frame_bytes, rel=0.01)

@@ -217,6 +217,14 @@ fn the_operand_stays_in_step_after_a_seek() {
         rig.set_caps(&audio_caps("F32LE", 2));
         let mut buffer = floats(&[0.0; 2]);
         buffer.make_mut().set_pts(gst::ClockTime::from_mseconds(1250));
+        // Sources round a seek down to a whole sample.
+        let (mut segment, target) = (
+            gst::FormattedSegment::<gst::ClockTime>::new(),
+            gst::ClockTime::from_useconds(1_250_400),
+        );
+        segment.set_start(target);
+        segment.set_time(target);
+        rig.send(gst::event::Segment::new(&segment));
         assert_eq!(floats_of(&rig.push(buffer)), [500.0, 501.0]);
     }
 }

@@ -237,3 +237,25 @@ fn after_nvh264dec() {
             && on_device == frames_of(&format!("{source} ! video/x-raw ! {OURS}"))
     );
 }
+
+/// cudascale reads on a stream of its own and lets go of its input before that is done.
+#[test]
+fn before_an_element_that_does_not_wait() {
+    if driver::skip_on_a_small_machine()
+        || skip_unless(
+            has_elements(&["cudaconvertscale"]) && gst::version().1 >= 24,
+            "GStreamer 1.24's nvcodec",
+        )
+    {
+        return;
+    }
+    let source =
+        "videotestsrc pattern=ball num-buffers=60 ! video/x-raw,format=NV12,width=3840,height=2160";
+    let scaled = "cudascale ! queue ! cudadownload ! video/x-raw,width=480,height=270";
+    let on_device = frames_of(&format!("{source} ! cudaupload ! queue ! {OURS} ! {scaled}"));
+    assert!(
+        on_device.len() == 60
+            && on_device
+                == frames_of(&format!("{source} ! {OURS} ! video/x-raw ! cudaupload ! {scaled}"))
+    );
+}

@@ -35,7 +35,9 @@ fn assert_flat(mut step: impl FnMut(usize)) {
     (100..1100).for_each(&mut step);
     let after = usage();
     // GStreamer keeps a few idle threads, and malloc some slack. A leak of one frame each time is 20 MB.
-    let slack = [2, 0, 4 << 20, 0];
+    // On a Jetson, the GPU's free memory is the whole system's.
+    let is_shared = driver::is_gpu() && !driver::is_large_machine();
+    let slack = [2, 0, 4 << 20, if is_shared { 64 << 20 } else { 0 }];
     assert!((0..4).all(|i| after[i] <= before[i] + slack[i]), "{before:?} grew to {after:?}");
 }
 

@@ -223,3 +223,20 @@ fn exit_with_pipelines_playing() {
         });
     }
 }
+
+#[test]
+fn an_exit_handler_may_stop_a_pipeline() {
+    static PIPELINE: std::sync::OnceLock<gst::Pipeline> = std::sync::OnceLock::new();
+    extern "C" fn stop() {
+        PIPELINE.get().unwrap().set_state(gst::State::Null).unwrap();
+    }
+    alone(|| {
+        let pipeline =
+            PIPELINE.get_or_init(|| pipeline("videotestsrc num-buffers=2 ! cudaadd ! fakesink"));
+        play(pipeline).unwrap();
+        pipeline.set_state(gst::State::Playing).unwrap();
+        // SAFETY: the handler is a plain function.
+        unsafe { libc::atexit(stop) };
+        std::process::exit(0);
+    });
+}

@@ -123,7 +123,7 @@ fn every_tile_length() {
 
 #[test]
 fn large_frames() {
-    if driver::skip_without_gpu() {
+    if driver::skip_on_a_small_machine() {
         return;
     }
     for (format, width, height) in
@@ -147,7 +147,7 @@ fn large_frames() {
 /// A cosine that is even about the edges is its own mirror image, so the filter only scales it.
 #[test]
 fn the_largest_frame() {
-    if driver::skip_without_gpu() {
+    if driver::skip_on_a_small_machine() {
         return;
     }
     let info = video_info("GRAY8", 8192, 8192);
@@ -212,7 +212,7 @@ fn mixed_interlacing_follows_each_buffer() {
 
 #[test]
 fn random_formats_sizes_strides_and_settings() {
-    for seed in 0..if driver::is_gpu() { 600 } else { 120 } {
+    for seed in 0..if driver::is_large_machine() { 600 } else { 120 } {
         let mut random = fastrand::Rng::with_seed(seed);
         let format = FORMATS[random.usize(..FORMATS.len())];
         let mut info = video_info(format, random.usize(1..260), random.usize(1..200));
@@ -258,5 +258,18 @@ fn random_formats_sizes_strides_and_settings() {
             output
         });
         cpu.assert_near(&cuda, 1.0, &case);
+    }
+}
+
+/// Both margins are near every sample, and the response has its sharpest kink at the Nyquist frequency.
+#[test]
+fn narrow_frames_of_noise_at_sixteen_bits() {
+    let filters = [
+        Filter::radial("lowpass", 0, 0.5, 0.5),
+        Filter::radial("bandstop", 0, 0.0818, 0.4502).gains(2.0, 1.0),
+    ];
+    for seed in 0..12 {
+        let input = Frame::noise(&video_info("GRAY16_LE", 64, 300), seed);
+        filters.iter().for_each(|filter| drop(check(filter, &input)));
     }
 }

@@ -99,7 +99,7 @@ fn place_of(buffer: &gst::BufferRef) -> (usize, usize) {
 fn the_parent_stays_exact_while_children_write_to_its_buffers() {
     alone(|| {
         let (count, width, height) =
-            if driver::is_gpu() { (16 << 20, 3840, 2160) } else { (1 << 20, 320, 240) };
+            if driver::is_large_machine() { (16 << 20, 3840, 2160) } else { (1 << 20, 320, 240) };
         let (a, b): (Vec<f32>, Vec<f32>) =
             (0..count).map(|i| (i as f32, (i % 977) as f32 / 8.0)).unzip();
         let mut add = Rig::new("cudaadd", "cuda");

@@ -169,7 +169,10 @@ fn the_examples_and_expressions_in_every_format_compile() {
             .process(&Frame::noise(&video_info("RGBA", 8, 2), 1));
         }
         let mut rig = kernel(&[
-            ("expression", "gain * v + sinf(t) + x % 2 + y + c + width / height"),
+            (
+                "expression",
+                "min(gain * v, 200) + sin(x) * M_PI + pow(v / 255, 0.7) + max(x, 1) % 2 + hypot(y, c) + sinf(t) + uint8_t(width / height)",
+            ),
             ("parameters", "p,gain=2"),
         ]);
         for format in FORMATS {
@@ -226,7 +229,7 @@ fn files_as_editors_save_them() {
     let header = file_of("three.h", "#define THREE 3\n");
     let name = header.0.file_name().unwrap().to_str().unwrap();
     let source = format!(
-        "// Größe, naïve café\r\n#include <cuda_runtime.h>\r\n#include \"{name}\"\r\n#define TWICE(x) \\\r\n (2 * (x))\r\nfloat f() {{ return THREE; }}\r\n__global__ void k(float* p) {{ *p = TWICE(f()); }}"
+        "// Größe, naïve café\r\n#include <cuda_runtime.h>\r\n#include <cmath>\r\n#include <float.h>\r\n#include \"{name}\"\r\n#define TWICE(x) \\\r\n (2 * (x))\r\nfloat f() {{ return fminf(std::floor(float(M_PI)), FLT_MAX) * uint(THREE) / 3; }}\r\n__global__ void k(float* p) {{ *p = TWICE(f()); }}"
     );
     let saved = [
         source.clone().into_bytes(),
@@ -285,7 +288,7 @@ fn errors_name_their_cause() {
     first(none, "out1, count", &["plane 1"]);
     first(none, "file:/nonexistent, count", &["/nonexistent", "cannot be read"]);
     first(("parameters", "p,n=2.5"), "out, n", &["2.5", "does not fit"]);
-    first(("parameters", "p,n=(gint64)5000000000"), "out, n", &["does not fit"]);
+    first(("parameters", "p,n=(gint64)3000000000"), "out, n", &["does not fit"]);
     first(("parameters", "p,n=many"), "out, n", &["parameter n", "not a number"]);
     first(("parameters", "p,count=1"), "out, count", &["Rename"]);
     first(("block", "64,64"), "out, count", &["block is too large", "4096", "1024"]);
@@ -361,5 +364,36 @@ fn each_driver_call_fails_in_turn() {
             "auto",
             &crate::faults::FAULTS,
         );
+    });
+}
+
+#[test]
+fn a_corrected_parameter_or_header_takes_effect() {
+    if skip_without_nvrtc() {
+        return;
+    }
+    alone_on_stand_in(|| {
+        let header = file_of("type.h", "using Number = int;");
+        let name = header.0.file_name().unwrap().to_str().unwrap();
+        let source = format!(
+            "#include <{name}>\ntemplate <class T> __global__ void k(float*, T) {{}}\ntemplate __global__ void k(float*, Number);"
+        );
+        let file = file_of("k.cu", source);
+        let mut rig = kernel(&[
+            ("location", &file.to_string()),
+            ("function", "k"),
+            ("arguments", "out, n"),
+            ("parameters", "p,n=1"),
+        ]);
+        let mut push_with = |property: &str, value: &str| {
+            rig.set(property, value);
+            rig.push(floats(&[0.0]));
+            (last_launch().2[8..].to_vec(), rig.warnings().len())
+        };
+        assert_eq!(push_with("parameters", "p,n=1,m=2.5"), (1_i32.to_le_bytes().into(), 0));
+        assert_eq!(push_with("arguments", "out, m"), (1_i32.to_le_bytes().into(), 1));
+        assert_eq!(push_with("parameters", "p,n=1,m=2"), (2_i32.to_le_bytes().into(), 0));
+        std::fs::write(&header.0, "using Number = float;").unwrap();
+        assert_eq!(push_with("location", &file.to_string()), (float_bytes(&[2.0]), 0));
     });
 }

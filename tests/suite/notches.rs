@@ -151,7 +151,7 @@ fn the_sixteen_strongest_are_taken_and_can_be_pasted() {
             [
                 0.08 + f64::from(i % 10) * 0.04,
                 f64::from(i / 10) * 0.05 - 0.2,
-                if i % 5 == 0 { 4.0 } else { 1.5 },
+                if i % 5 == 0 { 4.0 } else { 2.0 },
             ]
         })
         .collect();
@@ -223,7 +223,7 @@ fn a_peak_is_held_for_a_while_and_forgotten_at_a_flush() {
 
 #[test]
 fn sensitivity_decides_about_faint_stripes() {
-    let input = striped(&coffee("GRAY16_LE"), &[[0.3, 0.2, 0.7]], 0.0);
+    let input = striped(&coffee("GRAY16_LE"), &[[0.3, 0.2, 1.0]], 0.0);
     for (sensitivity, messages) in [(0.5, 0), (0.8, 1)] {
         let mut rig =
             Rig::new(&format!("cudafftfilter mode=autonotch sensitivity={sensitivity}"), "cpu");
@@ -274,9 +274,11 @@ fn a_bad_value_while_playing_keeps_the_last_good_filter() {
     let input = Frame::noise(&video_info("GRAY8", 50, 40), 3);
     let mut rig = Rig::new("cudafftfilter mode=notch notches=\"<<0.2,0,0.1>>\"", "cuda");
     let good = rig.process(&input);
-    for (property, value, word) in
-        [("notches", "<<9,9>>", "notches"), ("mode", "mask", "mask-location")]
-    {
+    for (property, value, word) in [
+        ("notches", "<<9,9>>", "notches"),
+        ("notches", "<<8,8>>", "notches"),
+        ("mode", "mask", "mask-location"),
+    ] {
         rig.set(property, value);
         (0..3).for_each(|_| rig.process(&input).assert_same(&good, value));
         let warnings = rig.warnings();
@@ -285,4 +287,24 @@ fn a_bad_value_while_playing_keeps_the_last_good_filter() {
     }
     rig.set("mode", "lowpass");
     rig.process(&input).assert_near(&Filter::default().apply(&input), 1.0, "good again");
+}
+
+#[test]
+fn coarse_close_and_finest_stripes_are_found_too() {
+    let clean = with_headroom(&coffee("GRAY8"));
+    let cases: [&[[f64; 3]]; 6] = [
+        &[[0.0, 0.05, 20.0]],
+        &[[0.028, 0.028, 20.0]],
+        &[[0.11, 0.07, 12.0], [0.119, 0.07, 12.0]],
+        &[[0.0, 0.495, 20.0]],
+        &[[0.5, 0.5, 20.0]],
+        &[[0.5, 0.2, 20.0]],
+    ];
+    for sines in cases {
+        let input = striped(&clean, sines, 1.0);
+        for backend in BACKENDS {
+            let psnr = process("cudafftfilter mode=autonotch", backend, &input).psnr(&clean);
+            assert!(psnr > input.psnr(&clean) + 8.0, "{sines:?} on {backend}: {psnr}");
+        }
+    }
 }

@@ -57,3 +57,17 @@ fn bands_join_without_a_seam() {
         &Frame::noise(&video_info("GRAY16_LE", 180, 8192), 6),
     );
 }
+
+#[test]
+fn memory_is_reused_though_downstream_shares_it() {
+    alone_on_stand_in(|| {
+        let frame = Frame::noise(&video_info("GRAY8", 64, 48), 7);
+        let mut rig = Rig::new("cudaadd", "cuda");
+        rig.set_caps(&frame.info.to_caps().unwrap());
+        for _ in 0..20 {
+            let shallow_copy = rig.push(frame.to_buffer()).copy();
+            Frame::from_buffer(&frame.info, &shallow_copy).assert_same(&frame, "a copy");
+        }
+        assert_eq!(driver::count("cuMemHostRegister_v2"), i64::from(!driver::is_nano()));
+    });
+}

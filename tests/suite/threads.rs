@@ -33,8 +33,11 @@ fn made_started_streamed_and_dropped_on_four_threads() {
 
 #[test]
 fn sixty_four_pipelines_give_the_bytes_of_one() {
-    let (size, frames) =
-        if driver::is_gpu() { ("width=1920,height=1080", 6) } else { ("width=96,height=64", 3) };
+    let (size, frames) = if driver::is_large_machine() {
+        ("width=1920,height=1080", 6)
+    } else {
+        ("width=96,height=64", 3)
+    };
     for backend in BACKENDS {
         let run = |variant: usize| -> Vec<Vec<u8>> {
             let source = format!(

@@ -35,7 +35,7 @@ impl Default for Engine {
 
 impl Engine {
     pub fn filter(&mut self, plan: &Plan, input: &HostInput, output: &mut HostOutput) {
-        workers::run(|| {
+        workers::COMPUTE.run(|| {
             let layout = &plan.layout;
             copy_planes(layout, &plan.copied_planes, input, output);
             let mut sums = [0; 3];
@@ -79,7 +79,7 @@ impl Engine {
     }
 
     pub fn search(&mut self, search: &Search, input: &HostInput) -> Vec<Candidate> {
-        workers::run(|| {
+        workers::COMPUTE.run(|| {
             let transforms =
                 Transforms::new(&mut self.planner, search.analysis.size, &self.workspaces);
             spectrum::candidates(search, &spectrum::power(&transforms, &search.analysis, input))
@@ -87,7 +87,7 @@ impl Engine {
     }
 
     pub fn draw(&mut self, drawing: &Drawing, input: &HostInput, output: &mut HostOutput) {
-        workers::run(|| {
+        workers::COMPUTE.run(|| {
             copy_planes(&drawing.layout, &drawing.copied_planes, input, output);
             match &drawing.subject {
                 Subject::Spectrum(analysis) => {

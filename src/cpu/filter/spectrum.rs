@@ -53,7 +53,8 @@ pub fn candidates(search: &Search, power: &Table) -> Vec<Candidate> {
             return None;
         }
         let surroundings = search.ring.iter().try_fold(0.0_f32, |highest, [dx, dy]| {
-            Some(highest.max(at(*dx, *dy))).filter(|highest| power >= search.least_ratio * highest)
+            Some(highest.max(at(*dx, *dy).min(at(-dx, -dy))))
+                .filter(|highest| power >= search.least_ratio * highest)
         })?;
         Some(Candidate { x: x as u32, y: y as u32, power, left, right, above, below, surroundings })
     };

@@ -16,8 +16,8 @@ const ANALYSE_COLUMNS: Kernel = Kernel::new("spectrum", c"analyse_columns");
 const FIND_PEAKS: Kernel = Kernel::new("peaks", c"find_peaks");
 const PAINT_TABLE: Kernel = Kernel::new("paint", c"paint_table");
 
-/// More peaks than fit 1024 × 513 bins when each has a ring to itself.
-const MOST_CANDIDATES: usize = 1 << 14;
+/// More peaks than fit 1024 × 513 bins, even in pairs that share a ring.
+const MOST_CANDIDATES: usize = 1 << 15;
 /// This many come back along with their count, which saves most frames a second download.
 const USUAL_CANDIDATES: usize = 63;
 

@@ -86,7 +86,7 @@ impl ObjectImpl for Add {
     }
 
     fn set_property(&self, _: usize, value: &glib::Value, spec: &glib::ParamSpec) {
-        self.settings.with_draft(|settings| match spec.name() {
+        self.settings.write(spec, |settings| match spec.name() {
             "value" => settings.value = get(value),
             "channel-values" => settings.channel_values = List::from_value(value),
             "operand-location" => settings.operand_location = Text::from_value(value),
@@ -98,7 +98,7 @@ impl ObjectImpl for Add {
     }
 
     fn property(&self, _: usize, spec: &glib::ParamSpec) -> glib::Value {
-        self.settings.with_draft(|settings| match spec.name() {
+        self.settings.read(|settings| match spec.name() {
             "value" => settings.value.to_value(),
             "channel-values" => settings.channel_values.to_value(),
             "operand-location" => settings.operand_location.to_value(),

@@ -17,10 +17,6 @@ impl Operation for Staged<Settings> {
         Box::new(Adder { settings: self, loaded: None, gpu: cuda::add::Engine::default() })
     }
 
-    fn commit(&self) {
-        self.commit_draft();
-    }
-
     fn untyped_samples(&self) -> SampleType {
         self.committed().sample_format.sample_type()
     }

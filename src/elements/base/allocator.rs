@@ -1,4 +1,4 @@
-//! A `GstAllocator` of [`HostBlock`]s: zeroed system memory, pinned where that pays.
+//! A `GstAllocator` of [`HostBlock`]s: system memory that starts zeroed, pinned where that pays.
 
 use gst::subclass::prelude::*;
 
@@ -23,7 +23,7 @@ impl HostAllocator {
 
 mod imp {
     use std::ffi::c_void;
-    use std::sync::Arc;
+    use std::sync::{Arc, Mutex};
     use std::{mem, ptr};
 
     use gst::ffi;
@@ -34,6 +34,8 @@ mod imp {
 
     /// Pages satisfy any alignment up to this mask.
     const ALIGNMENT_MASK: usize = 4095;
+
+    const MOST_SPARE_BLOCKS: usize = 4;
 
     #[repr(C)]
     struct HostMemory {
@@ -104,6 +106,10 @@ mod imp {
     #[derive(Default)]
     pub struct HostAllocator {
         pub pin_in: OnceCell<Option<Context>>,
+        /// A pool discards a buffer whose memory downstream still shares, as videorate and muxers
+        /// do with every one. Without these, each frame would be pinned afresh.
+        /// Only ever tried, never waited for, since a forked child may find it locked.
+        spare: Mutex<Vec<HostBlock>>,
     }
 
     #[glib::object_subclass]
@@ -133,7 +139,11 @@ mod imp {
     unsafe impl AllocatorImpl for HostAllocator {
         unsafe fn alloc(&self, size: usize, params: &gst::AllocationParams) -> *mut ffi::GstMemory {
             let most = size.saturating_add(params.prefix()).saturating_add(params.padding());
-            let Some(block) = HostBlock::new(most, self.pin_in.get().cloned().flatten()) else {
+            let spare = self.spare.try_lock().ok().and_then(|mut spare| spare.pop());
+            let spare = spare.filter(|block| block.bytes() == most);
+            let Some(block) =
+                spare.or_else(|| HostBlock::new(most, self.pin_in.get().cloned().flatten()))
+            else {
                 return ptr::null_mut();
             };
             let allocator = self.obj().upcast_ref::<gst::Allocator>().as_ptr();
@@ -151,7 +161,13 @@ mod imp {
 
         unsafe fn free(&self, memory: *mut ffi::GstMemory) {
             // SAFETY: `new_memory` boxed it, and its last reference is gone.
-            drop(unsafe { Box::from_raw(memory.cast::<HostMemory>()) });
+            let block =
+                Arc::into_inner(unsafe { Box::from_raw(memory.cast::<HostMemory>()) }.block);
+            if let Some(mut spare) =
+                self.spare.try_lock().ok().filter(|spare| spare.len() < MOST_SPARE_BLOCKS)
+            {
+                spare.extend(block);
+            }
         }
     }
 }

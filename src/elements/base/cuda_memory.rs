@@ -125,6 +125,11 @@ impl GstCuda {
             .then(|| SharedContext(unsafe { gst::Object::from_glib_none(first) }))
     }
 
+    /// Whether elements may push a buffer, or let go of one, before their work on it is done.
+    pub fn has_streams(&self) -> bool {
+        self.memory_sync.is_some()
+    }
+
     /// Waits for the work that another element's stream still has on the buffer.
     pub fn wait_for(&self, buffer: &gst::BufferRef) {
         if let (Some(sync), Some(_)) = (self.memory_sync, self.context_of(buffer)) {

@@ -4,7 +4,7 @@ use gst::message::MessageErrorDomain;
 
 use crate::cuda;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Failure {
     text: String,
     for_bus: Box<gst::ErrorMessage>,

@@ -29,7 +29,7 @@ struct Status {
     /// Set while CUDA memory is negotiated.
     shared: Option<SharedContext>,
     is_video: bool,
-    /// One error says it all; what follows from it is only logged.
+    /// After an error, a failure to clean up follows from it and is not reported.
     has_failed: bool,
 }
 
@@ -198,7 +198,7 @@ impl ObjectImpl for Base {
 
     fn dispatch_properties_changed(&self, specs: &[glib::ParamSpec]) {
         if let Some(operation) = self.operation.get() {
-            operation.commit();
+            operation.commit(Some(specs));
         }
         self.parent_dispatch_properties_changed(specs);
     }
@@ -220,7 +220,7 @@ impl BaseTransformImpl for Base {
 
     fn start(&self) -> Result<(), gst::ErrorMessage> {
         let operation = self.operation();
-        operation.commit();
+        operation.commit(None);
         let mut run =
             Run::new(operation.clone().start(), Format::untyped(operation.untyped_samples()));
         let primary = self.choose_backend(&mut run).map_err(Failure::into_error_message)?;

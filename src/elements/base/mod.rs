@@ -64,11 +64,8 @@ macro_rules! inherit_base_transform {
 }
 pub(super) use inherit_base_transform;
 
-pub trait Operation: Send + Sync {
+pub trait Operation: staged::Commit + Send + Sync {
     fn start(self: Arc<Self>) -> Box<dyn Processor>;
-
-    /// Makes the properties set so far count from the next buffer on.
-    fn commit(&self);
 
     /// How to read bytes that have no type.
     fn untyped_samples(&self) -> SampleType {

@@ -40,7 +40,11 @@ impl Position {
             return Some(offset.or(start)? / format.layout.sample_type().bytes() as u64);
         }
         let crate::frame::Layout::Array { channels, .. } = format.layout else { return None };
-        let time = segment.downcast_ref::<gst::ClockTime>()?.to_stream_time(buffer.pts())?;
+        // After a seek, the first sample usually lies just before the segment.
+        let time = segment
+            .downcast_ref::<gst::ClockTime>()?
+            .to_stream_time_full(buffer.pts())?
+            .positive()?;
         let frames = time
             .nseconds()
             .mul_div_round(format.audio_rate? / channels as u64, *gst::ClockTime::SECOND)?;

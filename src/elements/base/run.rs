@@ -158,6 +158,11 @@ impl Run {
         // `Mapped` has checked them against `shapes`.
         unsafe {
             state.gpu.process(&shapes, readable.planes(), writable.planes_mut(), |frame| {
+                // Downstream may have let go of this output while its own stream still reads it.
+                // GStreamer counts on the default stream to order the next write after that.
+                if library.is_some_and(GstCuda::has_streams) {
+                    frame.follow_default_stream()?;
+                }
                 processor.process(&buffer, Memory::Gpu(frame), notices)
             })
         }

@@ -26,11 +26,11 @@ impl ObjectImpl for FftFilter {
     }
 
     fn set_property(&self, _: usize, value: &glib::Value, spec: &glib::ParamSpec) {
-        self.settings.with_draft(|settings| settings.set(spec.name(), value));
+        self.settings.write(spec, |settings| settings.set(spec.name(), value));
     }
 
     fn property(&self, _: usize, spec: &glib::ParamSpec) -> glib::Value {
-        self.settings.with_draft(|settings| settings.get(spec.name()))
+        self.settings.read(|settings| settings.get(spec.name()))
     }
 
     fn constructed(&self) {

@@ -7,6 +7,7 @@ use gst::prelude::*;
 use super::band::BandMaker;
 use super::settings::{Mode, Settings, View};
 use crate::elements::base::{BufferInfo, Failure, Memory, Notice, Operation, Processor, Staged};
+use crate::elements::properties::{List, Text};
 use crate::filter::peaks::{Search, Tracker};
 use crate::filter::view::Drawing;
 use crate::filter::{Band, Filter, Notch, Plan, Response};
@@ -18,16 +19,12 @@ impl Operation for Staged<Settings> {
         Box::new(Filterer { settings: self, ..Filterer::default() })
     }
 
-    fn commit(&self) {
-        self.commit_draft();
-    }
-
     fn accepts_rgb(&self) -> bool {
         !self.committed().luma_only
     }
 }
 
-/// The last settings that were good, and what was worked out from them.
+/// The settings in force, and what was worked out from them.
 struct Applied {
     settings: Settings,
     filter: Filter,
@@ -38,7 +35,7 @@ struct Applied {
 }
 
 enum Job {
-    Filter(Plan),
+    Filter(Box<Plan>),
     Draw(Box<Drawing>),
 }
 
@@ -49,7 +46,7 @@ struct Filterer {
     seen: Option<Settings>,
     applied: Option<Applied>,
     /// The last warning about `seen`, while that is bad.
-    complaint: Option<String>,
+    complaint: Option<Complaint>,
     bands: BandMaker,
     tracker: Tracker,
     /// The notches in the last element message.
@@ -64,42 +61,60 @@ impl Filterer {
         if self.seen.as_ref() == Some(&settings) {
             return Ok(());
         }
-        match (self.bands.make(&settings), &self.applied) {
+        let (band, in_force) = match (self.bands.make(&settings), &self.applied) {
             (Ok(band), _) => {
                 self.complaint = None;
-                let filter = Filter {
-                    response: Response {
-                        band,
-                        pass_gain: settings.pass_gain,
-                        stop_gain: settings.stop_gain,
-                    },
-                    keep_mean: settings.keep_mean,
-                    offset: settings.offset,
-                    luma_only: settings.luma_only,
-                };
-                self.applied = Some(Applied {
-                    settings: settings.clone(),
-                    filter,
-                    frames: None,
-                    search: None,
-                    job: None,
-                });
+                (band, settings.clone())
             }
             (Err(failure), None) => return Err(failure),
-            (Err(failure), Some(_)) => {
-                // Without its numbers, so that an animated property does not warn on every frame.
-                let complaint =
-                    failure.message().replace(|c: char| c.is_ascii_digit() || c == '.', "");
-                if self.complaint.replace(complaint.clone()) != Some(complaint) {
+            (Err(failure), Some(last)) => {
+                let complaint = Some(Complaint::new(&failure, &settings));
+                if complaint != self.complaint {
                     notices.push(Notice::Warning(format!(
                         "Keeping the last good filter. {}",
                         failure.message()
                     )));
                 }
+                self.complaint = complaint;
+                (
+                    last.filter.response.band.clone(),
+                    Settings { mode: last.settings.mode, ..settings.clone() },
+                )
             }
+        };
+        if in_force.mode != Mode::Autonotch {
+            self.tracker = Tracker::default();
         }
+        let filter = Filter {
+            response: Response {
+                band,
+                pass_gain: settings.pass_gain,
+                stop_gain: settings.stop_gain,
+            },
+            keep_mean: settings.keep_mean,
+            offset: settings.offset,
+            luma_only: settings.luma_only,
+        };
+        self.applied =
+            Some(Applied { settings: in_force, filter, frames: None, search: None, job: None });
         self.seen = Some(settings);
         Ok(())
+    }
+}
+
+/// A warning without its numbers, so that an animated property does not warn on every frame, and
+/// with the lists and files, so that each new one does.
+#[derive(PartialEq)]
+struct Complaint(String, List, [Text; 2]);
+
+impl Complaint {
+    fn new(failure: &Failure, settings: &Settings) -> Self {
+        let words = failure.message().replace(|c: char| c.is_ascii_digit() || c == '.', "");
+        Self(
+            words,
+            settings.notches.clone(),
+            [settings.psf.location.clone(), settings.mask_location.clone()],
+        )
     }
 }
 
@@ -146,7 +161,7 @@ impl Processor for Filterer {
         }
 
         let job = job.get_or_insert_with(|| match settings.view {
-            View::Picture => Job::Filter(Plan::new(filter, layout, is_interlaced)),
+            View::Picture => Job::Filter(Plan::new(filter, layout, is_interlaced).into()),
             View::Spectrum => {
                 Job::Draw(Drawing::spectrum(layout, is_interlaced, filter.luma_only).into())
             }

@@ -102,7 +102,7 @@ impl ObjectImpl for Kernel {
     }
 
     fn set_property(&self, _: usize, value: &glib::Value, spec: &glib::ParamSpec) {
-        self.settings.with_draft(|settings| match spec.name() {
+        self.settings.write(spec, |settings| match spec.name() {
             "function" => settings.function = Text::from_value(value),
             "parameters" => {
                 settings.parameters = get::<Option<gst::Structure>>(value).map(Assigned::new)
@@ -122,7 +122,7 @@ impl ObjectImpl for Kernel {
     }
 
     fn property(&self, _: usize, spec: &glib::ParamSpec) -> glib::Value {
-        self.settings.with_draft(|settings| match spec.name() {
+        self.settings.read(|settings| match spec.name() {
             "function" => settings.function.to_value(),
             "parameters" => settings.parameters.as_deref().to_value(),
             "arguments" => settings.arguments.to_value(),

@@ -8,6 +8,7 @@ use crate::cuda::user::{self, Call, Facts, Function, Module, Runner};
 use crate::cuda::{self, DeviceMemory, Queue, nvrtc};
 use crate::elements::base::{BufferInfo, Failure, Memory, Notice, Operation, Processor, Staged};
 use crate::elements::files::NamedFile;
+use crate::elements::properties::Text;
 use crate::frame::{Layout, SampleType};
 use crate::user_kernel::arguments::Binding;
 use crate::user_kernel::launch::Launch;
@@ -16,10 +17,6 @@ use crate::user_kernel::{Parameters, Program};
 impl Operation for Staged<Settings> {
     fn start(self: Arc<Self>) -> Box<dyn Processor> {
         Box::new(KernelProcessor { settings: self, ..KernelProcessor::default() })
-    }
-
-    fn commit(&self) {
-        self.commit_draft();
     }
 
     fn untyped_samples(&self) -> SampleType {
@@ -58,10 +55,10 @@ struct KernelProcessor {
     accepted: Option<Accepted>,
     ready: Option<Ready>,
     runner: Runner,
-}
-
-fn is_same_but_for_parameters(a: &Settings, b: &Settings) -> bool {
-    Settings { parameters: b.parameters.clone(), ..a.clone() } == *b
+    /// The last code that did not load, which is not compiled again for each new parameter value.
+    rejected: Option<(Text, Recipe, Failure)>,
+    /// The last warning about `seen`, while that is bad.
+    complaint: Option<(Text, String)>,
 }
 
 impl KernelProcessor {
@@ -77,7 +74,7 @@ impl KernelProcessor {
         let (program, module) =
             match self.ready.as_ref().filter(|old| same_code.is_some() && old.recipe == recipe) {
                 Some(old) => (old.program.clone(), old.module.clone()),
-                None => load(queue, &recipe)?,
+                None => self.load(queue, &settings.code, &recipe)?,
             };
 
         let is_expression = matches!(*code, Code::Expression(_));
@@ -114,6 +111,24 @@ impl KernelProcessor {
         Ok(())
     }
 
+    fn load(
+        &mut self,
+        queue: &Queue,
+        code: &Text,
+        recipe: &Recipe,
+    ) -> Result<(Arc<Program>, Arc<Module>), Failure> {
+        if let Some((.., failure)) =
+            self.rejected.as_ref().filter(|old| old.0 == *code && old.1 == *recipe)
+        {
+            return Err(failure.clone());
+        }
+        let loaded = load(queue, recipe);
+        if let Some(failure) = loaded.as_ref().err().filter(|failure| !failure.is_gpu_fault) {
+            self.rejected = Some((code.clone(), recipe.clone(), failure.clone()));
+        }
+        loaded
+    }
+
     fn files(
         &self,
         queue: &Queue,
@@ -143,42 +158,28 @@ impl KernelProcessor {
     ) -> Result<(), Failure> {
         let settings = self.settings.committed();
         if self.seen.as_ref() != Some(&settings) {
-            let seen = self.seen.replace(settings.clone());
             let old = self.accepted.as_ref().map(|old| old.settings.clone());
-            // Code that has failed is not compiled again for each new value of a parameter.
-            let has_failed = seen.zip(old.as_ref()).is_some_and(|(seen, old)| {
-                is_same_but_for_parameters(&seen, &settings)
-                    && !is_same_but_for_parameters(&seen, old)
-                    && field_names(&seen) == field_names(&settings)
-            });
-            let outcome = if has_failed {
-                Err(None)
-            } else {
-                self.adopt(queue, settings.clone(), layout).map_err(Some)
-            };
-            match (outcome, old) {
-                (Ok(()), _) => {}
-                (Err(Some(failure)), old) if old.is_none() || failure.is_gpu_fault => {
-                    self.seen = None;
-                    return Err(failure);
-                }
-                (Err(failure), old) => {
-                    notices.extend(failure.map(|failure| {
-                        Notice::Warning(format!(
+            match (self.adopt(queue, settings.clone(), layout), old) {
+                (Ok(()), _) => self.complaint = None,
+                (Err(failure), Some(old)) if !failure.is_gpu_fault => {
+                    let complaint = Some((settings.code.clone(), failure.message().to_owned()));
+                    if complaint != self.complaint {
+                        notices.push(Notice::Warning(format!(
                             "Keeping the last good kernel. {}",
                             failure.message()
-                        ))
-                    }));
+                        )));
+                    }
+                    self.complaint = complaint;
                     // The old kernel takes the new parameters if it can.
-                    let _ = old.map(|old| {
-                        self.adopt(
-                            queue,
-                            Settings { parameters: settings.parameters, ..old },
-                            layout,
-                        )
-                    });
+                    let _ = self.adopt(
+                        queue,
+                        Settings { parameters: settings.parameters.clone(), ..old },
+                        layout,
+                    );
                 }
+                (Err(failure), _) => return Err(failure),
             }
+            self.seen = Some(settings);
         }
         match &self.accepted {
             Some(accepted) if self.ready.as_ref().is_none_or(|ready| ready.layout != *layout) => {
@@ -189,15 +190,10 @@ impl KernelProcessor {
     }
 }
 
-fn field_names(settings: &Settings) -> Vec<&glib::GStr> {
-    settings.parameters.iter().flat_map(|structure| structure.fields()).collect()
-}
-
 fn load(queue: &Queue, recipe: &Recipe) -> Result<(Arc<Program>, Arc<Module>), Failure> {
     let program = match recipe {
-        Recipe::Compile(source) => {
-            nvrtc::compile(source, queue.current().context().device()).map_err(Failure::settings)?
-        }
+        Recipe::Compile(source) => nvrtc::compile(source, queue.current().context().device())?
+            .map_err(Failure::settings)?,
         Recipe::Load(program) => program.clone(),
     };
     let module = Module::load(queue, &program).map_err(|error| match error.is_about_code() {

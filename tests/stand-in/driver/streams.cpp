@@ -76,13 +76,13 @@ API cuEventDestroy_v2(Event* event) {
 
 API cuEventRecord(Event* event, Stream* stream) {
   CALL();
-  here(event).stream = &here(stream);
-  event->position = stream->queued;
+  here(event).stream = stream ? &here(stream) : nullptr;
+  event->position = stream ? stream->queued : 0;
   return kSuccess;
 }
 
 API cuStreamWaitEvent(Stream* stream, Event* event, unsigned) {
   CALL();
-  enqueue(stream, [record = here(event)] { record.stream->run_until(record.position); });
+  if (event->stream) enqueue(stream, [record = here(event)] { record.stream->run_until(record.position); });
   return kSuccess;
 }

@@ -57,6 +57,17 @@ pub fn is_nano() -> bool {
     std::env::var("STAND_IN_BOARD").is_ok_and(|board| board == "nano")
 }
 
+/// Whether there is a GPU, and room for work that would overwhelm a small board.
+pub fn is_large_machine() -> bool {
+    // SAFETY: these take a constant and return a number.
+    let memory = unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) * libc::sysconf(libc::_SC_PAGESIZE) };
+    is_gpu() && memory >= 15 << 30 && !Path::new("/etc/nv_tegra_release").exists()
+}
+
+pub fn skip_on_a_small_machine() -> bool {
+    skip_unless(is_large_machine(), "a real GPU in a machine with 16 GB")
+}
+
 pub fn skip_without_gpu() -> bool {
     skip_unless(is_gpu(), "a real GPU")
 }

@@ -1,0 +1,18 @@
+"""Plays a pipeline in this process, on a machine that has no PyGObject."""
+
+import ctypes
+from ctypes import c_void_p
+
+PLAYING, NULL, EOS, ERROR = 4, 1, 1, 2
+gst = ctypes.CDLL("libgstreamer-1.0.so.0")
+for function in (gst.gst_parse_launch, gst.gst_element_get_bus, gst.gst_bus_timed_pop_filtered):
+    function.restype = c_void_p
+
+
+def play(description):
+    gst.gst_init(None, None)
+    pipeline = c_void_p(gst.gst_parse_launch(description.encode(), None))
+    gst.gst_element_set_state(pipeline, PLAYING)
+    bus = c_void_p(gst.gst_element_get_bus(pipeline))
+    assert gst.gst_bus_timed_pop_filtered(bus, ctypes.c_uint64(60 * 10**9), EOS | ERROR)
+    gst.gst_element_set_state(pipeline, NULL)
