@@ -31,5 +31,8 @@ prepare_cross_build() {
     make_arm_root
     export PKG_CONFIG_SYSROOT_DIR_aarch64_unknown_linux_gnu=$arm_root
     export PKG_CONFIG_LIBDIR_aarch64_unknown_linux_gnu=$arm_root/usr/lib/aarch64-linux-gnu/pkgconfig:$arm_root/usr/share/pkgconfig
+  else
+    # zig does not look in the system's own folder.
+    export "CARGO_TARGET_${1^^}_UNKNOWN_LINUX_GNU_RUSTFLAGS=-L$(pkg-config --variable=libdir gstreamer-1.0)"
   fi
 }
