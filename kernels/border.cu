@@ -1,6 +1,6 @@
-// Copies components into the middle of larger ones whose border looks as blurred as the picture:
-// its slope at the edge, carried on for half the border and convolved with the PSF.
-// src/filter/border.rs says why.
+// Copies components into the middle of larger ones, and fills the border so that it looks as
+// blurred as the picture: the slope at the edge, carried on for half the border and convolved with
+// the PSF. src/filter/border.rs says why. blockIdx.z is the component.
 #include "samples.h"
 
 struct Tap {
@@ -12,46 +12,48 @@ struct BorderParams {
   Components input, output;
   Global<const Tap> taps;
   unsigned tap_count;
+  int border_x, border_y;
 };
 
-constexpr int kBorderRows = 8;
+constexpr int kCopiedRows = 16;
 
-KERNEL(add_border, BorderParams, 256, 4) {
-  const int column = blockIdx.x * 256 + threadIdx.x, first_row = blockIdx.y * kBorderRows;
-  if (column >= p.output.width) return;
+KERNEL(copy_inside_border, BorderParams, 256, 4) {
+  const int x = blockIdx.x * 256 + threadIdx.x, top = blockIdx.y * kCopiedRows;
+  if (x >= p.input.width) return;
   const Component input(p.input, blockIdx.z), output(p.output, blockIdx.z);
-  const int width = p.input.width, height = p.input.height;
-  const int border_x = (p.output.width - width) / 2, border_y = (p.output.height - height) / 2;
-  const int x = column - border_x, top = first_row - border_y;
-
   with_word_type(p.input, [&](auto word) {
-    const auto sample = [&](int at_x, int at_y) {
-      return float(input.load(word, clamp(at_x, 0, width - 1), clamp(at_y, 0, height - 1)));
-    };
+    float values[kCopiedRows];
+    UNROLL for (int j = 0; j < kCopiedRows; j++) values[j] = input.load(word, x, clamp(top + j, 0, p.input.height - 1));
+    UNROLL for (int j = 0; j < kCopiedRows; j++) {
+      output.store(word, output.address(x + p.border_x, top + j + p.border_y), values[j], top + j < p.input.height);
+    }
+  });
+}
+
+// A thread for each point: first the rows above and below, then the rest of the two sides.
+KERNEL(blur_border, BorderParams, 256, 4) {
+  const int width = p.input.width, height = p.input.height;
+  const int index = blockIdx.x * 256 + threadIdx.x, in_sides = index - 2 * p.border_y * p.output.width;
+  // Counts from -border to 0, and on from `length`.
+  const auto outside = [](int i, int border, int length) { return i - border + (i < border ? 0 : length); };
+  const int x = in_sides < 0 ? index % p.output.width - p.border_x : outside(in_sides % (2 * p.border_x), p.border_x, width);
+  const int y = in_sides < 0 ? outside(index / p.output.width, p.border_y, height) : in_sides / (2 * p.border_x);
+  if (in_sides >= 0 && y >= height) return;
+
+  const Component input(p.input, blockIdx.z), output(p.output, blockIdx.z);
+  with_word_type(p.input, [&](auto word) {
     // A point reflection through the nearest edge sample.
     const auto continued = [&](int at_x, int at_y) {
       const int edge_x = clamp(at_x, 0, width - 1), edge_y = clamp(at_y, 0, height - 1);
-      return 2 * sample(edge_x, edge_y) - sample(edge_x - clamp(at_x - edge_x, -border_x / 2, border_x / 2),
-                                                 edge_y - clamp(at_y - edge_y, -border_y / 2, border_y / 2));
+      const int inner_x = clamp(edge_x - clamp(at_x - edge_x, -p.border_x / 2, p.border_x / 2), 0, width - 1);
+      const int inner_y = clamp(edge_y - clamp(at_y - edge_y, -p.border_y / 2, p.border_y / 2), 0, height - 1);
+      return 2.0f * input.load(word, edge_x, edge_y) - input.load(word, inner_x, inner_y);
     };
-    float values[kBorderRows];
-    UNROLL for (int j = 0; j < kBorderRows; j++) values[j] = sample(x, top + j);
-
-    const bool is_beside = x < 0 || x >= width;
-    if (is_beside || top < 0 || top + kBorderRows > height) {
-      float blurred[kBorderRows] = {};
-      for (unsigned i = 0; i < p.tap_count; i++) {
-        const Tap tap = p.taps[i];
-        UNROLL for (int j = 0; j < kBorderRows; j++) {
-          blurred[j] = add(blurred[j], multiply(tap.weight, continued(x - tap.x, top + j - tap.y)));
-        }
-      }
-      UNROLL for (int j = 0; j < kBorderRows; j++) {
-        if (is_beside || top + j < 0 || top + j >= height) values[j] = blurred[j];
-      }
+    float blurred = 0;
+    for (unsigned i = 0; i < p.tap_count; i++) {
+      const Tap tap = p.taps[i];
+      blurred = add(blurred, multiply(tap.weight, continued(x - tap.x, y - tap.y)));
     }
-    UNROLL for (int j = 0; j < kBorderRows; j++) {
-      output.store(word, output.address(column, first_row + j), values[j], first_row + j < p.output.height);
-    }
+    output.store(word, output.address(x + p.border_x, y + p.border_y), blurred);
   });
 }

@@ -22,7 +22,7 @@ struct WholeFrameParams {
   Level bias;
   Global<float> cosines_across;  // [x frequency][y]
   Global<float> cosines;  // [x frequency][y frequency]
-  Global<Complex> filtered;  // [y][x frequency]
+  Global<Complex> filtered;  // [x frequency][y]
   unsigned component;
 };
 
@@ -83,7 +83,7 @@ KERNEL(respond_columns, WholeFrameParams, kLineThreads, resident_blocks(kLineThr
       return (is_negative ? gain : conjugate(gain)) * p.chirp.shifted[k] * p.cosines[x * p.input.height + k];
     };
     convolve_with_chirp(p.chirp, shared, load, [&](int y, Complex sum) {
-      Complex& result = p.filtered[y * p.input.width + x];
+      Complex& result = p.filtered[x * p.input.height + y];
       const Complex part = sum * p.chirp.plain[y];
       result = is_negative ? result + part : conjugate(part);
     });
@@ -97,7 +97,7 @@ KERNEL(restore_rows, WholeFrameParams, kLineThreads, resident_blocks(kLineThread
   const float bias = p.bias.of(p.component);
   // Mirroring doubles the spectrum on each axis, and negative frequencies double it again.
   const auto load = [&](int k) {
-    return conjugate(p.filtered[y * p.output.width + k]) * p.chirp.shifted[k] * (k ? 8.0f : 4.0f);
+    return conjugate(fetch(p.filtered[k * p.output.height + y])) * p.chirp.shifted[k] * (k ? 8.0f : 4.0f);
   };
   convolve_with_chirp(p.chirp, shared, load, [&](int x, Complex sum) {
     const float value = (sum * p.chirp.plain[x]).re + bias;

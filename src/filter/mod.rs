@@ -25,6 +25,9 @@ pub use tiling::{SMALL_TILE, TileAxis, Tiling};
 
 /// The index that position `i` has in a line of `length` that goes on mirrored at both ends.
 pub fn mirror(i: isize, length: usize) -> usize {
+    if (0..length as isize).contains(&i) {
+        return i as usize;
+    }
     let folded = i.rem_euclid(2 * length as isize) as usize;
     folded.min(2 * length - 1 - folded)
 }

@@ -101,9 +101,17 @@ pub fn transpose<'r>(
     first: usize,
     crossing: impl Fn(usize) -> &'r [Complex32],
 ) {
-    for i in 0..length {
-        for (line, point) in batch.chunks_exact_mut(length).zip(&crossing(i)[first..]) {
-            line[i] = *point;
+    // Four points at a time, which halves the stores. Only an odd-sized frame leaves any over.
+    for i in (0..length - length % 4).step_by(4) {
+        let [a, b, c, d] = [0, 1, 2, 3].map(|next| &crossing(i + next)[first..]);
+        for ((((line, a), b), c), d) in batch.chunks_exact_mut(length).zip(a).zip(b).zip(c).zip(d) {
+            line[i..i + 4].copy_from_slice(&[*a, *b, *c, *d]);
         }
+    }
+    for i in length - length % 4..length {
+        batch
+            .chunks_exact_mut(length)
+            .zip(&crossing(i)[first..])
+            .for_each(|(line, point)| line[i] = *point);
     }
 }

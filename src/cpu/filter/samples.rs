@@ -1,6 +1,7 @@
 //! Reads and writes one component of a frame as floats.
 
 use rayon::prelude::*;
+use rustfft::num_complex::Complex32;
 
 use crate::filter::Group;
 use crate::frame::{HostInput, HostOutput, SampleType, VideoLayout};
@@ -44,10 +45,8 @@ impl Geometry {
         (value.max(0.0).min(self.maximum) + 8_388_608.0).to_bits() as u16
     }
 
-    /// Writes `values` to a row, from sample `first` on.
-    pub fn store(&self, row: &mut [u8], first: usize, values: impl Iterator<Item = f32>) {
-        let row = &mut row[first * self.pixel_bytes..];
-        let values = values.take(self.width - first);
+    /// Writes `values` to the first samples of `row`.
+    pub fn store(self, row: &mut [u8], values: impl Iterator<Item = f32>) {
         if self.is_wide {
             for (pixel, value) in row.chunks_mut(self.pixel_bytes).zip(values) {
                 pixel[..2].copy_from_slice(&(self.level(value) << self.shift).to_le_bytes());
@@ -90,6 +89,22 @@ impl<'a> Reader<'a> {
             } else {
                 row[at].into()
             }
+        }
+    }
+
+    /// Fills `points` from two rows, starting at sample `first`, as real and imaginary parts.
+    pub fn load_pairs(&self, points: &mut [Complex32], first: usize, rows: [usize; 2]) {
+        if self.geometry.pixel_bytes == 1 {
+            // The commonest layout, in a form that vectorises.
+            let [upper, lower] = rows.map(|y| &self.data[y * self.geometry.stride + first..]);
+            for ((point, re), im) in points.iter_mut().zip(upper).zip(lower) {
+                *point = Complex32::new((*re).into(), (*im).into());
+            }
+        } else {
+            let [upper, lower] = rows.map(|y| self.row(y));
+            (first..)
+                .zip(points)
+                .for_each(|(x, point)| *point = Complex32::new(upper(x), lower(x)));
         }
     }
 

@@ -79,7 +79,6 @@ pub fn paint(drawing: &Drawing, table: &Table, output: &mut HostOutput) {
             data.par_chunks_mut(geometry.stride).enumerate().for_each(|(y, row)| {
                 geometry.store(
                     row,
-                    0,
                     (0..geometry.width).map(|x| black + range * brightness(x, y).min(1.0)),
                 );
             });

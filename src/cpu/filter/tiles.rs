@@ -9,6 +9,9 @@ use crate::filter::border::Border;
 use crate::filter::table::Table;
 use crate::filter::{Tiling, mirror};
 
+/// Small tiles go to a thread several at a time.
+const TASK_POINTS: usize = 1 << 14;
+
 pub fn mirrored(
     transforms: &Transforms,
     table: &Table,
@@ -17,14 +20,16 @@ pub fn mirrored(
     output: Writer,
 ) {
     let Geometry { width, height, .. } = input.geometry;
-    let all_columns =
-        tiling.x.start(0)..tiling.x.start(tiling.x.count - 1) + tiling.x.size as isize;
-    let columns: Vec<usize> = all_columns.map(|x| mirror(x, width)).collect();
-    filter(transforms, table, tiling, output, |line, tile, _, [upper, lower]| {
-        let (upper, lower) = (input.row(mirror(upper, height)), input.row(mirror(lower, height)));
-        for (point, &x) in line.iter_mut().zip(&columns[tile * tiling.x.kept..]) {
-            *point = Complex32::new(upper(x), lower(x));
+    filter(transforms, table, tiling, output, |line, tile, _, rows| {
+        let (left, rows) = (tiling.x.start(tile), rows.map(|y| mirror(y, height)));
+        let position = |x: isize| x.saturating_sub(left).clamp(0, line.len() as isize) as usize;
+        let inside = position(0)..position(width as isize);
+        let [upper, lower] = rows.map(|y| input.row(y));
+        for point in (0..inside.start).chain(inside.end..line.len()) {
+            let x = mirror(left + point as isize, width);
+            line[point] = Complex32::new(upper(x), lower(x));
         }
+        input.load_pairs(&mut line[inside], left.max(0) as usize, rows);
     });
 }
 
@@ -80,7 +85,7 @@ fn with_border(input: &Reader, border: &Border) -> (Vec<u8>, Geometry) {
             }
             border.taps.iter().map(|tap| tap.weight * continued(x - tap.x, y - tap.y)).sum()
         };
-        outer.store(row, 0, (-(border.size[0] as i32)..).map(value));
+        outer.store(row, (0..width as i32).map(|x| value(x - border.size[0] as i32)));
     });
     (data, outer)
 }
@@ -96,10 +101,26 @@ fn filter(
 ) {
     let Writer { data, geometry, bias } = output;
     let Tiling { x: across, y: down } = *tiling;
-    let pair_rows = data.par_chunks_mut(2 * down.kept * geometry.stride).enumerate();
-    pair_rows.for_each(|(pair_row, output)| {
+    let tiles_each = TASK_POINTS.div_ceil(tiling.points());
+    let task_bytes = tiles_each * across.kept * geometry.pixel_bytes;
+
+    // A task is a run of tiles across, with its own piece of each output row.
+    let mut tasks = Vec::new();
+    for (pair_row, rows) in data.chunks_mut(2 * down.kept * geometry.stride).enumerate() {
+        let first = tasks.len();
+        tasks
+            .extend((0..across.count).step_by(tiles_each).map(|tile| (pair_row, tile, Vec::new())));
+        for row in rows.chunks_mut(geometry.stride) {
+            tasks[first..]
+                .iter_mut()
+                .zip(row.chunks_mut(task_bytes))
+                .for_each(|(task, piece)| task.2.push(piece));
+        }
+    }
+
+    tasks.into_par_iter().for_each(|(pair_row, first_tile, mut pieces)| {
         transforms.with_workspace([tiling.points(); 2], |rows, columns| {
-            for tile in 0..across.count {
+            for tile in first_tile..across.count.min(first_tile + tiles_each) {
                 in_batches(rows, across.size, |first, batch| {
                     for (row, line) in (first..).zip(batch.chunks_mut(across.size)) {
                         let y = |tile: usize| down.start(tile) + row as isize;
@@ -116,15 +137,18 @@ fn filter(
                     });
                     transforms.inverse[0].process(batch);
                 });
-                let output_rows = output.par_chunks_mut(geometry.stride).enumerate();
-                output_rows.with_min_len(2 * batch_lines(across.size)).for_each(|(y, row)| {
-                    let line = kept_rows[y % down.kept * across.size + across.margin..]
-                        [..across.kept]
-                        .iter();
-                    if y < down.kept {
-                        geometry.store(row, tile * across.kept, line.map(|point| point.re + bias));
-                    } else {
-                        geometry.store(row, tile * across.kept, line.map(|point| point.im + bias));
+                let (skipped, count) = (
+                    (tile - first_tile) * across.kept,
+                    across.kept.min(geometry.width - tile * across.kept),
+                );
+                let output_rows = pieces.par_iter_mut().enumerate();
+                output_rows.with_min_len(2 * batch_lines(across.size)).for_each(|(y, piece)| {
+                    let line =
+                        |row: usize| kept_rows[row * across.size + across.margin..][..count].iter();
+                    let piece = &mut piece[skipped * geometry.pixel_bytes..];
+                    match y.checked_sub(down.kept) {
+                        None => geometry.store(piece, line(y).map(|point| point.re + bias)),
+                        Some(y) => geometry.store(piece, line(y).map(|point| point.im + bias)),
                     }
                 });
             }

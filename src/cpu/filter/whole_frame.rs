@@ -38,7 +38,9 @@ pub fn filter(transforms: &Transforms, table: &Table, input: &Reader, output: Wr
             }
             transforms.inverse[0].process(&mut lines);
             for (row, line) in batch.chunks_mut(stride).zip(lines.chunks(2 * width)) {
-                output.geometry.store(row, 0, line.iter().map(|point| point.re + output.bias));
+                output
+                    .geometry
+                    .store(row, line[..width].iter().map(|point| point.re + output.bias));
             }
         });
     });

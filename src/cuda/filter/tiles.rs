@@ -17,7 +17,8 @@ const TRANSFORM_ROWS: Kernel = Kernel::new("tile_rows", c"transform_rows");
 const TRANSFORM_FADED_ROWS: Kernel = Kernel::new("faded_rows", c"transform_faded_rows");
 const FILTER_COLUMNS: Kernel = Kernel::new("tile_columns", c"filter_columns");
 const INVERT_ROWS: Kernel = Kernel::new("tile_rows", c"invert_rows");
-const ADD_BORDER: Kernel = Kernel::new("border", c"add_border");
+const COPY_INSIDE_BORDER: Kernel = Kernel::new("border", c"copy_inside_border");
+const BLUR_BORDER: Kernel = Kernel::new("border", c"blur_border");
 
 /// Large tiles go through in batches of about this much, which a large GPU's cache can hold.
 const BATCH_BYTES: usize = 40 << 20;
@@ -57,6 +58,7 @@ struct BorderParams {
     output: Components,
     taps: Address,
     tap_count: u32,
+    border: [u32; 2],
 }
 
 fn pairs_in_batch(tiling: &Tiling, components: usize) -> usize {
@@ -151,7 +153,7 @@ impl Bordered {
         input: Components,
         mean: Level,
     ) -> Result<(Components, Fade)> {
-        const ROWS_IN_BLOCK: usize = 8;
+        const ROWS_IN_BLOCK: usize = 16;
         let width = input.width as usize + 2 * border.size[0];
         let height = input.height as usize + 2 * border.size[1];
         let stride = (width * input.sample_bytes as usize).next_multiple_of(32);
@@ -169,13 +171,25 @@ impl Bordered {
             self.fades[0].copy_of(queue, &border.fades[0])?,
             self.fades[1].copy_of(queue, &border.fades[1])?,
         ];
-        let params = BorderParams { input, output, taps, tap_count: border.taps.len() as u32 };
-        let shape = Shape::covering(
-            [width, height.div_ceil(ROWS_IN_BLOCK), input.count as usize],
-            [256, 1, 1],
-        );
-        // SAFETY: the kernel clamps its reads to the input, and the output was just reserved.
-        unsafe { queue.launch(ADD_BORDER, shape, &params) }?;
-        Ok((output, Fade { mean, fades, border: border.size.map(|size| size as u32) }))
+        let (tap_count, size) = (border.taps.len() as u32, border.size.map(|size| size as u32));
+        let params = BorderParams { input, output, taps, tap_count, border: size };
+        let [inner_width, inner_height, count] =
+            [input.width, input.height, input.count].map(|n| n as usize);
+        let shape =
+            |across: usize, down: usize| Shape::covering([across, down, count], [256, 1, 1]);
+        // SAFETY: the kernels clamp their reads to the input, and the output was just reserved.
+        unsafe {
+            queue.launch(
+                COPY_INSIDE_BORDER,
+                shape(inner_width, inner_height.div_ceil(ROWS_IN_BLOCK)),
+                &params,
+            )?;
+            queue.launch(
+                BLUR_BORDER,
+                shape(width * height - inner_width * inner_height, 1),
+                &params,
+            )?;
+        }
+        Ok((output, Fade { mean, fades, border: size }))
     }
 }
