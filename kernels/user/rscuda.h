@@ -3,7 +3,7 @@
 //   #include <rscuda.h>
 //   __global__ void invert(Frame in, Frame out, Parameters p) { ... }
 //
-// src/cuda/user.rs mirrors Frame.
+// src/cuda/user/arguments.rs mirrors Frame.
 #pragma once
 
 struct Frame {
