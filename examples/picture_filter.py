@@ -6,14 +6,13 @@ from PIL import Image
 gi.require_version("Gst", "1.0")
 from gi.repository import Gst  # noqa: E402
 
-# This is safe before a fork. CUDA starts when the first element is made, which is in a worker.
-Gst.init(None)
-
 PATIENCE = 60 * Gst.SECOND
 
 
 def filter_picture(picture: Image.Image, mode: str, cutoff: float) -> tuple[Image.Image, str]:
     """Returns the filtered picture and the back end that ran."""
+    # Here and not on import, so that nothing has started when a parent forks its workers.
+    Gst.init(None)
     pipeline = Gst.parse_launch(
         "appsrc name=source ! cudafftfilter name=filter ! appsink name=sink sync=false"
     )

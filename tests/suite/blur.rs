@@ -142,19 +142,24 @@ fn photographed(scene: &Frame, taps: &Taps) -> [Frame; 2] {
 
 #[test]
 fn deconvolution_restores_the_whole_frame() {
-    let scene = coffee("GRAY8");
-    let motions = (0..180)
-        .step_by(15)
-        .map(|angle| (format!("psf=motion psf-size=15 psf-angle={angle}"), 3.0));
-    for (psf, least_gain) in motions.chain([("psf=disk psf-size=9".into(), 2.0)]) {
-        let [sharp, blurred] = photographed(&scene, &impulse_response(&psf));
-        let [cpu, cuda] = BACKENDS.map(|backend| {
-            process(&format!("cudafftfilter mode=deconvolve {psf}"), backend, &blurred)
-        });
-        cpu.assert_near(&cuda, 1.0, &psf);
-        let gain = cpu.psnr(&sharp) - blurred.psnr(&sharp);
-        println!("{psf}: {gain:.2} dB");
-        assert!(gain >= least_gain, "{psf} gains {gain} dB");
+    let rocket = Frame::photograph(&video_info("GRAY8", 640, 427), "rocket.jpg");
+    // The rocket's lattice is mostly beyond recovery at the default balance.
+    for (name, scene, [motion_gain, disk_gain]) in
+        [("coffee", coffee("GRAY8"), [3.0, 2.0]), ("rocket", rocket, [1.5, 1.5])]
+    {
+        let motions = (0..180)
+            .step_by(15)
+            .map(|angle| (format!("psf=motion psf-size=15 psf-angle={angle}"), motion_gain));
+        for (psf, least_gain) in motions.chain([("psf=disk psf-size=9".into(), disk_gain)]) {
+            let [sharp, blurred] = photographed(&scene, &impulse_response(&psf));
+            let [cpu, cuda] = BACKENDS.map(|backend| {
+                process(&format!("cudafftfilter mode=deconvolve {psf}"), backend, &blurred)
+            });
+            cpu.assert_near(&cuda, 1.0, &psf);
+            let gain = cpu.psnr(&sharp) - blurred.psnr(&sharp);
+            println!("{name}, {psf}: {gain:.2} dB");
+            assert!(gain >= least_gain, "{name}, {psf} gains {gain} dB");
+        }
     }
 }
 

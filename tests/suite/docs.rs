@@ -35,7 +35,10 @@ fn default(spec: &glib::ParamSpec) -> String {
     }
     let value = spec.default_value();
     let number = value.get::<f64>().map(|number| number.to_string());
-    format!("`{}`", number.unwrap_or_else(|_| value.serialize().unwrap().into()))
+    format!(
+        "`{}`",
+        number.ok().or(nick(value)).unwrap_or_else(|| value.serialize().unwrap().into())
+    )
 }
 
 fn changes(flags: glib::ParamFlags) -> &'static str {

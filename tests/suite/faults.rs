@@ -196,7 +196,7 @@ fn a_registry_cached_without_a_gpu_serves_with_one() {
         init_without_plugin();
         let element = gst::ElementFactory::make("cudaadd").build().unwrap();
         element.set_state(gst::State::Paused).unwrap();
-        assert_eq!(element.property_value("active-backend").serialize().unwrap(), backend);
+        assert_eq!(nick(&element.property_value("active-backend")).unwrap(), backend);
         element.set_state(gst::State::Null).unwrap();
     };
     alone_as("without", &[&common[..], &[("CUDA_VISIBLE_DEVICES", "")]].concat(), || expect("cpu"));

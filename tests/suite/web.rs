@@ -5,7 +5,7 @@ use std::io::{Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
 use std::thread;
 
-use crate::support::process::alone;
+use crate::support::process::alone_as;
 use crate::support::reference::Filter;
 use crate::support::*;
 
@@ -26,8 +26,13 @@ fn answer(mut connection: TcpStream) {
 
 #[test]
 fn forked_workers_with_threads_serve_sixteen_clients() {
-    alone(|| {
+    let log = alone_as("server", &[], || {
+        let threads = || std::fs::read_dir("/proc/self/task").unwrap().count();
+        let before = threads();
         init_without_plugin();
+        if threads() > before {
+            return println!("SKIP");
+        }
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let serve = || {
             thread::scope(|scope| {
@@ -58,4 +63,5 @@ fn forked_workers_with_threads_serve_sixteen_clients() {
         });
         workers.into_iter().for_each(process::expect_success);
     });
+    log.inspect(|log| _ = skip_unless(!log.contains("SKIP"), "a gst_init that starts no thread"));
 }

@@ -56,6 +56,11 @@ pub fn skip_unless(condition: bool, need: &str) -> bool {
     !condition
 }
 
+/// The short name of an enum's value. GStreamer 1.14 would serialise the long one.
+pub fn nick(value: &glib::Value) -> Option<String> {
+    Some(glib::EnumValue::from_value(value)?.1.nick().into())
+}
+
 pub fn has_elements(names: &[&str]) -> bool {
     init();
     names.iter().all(|name| gst::ElementFactory::find(name).is_some())

@@ -104,7 +104,7 @@ impl Rig {
     }
 
     pub fn active_backend(&self) -> String {
-        self.element.property_value("active-backend").serialize().unwrap().into()
+        super::nick(&self.element.property_value("active-backend")).unwrap()
     }
 
     pub fn set(&self, property: &str, value: &str) {
