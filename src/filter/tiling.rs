@@ -69,7 +69,7 @@ impl Tiling {
         rows.saturating_sub(below) / (2 * self.y.kept)
     }
 
-    /// GPU time, in units of one point of a small tile. Fitted to an H100.
+    /// GPU time, in units of one point of a small tile. Roughly as on an H200.
     pub fn cost(&self) -> f64 {
         const EXTRA_LAUNCHES: f64 = 1e6;
         let points = (self.x.count * self.pair_rows() * self.points()) as f64;

@@ -143,7 +143,7 @@ fn photographed(scene: &Frame, taps: &Taps) -> [Frame; 2] {
 #[test]
 fn deconvolution_restores_the_whole_frame() {
     let rocket = Frame::photograph(&video_info("GRAY8", 640, 427), "rocket.jpg");
-    // The rocket's lattice is mostly beyond recovery at the default balance.
+    // Even with no edges to handle, the formula gains under 3 dB on the rocket.
     for (name, scene, [motion_gain, disk_gain]) in
         [("coffee", coffee("GRAY8"), [3.0, 2.0]), ("rocket", rocket, [1.5, 1.5])]
     {
