@@ -91,8 +91,9 @@ fn no_frame_is_made_from_half_of_one_g_object_set() {
             set(turn);
             rig.process(&frame)
         });
-        while_meddling(set, || {
-            let mut seen = [0; 2];
+        let set_another = |turn: usize| element.set_property("qos", turn.is_multiple_of(2));
+        let mut seen = [0; 2];
+        let watch = || {
             while seen[0].min(seen[1]) < 50 {
                 let output = rig.process(&frame);
                 seen[whole
@@ -100,7 +101,8 @@ fn no_frame_is_made_from_half_of_one_g_object_set() {
                     .position(|frame| *frame == output)
                     .expect("a frame from mixed settings")] += 1;
             }
-        });
+        };
+        while_meddling(set, || while_meddling(set_another, watch));
         assert_eq!(rig.warnings(), [""; 0]);
     }
 }

@@ -46,6 +46,12 @@ impl Base {
         self.operation.get().expect("elements set their operation when constructed")
     }
 
+    fn commit_settings(&self, announced: &[glib::ParamSpec]) {
+        if let Some(operation) = self.operation.get() {
+            operation.commit_if_whole(self.obj().upcast_ref(), announced);
+        }
+    }
+
     fn status(&self) -> Status {
         self.status.lock().unwrap().clone()
     }
@@ -197,9 +203,7 @@ impl ObjectImpl for Base {
     }
 
     fn dispatch_properties_changed(&self, specs: &[glib::ParamSpec]) {
-        if let Some(operation) = self.operation.get() {
-            operation.commit(Some(specs));
-        }
+        self.commit_settings(specs);
         self.parent_dispatch_properties_changed(specs);
     }
 
@@ -220,7 +224,7 @@ impl BaseTransformImpl for Base {
 
     fn start(&self) -> Result<(), gst::ErrorMessage> {
         let operation = self.operation();
-        operation.commit(None);
+        self.commit_settings(&[]);
         let mut run =
             Run::new(operation.clone().start(), Format::untyped(operation.untyped_samples()));
         let primary = self.choose_backend(&mut run).map_err(Failure::into_error_message)?;
@@ -383,6 +387,8 @@ impl BaseTransformImpl for Base {
             // It fails when a control source has no value for this time, which leaves the old one.
             let _ = self.obj().sync_values(time);
         }
+        // In case a call that changed nothing held the last commit up.
+        self.commit_settings(&[]);
     }
 
     fn submit_input_buffer(

@@ -3,6 +3,9 @@
 use std::collections::BTreeSet;
 use std::sync::Mutex;
 
+use glib::prelude::*;
+use once_cell::sync::Lazy;
+
 /// Properties are written to a draft. It is committed once GObject has sent all their
 /// notifications, which for one `g_object_set` is after the last write. So no buffer sees half of
 /// that call, even if a controller or another thread sends notifications in the middle of it.
@@ -36,18 +39,26 @@ impl<Settings: Clone> Staged<Settings> {
 }
 
 pub trait Commit {
-    /// `None` commits whatever has been written.
-    fn commit(&self, announced: Option<&[glib::ParamSpec]>);
+    /// Commits the draft if `announced` are the last notifications that it was waiting for.
+    fn commit_if_whole(&self, element: &glib::Object, announced: &[glib::ParamSpec]);
 }
 
 impl<Settings: Clone> Commit for Staged<Settings> {
-    fn commit(&self, announced: Option<&[glib::ParamSpec]>) {
+    fn commit_if_whole(&self, element: &glib::Object, announced: &[glib::ParamSpec]) {
         let mut versions = self.versions.lock().unwrap();
-        versions.unannounced.retain(|name| {
-            announced.is_some_and(|specs| specs.iter().all(|spec| spec.name() != *name))
-        });
-        if versions.unannounced.is_empty() {
+        for spec in announced {
+            versions.unannounced.remove(spec.name());
+        }
+        if versions.unannounced.is_empty() && !is_being_set(element) {
             versions.committed = versions.draft.clone();
         }
     }
+}
+
+/// One call's notifications can arrive in the middle of the next call. GObject has no API to tell,
+/// but it attaches its queue of notifications under this name for as long as a call lasts.
+fn is_being_set(element: &glib::Object) -> bool {
+    static QUEUE: Lazy<glib::Quark> = Lazy::new(|| glib::Quark::from_str("GObject-notify-queue"));
+    // SAFETY: the pointer is only tested, never followed.
+    unsafe { element.qdata::<()>(*QUEUE) }.is_some()
 }
