@@ -182,7 +182,7 @@ fn a_flushing_seek_resumes_at_its_target() {
             .unwrap()
             .pull_preroll()
             .unwrap();
-        pipeline.set_state(gst::State::Null).unwrap();
+        stop(&pipeline);
         assert_eq!(sample.buffer().unwrap().pts(), Some(gst::ClockTime::from_seconds(2)));
     }
 }

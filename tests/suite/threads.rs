@@ -135,7 +135,7 @@ fn states_and_properties_change_during_streaming() {
                 thread::sleep(std::time::Duration::from_micros(random.u64(..4000)));
             }
         });
-        pipeline.set_state(gst::State::Null).unwrap();
+        stop(&pipeline);
     }
 }
 

@@ -148,8 +148,17 @@ pub fn wait_for_end(pipeline: &gst::Pipeline) -> Result<(), String> {
 pub fn play(pipeline: &gst::Pipeline) -> Result<(), String> {
     let _ = pipeline.set_state(gst::State::Playing);
     let result = wait_for_end(pipeline);
-    pipeline.set_state(gst::State::Null).unwrap();
+    stop(pipeline);
     result
+}
+
+/// Stops a pipeline and waits until the caller's reference is the only one.
+///
+/// The thread on which GStreamer finishes a state change can hold another past NULL. Until it lets
+/// go, the bus's descriptors and appsink's last buffer would look like leaks.
+pub fn stop(pipeline: &gst::Pipeline) {
+    pipeline.set_state(gst::State::Null).unwrap();
+    process::wait(|| (pipeline.ref_count() == 1).then_some(())).expect("the pipeline has leaked");
 }
 
 /// Plays `description`, which ends before its sink, and returns the samples that come out.

@@ -60,7 +60,8 @@ pub fn alone_on_stand_in(body: impl FnOnce()) {
     alone_as("only", &[(driver::VARIABLE, "stand-in")], body);
 }
 
-fn wait<T>(mut poll: impl FnMut() -> Option<T>) -> Option<T> {
+/// Polls until there is a result or patience runs out.
+pub fn wait<T>(mut poll: impl FnMut() -> Option<T>) -> Option<T> {
     let deadline = Instant::now() + PATIENCE;
     while Instant::now() < deadline {
         if let Some(result) = poll() {
