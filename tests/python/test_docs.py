@@ -59,7 +59,9 @@ def test_links_lead_somewhere():
             assert (page.parent / target).exists(), f"{page.name} links to {target}"
 
 
-def test_the_animation_example():
+def test_the_animation_example(monkeypatch):
+    # A thread of GStreamer's may still hold the pipeline, and appsink's last buffer, at exit.
+    monkeypatch.setenv("STAND_IN_MAY_LEAK", "1")
     program = ROOT / "target/debug/examples/animate"
     if not program.exists():
         pytest.skip("needs cargo build --examples")

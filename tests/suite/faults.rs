@@ -206,11 +206,7 @@ fn a_registry_cached_without_a_gpu_serves_with_one() {
 #[test]
 fn exit_with_pipelines_playing() {
     for _ in 0..if process::is_own_process() { 1 } else { 5 } {
-        alone(|| {
-            init();
-            if !driver::is_gpu() {
-                driver::call("stand_in_allow_leaks", &[]);
-            }
+        alone_as("playing", &[("STAND_IN_MAY_LEAK", "1")], || {
             for backend in ["cuda", "cuda", "cuda", "cpu"] {
                 let pipeline = pipeline(&format!(
                     "videotestsrc ! cudafftfilter backend={backend} ! cudaadd backend={backend} ! fakesink"

@@ -20,15 +20,15 @@ std::atomic<bool> is_shut_down{false};
 long calls_until_failure = -1;
 int failure_code;
 const char* failed_function = "";
-bool may_leak = false;
 
 void shut_down() {
   if (getpid() != owner) return;
   is_shut_down = true;
+  if (getenv("STAND_IN_MAY_LEAK")) return;
   Lock lock(books);
   for (const auto& counter : counters) {
     const bool is_leak = counter.first.rfind("live ", 0) == 0 && counter.second != 0;
-    require(may_leak || !is_leak, "at exit there are " + std::to_string(counter.second) + " " + counter.first);
+    require(!is_leak, "at exit there are " + std::to_string(counter.second) + " " + counter.first);
   }
 }
 }  // namespace
@@ -82,8 +82,6 @@ extern "C" void stand_in_fail_after(long calls, int code) {
 }
 
 extern "C" const char* stand_in_failed_function() { return failed_function; }
-
-extern "C" void stand_in_allow_leaks() { may_leak = true; }
 
 API cuGetErrorName(int code, const char** name) {
   static const auto& names = *new std::map<int, const char*>{

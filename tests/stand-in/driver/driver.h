@@ -2,7 +2,7 @@
 //  - a call without the right context, an unbalanced push, or any call in a forked child;
 //  - a copy outside an allocation, or memory freed while queued work needs it;
 //  - a launch whose arguments or block do not fit the kernel;
-//  - anything still allocated at exit.
+//  - anything still allocated at exit, unless STAND_IN_MAY_LEAK is set.
 // Queued work runs only when something waits for it, so a missing wait gives wrong bytes.
 //
 // STAND_IN_DEVICES sets the number of GPUs. STAND_IN_BOARD=nano behaves as a Jetson Nano.
