@@ -53,9 +53,14 @@ pub struct PlaneShape {
 }
 
 impl PlaneShape {
+    /// Without padding.
+    pub fn bytes(self) -> usize {
+        self.row_bytes * self.rows
+    }
+
     /// The bytes from the first sample to the last.
     pub fn span(self, stride: usize) -> usize {
-        self.rows.saturating_sub(1) * stride + self.row_bytes.min(self.rows * self.row_bytes)
+        self.rows.saturating_sub(1) * stride + self.row_bytes.min(self.bytes())
     }
 
     /// A stride at which every row suits 16-byte loads. Narrow planes, and so arrays, stay packed.
@@ -171,6 +176,11 @@ impl Layout {
             }],
         }
     }
+}
+
+/// The size of planes that lie back to back with no padding.
+pub fn packed_bytes(shapes: &[PlaneShape]) -> usize {
+    shapes.iter().map(|shape| shape.bytes()).sum()
 }
 
 /// Lays planes out one after another, each starting on a 256-byte boundary.

@@ -251,7 +251,7 @@ pub fn add(context: &Context, _: &mut Peers) {
                 (Addition::new(&layout, 10.0, &[], 1.0, operand, 0), engines.len());
             let ours =
                 bench.time(&shapes, |turn, frame| engines[turn % count].add(&addition, frame));
-            let bytes: usize = shapes.iter().map(|shape| shape.row_bytes * shape.rows).sum();
+            let bytes = frame::packed_bytes(&shapes);
             let copy = bench.time_copy(&[PlaneShape { row_bytes: 1, rows: bytes * arrays / 2 }]);
             compare(&format!("{name} + {term}"), ours, "device-to-device copy", Some(copy));
         }

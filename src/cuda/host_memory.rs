@@ -16,8 +16,21 @@ pub struct HostBlock {
     start: NonNull<u8>,
     bytes: usize,
     pin_in: Option<Context>,
-    /// What `fork_steps` was at the last attempt to pin, and whether that worked.
-    pin: Mutex<Option<(u64, bool)>>,
+    pin: Mutex<Pin>,
+}
+
+/// The last attempt to pin a block.
+#[derive(Clone, Copy, Default)]
+struct Pin {
+    /// What `fork_steps` was then, or `None` before the first.
+    fork_steps: Option<u64>,
+    has_worked: bool,
+}
+
+impl Pin {
+    fn is_stale(self) -> bool {
+        self.fork_steps != Some(process::fork_steps())
+    }
 }
 
 // SAFETY: the block owns its mapping and never reads or writes it itself.
@@ -34,7 +47,7 @@ impl HostBlock {
         // SAFETY: a fresh anonymous mapping touches nothing else.
         let start = unsafe { libc::mmap(ptr::null_mut(), bytes, access, kind, -1, 0) };
         let start = NonNull::new(start.cast()).filter(|_| start != libc::MAP_FAILED)?;
-        Some(Self { start, bytes, pin_in, pin: Mutex::new(None) })
+        Some(Self { start, bytes, pin_in, pin: Mutex::default() })
     }
 
     /// The memory, pinned to the pages that this process sees now.
@@ -45,10 +58,11 @@ impl HostBlock {
     pub fn access(&self) -> *mut u8 {
         if let Some(context) = self.pin_in.as_ref().filter(|_| !process::is_forked()) {
             let mut pin = self.pin.lock().unwrap();
-            let fork_steps = process::fork_steps();
-            if pin.is_none_or(|(steps, _)| steps != fork_steps) {
+            if pin.is_stale() {
+                // Read first, so that a fork in the middle makes the new pin stale.
+                let fork_steps = Some(process::fork_steps());
                 self.unpin(*pin);
-                *pin = Some((fork_steps, self.try_to_pin(context)));
+                *pin = Pin { fork_steps, has_worked: self.try_to_pin(context) };
             }
         }
         self.start.as_ptr()
@@ -60,7 +74,7 @@ impl HostBlock {
 
     /// Whether [`Self::access`] would pin it now.
     pub(super) fn needs_pinning(&self) -> bool {
-        self.pin.lock().unwrap().is_none_or(|(steps, _)| steps != process::fork_steps())
+        self.pin.lock().unwrap().is_stale()
     }
 
     /// Pinning can be refused for want of lockable memory. Copies are then only slower.
@@ -77,8 +91,8 @@ impl HostBlock {
         is_pinned
     }
 
-    fn unpin(&self, pin: Option<(u64, bool)>) {
-        if let (Some(context), Some((_, true))) = (&self.pin_in, pin) {
+    fn unpin(&self, pin: Pin) {
+        if let Some(context) = self.pin_in.as_ref().filter(|_| pin.has_worked) {
             // SAFETY: the range was registered by `try_to_pin`.
             context.release(|| unsafe { sys::cuMemHostUnregister(self.start.as_ptr().cast()) });
         }
@@ -87,7 +101,7 @@ impl HostBlock {
 
 impl Drop for HostBlock {
     fn drop(&mut self) {
-        let pin = self.pin.get_mut().ok().and_then(Option::take);
+        let pin = self.pin.get_mut().map_or(Pin::default(), |pin| *pin);
         self.unpin(pin);
         // SAFETY: the mapping is ours, and nothing refers to it any more.
         unsafe { libc::munmap(self.start.as_ptr().cast(), self.bytes) };

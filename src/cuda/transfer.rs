@@ -200,11 +200,10 @@ impl<'a> DeviceFrame<'a> {
         &mut self,
         mut work: impl FnMut(&Self, &[usize]) -> Result<Vec<usize>>,
     ) -> Result<()> {
-        let bytes: usize = self.shapes.iter().map(|shape| shape.row_bytes * shape.rows).sum();
         let Streams { work: work_stream, upload, download, event } = self.streams;
         let current: &Current = self.queue.current;
         let is_waiting = !self.input.host.is_empty() && self.input.rows_copied[0] == 0;
-        let bands = (bytes / BAND_BYTES).min(MOST_BANDS);
+        let bands = (frame::packed_bytes(self.shapes) / BAND_BYTES).min(MOST_BANDS);
         if !is_waiting || bands < 2 || !current.context().device().can_overlap {
             self.upload_all()?;
             return work(self, &self.all_rows()).map(drop);

@@ -1,12 +1,12 @@
 //! The text that goes to NVRTC. Only parameters' names are ever part of it, never their values.
 
-use std::fmt::Write;
+use std::fmt::{Display, Write};
 use std::path::PathBuf;
 
 use super::Parameters;
 use crate::frame::{Layout, SampleType};
 
-pub const MOST_SOURCE_BYTES: usize = 4 << 20;
+const MOST_SOURCE_BYTES: u64 = 4 << 20;
 const VARIABLES: [&str; 5] = ["v", "x", "y", "c", "t"];
 
 /// What kernels/user/standard.h stands in for.
@@ -32,12 +32,7 @@ impl Source {
         folder: Option<PathBuf>,
         parameters: &Parameters,
     ) -> Result<Self, String> {
-        if text.len() > MOST_SOURCE_BYTES {
-            return Err(format!(
-                "{name} has {} bytes, over the limit of 4 MiB. Compile it with nvcc and give the cubin",
-                text.len()
-            ));
-        }
+        check_size(&name, text.len() as u64)?;
         if text.contains('\0') {
             return Err(format!(
                 "{name} is not text. Compiled code must be in a .ptx or .cubin file"
@@ -107,6 +102,15 @@ impl Source {
         );
         Self::new("expression".into(), text, None, parameters)
     }
+}
+
+pub fn check_size(name: &dyn Display, bytes: u64) -> Result<(), String> {
+    if bytes > MOST_SOURCE_BYTES {
+        return Err(format!(
+            "{name} has {bytes} bytes, over the limit of 4 MiB. Compile it with nvcc and give the cubin"
+        ));
+    }
+    Ok(())
 }
 
 /// Nothing in an expression may close the brackets round it or reach the preprocessor.

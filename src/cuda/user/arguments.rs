@@ -2,7 +2,7 @@
 
 use super::Call;
 use crate::cuda::{Address, DeviceMemory};
-use crate::frame::{Layout, Plane, PlaneShape, VideoLayout};
+use crate::frame::{Layout, Plane, PlaneShape, VideoLayout, packed_bytes};
 use crate::user_kernel::Number;
 use crate::user_kernel::arguments::{Argument, FRAME_VIEW_BYTES, Fact, Side, convert};
 
@@ -17,8 +17,7 @@ pub struct Facts<'a> {
 
 impl Facts<'_> {
     pub(super) fn count(&self, shapes: &[PlaneShape]) -> usize {
-        shapes.iter().map(|shape| shape.row_bytes * shape.rows).sum::<usize>()
-            / self.layout.sample_type().bytes()
+        packed_bytes(shapes) / self.layout.sample_type().bytes()
     }
 
     /// An array is one row.
@@ -113,7 +112,7 @@ pub(super) fn pack(
                     Fact::Stride(plane) if matches!(layout, Layout::Video(_)) => {
                         integer(input[*plane].stride)
                     }
-                    Fact::Stride(_) => integer(shapes[0].row_bytes * shapes[0].rows),
+                    Fact::Stride(_) => integer(shapes[0].bytes()),
                     Fact::Time => Number::Real(facts.seconds),
                     Fact::Frame => Number::Integer(facts.number.into()),
                     Fact::Position => Number::Integer(facts.position.into()),

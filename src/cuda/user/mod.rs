@@ -5,6 +5,7 @@ mod arguments;
 mod run;
 
 use std::ffi::CString;
+use std::sync::Arc;
 
 use cust::sys::{self, CUfunction_attribute};
 
@@ -42,11 +43,11 @@ pub struct Function {
     handle: Handle<sys::CUfunc_st>,
     /// The largest block that it can have on this GPU.
     pub most_threads: usize,
-    _module: std::sync::Arc<Module>,
+    module: Arc<Module>,
 }
 
 impl Function {
-    pub fn find(queue: &Queue, module: &std::sync::Arc<Module>, symbol: &str) -> Result<Self> {
+    pub fn find(queue: &Queue, module: &Arc<Module>, symbol: &str) -> Result<Self> {
         let handle = find_function(
             queue.current(),
             &module.handle,
@@ -56,7 +57,11 @@ impl Function {
             (CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, 0);
         // SAFETY: the function's context is current, and the pointer is to a local.
         call(unsafe { sys::cuFuncGetAttribute(&mut most_threads, attribute, handle.0) })?;
-        Ok(Self { handle, most_threads: most_threads as usize, _module: module.clone() })
+        Ok(Self { handle, most_threads: most_threads as usize, module: module.clone() })
+    }
+
+    pub fn module(&self) -> &Arc<Module> {
+        &self.module
     }
 
     fn launch(&self, queue: &Queue, shape: Shape, arguments: &[u8]) -> Result<()> {

@@ -5,7 +5,7 @@ use super::{Facts, Function};
 use crate::cuda::queue::Shape;
 use crate::cuda::transfer::OVERRUN_BYTES;
 use crate::cuda::{Address, DeviceFrame, DeviceMemory, Queue, Result};
-use crate::frame::{Layout, Plane, PlaneShape};
+use crate::frame::{Layout, Plane, PlaneShape, packed_bytes};
 use crate::user_kernel::Parameters;
 use crate::user_kernel::arguments::Binding;
 use crate::user_kernel::launch::Launch;
@@ -86,7 +86,7 @@ impl Runner {
             })
         };
 
-        let is_packed = |planes: &[Plane<Address>]| planes == packed_at(planes[0].data, shapes).0;
+        let is_packed = |planes: &[Plane<Address>]| planes == packed_at(planes[0].data, shapes);
         let has_one_stride = frame
             .input()
             .iter()
@@ -97,9 +97,9 @@ impl Runner {
             || (is_packed(frame.input()) && is_packed(frame.output()));
         let (mut input, mut output) = (frame.input().to_vec(), frame.output().to_vec());
         if !is_usable {
-            let bytes = packed_at(0, shapes).1 + OVERRUN_BYTES;
-            input = packed_at(self.packed[0].reserve(&queue, bytes)?, shapes).0;
-            output = packed_at(self.packed[1].reserve(&queue, bytes)?, shapes).0;
+            let bytes = packed_bytes(shapes) + OVERRUN_BYTES;
+            input = packed_at(self.packed[0].reserve(&queue, bytes)?, shapes);
+            output = packed_at(self.packed[1].reserve(&queue, bytes)?, shapes);
             copy(&input, frame.input())?;
         }
         // What the kernel leaves unwritten then passes through, instead of showing stale memory.
@@ -118,13 +118,11 @@ impl Runner {
     }
 }
 
-/// Planes back to back with no padding, and their total size.
-fn packed_at(start: Address, shapes: &[PlaneShape]) -> (Vec<Plane<Address>>, usize) {
-    let mut bytes = 0;
-    let place = |shape: &PlaneShape| {
-        let data = start + bytes as Address;
-        bytes += shape.row_bytes * shape.rows;
-        Plane { data, stride: shape.row_bytes }
+/// Planes back to back with no padding.
+fn packed_at(start: Address, shapes: &[PlaneShape]) -> Vec<Plane<Address>> {
+    let place = |index: usize| Plane {
+        data: start + packed_bytes(&shapes[..index]) as Address,
+        stride: shapes[index].row_bytes,
     };
-    (shapes.iter().map(place).collect(), bytes)
+    (0..shapes.len()).map(place).collect()
 }

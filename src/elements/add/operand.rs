@@ -9,7 +9,7 @@ use crate::addition::Operand;
 use crate::cuda::Planes;
 use crate::elements::base::{Failure, Format, Mapped};
 use crate::elements::files::{NamedFile, luma};
-use crate::frame::{Layout, MAX_PLANE_BYTES, Plane, SampleType, VideoLayout};
+use crate::frame::{Layout, MAX_PLANE_BYTES, Plane, SampleType, VideoLayout, packed_bytes};
 
 pub fn from_file(path: &Path, format: &Format) -> Result<Operand, Failure> {
     let file = NamedFile::find("operand-location", path)?;
@@ -70,7 +70,7 @@ fn array(name: &dyn Display, bytes: Vec<u8>, sample_type: SampleType) -> Result<
 
 /// As GStreamer pads a frame, and with no padding, as FFmpeg and NumPy write one.
 fn raw_sizes(format: &Format, layout: &VideoLayout) -> [usize; 2] {
-    let packed = layout.planes.iter().map(|shape| shape.row_bytes * shape.rows).sum();
+    let packed = packed_bytes(&layout.planes);
     [format.video.as_ref().map_or(packed, gst_video::VideoInfo::size), packed]
 }
 
@@ -106,7 +106,7 @@ fn frame(
         let mut rest = bytes.as_slice();
         for (index, shape) in layout.planes.iter().enumerate() {
             fill(index, rest, shape.row_bytes);
-            rest = &rest[shape.row_bytes * shape.rows..];
+            rest = &rest[shape.bytes()..];
         }
     } else {
         return Err(unusable(&format!("It has {} bytes, and a frame has {padded}", buffer.size())));

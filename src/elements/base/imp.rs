@@ -12,6 +12,7 @@ use once_cell::sync::{Lazy, OnceCell};
 use super::backend::{self, ActiveBackend, Backend};
 use super::cuda_memory::{CONTEXT_TYPE, GstCuda, SharedContext};
 use super::output::{Placement, Pool};
+use super::position::stream_time;
 use super::run::Run;
 use super::{Failure, Format, Notice, Operation, format, sharing};
 use crate::cuda::{self, Context};
@@ -379,11 +380,7 @@ impl BaseTransformImpl for Base {
     }
 
     fn before_transform(&self, input: &gst::BufferRef) {
-        let segment = self.obj().segment();
-        if let Some(time) = segment
-            .downcast_ref::<gst::ClockTime>()
-            .and_then(|segment| segment.to_stream_time(input.pts()))
-        {
+        if let Some(time) = stream_time(input, &self.obj().segment()) {
             // It fails when a control source has no value for this time, which leaves the old one.
             let _ = self.obj().sync_values(time);
         }

@@ -1,9 +1,14 @@
-//! Where in its stream an array buffer lies, so that the operand stays in step after a seek.
+//! Where in its stream a buffer lies, so that controllers and operands stay in step after a seek.
 
 use gst::prelude::*;
 
 use super::Format;
 
+pub fn stream_time(buffer: &gst::BufferRef, segment: &gst::Segment) -> Option<gst::ClockTime> {
+    segment.downcast_ref::<gst::ClockTime>()?.to_stream_time(buffer.pts())
+}
+
+/// Counts an array's samples.
 #[derive(Default)]
 pub struct Position {
     /// In samples. `None` at the start of a segment.

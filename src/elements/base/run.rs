@@ -3,7 +3,7 @@
 use super::cuda_memory::{GstCuda, SharedContext};
 use super::mapping::plane_shapes;
 use super::output::{Output, Placement};
-use super::position::Position;
+use super::position::{Position, stream_time};
 use super::{BufferInfo, Failure, Format, Mapped, Memory, Notice, Processor};
 use crate::cuda::{self, Context, Gpu, Planes};
 use crate::frame::MAX_PLANE_BYTES;
@@ -112,13 +112,10 @@ impl Run {
         if shapes[0].rows == 0 {
             return Ok(());
         }
-        let time = segment
-            .downcast_ref::<gst::ClockTime>()
-            .and_then(|time| time.to_stream_time(input.pts()));
         self.buffers += 1;
         let buffer = BufferInfo {
             number: self.buffers - 1,
-            seconds: time.map_or(0.0, gst::ClockTime::seconds_f64),
+            seconds: stream_time(input, segment).map_or(0.0, gst::ClockTime::seconds_f64),
             format,
             shapes: &shapes,
             is_interlaced: format.is_interlaced(input),

@@ -1,7 +1,7 @@
 //! Settings that change all at once.
 
 use std::collections::BTreeSet;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use glib::prelude::*;
 use once_cell::sync::Lazy;
@@ -16,10 +16,11 @@ pub struct Staged<Settings> {
 
 #[derive(Default)]
 struct Versions<Settings> {
-    draft: Settings,
+    /// Shared with `committed` until the next write, so a steady stream copies nothing.
+    draft: Arc<Settings>,
     /// The properties whose notifications are still to come.
     unannounced: BTreeSet<&'static str>,
-    committed: Settings,
+    committed: Arc<Settings>,
 }
 
 impl<Settings: Clone> Staged<Settings> {
@@ -30,10 +31,10 @@ impl<Settings: Clone> Staged<Settings> {
     pub fn write(&self, property: &glib::ParamSpec, change: impl FnOnce(&mut Settings)) {
         let mut versions = self.versions.lock().unwrap();
         versions.unannounced.insert(property.name());
-        change(&mut versions.draft);
+        change(Arc::make_mut(&mut versions.draft));
     }
 
-    pub fn committed(&self) -> Settings {
+    pub fn committed(&self) -> Arc<Settings> {
         self.versions.lock().unwrap().committed.clone()
     }
 }
@@ -43,7 +44,7 @@ pub trait Commit {
     fn commit_if_whole(&self, element: &glib::Object, announced: &[glib::ParamSpec]);
 }
 
-impl<Settings: Clone> Commit for Staged<Settings> {
+impl<Settings> Commit for Staged<Settings> {
     fn commit_if_whole(&self, element: &glib::Object, announced: &[glib::ParamSpec]) {
         let mut versions = self.versions.lock().unwrap();
         for spec in announced {

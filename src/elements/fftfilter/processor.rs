@@ -43,7 +43,7 @@ enum Job {
 struct Filterer {
     settings: Arc<Staged<Settings>>,
     /// The last settings that were tried, good or bad.
-    seen: Option<Settings>,
+    seen: Option<Arc<Settings>>,
     applied: Option<Applied>,
     /// The last warning about `seen`, while that is bad.
     complaint: Option<Complaint>,
@@ -64,7 +64,7 @@ impl Filterer {
         let (band, in_force) = match (self.bands.make(&settings), &self.applied) {
             (Ok(band), _) => {
                 self.complaint = None;
-                (band, settings.clone())
+                (band, Settings::clone(&settings))
             }
             (Err(failure), None) => return Err(failure),
             (Err(failure), Some(last)) => {
@@ -78,7 +78,7 @@ impl Filterer {
                 self.complaint = complaint;
                 (
                     last.filter.response.band.clone(),
-                    Settings { mode: last.settings.mode, ..settings.clone() },
+                    Settings { mode: last.settings.mode, ..Settings::clone(&settings) },
                 )
             }
         };

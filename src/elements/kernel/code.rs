@@ -8,7 +8,7 @@ use crate::elements::base::Failure;
 use crate::elements::files::NamedFile;
 use crate::elements::properties::{as_number, printed};
 use crate::frame::Layout;
-use crate::user_kernel::source::{MOST_SOURCE_BYTES, Source};
+use crate::user_kernel::source::{Source, check_size};
 use crate::user_kernel::{Number, Parameters, Program};
 
 pub enum Code {
@@ -57,10 +57,8 @@ impl Code {
         let program = match path.extension().map(|extension| extension.to_ascii_lowercase()) {
             Some(extension) if extension == "cubin" => Program::from_cubin(file.read()?),
             Some(extension) if extension == "ptx" => Program::from_ptx(&read_text()?),
-            _ if file.bytes > MOST_SOURCE_BYTES as u64 => {
-                return Err(file.problem(format_args!("has {} bytes, over the limit of 4 MiB. Compile it with nvcc and give the cubin", file.bytes)));
-            }
             _ => {
+                check_size(&file, file.bytes).map_err(Failure::settings)?;
                 let folder = path.parent().map(|folder| Path::new(".").join(folder));
                 return Ok(Self::Source {
                     name: path.display().to_string(),

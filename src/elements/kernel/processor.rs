@@ -41,7 +41,6 @@ struct Ready {
     parameters: Parameters,
     recipe: Recipe,
     program: Arc<Program>,
-    module: Arc<Module>,
     function: Function,
     /// `None` for an expression, whose launch is ours.
     call: Option<(Binding, Launch, Arc<[DeviceMemory]>)>,
@@ -51,7 +50,7 @@ struct Ready {
 struct KernelProcessor {
     settings: Arc<Staged<Settings>>,
     /// The last settings that were tried, good or bad.
-    seen: Option<Settings>,
+    seen: Option<Arc<Settings>>,
     accepted: Option<Accepted>,
     ready: Option<Ready>,
     runner: Runner,
@@ -73,7 +72,7 @@ impl KernelProcessor {
         let recipe = code.recipe(layout, &parameters).map_err(Failure::settings)?;
         let (program, module) =
             match self.ready.as_ref().filter(|old| same_code.is_some() && old.recipe == recipe) {
-                Some(old) => (old.program.clone(), old.module.clone()),
+                Some(old) => (old.program.clone(), old.function.module().clone()),
                 None => self.load(queue, &settings.code, &recipe)?,
             };
 
@@ -98,15 +97,8 @@ impl KernelProcessor {
             Ok::<_, Failure>((binding, launch, files))
         });
         let call = call.transpose()?;
-        self.ready = Some(Ready {
-            layout: layout.clone(),
-            parameters,
-            recipe,
-            program,
-            module,
-            function,
-            call,
-        });
+        self.ready =
+            Some(Ready { layout: layout.clone(), parameters, recipe, program, function, call });
         self.accepted = Some(Accepted { settings, code });
         Ok(())
     }
@@ -159,7 +151,7 @@ impl KernelProcessor {
         let settings = self.settings.committed();
         if self.seen.as_ref() != Some(&settings) {
             let old = self.accepted.as_ref().map(|old| old.settings.clone());
-            match (self.adopt(queue, settings.clone(), layout), old) {
+            match (self.adopt(queue, Settings::clone(&settings), layout), old) {
                 (Ok(()), _) => self.complaint = None,
                 (Err(failure), Some(old)) if !failure.is_gpu_fault => {
                     let complaint = Some((settings.code.clone(), failure.message().to_owned()));
