@@ -9,9 +9,17 @@ namespace {
 Context primaries[] = {{0, true}, {1, true}};
 auto& created = *new std::set<Context*>;
 
+// Owns no heap memory, since exit handlers still push after the main thread's is destroyed.
 struct Stack {
-  std::vector<Context*> contexts;
-  ~Stack() { require(contexts.empty(), "a thread ended with a context pushed"); }
+  Context* contexts[16];
+  size_t depth;
+
+  Context* top() const { return depth ? contexts[depth - 1] : nullptr; }
+  void push(Context* context) {
+    require(depth < sizeof contexts / sizeof *contexts, "contexts were pushed and never popped");
+    contexts[depth++] = context;
+  }
+  ~Stack() { require(depth == 0, "a thread ended with a context pushed"); }
 };
 thread_local Stack stack;
 
@@ -22,8 +30,8 @@ int device_count() {
 }  // namespace
 
 Context* current_context() {
-  require(!stack.contexts.empty(), "a call that needs a context was made without one");
-  return stack.contexts.back();
+  require(stack.top(), "a call that needs a context was made without one");
+  return stack.top();
 }
 
 API cuInit(unsigned) {
@@ -80,7 +88,7 @@ API cuCtxCreate_v2(Context** context, unsigned, int device) {
   CALL();
   Lock lock(books);
   *context = *created.insert(new Context{device, false}).first;
-  stack.contexts.push_back(*context);
+  stack.push(*context);
   count("live contexts");
   return kSuccess;
 }
@@ -89,7 +97,7 @@ API cuCtxDestroy_v2(Context* context) {
   CLEANUP_CALL();
   Lock lock(books);
   require(created.erase(context), "a context that cuCtxCreate did not make was destroyed");
-  if (!stack.contexts.empty() && stack.contexts.back() == context) stack.contexts.pop_back();
+  if (stack.top() == context) stack.depth--;
   count("live contexts", -1);
   return injected;
 }
@@ -98,7 +106,7 @@ API cuCtxPushCurrent_v2(Context* context) {
   CALL();
   Lock lock(books);
   require(context && (context->is_primary || created.count(context)), "a dead context was pushed");
-  stack.contexts.push_back(context);
+  stack.push(context);
   count("pushed contexts");
   return kSuccess;
 }
@@ -107,12 +115,12 @@ API cuCtxPopCurrent_v2(Context** context) {
   CLEANUP_CALL();
   Context* popped = current_context();
   if (context) *context = popped;
-  stack.contexts.pop_back();
+  stack.depth--;
   count("pushed contexts", -1);
   return injected;
 }
 
 API cuCtxGetCurrent(Context** context) {
-  *context = stack.contexts.empty() ? nullptr : stack.contexts.back();
+  *context = stack.top();
   return kSuccess;
 }
