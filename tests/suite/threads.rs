@@ -120,6 +120,10 @@ fn states_and_properties_change_during_streaming() {
             add.set_property("value", (turn % 100) as f64);
             add.property_value("active-backend");
         };
+        let (bus, mut errors) = (pipeline.bus().unwrap(), Vec::new());
+        let is_ours = |error: &gst::Message| {
+            [&filter, &add].iter().any(|element| error.src() == Some(element.upcast_ref()))
+        };
         while_meddling(meddle, || {
             let mut random = fastrand::Rng::with_seed(3);
             for _ in 0..150 {
@@ -130,12 +134,16 @@ fn states_and_properties_change_during_streaming() {
                     gst::State::Playing,
                     gst::State::Playing,
                 ][random.usize(..5)];
-                assert!(pipeline.bus().unwrap().pop_filtered(&[gst::MessageType::Error]).is_none());
                 pipeline.set_state(state).unwrap();
                 thread::sleep(std::time::Duration::from_micros(random.u64(..4000)));
+                // When a stream is stopped as it starts, its first events can meet a pad that has
+                // just been shut. Its source then reports an error, whatever the elements are.
+                let posted = bus.iter_filtered(&[gst::MessageType::Error]);
+                errors.extend(posted.filter(|error| state != gst::State::Ready || is_ours(error)));
             }
         });
         stop(&pipeline);
+        assert!(errors.is_empty(), "on {backend}: {errors:?}");
     }
 }
 

@@ -158,7 +158,9 @@ pub fn play(pipeline: &gst::Pipeline) -> Result<(), String> {
 /// go, the bus's descriptors and appsink's last buffer would look like leaks.
 pub fn stop(pipeline: &gst::Pipeline) {
     pipeline.set_state(gst::State::Null).unwrap();
-    process::wait(|| (pipeline.ref_count() == 1).then_some(())).expect("the pipeline has leaked");
+    let is_ours_alone = || (pipeline.ref_count() == 1).then_some(());
+    // Short enough to be reported before the test's own process is given up on.
+    process::wait(process::PATIENCE / 4, is_ours_alone).expect("the pipeline has leaked");
 }
 
 /// Plays `description`, which ends before its sink, and returns the samples that come out.

@@ -7,7 +7,7 @@ use super::{TempFile, driver};
 
 const CASE: &str = "RSCUDA_TEST_CASE";
 /// Enough for an emulator or a small board.
-const PATIENCE: Duration = Duration::from_secs(400);
+pub const PATIENCE: Duration = Duration::from_secs(400);
 
 pub fn is_own_process() -> bool {
     std::env::var_os(CASE).is_some()
@@ -38,7 +38,7 @@ pub fn alone_as(case: &str, environment: &[(&str, &str)], body: impl FnOnce()) -
         .stderr(Stdio::from(output))
         .spawn()
         .unwrap();
-    let status = wait(|| child.try_wait().unwrap());
+    let status = wait(PATIENCE, || child.try_wait().unwrap());
     if status.is_none() {
         child.kill().unwrap();
     }
@@ -61,8 +61,8 @@ pub fn alone_on_stand_in(body: impl FnOnce()) {
 }
 
 /// Polls until there is a result or patience runs out.
-pub fn wait<T>(mut poll: impl FnMut() -> Option<T>) -> Option<T> {
-    let deadline = Instant::now() + PATIENCE;
+pub fn wait<T>(patience: Duration, mut poll: impl FnMut() -> Option<T>) -> Option<T> {
+    let deadline = Instant::now() + patience;
     while Instant::now() < deadline {
         if let Some(result) = poll() {
             return Some(result);
