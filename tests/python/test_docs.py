@@ -41,7 +41,7 @@ def is_installed(element):
     return subprocess.run(["gst-inspect-1.0", "--exists", element]).returncode == 0
 
 
-@pytest.mark.parametrize("command", pipelines())
+@pytest.mark.parametrize("command", list(pipelines()))
 def test_pipeline(command, folder):
     hardware = re.findall(r"\b(nv[a-z0-9]+|cudaupload|cudadownload)\b", command)
     if NEEDS_A_DEVICE.search(command) or not all(map(is_installed, hardware)):
