@@ -8,6 +8,10 @@ from gi.repository import Gst  # noqa: E402
 
 PATIENCE = 60 * Gst.SECOND
 
+# PyGObject builds each class on first use, which breaks if two threads do so at once.
+for name in dir(Gst):
+    getattr(Gst, name)
+
 
 def filter_picture(picture: Image.Image, mode: str, cutoff: float) -> tuple[Image.Image, str]:
     """Returns the filtered picture and the back end that ran."""

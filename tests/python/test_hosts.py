@@ -88,6 +88,16 @@ def test_sixteen_clients_at_once(arguments):
 
 
 @needs("gi")
+def test_the_first_calls_may_come_from_many_threads(monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(EXAMPLES), prepend=":")
+    # A thread of GStreamer's may still hold a pipeline, and appsink's last buffer, at exit.
+    monkeypatch.setenv("STAND_IN_MAY_LEAK", "1")
+    host = Path(__file__).with_name("first_calls.py")
+    for _ in range(5):
+        subprocess.run([sys.executable, host], check=True, timeout=120)
+
+
+@needs("gi")
 def test_bad_requests():
     picture, too_wide = png(noise(0)), png(np.zeros((1, 8193), np.uint8))
     cases = [
