@@ -134,12 +134,14 @@ fn states_and_properties_change_during_streaming() {
                     gst::State::Playing,
                     gst::State::Playing,
                 ][random.usize(..5)];
+                let cuts_start_short =
+                    state == gst::State::Ready && pipeline.current_state() < gst::State::Paused;
                 pipeline.set_state(state).unwrap();
                 thread::sleep(std::time::Duration::from_micros(random.u64(..4000)));
                 // When a stream is stopped as it starts, its first events can meet a pad that has
                 // just been shut. Its source then reports an error, whatever the elements are.
                 let posted = bus.iter_filtered(&[gst::MessageType::Error]);
-                errors.extend(posted.filter(|error| state != gst::State::Ready || is_ours(error)));
+                errors.extend(posted.filter(|error| !cuts_start_short || is_ours(error)));
             }
         });
         stop(&pipeline);
