@@ -1,5 +1,7 @@
 """Filters one picture through a pipeline of its own. Any thread or worker process may call it."""
 
+import threading
+
 import gi
 from PIL import Image
 
@@ -7,6 +9,8 @@ gi.require_version("Gst", "1.0")
 from gi.repository import Gst  # noqa: E402
 
 PATIENCE = 60 * Gst.SECOND
+# gst-python's Gst.init returns early while another thread's is still loading the registry.
+INIT_LOCK = threading.Lock()
 
 # PyGObject builds each class on first use, which breaks if two threads do so at once.
 for name in dir(Gst):
@@ -16,7 +20,8 @@ for name in dir(Gst):
 def filter_picture(picture: Image.Image, mode: str, cutoff: float) -> tuple[Image.Image, str]:
     """Returns the filtered picture and the back end that ran."""
     # Here and not on import, so that nothing has started when a parent forks its workers.
-    Gst.init(None)
+    with INIT_LOCK:
+        Gst.init(None)
     pipeline = Gst.parse_launch(
         "appsrc name=source ! cudafftfilter name=filter ! appsink name=sink sync=false"
     )
