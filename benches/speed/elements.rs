@@ -83,7 +83,7 @@ impl Feed {
         (pool.is_some() || memory == Memory::Pageable).then_some(())?;
         pool.iter().for_each(|pool| pool.set_active(true).unwrap());
         let data = noise(2 * info.size() + (1 << 20));
-        for _ in 0..(rotated_bytes / info.size()).max(1) {
+        for _ in 0..rotation {
             let mut frame = pool.as_ref().map_or_else(
                 || gst::Buffer::with_size(info.size()).unwrap(),
                 |pool| pool.acquire_buffer(None).unwrap(),

@@ -152,13 +152,10 @@ fn no_visible_device() {
 #[test]
 fn no_driver() {
     alone_as("none", &[(VARIABLE, "none")], || {
-        if driver::open("libcuda.so.1").is_null() {
+        if !skip_unless(driver::open("libcuda.so.1").is_null(), "a machine without a driver") {
             expect_no_gpu(&["No NVIDIA driver", "libcuda.so.1"]);
-        } else {
-            println!("SKIP");
         }
-    })
-    .inspect(|log| _ = skip_unless(!log.contains("SKIP"), "a machine without a driver"));
+    });
 }
 
 #[test]

@@ -12,12 +12,6 @@ pub fn kernel(properties: &[(&str, &str)]) -> Rig {
     rig
 }
 
-pub fn file_of(suffix: &str, bytes: impl AsRef<[u8]>) -> TempFile {
-    let file = TempFile::named(suffix);
-    std::fs::write(&file.0, bytes).unwrap();
-    file
-}
-
 /// Grid, block and packed arguments.
 fn last_launch() -> ([u32; 3], [u32; 3], Vec<u8>) {
     let record = std::ptr::with_exposed_provenance::<[u32; 7]>(driver::call(
@@ -49,10 +43,11 @@ fn numbers_take_the_declared_types_in_every_form_of_code() {
     }
     alone_on_stand_in(|| {
         let plain = format!("extern \"C\" {NUMBERS}");
-        let mut files = vec![file_of("k.cu", NUMBERS), file_of("c.cu", &plain)];
+        let mut files = vec![TempFile::holding("k.cu", NUMBERS), TempFile::holding("c.cu", &plain)];
         for (source, kind) in [(NUMBERS, "PTX"), (&plain, "PTX"), (NUMBERS, "CUBIN")] {
             files.extend(
-                nvrtc::compile(source, kind).map(|image| file_of(&format!("k.{kind}"), image)),
+                nvrtc::compile(source, kind)
+                    .map(|image| TempFile::holding(&format!("k.{kind}"), image)),
             );
         }
         for file in files {
@@ -96,7 +91,7 @@ fn a_plain_cubin_takes_numbers_as_they_are_written() {
         ) else {
             return;
         };
-        let file = file_of("k.cubin", &cubin);
+        let file = TempFile::holding("k.cubin", &cubin);
         kernel(&[
             ("location", &file.to_string()),
             ("arguments", "out, n, g"),
@@ -109,7 +104,7 @@ fn a_plain_cubin_takes_numbers_as_they_are_written() {
             &["Argument 2", "k(8 bytes, 4 bytes, 4 bytes)"],
         );
         refused(
-            &[("location", &file_of("cut.cubin", &cubin[..cubin.len() / 2]).to_string())],
+            &[("location", &TempFile::holding("cut.cubin", &cubin[..cubin.len() / 2]).to_string())],
             &["cut.cubin", "not a whole cubin"],
         );
     });
@@ -226,7 +221,7 @@ fn files_as_editors_save_them() {
     if skip_without_nvrtc() {
         return;
     }
-    let header = file_of("three.h", "#define THREE 3\n");
+    let header = TempFile::holding("three.h", "#define THREE 3\n");
     let name = header.0.file_name().unwrap().to_str().unwrap();
     let source = format!(
         "// Größe, naïve café\r\n#include <cuda_runtime.h>\r\n#include <cmath>\r\n#include <float.h>\r\n#include \"{name}\"\r\n#define TWICE(x) \\\r\n (2 * (x))\r\nfloat f() {{ return fminf(std::floor(float(M_PI)), FLT_MAX) * uint(THREE) / 3; }}\r\n__global__ void k(float* p) {{ *p = TWICE(f()); }}"
@@ -239,7 +234,7 @@ fn files_as_editors_save_them() {
     ];
     for bytes in saved {
         let output = kernel(&[
-            ("location", &file_of("my kernel é.cu", bytes).to_string()),
+            ("location", &TempFile::holding("my kernel é.cu", bytes).to_string()),
             ("arguments", "out"),
         ])
         .push(floats(&[1.0]));
@@ -252,16 +247,20 @@ fn errors_name_their_cause() {
     if skip_without_nvrtc() {
         return;
     }
-    let broken = file_of("broken.cu", "#include <rscuda.h>\n\n__global__ void k() { oops; }");
+    let broken =
+        TempFile::holding("broken.cu", "#include <rscuda.h>\n\n__global__ void k() { oops; }");
     refused(&[("location", &broken.to_string())], &[&format!("{broken}(3)"), "oops"]);
     refused(&[], &["Set expression, source or location"]);
     refused(&[("source", "int f() { return 1; }")], &["no kernel", "__global__"]);
     refused(
-        &[("location", &file_of("big.cu", vec![b' '; (4 << 20) + 1]).to_string())],
+        &[("location", &TempFile::holding("big.cu", vec![b' '; (4 << 20) + 1]).to_string())],
         &["big.cu", "4 MiB"],
     );
     refused(&[("source", &" ".repeat((4 << 20) + 1))], &["4 MiB"]);
-    refused(&[("location", &file_of("k.ptx", NUMBERS).to_string())], &["k.ptx", "not PTX"]);
+    refused(
+        &[("location", &TempFile::holding("k.ptx", NUMBERS).to_string())],
+        &["k.ptx", "not PTX"],
+    );
 
     let two = (
         "source",
@@ -315,7 +314,7 @@ const EMPTY_PTX: &str = "// café\r\n.version 6.3\r\n.target sm_53\r\n.address_s
 #[test]
 fn ptx_needs_no_nvrtc() {
     alone(|| {
-        let file = file_of("k.ptx", format!("\u{feff}{EMPTY_PTX}"));
+        let file = TempFile::holding("k.ptx", format!("\u{feff}{EMPTY_PTX}"));
         assert_eq!(
             floats_of(
                 &kernel(&[("location", &file.to_string()), ("arguments", "out")])
@@ -325,7 +324,10 @@ fn ptx_needs_no_nvrtc() {
         );
         assert!(!std::fs::read_to_string("/proc/self/maps").unwrap().contains("libnvrtc"));
         refused(
-            &[("location", &file_of("new.ptx", EMPTY_PTX.replace("6.3", "99.9")).to_string())],
+            &[(
+                "location",
+                &TempFile::holding("new.ptx", EMPTY_PTX.replace("6.3", "99.9")).to_string(),
+            )],
             &["PTX", "too new"],
         );
     });
@@ -346,17 +348,17 @@ fn without_nvrtc_or_a_gpu() {
     let path = std::env::var("LD_LIBRARY_PATH").unwrap_or_default();
     let path =
         path.split(':').filter(|folder| !folder.contains("nvrtc")).collect::<Vec<_>>().join(":");
-    let log = alone_as("no NVRTC", &[("LD_LIBRARY_PATH", &path)], || match nvrtc::is_installed() {
-        true => println!("SKIP"),
-        false => refused(&[("expression", "v")], &["libnvrtc", "nvidia-cuda-nvrtc", ".ptx"]),
+    alone_as("no NVRTC", &[("LD_LIBRARY_PATH", &path)], || {
+        if !skip_unless(!nvrtc::is_installed(), "a machine without NVRTC") {
+            refused(&[("expression", "v")], &["libnvrtc", "nvidia-cuda-nvrtc", ".ptx"]);
+        }
     });
-    log.inspect(|log| _ = skip_unless(!log.contains("SKIP"), "a machine without NVRTC"));
 }
 
 #[test]
 fn each_driver_call_fails_in_turn() {
     alone_on_stand_in(|| {
-        let file = file_of("k.ptx", EMPTY_PTX);
+        let file = TempFile::holding("k.ptx", EMPTY_PTX);
         let frame = Frame::noise(&video_info("NV12", 20, 12), 1);
         crate::faults::fail_every_call(
             &format!("cudakernel location={file} arguments=out"),
@@ -373,12 +375,12 @@ fn a_corrected_parameter_or_header_takes_effect() {
         return;
     }
     alone_on_stand_in(|| {
-        let header = file_of("type.h", "using Number = int;");
+        let header = TempFile::holding("type.h", "using Number = int;");
         let name = header.0.file_name().unwrap().to_str().unwrap();
         let source = format!(
             "#include <{name}>\ntemplate <class T> __global__ void k(float*, T) {{}}\ntemplate __global__ void k(float*, Number);"
         );
-        let file = file_of("k.cu", source);
+        let file = TempFile::holding("k.cu", source);
         let mut rig = kernel(&[
             ("location", &file.to_string()),
             ("function", "k"),

@@ -1,7 +1,7 @@
 //! What `cudakernel` computes, which only a real GPU can show.
 
 use crate::cuda_memory::{on_device, skip_without_cuda_memory};
-use crate::kernel_binding::{file_of, kernel};
+use crate::kernel_binding::kernel;
 use crate::support::frames::Role;
 use crate::support::nvrtc::{self, skip_without_nvrtc};
 use crate::support::process::{alone, alone_as};
@@ -50,7 +50,9 @@ fn the_float_add_as_source_ptx_and_cubin() {
         (TempFile::with(&float_bytes(&b)), std::fs::read_to_string(example("add")).unwrap());
     let compiled: Vec<_> = ["PTX", "CUBIN"]
         .iter()
-        .filter_map(|kind| Some(file_of(&format!("add.{kind}"), nvrtc::compile(&source, kind)?)))
+        .filter_map(|kind| {
+            Some(TempFile::holding(&format!("add.{kind}"), nvrtc::compile(&source, kind)?))
+        })
         .collect();
     let sum: Vec<f32> = a.iter().zip(&b).map(|(a, b)| a + b).collect();
     for location in compiled.iter().map(TempFile::to_string).chain([example("add")]) {
@@ -244,15 +246,15 @@ fn a_decimal_comma_locale_changes_nothing() {
     if skip() {
         return;
     }
-    let log = alone_as("German", &[("LC_ALL", "de_DE.UTF-8")], || {
+    alone_as("German", &[("LC_ALL", "de_DE.UTF-8")], || {
         // SAFETY: no other thread is running yet.
-        if unsafe { libc::setlocale(libc::LC_ALL, c"".as_ptr()) }.is_null() {
-            return println!("SKIP");
+        let locale = unsafe { libc::setlocale(libc::LC_ALL, c"".as_ptr()) };
+        if skip_unless(!locale.is_null(), "the de_DE.UTF-8 locale") {
+            return;
         }
         let mut rig = kernel(&[("expression", "v * gain + 0.25"), ("parameters", "p,gain=1.5")]);
         assert_eq!(floats_of(&rig.push(floats(&[1.0]))), [1.75]);
     });
-    log.inspect(|log| _ = skip_unless(!log.contains("SKIP"), "the de_DE.UTF-8 locale"));
 }
 
 #[test]
@@ -260,7 +262,7 @@ fn faulty_ptx_is_shown_with_its_line() {
     if driver::skip_without_gpu() {
         return;
     }
-    let file = file_of(
+    let file = TempFile::holding(
         "k.ptx",
         ".version 6.3\n.target sm_53\n.address_size 64\n.visible .entry k(.param .u64 p) {\nnonsense;\n}",
     );

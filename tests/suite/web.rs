@@ -26,12 +26,12 @@ fn answer(mut connection: TcpStream) {
 
 #[test]
 fn forked_workers_with_threads_serve_sixteen_clients() {
-    let log = alone_as("server", &[], || {
+    alone_as("server", &[], || {
         let threads = || std::fs::read_dir("/proc/self/task").unwrap().count();
         let before = threads();
         init_without_plugin();
-        if threads() > before {
-            return println!("SKIP");
+        if skip_unless(threads() <= before, "a gst_init that starts no thread") {
+            return;
         }
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let serve = || {
@@ -63,5 +63,4 @@ fn forked_workers_with_threads_serve_sixteen_clients() {
         });
         workers.into_iter().for_each(process::expect_success);
     });
-    log.inspect(|log| _ = skip_unless(!log.contains("SKIP"), "a gst_init that starts no thread"));
 }

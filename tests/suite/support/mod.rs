@@ -43,9 +43,7 @@ pub fn init() {
 
 /// Past the test runner's capture.
 pub fn say(text: &str) {
-    if !process::is_own_process() {
-        std::io::stderr().write_all(format!("{text}\n").as_bytes()).unwrap();
-    }
+    std::io::stderr().write_all(format!("{text}\n").as_bytes()).unwrap();
 }
 
 /// Says so if `condition` fails, and returns whether to skip.
@@ -81,7 +79,11 @@ impl TempFile {
     }
 
     pub fn with(bytes: &[u8]) -> Self {
-        let file = Self::named("data");
+        Self::holding("data", bytes)
+    }
+
+    pub fn holding(suffix: &str, bytes: impl AsRef<[u8]>) -> Self {
+        let file = Self::named(suffix);
         std::fs::write(&file.0, bytes).unwrap();
         file
     }

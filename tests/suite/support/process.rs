@@ -3,7 +3,7 @@
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-use super::{TempFile, driver};
+use super::{TempFile, driver, say};
 
 const CASE: &str = "RSCUDA_TEST_CASE";
 /// Enough for an emulator or a small board.
@@ -14,7 +14,7 @@ pub fn is_own_process() -> bool {
 }
 
 /// Runs the calling test again in a fresh process, where it runs `body`, and returns its output.
-/// A test may do this several times, with a different `case` each.
+/// A skip there is reported here. A test may do this several times, with a different `case` each.
 pub fn alone_as(case: &str, environment: &[(&str, &str)], body: impl FnOnce()) -> Option<String> {
     if let Ok(wanted) = std::env::var(CASE) {
         if wanted == case {
@@ -48,6 +48,7 @@ pub fn alone_as(case: &str, environment: &[(&str, &str)], body: impl FnOnce()) -
         status.is_some_and(|status| status.success()) && log.contains("running 1 test"),
         "case {case}: {status:?}\n{log}"
     );
+    log.lines().filter_map(|line| Some(&line[line.find("SKIPPED ")?..])).for_each(say);
     Some(log)
 }
 
