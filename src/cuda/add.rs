@@ -6,13 +6,12 @@ use std::sync::Arc;
 
 use cust::DeviceCopy;
 
+use super::memory::VECTOR_BYTES;
 use super::module::Kernel;
 use super::queue::Shape;
 use super::{Address, DeviceFrame, DeviceMemory, Queue, Result};
 use crate::addition::{Addition, Lane, Operand};
 use crate::frame::{MAX_CHANNELS, Plane, SampleType};
-
-const VECTOR_BYTES: usize = 16;
 
 /// Rows of samples, as the kernel's struct starts.
 #[repr(C)]

@@ -8,6 +8,9 @@ use super::{Context, Queue, Result};
 
 pub type Address = sys::CUdeviceptr;
 
+/// The most that a thread loads at once, from an address that is a multiple of it.
+pub(super) const VECTOR_BYTES: usize = 16;
+
 struct Allocation {
     context: Context,
     address: Address,

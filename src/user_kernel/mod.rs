@@ -37,18 +37,17 @@ impl Program {
             .iter()
             .filter(|kernel| function.is_none_or(|name| kernel.answers_to(name)))
             .collect();
-        let present = self.kernels.iter().map(Signature::to_string).collect::<Vec<_>>().join("; ");
+        let choose = |problem: &str| {
+            let present: Vec<_> = self.kernels.iter().map(Signature::to_string).collect();
+            Err(format!("{problem}. Set function to one of: {}", present.join("; ")))
+        };
         match (&matching[..], function) {
             ([kernel], _) => Ok(kernel),
             _ if self.kernels.is_empty() => {
                 Err("The code has no kernel. Mark one __global__".into())
             }
-            ([], Some(name)) => {
-                Err(format!("There is no kernel \"{name}\". Set function to one of: {present}"))
-            }
-            _ => Err(format!(
-                "There are several kernels to choose from. Set function to one of: {present}"
-            )),
+            ([], Some(name)) => choose(&format!("There is no kernel \"{name}\"")),
+            _ => choose("There are several kernels to choose from"),
         }
     }
 }
@@ -75,6 +74,10 @@ impl Number {
 impl Parameters {
     pub fn get(&self, name: &str) -> Option<Number> {
         self.0.iter().find(|field| field.0 == name).map(|field| field.1)
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(|field| field.0.as_str())
     }
 
     /// The members of `struct Parameters`: the fields whose names are C identifiers, sorted so

@@ -217,6 +217,34 @@ fn new_values_load_nothing_and_bad_code_keeps_the_old_kernel() {
 }
 
 #[test]
+fn a_new_function_name_or_format_takes_effect_while_playing() {
+    if skip_without_nvrtc() {
+        return;
+    }
+    alone_on_stand_in(|| {
+        let source = "__global__ void whole(float*, int) {} __global__ void real(float*, float) {}";
+        let mut rig =
+            kernel(&[("source", source), ("arguments", "out, n"), ("parameters", "p,n=2")]);
+        for (function, packed) in [("whole", 2_i32.to_le_bytes()), ("real", 2_f32.to_le_bytes())] {
+            rig.set("function", function);
+            rig.push(floats(&[0.0]));
+            assert_eq!(last_launch().2[8..], packed);
+        }
+        assert_eq!(count("cuModuleLoadDataEx"), 1);
+
+        let mut rig = kernel(&[("expression", "v + b"), ("parameters", "p,b=1")]);
+        rig.set_caps(&crate::add::audio_caps("F32LE", 1));
+        rig.push(floats(&[0.0]));
+        rig.set("parameters", "p,a=2,b=1");
+        rig.push(floats(&[0.0]));
+        assert_eq!(count("cuModuleLoadDataEx"), 3);
+        rig.set_caps(&crate::add::audio_caps("S16LE", 2));
+        rig.push(floats(&[0.0]));
+        assert_eq!((count("cuModuleLoadDataEx"), rig.warnings()), (4, vec![]));
+    });
+}
+
+#[test]
 fn files_as_editors_save_them() {
     if skip_without_nvrtc() {
         return;

@@ -2,11 +2,11 @@
 
 use super::arguments::{Packer, pack};
 use super::{Facts, Function};
+use crate::cuda::memory::VECTOR_BYTES;
 use crate::cuda::queue::Shape;
 use crate::cuda::transfer::OVERRUN_BYTES;
 use crate::cuda::{Address, DeviceFrame, DeviceMemory, Queue, Result};
 use crate::frame::{Layout, Plane, PlaneShape, packed_bytes};
-use crate::user_kernel::Parameters;
 use crate::user_kernel::arguments::Binding;
 use crate::user_kernel::launch::Launch;
 
@@ -21,11 +21,10 @@ pub fn upload_file(queue: &Queue, mut bytes: Vec<u8>) -> Result<DeviceMemory> {
 /// Runs kernels/user/expression.cu on the first plane, and copies the others.
 pub fn run_expression(
     function: &Function,
-    parameters: &Parameters,
+    packed_parameters: &[u8],
     facts: &Facts,
     frame: &mut DeviceFrame,
 ) -> Result<()> {
-    const VECTOR_BYTES: usize = 16;
     frame.upload_all()?;
     let (input, output, shapes) = (frame.input()[0], frame.output()[0], frame.shapes);
     let sample_bytes = facts.layout.sample_type().bytes();
@@ -43,7 +42,7 @@ pub fn run_expression(
         .integers(facts.size(shapes))
         .put([(facts.seconds as f32).to_le_bytes()])
         .integers([is_aligned.into()]);
-    arguments.0.extend(parameters.packed());
+    arguments.0.extend(packed_parameters);
     function.launch(
         &frame.queue,
         Shape::for_rows(row_bytes.div_ceil(VECTOR_BYTES), rows),

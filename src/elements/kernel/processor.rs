@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::code::{self, Code, Recipe};
-use super::imp::Settings;
+use super::imp::{Origin, Settings};
 use crate::cuda::user::{self, Call, Facts, Function, Module, Runner};
 use crate::cuda::{self, DeviceMemory, Queue, nvrtc};
 use crate::elements::base::{BufferInfo, Failure, Memory, Notice, Operation, Processor, Staged};
@@ -12,6 +12,7 @@ use crate::elements::properties::Text;
 use crate::frame::{Layout, SampleType};
 use crate::user_kernel::arguments::Binding;
 use crate::user_kernel::launch::Launch;
+use crate::user_kernel::signature::Signature;
 use crate::user_kernel::{Parameters, Program};
 
 impl Operation for Staged<Settings> {
@@ -35,15 +36,32 @@ struct Accepted {
     code: Arc<Code>,
 }
 
+/// A kernel in one context. It outlasts changes to its arguments.
+struct Loaded {
+    recipe: Recipe,
+    program: Arc<Program>,
+    signature: Signature,
+    function: Function,
+}
+
 /// What accepted settings come to, for one layout in one context.
 struct Ready {
     layout: Layout,
     parameters: Parameters,
-    recipe: Recipe,
-    program: Arc<Program>,
-    function: Function,
-    /// `None` for an expression, whose launch is ours.
-    call: Option<(Binding, Launch, Arc<[DeviceMemory]>)>,
+    kernel: Arc<Loaded>,
+    arguments: Arguments,
+}
+
+enum Arguments {
+    /// The launch is ours, and only the parameters are the user's.
+    Expression {
+        packed_parameters: Vec<u8>,
+    },
+    Kernel {
+        binding: Binding,
+        launch: Launch,
+        files: Arc<[DeviceMemory]>,
+    },
 }
 
 #[derive(Default)]
@@ -69,38 +87,69 @@ impl KernelProcessor {
         let code = same_code
             .map_or_else(|| Code::read(&settings).map(Arc::new), |old| Ok(old.code.clone()))?;
         let parameters = code::parameters(&settings)?;
-        let recipe = code.recipe(layout, &parameters).map_err(Failure::settings)?;
-        let (program, module) =
-            match self.ready.as_ref().filter(|old| same_code.is_some() && old.recipe == recipe) {
-                Some(old) => (old.program.clone(), old.function.module().clone()),
-                None => self.load(queue, &settings.code, &recipe)?,
-            };
+        let old_kernel = same_code.zip(self.ready.as_ref());
 
-        let is_expression = matches!(*code, Code::Expression(_));
-        let signature = program
-            .find(settings.function.as_str().filter(|_| !is_expression))
-            .map_err(Failure::settings)?;
-        let function = Function::find(queue, &module, &signature.symbol)?;
-        let call = (!is_expression).then(|| {
-            let binding = Binding::new(signature, settings.arguments.as_str(), &parameters, layout)
-                .map_err(Failure::settings)?;
-            let is_two_dimensional =
-                binding.is_two_dimensional() && matches!(layout, Layout::Video(_));
-            let launch = Launch::new(
-                settings.block.as_str(),
-                settings.grid.as_str(),
-                is_two_dimensional,
-                function.most_threads,
-            );
-            let (launch, files) =
-                (launch.map_err(Failure::settings)?, self.files(queue, &settings, &binding)?);
-            Ok::<_, Failure>((binding, launch, files))
-        });
-        let call = call.transpose()?;
-        self.ready =
-            Some(Ready { layout: layout.clone(), parameters, recipe, program, function, call });
+        let kernel = match old_kernel {
+            // So animating a parameter neither builds nor compares any source.
+            Some((old, ready))
+                if old.settings.function == settings.function
+                    && ready.layout == *layout
+                    && ready.parameters.names().eq(parameters.names()) =>
+            {
+                ready.kernel.clone()
+            }
+            _ => {
+                let old = old_kernel.map(|(_, ready)| ready.kernel.clone());
+                let recipe = code.recipe(layout, &parameters).map_err(Failure::settings)?;
+                Arc::new(self.find_kernel(queue, &settings, recipe, old.as_deref())?)
+            }
+        };
+        let arguments = match settings.origin {
+            Origin::Expression => Arguments::Expression { packed_parameters: parameters.packed() },
+            _ => self.bind(queue, &settings, &kernel, &parameters, layout)?,
+        };
+        self.ready = Some(Ready { layout: layout.clone(), parameters, kernel, arguments });
         self.accepted = Some(Accepted { settings, code });
         Ok(())
+    }
+
+    /// In the module of `old`, if that was made from the same recipe.
+    fn find_kernel(
+        &mut self,
+        queue: &Queue,
+        settings: &Settings,
+        recipe: Recipe,
+        old: Option<&Loaded>,
+    ) -> Result<Loaded, Failure> {
+        let (program, module) = match old.filter(|old| old.recipe == recipe) {
+            Some(old) => (old.program.clone(), old.function.module().clone()),
+            None => self.load(queue, &settings.code, &recipe)?,
+        };
+        let name = settings.function.as_str().filter(|_| settings.origin != Origin::Expression);
+        let signature = program.find(name).map_err(Failure::settings)?.clone();
+        let function = Function::find(queue, &module, &signature.symbol)?;
+        Ok(Loaded { recipe, program, signature, function })
+    }
+
+    fn bind(
+        &self,
+        queue: &Queue,
+        settings: &Settings,
+        kernel: &Loaded,
+        parameters: &Parameters,
+        layout: &Layout,
+    ) -> Result<Arguments, Failure> {
+        let binding =
+            Binding::new(&kernel.signature, settings.arguments.as_str(), parameters, layout)
+                .map_err(Failure::settings)?;
+        let launch = Launch::new(
+            settings.block.as_str(),
+            settings.grid.as_str(),
+            binding.is_two_dimensional() && matches!(layout, Layout::Video(_)),
+            kernel.function.most_threads,
+        )
+        .map_err(Failure::settings)?;
+        Ok(Arguments::Kernel { files: self.files(queue, settings, &binding)?, binding, launch })
     }
 
     fn load(
@@ -129,8 +178,8 @@ impl KernelProcessor {
     ) -> Result<Arc<[DeviceMemory]>, Failure> {
         let is_unchanged =
             self.accepted.as_ref().is_some_and(|old| old.settings.arguments == settings.arguments);
-        if let Some((.., files)) =
-            self.ready.as_ref().and_then(|ready| ready.call.as_ref()).filter(|_| is_unchanged)
+        if let Some(Arguments::Kernel { files, .. }) =
+            self.ready.as_ref().map(|ready| &ready.arguments).filter(|_| is_unchanged)
         {
             return Ok(files.clone());
         }
@@ -219,10 +268,13 @@ impl Processor for KernelProcessor {
             number: buffer.number,
             position: buffer.position,
         };
-        match &ready.call {
-            None => Ok(user::run_expression(&ready.function, &ready.parameters, &facts, frame)?),
-            Some((binding, launch, files)) => {
-                let call = Call { function: &ready.function, binding, launch, files };
+        let function = &ready.kernel.function;
+        match &ready.arguments {
+            Arguments::Expression { packed_parameters } => {
+                Ok(user::run_expression(function, packed_parameters, &facts, frame)?)
+            }
+            Arguments::Kernel { binding, launch, files } => {
+                let call = Call { function, binding, launch, files };
                 self.runner.run(&call, &facts, frame)?.map_err(Failure::settings)
             }
         }
