@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::frame::{Layout, Plane, PlaneShape, SampleType};
+use crate::frame::{Layout, Plane, PlaneShape, SampleType, Stack};
 
 /// `out = in + constant + weight * (operand - zero)` for every sample at one place in a pattern.
 #[derive(Clone, Copy, Debug)]
@@ -21,7 +21,7 @@ pub struct Operand {
 
 impl Operand {
     pub fn zeroed(shapes: &[PlaneShape]) -> Self {
-        let (planes, bytes) = crate::frame::stack(shapes, PlaneShape::aligned_stride);
+        let Stack { planes, bytes } = Stack::new(shapes);
         Self { bytes: vec![0; bytes], planes }
     }
 

@@ -183,18 +183,21 @@ pub fn packed_bytes(shapes: &[PlaneShape]) -> usize {
     shapes.iter().map(|shape| shape.bytes()).sum()
 }
 
-/// Lays planes out one after another, each starting on a 256-byte boundary.
-/// Returns their offsets and the end of the last.
-pub fn stack(
-    shapes: &[PlaneShape],
-    stride_of: fn(PlaneShape) -> usize,
-) -> (Vec<Plane<usize>>, usize) {
-    let mut end = 0_usize;
-    let place = |shape: &PlaneShape| {
-        let plane = Plane { data: end.next_multiple_of(256), stride: stride_of(*shape) };
-        end = plane.data + plane.stride * shape.rows;
-        plane
-    };
-    let planes = shapes.iter().map(place).collect();
-    (planes, end)
+/// Planes one after another with aligned rows, each starting on a 256-byte boundary.
+pub struct Stack {
+    /// With their offsets.
+    pub planes: Vec<Plane<usize>>,
+    pub bytes: usize,
+}
+
+impl Stack {
+    pub fn new(shapes: &[PlaneShape]) -> Self {
+        let mut end = 0_usize;
+        let place = |shape: &PlaneShape| {
+            let plane = Plane { data: end.next_multiple_of(256), stride: shape.aligned_stride() };
+            end = plane.data + plane.stride * shape.rows;
+            plane
+        };
+        Self { planes: shapes.iter().map(place).collect(), bytes: end }
+    }
 }

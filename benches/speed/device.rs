@@ -6,7 +6,7 @@ use gstrscuda::addition::{Addition, Operand};
 use gstrscuda::cuda::{self, Address, Context, DeviceFrame, DeviceMemory, Gpu, Planes};
 use gstrscuda::filter::peaks::{Search, Tracker};
 use gstrscuda::filter::{Band, Filter, Mask, Notch, Plan, Psf, Response, Shape};
-use gstrscuda::frame::{self, Layout, Plane, PlaneShape, SampleType, VideoLayout};
+use gstrscuda::frame::{self, Layout, Plane, PlaneShape, SampleType, Stack, VideoLayout};
 
 use crate::peers::Peers;
 use crate::report::{ROTATED_BYTES, compare, comparison, median, noise};
@@ -49,7 +49,7 @@ impl Bench {
         shapes: &[PlaneShape],
         mut work: impl FnMut(usize, &mut DeviceFrame) -> cuda::Result<()>,
     ) -> f64 {
-        let (planes, bytes) = frame::stack(shapes, PlaneShape::aligned_stride);
+        let Stack { planes, bytes } = Stack::new(shapes);
         let bytes = bytes.next_multiple_of(256);
         median(|turn| {
             let [input, output] = self.memory.each_ref().map(|memory| {
@@ -62,7 +62,7 @@ impl Bench {
                     })
                     .collect()
             });
-            // SAFETY: the planes lie in this context's memory, as `stack` laid them out.
+            // SAFETY: the planes lie in this context's memory, as `Stack` laid them out.
             unsafe {
                 self.gpu.process(shapes, Planes::Device(input), Planes::Device(output), |frame| {
                     work(turn, frame)

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 
 use super::queue::Location;
 use super::{Context, HostBlock, Queue, Result};
-use crate::frame::{self, Plane, PlaneShape};
+use crate::frame::{Plane, PlaneShape, Stack};
 use crate::workers;
 
 /// Below this, waking the other cores costs more than they save.
@@ -26,8 +26,8 @@ pub(super) struct Room<'a> {
 
 impl Relay {
     /// `None` where a relay would not pay.
-    pub fn room(&mut self, context: &Context, shapes: &[PlaneShape]) -> Option<Room<'_>> {
-        let (offsets, bytes) = frame::stack(shapes, PlaneShape::aligned_stride);
+    pub fn room(&mut self, context: &Context, stack: &Stack) -> Option<Room<'_>> {
+        let bytes = stack.bytes;
         if bytes < LEAST_BYTES || !context.device().can_pin || !context.device().can_overlap {
             return None;
         }
@@ -40,7 +40,7 @@ impl Relay {
             data: Location::Host(start.wrapping_add(plane.data)),
             stride: plane.stride,
         };
-        Some(Room { block, planes: offsets.iter().map(place).collect() })
+        Some(Room { block, planes: stack.planes.iter().map(place).collect() })
     }
 }
 

@@ -6,7 +6,7 @@ use super::queue::{Functions, Location};
 use super::relay::{Relay, Room};
 use super::stream::{Event, Stream};
 use super::{Address, Context, Current, DeviceMemory, Error, Queue, Result};
-use crate::frame::{self, Plane, PlaneShape};
+use crate::frame::{self, Plane, PlaneShape, Stack};
 
 /// Smaller bands cost more in driver calls than their overlap gains.
 const BAND_BYTES: usize = 1 << 20;
@@ -84,15 +84,23 @@ impl Gpu {
     ) -> std::result::Result<(), E> {
         self.context.enter(|current| {
             let queue = Queue { current, stream: &self.streams.work, functions: &self.functions };
+            let stack = Stack::new(shapes);
             let relay = match input {
-                Planes::Host { is_pinned: false, .. } => self.relay.room(&self.context, shapes),
+                Planes::Host { is_pinned: false, .. } => self.relay.room(&self.context, &stack),
                 _ => None,
             };
-            let input = Side::new(&queue, shapes, input, &mut self.staged_input, |slice| {
-                slice.as_ptr().cast_mut()
-            })?;
-            let output =
-                Side::new(&queue, shapes, output, &mut self.staged_output, <[u8]>::as_mut_ptr)?;
+            let input =
+                Side::new(&queue, shapes, &stack, input, &mut self.staged_input, |slice| {
+                    slice.as_ptr().cast_mut()
+                })?;
+            let output = Side::new(
+                &queue,
+                shapes,
+                &stack,
+                output,
+                &mut self.staged_output,
+                <[u8]>::as_mut_ptr,
+            )?;
             let mut frame = DeviceFrame {
                 queue,
                 streams: &self.streams,
@@ -122,6 +130,7 @@ impl Side {
     fn new<Slice: AsRef<[u8]>>(
         queue: &Queue,
         shapes: &[PlaneShape],
+        stack: &Stack,
         planes: Planes<Slice>,
         staging: &mut DeviceMemory,
         pointer: impl Fn(Slice) -> *mut u8,
@@ -135,9 +144,9 @@ impl Side {
             assert!(plane.data.as_ref().len() >= shape.span(plane.stride));
             Plane { data: Location::Host(pointer(plane.data)), stride: plane.stride }
         };
-        let (offsets, bytes) = frame::stack(shapes, PlaneShape::aligned_stride);
-        let start = staging.reserve(queue, bytes + OVERRUN_BYTES)?;
-        let device = offsets
+        let start = staging.reserve(queue, stack.bytes + OVERRUN_BYTES)?;
+        let device = stack
+            .planes
             .iter()
             .map(|plane| Plane { data: start + plane.data as Address, stride: plane.stride });
         Ok(Self {
