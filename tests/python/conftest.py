@@ -2,12 +2,18 @@
 
 import os
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
-HAS_GPU = any(map(os.path.exists, ["/dev/nvidiactl", "/dev/nvhost-ctrl-gpu", "/dev/nvgpu"]))
+GPU_DEVICES = ["/dev/nvidiactl", "/dev/nvhost-ctrl-gpu", "/dev/nvgpu", "/dev/dxg"]
+HAS_GPU = any(map(os.path.exists, GPU_DEVICES))
+
+
+def is_installed(element):
+    return subprocess.run(["gst-inspect-1.0", "--exists", element]).returncode == 0
 
 
 def newest(*patterns):

@@ -6,7 +6,7 @@ import subprocess
 
 import numpy as np
 import pytest
-from conftest import ROOT
+from conftest import ROOT, is_installed
 from PIL import Image
 
 PAGES = sorted([ROOT / "README.md", *ROOT.glob("docs/**/*.md"), *ROOT.glob("examples/*.md")])
@@ -35,10 +35,6 @@ def folder(tmp_path):
     for name in ("a.f32", "b.f32"):
         np.arange(400, dtype=np.float32).tofile(tmp_path / name)
     return tmp_path
-
-
-def is_installed(element):
-    return subprocess.run(["gst-inspect-1.0", "--exists", element]).returncode == 0
 
 
 @pytest.mark.parametrize("command", list(pipelines()))

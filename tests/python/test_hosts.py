@@ -15,7 +15,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import HAS_GPU, ROOT
+from conftest import HAS_GPU, ROOT, is_installed
 from PIL import Image
 from scipy import fft
 
@@ -138,7 +138,7 @@ def test_neighbours_keep_working(library, first, tmp_path):
 @pytest.mark.skipif(not HAS_GPU, reason="needs a real GPU")
 @needs("torch")
 def test_no_pixel_crosses_the_bus_before_cudadownload(tmp_path):
-    if subprocess.run(["gst-inspect-1.0", "--exists", "nvh264dec"]).returncode:
+    if not is_installed("nvh264dec"):
         pytest.skip("needs nvh264dec")
 
     def copies(end):
