@@ -78,9 +78,9 @@ impl<'a> Transforms<'a> {
     }
 }
 
-/// A small tile is one batch, and a batch's reads across long lines fill whole cache lines.
+/// A small tile is one batch, and a batch's reads across long lines fill two cache lines.
 pub fn batch_lines(length: usize) -> usize {
-    (4096 / length).max(8)
+    (4096 / length).max(16)
 }
 
 /// Calls `work` with runs of whole lines and the number of each run's first.
