@@ -69,7 +69,9 @@ fn compile(compiler: &Compiler, source: &str, length: usize, out_dir: &Path) -> 
         .arg(&ptx);
     let status = command.status();
     assert!(status.as_ref().is_ok_and(|status| status.success()), "{command:?} failed: {status:?}");
-    format!("({source:?}, {length}, concat!(include_str!({ptx:?}), \"\\0\")),\n")
+    // Tells modules of one file apart, for the test driver and for anyone who reads the binary.
+    let title = format!("// {source}.cu, LENGTH={length}\n");
+    format!("({source:?}, {length}, concat!({title:?}, include_str!({ptx:?}), \"\\0\")),\n")
 }
 
 fn main() {

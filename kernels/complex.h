@@ -16,11 +16,10 @@ DEVICE Complex conjugate(Complex a) { return {a.re, -a.im}; }
 DEVICE Complex times_minus_i(Complex a) { return {a.im, -a.re}; }
 DEVICE float power(Complex a) { return a.re * a.re + a.im * a.im; }
 
-// One 8-byte load. clang often splits a plain copy in two.
+// One 8-byte load. clang would split a plain copy in two.
 DEVICE Complex fetch(const Complex& source) {
-  const unsigned long long bits = reinterpret_cast<const unsigned long long&>(source);
   Complex value;
-  memcpy(&value, &bits, sizeof value);
+  split(reinterpret_cast<const unsigned long long&>(source), value.re, value.im);
   return value;
 }
 
@@ -52,5 +51,25 @@ struct Twiddles {
     for (int row = 0; row < Rows; row++)
       for (int column = 0; column < Columns; column++)
         at[row][column] = root_of_unity(row * column, N);
+  }
+};
+
+// Powers 1, 2, 4 and 8 of exp(-2 pi i t / N), for each thread t.
+template <int N, int Threads>
+struct PowersOfTwo {
+  Complex at[4][Threads];
+  COMPILE_TIME PowersOfTwo() : at{} {
+    for (int bit = 0; bit < 4; bit++)
+      for (int t = 0; t < Threads; t++) at[bit][t] = root_of_unity(t << bit, N);
+  }
+
+  // Every power from 1 up. Products are cheaper than more loads.
+  template <int Count>
+  DEVICE void expand(unsigned t, Complex (&powers)[Count]) const {
+    UNROLL for (int bit = 0; 1 << bit < Count; bit++) {
+      const int top = 1 << bit;
+      powers[top] = fetch(at[bit][t]);
+      UNROLL for (int k = 1; k < top && top + k < Count; k++) powers[top + k] = powers[top] * powers[k];
+    }
   }
 };

@@ -67,3 +67,9 @@ DEVICE void dft(Complex (&v)[N]) {
     UNROLL for (int b = 0; b < B; b++) v[a + A * b] = rows[a][b];
   }
 }
+
+// The resident blocks that leave a thread `registers` registers.
+COMPILE_TIME int resident_blocks(int threads, int registers) {
+  const int blocks = 65536 / registers / ((threads + 31) / 32 * 32);
+  return blocks < 2 ? 2 : blocks > 16 ? 16 : blocks;
+}

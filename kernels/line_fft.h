@@ -13,15 +13,7 @@ constexpr int kMiddleRadix = kLength / 256;
 constexpr int kPitch = kLineThreads + 1;
 constexpr int kLineShared = 16 * kPitch;
 
-// Powers 1, 2, 4 and 8 of each thread's root. Products give the rest, cheaper than 11 more loads.
-struct FirstTwiddles {
-  Complex at[4][kLineThreads];
-  COMPILE_TIME FirstTwiddles() : at{} {
-    for (int bit = 0; bit < 4; bit++)
-      for (int t = 0; t < kLineThreads; t++) at[bit][t] = root_of_unity(t << bit, kLength);
-  }
-};
-DEVICE_TABLE FirstTwiddles kFirstTwiddles{};
+DEVICE_TABLE PowersOfTwo<kLength, kLineThreads> kFirstTwiddles{};
 DEVICE_TABLE Twiddles<kLineThreads, kMiddleRadix, 16> kMiddleTwiddles{};
 
 // `shared` holds kLineShared points, `Spacing` apart, so several lines can interleave.
@@ -31,11 +23,7 @@ DEVICE void line_fft(Complex (&v)[16], unsigned t, Complex* shared) {
   t = opaque(t);
   dft(v);
   Complex twiddle[16];
-  UNROLL for (int bit = 0; bit < 4; bit++) {
-    const int top = 1 << bit;
-    twiddle[top] = fetch(kFirstTwiddles.at[bit][t]);
-    UNROLL for (int k = 1; k < top; k++) twiddle[top + k] = twiddle[top] * twiddle[k];
-  }
+  kFirstTwiddles.expand(t, twiddle);
   UNROLL for (int k = 0; k < 16; k++) shared[(k * kPitch + t) * Spacing] = k ? v[k] * twiddle[k] : v[k];
   barrier();
 
@@ -71,9 +59,3 @@ constexpr int kRowsPerBlock = kLength <= 256 ? 8 : kLength <= 512 ? 4 : kLength 
 constexpr int kColumnsPerBlock = kLength <= 512 ? 8 : kLength <= 1280 ? 4 : kLength <= 2560 ? 2 : 1;
 constexpr int kRowBlockThreads = kRowsPerBlock * kLineThreads;
 constexpr int kColumnBlockThreads = kColumnsPerBlock * kLineThreads;
-
-// The resident blocks that leave a thread `registers` registers.
-COMPILE_TIME int resident_blocks(int threads, int registers) {
-  const int blocks = 65536 / registers / ((threads + 31) / 32 * 32);
-  return blocks < 2 ? 2 : blocks > 16 ? 16 : blocks;
-}

@@ -3,7 +3,10 @@
 
 /// Sizes of a large tile, on either axis.
 pub const TILE_LENGTHS: &[usize] = &[256, 512, 768, 1024, 1280, 1536, 2048, 2560, 3072, 4096];
-/// Lengths of the whole-frame transform's convolutions.
+/// Sizes whose whole-frame transform is direct: 4K, 1080p and 720p, their chroma and their fields.
+pub const COSINE_WIDTHS: &[usize] = &[640, 960, 1280, 1920, 3840];
+pub const COSINE_HEIGHTS: &[usize] = &[360, 540, 720, 1080, 2160];
+/// Lengths of the convolutions that make that transform at any other size.
 pub const CHIRP_LENGTHS: &[usize] = &[256, 1024, 2304, 4096];
 /// Sizes of an analysed spectrum, on either axis.
 pub const SPECTRUM_LENGTHS: &[usize] = &[256, 512, 1024, 2048, 4096];
@@ -22,5 +25,7 @@ pub const MODULES: &[(&str, &[usize])] = &[
     ("tile_columns", TILE_LENGTHS),
     ("tile_rows", TILE_LENGTHS),
     ("spectrum", SPECTRUM_LENGTHS),
-    ("whole_frame", CHIRP_LENGTHS),
+    ("cosine_rows", COSINE_WIDTHS),
+    ("cosine_columns", COSINE_HEIGHTS),
+    ("chirp", CHIRP_LENGTHS),
 ];

@@ -153,6 +153,8 @@ fn notches(notches: Vec<Notch>) -> Band {
 
 pub fn modes(context: &Context, peers: &mut Peers) {
     let motion = Arc::new(Psf::motion(15.0, 30.0).unwrap());
+    let hard_spot = mask(|distance| f32::from(distance > 0.01));
+    let ramp = (0..48).map(f64::from).collect();
     let bands = [
         ("cutoff=0.01", low_pass(0.01)),
         ("shape=butterworth", radial(Shape::Butterworth { order: 2 }, None, Some(0.1))),
@@ -160,9 +162,10 @@ pub fn modes(context: &Context, peers: &mut Peers) {
         ("bandpass", radial(Shape::Gaussian, Some(0.1), Some(0.25))),
         ("notch", notches(vec![Notch { fx: 0.11, fy: 0.07, width: 0.01 }])),
         ("mask, soft spot", mask(|distance| 1.0 - (-(distance / 0.02).powi(2)).exp2())),
-        ("mask, hard spot", mask(|distance| f32::from(distance > 0.01))),
+        ("mask, hard spot", hard_spot.clone()),
         ("convolve, Gaussian", Band::Convolve(Arc::new(Psf::gaussian(2.0).unwrap()))),
         ("convolve, motion", Band::Convolve(motion.clone())),
+        ("convolve, lopsided", Band::Convolve(Arc::new(Psf::from_weights(8, ramp).unwrap()))),
         ("deconvolve, motion", Band::Deconvolve { psf: motion, balance: 0.01 }),
         (
             "butterworth order=16 cutoff=0.001",
@@ -202,6 +205,17 @@ pub fn modes(context: &Context, peers: &mut Peers) {
             bench.time_filter(&layout, low_pass(0.1)),
             "copying the frame",
             Some(bench.time_copy(&layout.planes)),
+        );
+    }
+
+    comparison("The hard-edged mask at other sizes, GRAY8, on the device");
+    for size in [[1280, 720], FULL_HD, [2560, 1440], [4096, 2160]] {
+        let layout = layout("GRAY8", size);
+        compare(
+            &format!("{}×{}", size[0], size[1]),
+            bench.time_filter(&layout, hard_spot.clone()),
+            "cuFFT chain",
+            peers.cufft(context, &layout),
         );
     }
 }

@@ -51,6 +51,11 @@ DEVICE unsigned opaque(unsigned value) {
   return value;
 }
 
+// The optimiser cannot see through this, so it leaves the load of `bits` whole.
+DEVICE void split(unsigned long long bits, float& low, float& high) {
+  asm("mov.b64 {%0, %1}, %2;" : "=f"(low), "=f"(high) : "l"(bits));
+}
+
 #define UNARY_PTX(name, instruction)                      \
   DEVICE float name(float x) {                            \
     float result;                                         \
@@ -93,6 +98,17 @@ DEVICE unsigned nearest_byte(float x) {
   unsigned result;
   asm("cvt.rni.sat.u8.f32 %0, %1;" : "=r"(result) : "f"(x));
   return result;
+}
+
+// Loads that tell the cache not to keep what they read, which leaves it to what is still to be read.
+DEVICE float read_once(const float* source) {
+  float value;
+  asm volatile("ld.global.cs.f32 %0, [%1];" : "=f"(value) : "l"(source));
+  return value;
+}
+DEVICE void read_once(const float* source, float (&values)[4]) {
+  asm volatile("ld.global.cs.v4.f32 {%0, %1, %2, %3}, [%4];"
+               : "=f"(values[0]), "=f"(values[1]), "=f"(values[2]), "=f"(values[3]) : "l"(source));
 }
 
 // Predicated stores to device memory. An `if` would cost a branch for each sample.

@@ -1,4 +1,4 @@
-//! Tables for kernels/whole_frame.cu, which makes a cosine transform of any length from FFTs.
+//! Tables for kernels/chirp.cu, which makes a cosine transform of any length from FFTs.
 
 use std::f64::consts::PI;
 

@@ -6,6 +6,7 @@ use super::reach::reach;
 use super::table::Grid;
 use super::{Band, Group, Response, Tiling};
 use crate::frame::VideoLayout;
+use crate::kernel_modules::{COSINE_HEIGHTS, COSINE_WIDTHS};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Filter {
@@ -30,6 +31,8 @@ pub enum Method {
     FadedTiles { tiling: Tiling, border: Border, mean: Level },
     /// One period of the mirrored picture: exact at any reach.
     WholeFrame,
+    /// The same at a size for which the GPU has no FFT.
+    WholeFrameByChirps,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -55,15 +58,15 @@ impl Pass {
             let mean = Level { constant: 0.0, sum_weight: per_sample as f32 };
             Method::FadedTiles { tiling, border: Border::new(psf, group.step, &tiling), mean }
         } else {
-            let cheapest = options.min_by(by_cost);
-            let tiling = cheapest.filter(|tiling| tiling.cost() < whole_frame_cost(extent));
-            tiling.map_or(Method::WholeFrame, Method::Tiles)
+            let (method, cost) = whole_frame(extent);
+            let tiling = options.min_by(by_cost).filter(|tiling| tiling.cost() < cost);
+            tiling.map_or(method, Method::Tiles)
         };
         let grid = match &method {
             Method::Tiles(tiling) | Method::FadedTiles { tiling, .. } => {
                 Grid::for_filtering([tiling.x.size, tiling.y.size], tiling.x.size, group.step)
             }
-            Method::WholeFrame => {
+            Method::WholeFrame | Method::WholeFrameByChirps => {
                 Grid::for_filtering(extent.map(|side| 2 * side), group.width, group.step)
             }
         };
@@ -86,11 +89,14 @@ impl Pass {
     }
 }
 
-/// In the units of [`Tiling::cost`].
-fn whole_frame_cost([width, height]: [usize; 2]) -> f64 {
+/// With its cost, in the units of [`Tiling::cost`].
+fn whole_frame([width, height]: [usize; 2]) -> (Method, f64) {
     const EXTRA_LAUNCHES: f64 = 2e6;
+    if COSINE_WIDTHS.contains(&width) && COSINE_HEIGHTS.contains(&height) {
+        return (Method::WholeFrame, 4.0 * (width * height) as f64 + EXTRA_LAUNCHES);
+    }
     let points = 2 * height * Chirp::new(width).points() + 3 * width * Chirp::new(height).points();
-    points as f64 + EXTRA_LAUNCHES
+    (Method::WholeFrameByChirps, points as f64 + EXTRA_LAUNCHES)
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -127,6 +127,28 @@ fn convolution_follows_the_formula_in_every_format() {
     }
 }
 
+/// Such a PSF reaches across the whole of subsampled chroma, which here has a size that the GPU
+/// transforms directly. One response is real but not even, and the other complex.
+#[test]
+fn slanted_and_lopsided_psfs_on_the_chroma_of_video_sizes() {
+    let (file, taps) = lopsided(4, 3);
+    let filters = [
+        Filter::convolve(
+            "psf=motion psf-size=4.24264069 psf-angle=45",
+            sampled(1, |x, y| f64::from(x == -y)),
+        ),
+        Filter::convolve(&format!("psf=image psf-location={file}"), taps).gains(1.5, 0.25),
+    ];
+    for filter in &filters {
+        check(filter, &Frame::noise(&video_info("P010_10LE", 1280, 720), 5));
+    }
+    if driver::is_large_machine() {
+        for height in [540, 720, 1080, 2160] {
+            check(&filters[1], &Frame::noise(&video_info("Y42B", 1280, height), 6));
+        }
+    }
+}
+
 /// Blurs, adds noise of one level and crops, so that light from outside the frame falls inside it.
 /// Returns the sharp crop and the blurred one.
 fn photographed(scene: &Frame, taps: &Taps) -> [Frame; 2] {

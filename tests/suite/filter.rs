@@ -121,6 +121,38 @@ fn every_tile_length() {
     }
 }
 
+/// This notch rings for longer than any of these frames, and is not even in x or in y.
+fn ringing() -> Filter {
+    Filter::notches(16, vec![[0.11, -0.07, 0.001], [0.0, 0.0, 0.002], [0.3, 0.2, 0.15]]).offset(5.0)
+}
+
+#[test]
+fn the_direct_transform_of_a_whole_frame() {
+    check(&ringing(), &Frame::noise(&video_info("GRAY16_LE", 960, 360), 1));
+    check(&ringing(), &Frame::noise(&video_info("ARGB", 640, 360), 2));
+    check(&ringing(), &Frame::noise(&interlaced(&video_info("GRAY8", 640, 720), "interleaved"), 3));
+}
+
+#[test]
+fn the_direct_transform_of_each_large_size() {
+    if driver::skip_on_a_small_machine() {
+        return;
+    }
+    let sizes = [(640, 360), (960, 540), (1280, 720), (1920, 1080), (3840, 2160)];
+    let frames = sizes.map(|(width, height)| video_info("GRAY16_LE", width, height));
+    std::thread::scope(|scope| {
+        // Three components of 1080p go through as a batch of two and then one.
+        for info in frames.into_iter().chain([video_info("Y444", 1920, 1080)]) {
+            scope.spawn(move || {
+                let input = Frame::noise(&info, 4);
+                check(&ringing(), &input);
+                let all_pass = ringing().offset(0.0).gains(1.0, 1.0).element();
+                process(&all_pass, "cuda", &input).assert_same(&input, "a response of one");
+            });
+        }
+    });
+}
+
 #[test]
 fn large_frames() {
     if driver::skip_on_a_small_machine() {

@@ -69,7 +69,7 @@ impl Engine {
                             &reader,
                             writer,
                         ),
-                        Method::WholeFrame => {
+                        Method::WholeFrame | Method::WholeFrameByChirps => {
                             whole_frame::filter(&transforms, table, &reader, writer)
                         }
                     }

@@ -1,10 +1,11 @@
 //! `cudafftfilter` on the GPU.
 
+mod chirp;
+mod cosine;
 mod params;
 mod response;
 mod spectrum;
 mod tiles;
-mod whole_frame;
 
 use cust::DeviceCopy;
 
@@ -32,7 +33,7 @@ struct SumParams {
 #[derive(Default)]
 struct PassCache {
     response: ResponseTable,
-    chirps: whole_frame::Chirps,
+    chirps: chirp::Chirps,
     bordered: tiles::Bordered,
 }
 
@@ -193,7 +194,8 @@ impl PassCache {
                         0..tiling.pair_rows(),
                     )?;
                 }
-                Method::WholeFrame => self.chirps.filter(queue, memory)?,
+                Method::WholeFrame => cosine::filter(queue, &pass.group, memory)?,
+                Method::WholeFrameByChirps => self.chirps.filter(queue, memory)?,
             }
         }
         *done = 1;
@@ -206,7 +208,8 @@ fn scratch_bytes(pass: &Pass) -> usize {
         Method::Tiles(tiling) | Method::FadedTiles { tiling, .. } => {
             tiles::scratch_bytes(tiling, pass.group.components.len())
         }
-        Method::WholeFrame => whole_frame::scratch_bytes(&pass.group),
+        Method::WholeFrame => cosine::scratch_bytes(&pass.group),
+        Method::WholeFrameByChirps => chirp::scratch_bytes(&pass.group),
     }
 }
 

@@ -7,6 +7,8 @@ use crate::filter::{self, Group};
 use crate::frame::{Plane, VideoLayout};
 
 pub const COMPLEX_BYTES: usize = 8;
+/// Spectra go through in batches of about this much, which a large GPU's cache can hold.
+pub const BATCH_BYTES: usize = 40 << 20;
 
 #[repr(C)]
 #[derive(Clone, Copy, DeviceCopy)]

@@ -4,7 +4,9 @@ use std::ops::Range;
 
 use cust::DeviceCopy;
 
-use super::params::{COMPLEX_BYTES, Components, Level, PassMemory, Table, column_block, row_block};
+use super::params::{
+    BATCH_BYTES, COMPLEX_BYTES, Components, Level, PassMemory, Table, column_block, row_block,
+};
 use crate::cuda::memory::Cached;
 use crate::cuda::module::Kernel;
 use crate::cuda::queue::Shape;
@@ -19,9 +21,6 @@ const FILTER_COLUMNS: Kernel = Kernel::new("tile_columns", c"filter_columns");
 const INVERT_ROWS: Kernel = Kernel::new("tile_rows", c"invert_rows");
 const COPY_INSIDE_BORDER: Kernel = Kernel::new("border", c"copy_inside_border");
 const BLUR_BORDER: Kernel = Kernel::new("border", c"blur_border");
-
-/// Large tiles go through in batches of about this much, which a large GPU's cache can hold.
-const BATCH_BYTES: usize = 40 << 20;
 
 /// As in kernels/tiling.h.
 #[repr(C)]

@@ -48,7 +48,8 @@ auto& last_foreign_launch = *new std::vector<char>;
 }  // namespace
 
 bool register_kernel(const char* name, int length, HostKernel kernel) {
-  return host_kernels().insert({{name, length}, kernel}).second;
+  require(host_kernels().insert({{name, length}, kernel}).second, std::string("two kernels are called ") + name);
+  return true;
 }
 
 API cuModuleLoadDataEx(Module** module, const char* image, unsigned, void*, void*) {
@@ -77,8 +78,7 @@ API cuModuleGetFunction(Function** function, Module* module, const char* name) {
   const size_t entry = ptx.find(std::string(".entry ") + name + "(");
   if (!ptx.empty() && entry == std::string::npos) return kNotFound;
 
-  // This table has two bytes for each point of a line.
-  const auto found = host_kernels().find({name, int(number_after(ptx, "kFirstTwiddles[")) / 2});
+  const auto found = host_kernels().find({name, int(number_after(ptx, ".cu, LENGTH="))});
   const HostKernel* kernel = found == host_kernels().end() ? nullptr : &found->second;
   require(!kernel || kernel->params_bytes == number_after(ptx, "_param_0[", entry),
           std::string(name) + " has another struct on the host than in its PTX");

@@ -32,6 +32,10 @@ struct Global {
 };
 
 inline unsigned opaque(unsigned value) { return value; }
+inline void split(unsigned long long bits, float& low, float& high) {
+  memcpy(&low, &bits, sizeof low);
+  memcpy(&high, reinterpret_cast<char*>(&bits) + sizeof low, sizeof high);
+}
 inline float power_of_two(float x) { return exp2f(x); }
 inline float log_base_two(float x) { return log2f(x); }
 inline float square_root(float x) { return sqrtf(x); }
@@ -49,6 +53,9 @@ template <class T> T smaller(T a, T b) { return std::fmin(a, b); }
 template <class T> T larger(T a, T b) { return std::fmax(a, b); }
 template <class T> int nearest_integer(T x) { return std::lrint(x); }
 inline unsigned nearest_byte(float x) { return nearest_integer(smaller(larger(x, 0.0f), 255.0f)); }
+
+inline float read_once(const float* source) { return *source; }
+inline void read_once(const float* source, float (&values)[4]) { memcpy(values, source, sizeof values); }
 
 template <class Word>
 void store_if(bool condition, Word* target, unsigned value) {

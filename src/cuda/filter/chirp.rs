@@ -1,4 +1,4 @@
-//! Launches kernels/whole_frame.cu.
+//! Launches kernels/chirp.cu.
 
 use std::ffi::CStr;
 
@@ -14,7 +14,7 @@ use crate::filter::chirp::Chirp;
 
 /// The kernels in order, each with the axis that it transforms.
 const STEPS: [(&CStr, usize); 4] =
-    [(c"cosine_rows", 0), (c"cosine_columns", 1), (c"respond_columns", 1), (c"restore_rows", 0)];
+    [(c"chirp_rows", 0), (c"chirp_columns", 1), (c"respond_columns", 1), (c"restore_rows", 0)];
 
 #[repr(C)]
 #[derive(Clone, Copy, DeviceCopy)]
@@ -74,7 +74,7 @@ impl Chirps {
                 // SAFETY: a block touches one line, and only its first `length` points.
                 unsafe {
                     queue.launch(
-                        Kernel::new("whole_frame", name).of_length(chirp.fft_length),
+                        Kernel::new("chirp", name).of_length(chirp.fft_length),
                         shape,
                         &params,
                     )

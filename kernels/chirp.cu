@@ -1,4 +1,4 @@
-// The exact filter, for responses that reach too far for tiles. Built once a LENGTH.
+// The exact filter for frames of any size. cosine.h is faster for those that it takes. Built once a LENGTH.
 //
 // A mirrored picture repeats after twice its size, and its spectrum is its cosine transform.
 // Bluestein's chirp turns that transform, of any length, into a convolution, which is done here
@@ -15,7 +15,7 @@ struct Chirp {
   int length, sections;
 };
 
-struct WholeFrameParams {
+struct ChirpParams {
   Components input, output;
   Chirp chirp;
   Table response;
@@ -51,7 +51,7 @@ DEVICE void convolve_with_chirp(const Chirp& chirp, Complex* shared, Load load, 
   }
 }
 
-KERNEL(cosine_rows, WholeFrameParams, kLineThreads, resident_blocks(kLineThreads, 128)) {
+KERNEL(chirp_rows, ChirpParams, kLineThreads, resident_blocks(kLineThreads, 128)) {
   SHARED(Complex, shared, kLineShared);
   const Component input(p.input, p.component);
   const unsigned y = blockIdx.x;
@@ -63,7 +63,7 @@ KERNEL(cosine_rows, WholeFrameParams, kLineThreads, resident_blocks(kLineThreads
   });
 }
 
-KERNEL(cosine_columns, WholeFrameParams, kLineThreads, resident_blocks(kLineThreads, 128)) {
+KERNEL(chirp_columns, ChirpParams, kLineThreads, resident_blocks(kLineThreads, 128)) {
   SHARED(Complex, shared, kLineShared);
   const unsigned column = blockIdx.x * p.input.height;
   const auto load = [&](int y) { return p.chirp.plain[y] * p.cosines_across[column + y]; };
@@ -74,7 +74,7 @@ KERNEL(cosine_columns, WholeFrameParams, kLineThreads, resident_blocks(kLineThre
 }
 
 // The response need not be even, so positive and negative frequencies go separately.
-KERNEL(respond_columns, WholeFrameParams, kLineThreads, resident_blocks(kLineThreads, 128)) {
+KERNEL(respond_columns, ChirpParams, kLineThreads, resident_blocks(kLineThreads, 128)) {
   SHARED(Complex, shared, kLineShared);
   const unsigned x = blockIdx.x;
   NO_UNROLL for (int is_negative = 0; is_negative < 2; is_negative++) {
@@ -90,7 +90,7 @@ KERNEL(respond_columns, WholeFrameParams, kLineThreads, resident_blocks(kLineThr
   }
 }
 
-KERNEL(restore_rows, WholeFrameParams, kLineThreads, resident_blocks(kLineThreads, 128)) {
+KERNEL(restore_rows, ChirpParams, kLineThreads, resident_blocks(kLineThreads, 128)) {
   SHARED(Complex, shared, kLineShared);
   const Component output(p.output, p.component);
   const unsigned y = blockIdx.x;
