@@ -50,17 +50,14 @@ impl Pass {
         let extent = [group.width, group.height];
         let component = &layout.components[group.components.start];
         let per_sample = 1.0 / (component.width * component.height) as f64;
-        let by_cost = |a: &Tiling, b: &Tiling| a.cost().total_cmp(&b.cost());
-        let options = Tiling::options(extent, reach);
 
         let method = if let Band::Deconvolve { psf, .. } = &filter.response.band {
-            let tiling = options.min_by(by_cost).expect("deconvolution's margin fits a large tile");
+            let tiling =
+                cheapest_tiling(extent, reach).expect("deconvolution's margin fits a large tile");
             let mean = Level { constant: 0.0, sum_weight: per_sample as f32 };
             Method::FadedTiles { tiling, border: Border::new(psf, group.step, &tiling), mean }
         } else {
-            let (method, cost) = whole_frame(extent);
-            let tiling = options.min_by(by_cost).filter(|tiling| tiling.cost() < cost);
-            tiling.map_or(method, Method::Tiles)
+            cheapest_method(extent, reach)
         };
         let grid = match &method {
             Method::Tiles(tiling) | Method::FadedTiles { tiling, .. } => {
@@ -84,9 +81,29 @@ impl Pass {
         Self { group, method, grid, bias }
     }
 
+    /// Across and down.
+    pub fn line_lengths(&self) -> [usize; 2] {
+        match self.method {
+            Method::Tiles(_) | Method::FadedTiles { .. } => self.grid.period,
+            Method::WholeFrame | Method::WholeFrameByChirps => {
+                [self.group.width, self.group.height]
+            }
+        }
+    }
+
     pub fn needs_sums(&self) -> bool {
         self.bias.sum_weight != 0.0 || matches!(self.method, Method::FadedTiles { .. })
     }
+}
+
+fn cheapest_tiling(extent: [usize; 2], reach: [usize; 2]) -> Option<Tiling> {
+    Tiling::options(extent, reach).min_by(|a, b| a.cost().total_cmp(&b.cost()))
+}
+
+fn cheapest_method(extent: [usize; 2], reach: [usize; 2]) -> Method {
+    let (method, cost) = whole_frame(extent);
+    let tiling = cheapest_tiling(extent, reach).filter(|tiling| tiling.cost() < cost);
+    tiling.map_or(method, Method::Tiles)
 }
 
 /// With its cost, in the units of [`Tiling::cost`].
@@ -134,5 +151,20 @@ impl Plan {
         passes
             .flat_map(|pass| Group::split(&self.layout, pass.group.components.clone(), false))
             .collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_usual_sizes_are_transformed_directly_once_margins_cost_more() {
+        for extent in [[640, 360], [960, 540], [1280, 720], [1920, 540], [1920, 1080], [3840, 2160]]
+        {
+            assert!(matches!(cheapest_method(extent, [8; 2]), Method::Tiles(_)), "{extent:?}");
+            assert_eq!(cheapest_method(extent, [500; 2]), Method::WholeFrame, "{extent:?}");
+        }
+        assert_eq!(cheapest_method([1920, 1081], [5000; 2]), Method::WholeFrameByChirps);
     }
 }

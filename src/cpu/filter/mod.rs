@@ -49,7 +49,7 @@ impl Engine {
                 self.update_table(index, &plan.response, &pass.grid);
                 let table = &self.tables[index].1;
                 let transforms =
-                    Transforms::new(&mut self.planner, pass.grid.period, &self.workspaces);
+                    Transforms::new(&mut self.planner, pass.line_lengths(), &self.workspaces);
                 for component in pass.group.components.clone() {
                     let level =
                         |level: &Level| level.constant + level.sum_weight * sums[component] as f32;
