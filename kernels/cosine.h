@@ -55,5 +55,6 @@ DEVICE ColumnPair* scratch_pair(const CosineParams& p, unsigned pair, unsigned p
          (strip_start * p.input.height + place * kPairsInStrip + pair % kPairsInStrip);
 }
 
-// Where the forward transform leaves two rows, as real and imaginary parts: at the place of the second.
+// Two rows whose places are half the height apart go forward as real and imaginary parts. They wait
+// at the later place, so that a complex response can write the even rows and still read these.
 DEVICE unsigned second_of_two(const CosineParams& p, unsigned first) { return first + unsigned(p.input.height) / 2; }

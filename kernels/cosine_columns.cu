@@ -10,6 +10,7 @@ DEVICE void transform_pair(const CosineParams& p, Complex* spectrum, Complex* sh
     const ColumnPair* rows = scratch_pair(p, blockIdx.x, second_of_two(p, t));
     UNROLL for (int j = 0; j < kFirst / 2; j++) {
       const ColumnPair pair = rows[j * kInputThreads * kPairsInStrip];
+      // In pair 0, w[width] is -i w[0], and w[width / 2] is its own opposite.
       const Complex low = cosines(pair.side[0], blockIdx.x ? pair.side[1] : times_minus_i(pair.side[0]));
       const Complex high = cosines(pair.side[1], blockIdx.x ? pair.side[0] : pair.side[1]);
       points[j] = {low.re, high.re};

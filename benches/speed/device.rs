@@ -187,7 +187,7 @@ pub fn modes(context: &Context, peers: &mut Peers) {
             Some(bench.time_filter(&layout, bands[4].1.clone())),
         );
 
-        for cutoff in [0.1, 0.01] {
+        for cutoff in [0.1, 0.01, 0.002] {
             let mut engine = cuda::filter::Engine::default();
             let moving =
                 |turn: usize| plan(&layout, low_pass(cutoff * (1.0 + (turn % 100) as f64 * 1e-4)));

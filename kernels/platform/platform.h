@@ -101,11 +101,13 @@ DEVICE unsigned nearest_byte(float x) {
 }
 
 // Loads that tell the cache not to keep what they read, which leaves it to what is still to be read.
+// They may move past stores, so they are only for what an earlier launch wrote.
 DEVICE float read_once(const float* source) {
   float value;
   asm volatile("ld.global.cs.f32 %0, [%1];" : "=f"(value) : "l"(source));
   return value;
 }
+// `source` must be a multiple of 16.
 DEVICE void read_once(const float* source, float (&values)[4]) {
   asm volatile("ld.global.cs.v4.f32 {%0, %1, %2, %3}, [%4];"
                : "=f"(values[0]), "=f"(values[1]), "=f"(values[2]), "=f"(values[3]) : "l"(source));

@@ -127,18 +127,20 @@ fn ringing() -> Filter {
 }
 
 #[test]
-fn the_direct_transform_of_a_whole_frame() {
-    check(&ringing(), &Frame::noise(&video_info("GRAY16_LE", 960, 360), 1));
+fn the_direct_transform_at_every_width_and_height() {
+    for (width, height) in [(640, 2160), (960, 1080), (1280, 720), (1920, 540), (3840, 360)] {
+        check(&ringing(), &Frame::noise(&video_info("GRAY16_LE", width, height), 1));
+    }
     check(&ringing(), &Frame::noise(&video_info("ARGB", 640, 360), 2));
     check(&ringing(), &Frame::noise(&interlaced(&video_info("GRAY8", 640, 720), "interleaved"), 3));
 }
 
 #[test]
-fn the_direct_transform_of_each_large_size() {
+fn the_direct_transform_of_large_frames() {
     if driver::skip_on_a_small_machine() {
         return;
     }
-    let sizes = [(640, 360), (960, 540), (1280, 720), (1920, 1080), (3840, 2160)];
+    let sizes = [(1920, 1080), (3840, 2160)];
     let frames = sizes.map(|(width, height)| video_info("GRAY16_LE", width, height));
     std::thread::scope(|scope| {
         // Three components of 1080p go through as a batch of two and then one.

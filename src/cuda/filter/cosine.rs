@@ -25,7 +25,7 @@ struct Params {
 }
 
 /// As in kernels/mixed_fft.h.
-fn line_threads(length: usize) -> usize {
+fn mixed_fft_threads(length: usize) -> usize {
     let outer = || (2..=16).step_by(2);
     let splits =
         outer().flat_map(|first| outer().map(move |last| [first, length / first / last, last]));
@@ -52,7 +52,8 @@ pub fn scratch_bytes(group: &Group) -> usize {
 pub unsafe fn filter(queue: &Queue, group: &Group, memory: PassMemory) -> Result<()> {
     let PassMemory { input, output, response, bias, scratch } = memory;
     let Group { width, height, .. } = *group;
-    let (row_block, column_block) = ([line_threads(width), 1, 1], [2, line_threads(height), 1]);
+    let (row_block, column_block) =
+        ([mixed_fft_threads(width), 1, 1], [2, mixed_fft_threads(height), 1]);
     let filter_pair =
         if response.is_complex == 0 { FILTER_PAIR_BY_REAL } else { FILTER_PAIR_BY_COMPLEX };
     let steps = [
