@@ -81,7 +81,7 @@ impl Pass {
         Self { group, method, grid, bias }
     }
 
-    /// Across and down.
+    /// Of the CPU's FFTs, across and down.
     pub fn line_lengths(&self) -> [usize; 2] {
         match self.method {
             Method::Tiles(_) | Method::FadedTiles { .. } => self.grid.period,

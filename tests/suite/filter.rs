@@ -85,6 +85,25 @@ fn a_response_of_one_returns_the_input() {
     }
 }
 
+/// An FFT of a prime length can gather the rounding errors of a bright line at its first sample.
+#[test]
+fn a_response_of_one_is_exact_at_prime_sizes() {
+    let all_pass = Filter::radial("lowpass", 16, 0.001, 0.25).gains(1.0, 1.0).element();
+    for (width, height) in [(5441, 2), (2, 5441), (2642, 61), (59, 1321)] {
+        let info = video_info("GRAY16_LE", width, height);
+        let corner = |_, x: usize, y: usize| if x + y < 2 { 0.0 } else { 61003.0 };
+        for input in [
+            Frame::new(&info, |_, _, _| 61003.0),
+            Frame::new(&info, corner),
+            Frame::noise(&info, 4),
+        ] {
+            BACKENDS.iter().for_each(|backend| {
+                process(&all_pass, backend, &input).assert_same(&input, backend)
+            });
+        }
+    }
+}
+
 #[test]
 fn the_smallest_frames() {
     for format in ["GRAY8", "NV12", "YUY2", "I420_10LE", "RGB"] {

@@ -3,8 +3,9 @@
 use std::sync::{Arc, Mutex};
 
 use rayon::prelude::*;
+use rustfft::algorithm::BluesteinsAlgorithm;
 use rustfft::num_complex::Complex32;
-use rustfft::{Fft, FftPlanner};
+use rustfft::{Fft, FftDirection, FftPlanner};
 
 use crate::filter::table::Table;
 
@@ -31,8 +32,8 @@ impl<'a> Transforms<'a> {
     ) -> Self {
         Self {
             size,
-            forward: size.map(|length| planner.plan_fft_forward(length)),
-            inverse: size.map(|length| planner.plan_fft_inverse(length)),
+            forward: size.map(|length| plan(planner, length, FftDirection::Forward)),
+            inverse: size.map(|length| plan(planner, length, FftDirection::Inverse)),
             workspaces,
         }
     }
@@ -78,6 +79,27 @@ impl<'a> Transforms<'a> {
     }
 }
 
+/// For a large prime factor the planner may take Rader's algorithm. That gives every bin the same
+/// rounding error, and those add up to a whole 16-bit level at the picture's edge.
+fn plan(
+    planner: &mut FftPlanner<f32>,
+    length: usize,
+    direction: FftDirection,
+) -> Arc<dyn Fft<f32>> {
+    let mut large_factors = length;
+    for factor in 2..64 {
+        while large_factors.is_multiple_of(factor) {
+            large_factors /= factor;
+        }
+    }
+    if large_factors == 1 {
+        return planner.plan_fft(length, direction);
+    }
+    // At most a quarter longer than it has to be.
+    let padded = (2 * length).next_multiple_of(length.next_power_of_two() / 4);
+    Arc::new(BluesteinsAlgorithm::new(length, planner.plan_fft(padded, direction)))
+}
+
 /// A small tile is one batch, and a batch's reads across long lines fill two cache lines.
 pub fn batch_lines(length: usize) -> usize {
     (4096 / length).max(16)
@@ -101,7 +123,7 @@ pub fn transpose<'r>(
     first: usize,
     crossing: impl Fn(usize) -> &'r [Complex32],
 ) {
-    // Four points at a time, which halves the stores. Only an odd-sized frame leaves any over.
+    // Four points at a time, which halves the stores.
     for i in (0..length - length % 4).step_by(4) {
         let [a, b, c, d] = [0, 1, 2, 3].map(|next| &crossing(i + next)[first..]);
         for ((((line, a), b), c), d) in batch.chunks_exact_mut(length).zip(a).zip(b).zip(c).zip(d) {

@@ -63,6 +63,7 @@ fn combine_opposites(
 }
 
 /// Leaves twice the cosine transforms of an even row and the next, as real and imaginary parts.
+/// A last row that has no next one goes twice.
 fn transform_rows(
     transforms: &Transforms,
     shifts: &[Complex32],
@@ -99,7 +100,7 @@ fn filter_columns(
     let height = transforms.size[1];
     transforms.forward[1].process(batch);
     let mut conjugated = vec![Complex32::ZERO; if table.is_complex { batch.len() } else { 0 }];
-    // The one at N stays zero.
+    // A mirrored line has nothing at the Nyquist frequency, so the last stays zero.
     let mut cosines = vec![0.0; height + 1];
     for (index, column) in batch.chunks_mut(height).enumerate() {
         for ((cosine, point), shift) in cosines.iter_mut().zip(&*column).zip(shifts) {
@@ -142,7 +143,8 @@ fn respond<Entry: Copy>(
     }
 }
 
-/// `output` holds some rows, from the even row `first` on.
+/// `output` holds some rows, from the even row `first` on. The odd rows lie backwards at the end of
+/// each column, and stay so in `lines`.
 fn invert_rows(
     transforms: &Transforms,
     shifts: &[Complex32],
