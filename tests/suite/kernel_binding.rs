@@ -45,6 +45,10 @@ fn numbers_take_the_declared_types_in_every_form_of_code() {
         let plain = format!("extern \"C\" {NUMBERS}");
         let mut files = vec![TempFile::holding("k.cu", NUMBERS), TempFile::holding("c.cu", &plain)];
         for (source, kind) in [(NUMBERS, "PTX"), (&plain, "PTX"), (NUMBERS, "CUBIN")] {
+            if skip_unless(kind != "PTX" || !driver::is_nano(), "a driver as new as NVRTC, for PTX")
+            {
+                continue;
+            }
             files.extend(
                 nvrtc::compile(source, kind)
                     .map(|image| TempFile::holding(&format!("k.{kind}"), image)),
