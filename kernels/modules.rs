@@ -3,9 +3,9 @@
 
 /// Sizes of a large tile, on either axis.
 pub const TILE_LENGTHS: &[usize] = &[256, 512, 768, 1024, 1280, 1536, 2048, 2560, 3072, 4096];
-/// Sizes whose whole-frame transform is direct: 4K, 1080p and 720p, and half of each.
-pub const COSINE_WIDTHS: &[usize] = &[640, 960, 1280, 1920, 3840];
-pub const COSINE_HEIGHTS: &[usize] = &[360, 540, 720, 1080, 2160];
+/// Sizes whose whole-frame transform is direct: UHD, DCI 4K, 1440p, 1080p and 720p, and half of each.
+pub const COSINE_WIDTHS: &[usize] = &[640, 960, 1280, 1920, 2048, 2560, 3840, 4096];
+pub const COSINE_HEIGHTS: &[usize] = &[360, 540, 720, 1080, 1440, 2160];
 /// Lengths of the convolutions that make that transform at any other size.
 pub const CHIRP_LENGTHS: &[usize] = &[256, 1024, 2304, 4096];
 /// Sizes of an analysed spectrum, on either axis.

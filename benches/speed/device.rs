@@ -209,7 +209,7 @@ pub fn modes(context: &Context, peers: &mut Peers) {
     }
 
     comparison("The hard-edged mask at other sizes, GRAY8, on the device");
-    for size in [[1280, 720], FULL_HD, [2560, 1440], [4096, 2160]] {
+    for size in [[1280, 720], FULL_HD, [2560, 1440], [4096, 2160], [1080, 1920], [4000, 3000]] {
         let layout = layout("GRAY8", size);
         compare(
             &format!("{}×{}", size[0], size[1]),

@@ -143,7 +143,7 @@ fn slanted_and_lopsided_psfs_on_the_chroma_of_video_sizes() {
         check(filter, &Frame::noise(&video_info("P010_10LE", 1280, 720), 5));
     }
     if driver::is_large_machine() {
-        for height in [540, 720, 1080, 2160] {
+        for height in [540, 720, 1080, 1440, 2160] {
             check(&filters[1], &Frame::noise(&video_info("Y42B", 1280, height), 6));
         }
     }

@@ -147,8 +147,12 @@ fn ringing() -> Filter {
 
 #[test]
 fn the_direct_transform_at_every_width_and_height() {
-    for (width, height) in [(640, 2160), (960, 1080), (1280, 720), (1920, 540), (3840, 360)] {
-        check(&ringing(), &Frame::noise(&video_info("GRAY16_LE", width, height), 1));
+    // The reference would be slow here, and the CPU has one method for all sizes.
+    let widths = [640, 960, 1280, 1920, 2048, 2560, 3840, 4096];
+    for (width, height) in widths.into_iter().zip([2160, 1440, 1080, 720, 540, 360, 360, 360]) {
+        let input = Frame::noise(&video_info("GRAY16_LE", width, height), 1);
+        let [cpu, cuda] = BACKENDS.map(|backend| process(&ringing().element(), backend, &input));
+        cuda.assert_near(&cpu, 1.0, "cuda against cpu");
     }
     check(&ringing(), &Frame::noise(&video_info("ARGB", 640, 360), 2));
     check(&ringing(), &Frame::noise(&interlaced(&video_info("GRAY8", 640, 720), "interleaved"), 3));
@@ -159,7 +163,7 @@ fn the_direct_transform_of_large_frames() {
     if driver::skip_on_a_small_machine() {
         return;
     }
-    let sizes = [(1920, 1080), (3840, 2160)];
+    let sizes = [(1920, 1080), (2560, 1440), (3840, 2160), (4096, 2160)];
     let frames = sizes.map(|(width, height)| video_info("GRAY16_LE", width, height));
     std::thread::scope(|scope| {
         // Three components of 1080p go through as a batch of two and then one.
