@@ -142,7 +142,7 @@ fn slanted_and_lopsided_psfs_on_the_chroma_of_video_sizes() {
     for filter in &filters {
         check(filter, &Frame::noise(&video_info("P010_10LE", 1280, 720), 5));
     }
-    if driver::is_large_machine() {
+    if !driver::skip_on_a_small_machine() {
         for height in [540, 720, 1080, 1440, 2160] {
             check(&filters[1], &Frame::noise(&video_info("Y42B", 1280, height), 6));
         }
