@@ -1,10 +1,13 @@
-//! Compiles kernels/ to PTX and writes the table through which the plugin embeds it.
+//! Compiles kernels/ to PTX and writes the table through which the plugin embeds it, deflated.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::{env, fs, thread};
+use std::{env, fs};
 
-include!("kernels/modules.rs");
+#[path = "support/kernel_build.rs"]
+mod kernel_build;
+
+use kernel_build::{Job, Module};
 
 enum Compiler {
     Clang(String),
@@ -34,7 +37,7 @@ impl Compiler {
     fn command(&self) -> Command {
         let (Self::Clang(program) | Self::Nvcc(program)) = self;
         let mut command = Command::new(program);
-        command.args(["-std=c++14", "-O3", "-Ikernels/platform"]);
+        command.args(["-std=c++14", "-O3"]);
         match self {
             Self::Clang(_) => command
                 .args(["-x", "cuda", "-S", "--cuda-device-only"])
@@ -59,19 +62,36 @@ fn oldest_architecture(nvcc: &str) -> String {
     format!("-arch=compute_{}", if lacks_nano { 75 } else { 53 })
 }
 
-fn compile(compiler: &Compiler, source: &str, length: usize, out_dir: &Path) -> String {
-    let ptx = out_dir.join(format!("{source}_{length}.ptx"));
-    let mut command = compiler.command();
-    command
-        .arg(format!("-DLENGTH={length}"))
-        .arg(format!("kernels/{source}.cu"))
-        .arg("-o")
-        .arg(&ptx);
-    let status = command.status();
-    assert!(status.as_ref().is_ok_and(|status| status.success()), "{command:?} failed: {status:?}");
-    // Tells modules of one file apart, for the test driver and for anyone who reads the binary.
-    let title = format!("// {source}.cu, LENGTH={length}\n");
-    format!("({source:?}, {length}, concat!({title:?}, include_str!({ptx:?}), \"\\0\")),\n")
+fn ptx_file(module: &Module, out_dir: &Path) -> PathBuf {
+    out_dir.join(module.name()).with_extension("ptx")
+}
+
+fn compile_all(out_dir: &Path) {
+    let compiler = Compiler::find();
+    let job = |module: Module| {
+        let mut command = compiler.command();
+        command.args(&module.defines);
+        let source = format!("kernels/{}.cu", module.file).into();
+        Job { command, source, output: ptx_file(&module, out_dir) }
+    };
+    kernel_build::write_headers(out_dir);
+    let folders = ["kernels/platform".into(), "kernels/common".into(), out_dir.into()];
+    kernel_build::run(Module::all().map(job).collect(), &folders);
+}
+
+/// Returns the module's entry in the table.
+fn deflate(module: &Module, out_dir: &Path) -> String {
+    let (Module { file, length, .. }, ptx) = (module, ptx_file(module, out_dir));
+    let packed = ptx.with_extension("deflate");
+    let age = |path: &Path| path.metadata().and_then(|file| file.modified()).ok();
+    if age(&packed) <= age(&ptx) {
+        let text = fs::read_to_string(&ptx).expect("the compiler wrote it");
+        // The title tells modules of one file apart, for the test driver.
+        let text = format!("// {file}.cu, LENGTH={length}\n{text}\0");
+        fs::write(&packed, miniz_oxide::deflate::compress_to_vec(text.as_bytes(), 6))
+            .expect("the build folder is writable");
+    }
+    format!("({file:?}, {length}, include_bytes!({packed:?})),\n")
 }
 
 fn main() {
@@ -83,25 +103,11 @@ fn main() {
     println!("cargo::rustc-link-arg-cdylib=-Wl,-z,nodelete");
 
     let out_dir = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
-    let compiler = Compiler::find();
-    let modules: Vec<(&str, usize)> = MODULES
-        .iter()
-        .flat_map(|(source, lengths)| lengths.iter().map(|length| (*source, *length)))
-        .collect();
-    let jobs = thread::available_parallelism().map_or(1, usize::from);
-    let mut table = String::from("&[\n");
-    for batch in modules.chunks(jobs) {
-        thread::scope(|scope| {
-            let running: Vec<_> = batch
-                .iter()
-                .map(|(source, length)| {
-                    scope.spawn(|| compile(&compiler, source, *length, &out_dir))
-                })
-                .collect();
-            table.extend(
-                running.into_iter().map(|job| job.join().expect("a kernel did not compile")),
-            );
-        });
+    let mut table = String::new();
+    // Clippy has a build folder of its own, and runs nothing.
+    if !cfg!(clippy) {
+        compile_all(&out_dir);
+        table.extend(Module::all().map(|module| deflate(&module, &out_dir)));
     }
-    fs::write(out_dir.join("ptx.rs"), table + "]").expect("cannot write the PTX table");
+    fs::write(out_dir.join("ptx.rs"), format!("&[\n{table}]")).expect("cannot write the PTX table");
 }

@@ -2,23 +2,43 @@
 //!
 //! The public modules serve this repository's benchmarks and are no stable API.
 
-pub mod addition;
-pub mod cpu;
+mod base;
 pub mod cuda;
 pub mod elements;
-pub mod filter;
-pub mod frame;
-#[path = "../kernels/modules.rs"]
-pub mod kernel_modules;
-mod user_kernel;
+mod failure;
+mod files;
+pub mod format;
+#[path = "../kernels/mod.rs"]
+pub mod kernels;
+pub mod layout;
+pub mod library;
+mod memory;
+mod session;
 mod workers;
+
+use once_cell::sync::Lazy;
+
+use self::failure::Failure;
+
+static CAT: Lazy<gst::DebugCategory> = Lazy::new(|| {
+    gst::DebugCategory::new("rscuda", gst::DebugColorFlags::empty(), Some("CUDA elements"))
+});
+
+/// A device in exclusive mode allows one context, which a decoder or another process may need.
+fn retain_unless_exclusive() -> cuda::Result<()> {
+    if cuda::DeviceInfo::get(0)?.is_exclusive {
+        gst::info!(CAT, "Device 0 is in exclusive mode, so its context waits for its first use");
+        return Ok(());
+    }
+    cuda::Context::primary(0).map(drop)
+}
 
 fn plugin_init(plugin: &gst::Plugin) -> Result<(), glib::BoolError> {
     // A plugin whose init fails stays blacklisted, so a missing GPU must not fail it.
-    if let Err(error) = cuda::Context::primary(0) {
-        gst::info!(elements::CAT, "No GPU at load; will try again at start: {error}");
+    if let Err(error) = retain_unless_exclusive() {
+        gst::info!(CAT, "No GPU at load; will try again at start: {error}");
     }
-    elements::register(plugin)
+    elements::ALL.iter().try_for_each(|element| element.register(plugin))
 }
 
 gst::plugin_define!(

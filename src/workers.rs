@@ -16,7 +16,7 @@ pub struct Workers {
 
 pub static COMPUTE: Workers = Workers::new("cpu", usize::MAX);
 /// Apart from the others, so that a GPU's frame never queues behind a CPU filter.
-/// A few cores already saturate the bus.
+/// A few cores already saturate PCIe.
 pub static COPY: Workers = Workers::new("copy", 6);
 
 impl Workers {

@@ -2,11 +2,15 @@
 
 use std::sync::Arc;
 
-use gstrscuda::addition::{Addition, Operand};
-use gstrscuda::cuda::{self, Address, Context, DeviceFrame, DeviceMemory, Gpu, Planes};
-use gstrscuda::filter::peaks::{Search, Tracker};
-use gstrscuda::filter::{Band, Filter, Mask, Notch, Plan, Psf, Response, Shape};
-use gstrscuda::frame::{self, Layout, Plane, PlaneShape, SampleType, Stack, VideoLayout};
+use gstrscuda::cuda::{self, Address, Context, DeviceFrame, DeviceMemory, Gpu, GpuJob, Planes};
+use gstrscuda::elements::add::plan::{Addition, Operand};
+use gstrscuda::elements::fftfilter::plan::peaks::{Search, Tracker};
+use gstrscuda::elements::fftfilter::plan::{Band, Filter, Mask, Notch, Plan, Psf, Response, Slope};
+use gstrscuda::elements::{add, fftfilter};
+use gstrscuda::format::Format;
+use gstrscuda::layout::{
+    Inputs, Layout, Plane, PlaneShape, SampleType, Stack, VideoLayout, packed_bytes,
+};
 
 use crate::peers::Peers;
 use crate::report::{ROTATED_BYTES, compare, comparison, median, noise};
@@ -21,7 +25,11 @@ pub fn video_info(format: &str, [width, height]: [u32; 2]) -> gst_video::VideoIn
 }
 
 pub fn layout(format: &str, size: [u32; 2]) -> VideoLayout {
-    gstrscuda::elements::video_layout(&video_info(format, size))
+    let caps = video_info(format, size).to_caps().expect("a valid format");
+    match Format::from_caps(&caps, SampleType::U8).map(|format| format.layout) {
+        Some(Layout::Video(layout)) => layout,
+        _ => unreachable!("the benchmarks use formats that the plugin takes"),
+    }
 }
 
 struct Bench {
@@ -37,7 +45,7 @@ impl Bench {
 
     fn filled(context: &Context, bytes: &[u8]) -> Self {
         let (gpu, mut memory) = (Gpu::new(context).unwrap(), <[DeviceMemory; 2]>::default());
-        gpu.with_queue(|queue| {
+        gpu.enter(|queue| {
             memory.iter_mut().try_for_each(|memory| memory.upload(queue, bytes).map(drop))
         })
         .unwrap();
@@ -47,7 +55,7 @@ impl Bench {
     fn time(
         &mut self,
         shapes: &[PlaneShape],
-        mut work: impl FnMut(usize, &mut DeviceFrame) -> cuda::Result<()>,
+        mut work: impl FnMut(usize, &mut GpuJob) -> cuda::Result<()>,
     ) -> f64 {
         let Stack { planes, bytes } = Stack::new(shapes);
         let bytes = bytes.next_multiple_of(256);
@@ -63,17 +71,20 @@ impl Bench {
                     .collect()
             });
             // SAFETY: the planes lie in this context's memory, as `Stack` laid them out.
-            unsafe {
-                self.gpu.process(shapes, Planes::Device(input), Planes::Device(output), |frame| {
-                    work(turn, frame)
+            let [mut input, mut output] = [input, output].map(|planes| unsafe {
+                DeviceFrame::new(shapes.into(), Planes::Device(planes), false)
+            });
+            self.gpu
+                .enter(|queue| {
+                    self.gpu
+                        .run(queue, Inputs::single(&mut input), &mut output, |job| work(turn, job))
                 })
-            }
-            .unwrap();
+                .unwrap();
         })
     }
 
     fn time_filter(&mut self, layout: &VideoLayout, band: Band) -> f64 {
-        let (plan, mut engine) = (plan(layout, band), cuda::filter::Engine::default());
+        let (plan, mut engine) = (plan(layout, band), fftfilter::gpu::Engine::default());
         self.time(&layout.planes, |_, frame| engine.filter(&plan, frame))
     }
 
@@ -89,12 +100,12 @@ fn plan(layout: &VideoLayout, band: Band) -> Plan {
     Plan::new(&Filter { response, keep_mean: true, offset: 0.0, luma_only: false }, layout, false)
 }
 
-fn radial(shape: Shape, remove_below: Option<f64>, keep_below: Option<f64>) -> Band {
+fn radial(shape: Slope, remove_below: Option<f64>, keep_below: Option<f64>) -> Band {
     Band::Radial { shape, remove_below, keep_below, is_inverted: false }
 }
 
 fn low_pass(cutoff: f64) -> Band {
-    radial(Shape::Gaussian, None, Some(cutoff))
+    radial(Slope::Gaussian, None, Some(cutoff))
 }
 
 fn default_filter(title: &str, context: &Context, peers: &mut Peers, frames: &[(&str, [u32; 2])]) {
@@ -148,7 +159,7 @@ fn mask(gain: fn(f32) -> f32) -> Band {
 }
 
 fn notches(notches: Vec<Notch>) -> Band {
-    Band::Notches { shape: Shape::Gaussian, notches }
+    Band::Notches { shape: Slope::Gaussian, notches }
 }
 
 pub fn modes(context: &Context, peers: &mut Peers) {
@@ -157,9 +168,9 @@ pub fn modes(context: &Context, peers: &mut Peers) {
     let ramp = (0..48).map(f64::from).collect();
     let bands = [
         ("cutoff=0.01", low_pass(0.01)),
-        ("shape=butterworth", radial(Shape::Butterworth { order: 2 }, None, Some(0.1))),
-        ("highpass", radial(Shape::Gaussian, Some(0.1), None)),
-        ("bandpass", radial(Shape::Gaussian, Some(0.1), Some(0.25))),
+        ("shape=butterworth", radial(Slope::Butterworth { order: 2 }, None, Some(0.1))),
+        ("highpass", radial(Slope::Gaussian, Some(0.1), None)),
+        ("bandpass", radial(Slope::Gaussian, Some(0.1), Some(0.25))),
         ("notch", notches(vec![Notch { fx: 0.11, fy: 0.07, width: 0.01 }])),
         ("mask, soft spot", mask(|distance| 1.0 - (-(distance / 0.02).powi(2)).exp2())),
         ("mask, hard spot", hard_spot.clone()),
@@ -169,7 +180,7 @@ pub fn modes(context: &Context, peers: &mut Peers) {
         ("deconvolve, motion", Band::Deconvolve { psf: motion, balance: 0.01 }),
         (
             "butterworth order=16 cutoff=0.001",
-            radial(Shape::Butterworth { order: 16 }, None, Some(0.001)),
+            radial(Slope::Butterworth { order: 16 }, None, Some(0.001)),
         ),
     ];
     let mut bench = Bench::new(context);
@@ -188,7 +199,7 @@ pub fn modes(context: &Context, peers: &mut Peers) {
         );
 
         for cutoff in [0.1, 0.01, 0.002] {
-            let mut engine = cuda::filter::Engine::default();
+            let mut engine = fftfilter::gpu::Engine::default();
             let moving =
                 |turn: usize| plan(&layout, low_pass(cutoff * (1.0 + (turn % 100) as f64 * 1e-4)));
             let animated =
@@ -231,7 +242,7 @@ fn autonotch(context: &Context, layout: &VideoLayout) -> f64 {
         .zip(stripes.iter().cycle())
         .for_each(|(level, stripe)| *level = *level / 2 + stripe);
     let (search, mut tracker, mut engine) =
-        (Search::new(layout, false, 0.5), Tracker::default(), cuda::filter::Engine::default());
+        (Search::new(layout, false, 0.5), Tracker::default(), fftfilter::gpu::Engine::default());
     let mut current = (Vec::new(), plan(layout, notches(Vec::new())));
     Bench::filled(context, &frames).time(&layout.planes, |_, frame| {
         let found = tracker.update(&search, engine.search(&search, frame)?, 0.01);
@@ -254,18 +265,18 @@ pub fn add(context: &Context, _: &mut Peers) {
     for (name, layout) in arrays {
         let shapes = layout.plane_shapes(64 << 20);
         let mut operand = Operand::zeroed(&shapes);
-        operand.bytes = noise(operand.bytes.len());
+        let levels = noise(operand.bytes().len());
+        operand.bytes_mut().copy_from_slice(&levels);
         // Each engine has its own copy of the operand, so that this rotates too.
-        let mut engines: Vec<_> = (0..ROTATED_BYTES / operand.bytes.len())
-            .map(|_| cuda::add::Engine::default())
-            .collect();
+        let mut engines: Vec<_> =
+            (0..ROTATED_BYTES / levels.len()).map(|_| add::gpu::Engine::default()).collect();
         for (term, operand, arrays) in [("value", None, 2), ("operand", Some(Arc::new(operand)), 3)]
         {
             let (addition, count) =
-                (Addition::new(&layout, 10.0, &[], 1.0, operand, 0), engines.len());
+                (Addition::new(&layout, 10.0, &[], 1.0, operand), engines.len());
             let ours =
-                bench.time(&shapes, |turn, frame| engines[turn % count].add(&addition, frame));
-            let bytes = frame::packed_bytes(&shapes);
+                bench.time(&shapes, |turn, frame| engines[turn % count].add(&addition, 0, frame));
+            let bytes = packed_bytes(&shapes);
             let copy = bench.time_copy(&[PlaneShape { row_bytes: 1, rows: bytes * arrays / 2 }]);
             compare(&format!("{name} + {term}"), ours, "device-to-device copy", Some(copy));
         }

@@ -6,8 +6,9 @@ use std::sync::{Barrier, Mutex};
 use std::time::{Duration, Instant};
 
 use gst::prelude::*;
-use gstrscuda::cuda::{Context, Gpu, HostBlock, Library, Planes};
-use gstrscuda::frame::{Plane, PlaneShape};
+use gstrscuda::cuda::{Context, DeviceFrame, Gpu, HostBlock, Planes};
+use gstrscuda::layout::{Inputs, Plane, PlaneShape};
+use gstrscuda::library::Library;
 
 use crate::device::{FULL_HD, UHD, layout, video_info};
 use crate::peers::{Peers, printed_number};
@@ -124,22 +125,17 @@ fn round_trip(context: &Context, bytes: usize) -> Option<f64> {
     let (inputs, output) =
         ((0..ROTATED_BYTES / bytes).map(|_| pinned()).collect::<Option<Vec<_>>>()?, pinned()?);
     let inputs: Vec<_> = inputs.iter().map(HostBlock::access).collect();
-    let mut gpu = Gpu::new(context).ok()?;
-    // SAFETY: each block holds `bytes`, and nothing else refers to it.
-    Some(median(|turn| unsafe {
-        let input = Plane {
-            data: std::slice::from_raw_parts(inputs[turn % inputs.len()], bytes),
-            stride: 1,
-        };
-        let output =
-            Plane { data: std::slice::from_raw_parts_mut(output.access(), bytes), stride: 1 };
-        let shapes = [PlaneShape { row_bytes: 1, rows: bytes }];
-        gpu.process(
-            &shapes,
-            Planes::Host { planes: vec![input], is_pinned: true },
-            Planes::Host { planes: vec![output], is_pinned: true },
-            |frame| frame.upload_all(),
-        )
+    let gpu = Gpu::new(context).ok()?;
+    let frame = |data: *mut u8| {
+        let planes = Planes::Host { planes: vec![Plane { data, stride: 1 }], is_pinned: true };
+        // SAFETY: each block holds `bytes`, and nothing else refers to it.
+        unsafe { DeviceFrame::new(vec![PlaneShape { row_bytes: 1, rows: bytes }], planes, false) }
+    };
+    Some(median(|turn| {
+        let (mut input, mut output) = (frame(inputs[turn % inputs.len()]), frame(output.access()));
+        gpu.enter(|queue| {
+            gpu.run(queue, Inputs::single(&mut input), &mut output, |job| job.upload_all())
+        })
         .unwrap();
     }))
 }
@@ -254,9 +250,9 @@ fn free_device_bytes(context: &Context) -> usize {
     let (mut free, mut total) = (0, 0);
     // SAFETY: that is the function's signature, and a context is current for the call.
     let read = |_: &gstrscuda::cuda::Current| unsafe {
-        let driver = Library::open(c"libcuda.so.1").expect("the driver is loaded");
+        let driver = Library::open("libcuda.so.1").expect("the driver is loaded");
         let get_info: extern "C" fn(*mut usize, *mut usize) -> u32 =
-            driver.function(c"cuMemGetInfo_v2").expect("every driver has it");
+            driver.function("cuMemGetInfo_v2").expect("every driver has it");
         Ok::<_, gstrscuda::cuda::Error>(get_info(&mut free, &mut total))
     };
     assert_eq!(context.enter(read), Ok(0));

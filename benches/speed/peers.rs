@@ -7,7 +7,7 @@ use std::process::{Child, Command, Stdio};
 use std::time::Instant;
 
 use gstrscuda::cuda::Context;
-use gstrscuda::frame::VideoLayout;
+use gstrscuda::layout::VideoLayout;
 
 pub struct Peers {
     pub folder: PathBuf,

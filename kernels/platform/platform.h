@@ -22,11 +22,19 @@
 // A kernel's only shared array.
 #define SHARED(Type, name, count) __shared__ Type name[count]
 
-// A kernel takes one struct, `p`. Asking for two or more resident blocks caps the registers of
-// a block at the 32,768 that the Jetson Nano allows.
-#define KERNEL(name, Params, threads, resident_blocks)          \
-  static_assert((resident_blocks) >= 2, "would not fit a Nano"); \
-  extern "C" __global__ void __launch_bounds__(threads, resident_blocks) name(const Params p)
+// The resident blocks that leave a thread `registers` registers. Asking for two or more also caps
+// the registers of a block at the 32,768 that the Jetson Nano allows.
+COMPILE_TIME int resident_blocks(int threads, int registers) {
+  const int blocks = 65536 / registers / ((threads + 31) / 32 * 32);
+  return blocks < 2 ? 2 : blocks > 16 ? 16 : blocks;
+}
+
+// A kernel takes one struct, `p`. The build defines NAME_params as its type, and NAME_x and NAME_y as
+// its block's sides, from the folder's interface.rs.
+#define KERNEL(name, registers)                                                                   \
+  extern "C" __global__ void __launch_bounds__(name##_x * name##_y,                               \
+                                               resident_blocks(name##_x * name##_y, registers))   \
+      name(const name##_params p)
 
 // A pointer into device memory. Told nothing, clang would use slower generic loads through it.
 template <class T>
@@ -91,6 +99,12 @@ DEVICE int nearest_integer(float x) {
 DEVICE int nearest_integer(double x) {
   int result;
   asm("cvt.rni.s32.f64 %0, %1;" : "=r"(result) : "d"(x));
+  return result;
+}
+
+DEVICE unsigned nearest_unsigned(double x) {
+  unsigned result;
+  asm("cvt.rni.u32.f64 %0, %1;" : "=r"(result) : "d"(x));
   return result;
 }
 

@@ -11,7 +11,7 @@ use std::{mem, ptr};
 use cust::sys;
 
 use super::device::DeviceInfo;
-use super::driver::{self, call, checked};
+use super::driver::call;
 use super::{Error, Result, process};
 
 /// An opaque pointer of the driver's.
@@ -28,7 +28,7 @@ pub(super) type Modules = HashMap<(&'static str, usize), Handle<sys::CUmod_st>>;
 
 struct Inner {
     handle: Handle<sys::CUctx_st>,
-    device: DeviceInfo,
+    device: &'static DeviceInfo,
     modules: Mutex<Modules>,
     /// Keeps another library's context alive.
     owner: Option<Box<dyn Any + Send + Sync>>,
@@ -46,20 +46,18 @@ impl PartialEq for Context {
     }
 }
 
+static RETAINED: Mutex<BTreeMap<u32, Context>> = Mutex::new(BTreeMap::new());
+
 impl Context {
     /// A device's primary context. It is retained once and kept for the life of the process.
     pub fn primary(device_id: u32) -> Result<Self> {
-        static RETAINED: Mutex<BTreeMap<u32, Context>> = Mutex::new(BTreeMap::new());
         // This turns a forked child away before it can meet the lock.
-        driver::open()?;
-        process::guard_compilers_if_main_thread();
+        let device = DeviceInfo::get(device_id)?;
         let mut retained = RETAINED.lock().unwrap();
         if let Some(context) = retained.get(&device_id) {
             return Ok(context.clone());
         }
 
-        checked(cust::init(cust::CudaFlags::empty()))?;
-        let device = DeviceInfo::query(device_id)?;
         let mut handle = ptr::null_mut();
         // SAFETY: the pointer is to a local. Retaining does not make the context current.
         call(unsafe { sys::cuDevicePrimaryCtxRetain(&mut handle, device.handle) })?;
@@ -79,16 +77,15 @@ impl Context {
         device_id: u32,
         owner: impl Any + Send + Sync,
     ) -> Result<Self> {
-        let primary = Self::primary(device_id)?;
-        if primary.raw() == handle {
-            return Ok(primary);
-        }
-        Ok(Self::new(handle, primary.device().clone(), Some(Box::new(owner))))
+        let device = DeviceInfo::get(device_id)?;
+        let primary = RETAINED.lock().unwrap().get(&device_id).cloned();
+        let same = primary.filter(|primary| primary.raw() == handle);
+        Ok(same.unwrap_or_else(|| Self::new(handle, device, Some(Box::new(owner)))))
     }
 
     fn new(
         handle: sys::CUcontext,
-        device: DeviceInfo,
+        device: &'static DeviceInfo,
         owner: Option<Box<dyn Any + Send + Sync>>,
     ) -> Self {
         Self(Arc::new(Inner { handle: Handle(handle), device, modules: Mutex::default(), owner }))
@@ -98,8 +95,8 @@ impl Context {
         self.0.handle.0
     }
 
-    pub fn device(&self) -> &DeviceInfo {
-        &self.0.device
+    pub fn device(&self) -> &'static DeviceInfo {
+        self.0.device
     }
 
     /// Pushes the context, runs `work`, and pops it, after an error or a panic too.
@@ -114,7 +111,7 @@ impl Context {
     }
 
     /// For `Drop`: makes a call that frees something, with the context pushed.
-    pub(super) fn release(&self, free: impl FnOnce() -> sys::CUresult) {
+    pub(crate) fn release(&self, free: impl FnOnce() -> sys::CUresult) {
         release(&self.0.handle, free);
     }
 }
@@ -148,12 +145,25 @@ impl Current<'_> {
     }
 }
 
-struct Pushed;
+/// While it lives, a context is current and the thread's capture mode is relaxed.
+///
+/// When a neighbour such as PyTorch records a CUDA graph, an allocation or a wait on any other
+/// thread in the default mode fails, and spoils the recording too.
+struct Pushed {
+    earlier_mode: sys::CUstreamCaptureMode,
+}
 
 impl Pushed {
     fn new(context: &Handle<sys::CUctx_st>) -> Result<Self> {
-        // SAFETY: the handle's holder keeps the context alive.
-        call(unsafe { sys::cuCtxPushCurrent_v2(context.0) }).map(|()| Self)
+        let mut mode = sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED;
+        // SAFETY: the handle's holder keeps the context alive, and the pointer is to a local.
+        unsafe {
+            call(sys::cuCtxPushCurrent_v2(context.0))?;
+            call(sys::cuThreadExchangeStreamCaptureMode(&mut mode)).inspect_err(|_| {
+                sys::cuCtxPopCurrent_v2(&mut ptr::null_mut());
+            })?;
+        }
+        Ok(Self { earlier_mode: mode })
     }
 
     fn pop(self) -> Result<()> {
@@ -161,8 +171,11 @@ impl Pushed {
     }
 
     fn pop_now(&mut self) -> Result<()> {
-        // SAFETY: pushes and pops nest, so this takes off what `new` put on.
-        call(unsafe { sys::cuCtxPopCurrent_v2(&mut ptr::null_mut()) })
+        // SAFETY: pushes and pops nest, so this undoes what `new` did.
+        unsafe {
+            let restored = call(sys::cuThreadExchangeStreamCaptureMode(&mut self.earlier_mode));
+            restored.and(call(sys::cuCtxPopCurrent_v2(&mut ptr::null_mut())))
+        }
     }
 }
 

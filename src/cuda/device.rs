@@ -1,12 +1,15 @@
 //! What a GPU can do, as far as it changes how memory is handled.
 
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+
 use cust::device::{Device, DeviceAttribute};
 use cust::sys::{self, CUdevice_attribute};
 
-use super::driver::{call, checked};
-use super::{Error, Result};
+use super::driver::{self, call, checked};
+use super::{Error, Result, process};
 
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub struct DeviceInfo {
     pub id: u32,
     pub handle: sys::CUdevice,
@@ -19,10 +22,28 @@ pub struct DeviceInfo {
     pub can_pin: bool,
     /// Whether an upload and a download can run at once.
     pub can_overlap: bool,
+    /// Whether its compute mode allows no more than one context.
+    pub is_exclusive: bool,
 }
 
 impl DeviceInfo {
-    pub(super) fn query(id: u32) -> Result<Self> {
+    /// Starts the driver, but makes no context.
+    pub fn get(id: u32) -> Result<&'static Self> {
+        static KNOWN: Mutex<BTreeMap<u32, &DeviceInfo>> = Mutex::new(BTreeMap::new());
+        // This turns a forked child away before it can meet the lock.
+        driver::open()?;
+        process::guard_compilers_if_main_thread();
+        let mut known = KNOWN.lock().unwrap();
+        if let Some(device) = known.get(&id) {
+            return Ok(device);
+        }
+        checked(cust::init(cust::CudaFlags::empty()))?;
+        let device = Box::leak(Box::new(Self::query(id)?));
+        process::guard_exit();
+        Ok(known.entry(id).or_insert(device))
+    }
+
+    fn query(id: u32) -> Result<Self> {
         let count = checked(Device::num_devices())?;
         if id >= count {
             let names = (0..count).map(|id| checked(Device::get_device(id).and_then(Device::name)));
@@ -51,6 +72,7 @@ impl DeviceInfo {
             can_pin: can_register != 0 && (!is_integrated || capability >= 72),
             // An integrated GPU's copies and kernels all wait for the same memory.
             can_overlap: !is_integrated && attribute(DeviceAttribute::AsyncEngineCount)? > 1,
+            is_exclusive: attribute(DeviceAttribute::ComputeMode)? != 0,
         })
     }
 }

@@ -7,16 +7,17 @@
 //! Every function here exists in CUDA 10.2.
 
 use std::cell::Cell;
-use std::ffi::{CStr, CString, c_char, c_int, c_uint, c_void};
+use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 use std::ptr;
 use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering};
 
 use cust::sys::{
     CUDA_MEMCPY2D, CUcontext, CUdevice, CUdevice_attribute, CUdeviceptr, CUevent, CUfunction,
-    CUfunction_attribute, CUjit_option, CUmodule, CUresult, CUstream,
+    CUfunction_attribute, CUjit_option, CUmodule, CUresult, CUstream, CUstreamCaptureMode,
 };
 
-use super::{Error, Library, Result, process};
+use super::{Error, Result, process};
+use crate::library::Library;
 
 struct Symbol {
     name: &'static str,
@@ -105,6 +106,7 @@ forwarders! {
     cuDevicePrimaryCtxRetain(context: *mut CUcontext, device: CUdevice);
     cuCtxPushCurrent_v2(context: CUcontext);
     cuCtxPopCurrent_v2(context: *mut CUcontext);
+    cuThreadExchangeStreamCaptureMode(mode: *mut CUstreamCaptureMode);
     cuModuleLoadDataEx(
         module: *mut CUmodule, image: *const c_void,
         option_count: c_uint, options: *mut CUjit_option, values: *mut *mut c_void
@@ -144,11 +146,11 @@ pub fn open() -> Result<()> {
     if IS_OPEN.load(Ordering::Acquire) {
         return Ok(());
     }
-    let library = Library::open(c"libcuda.so.1").map_err(Error::NoDriver)?;
+    let library = Library::open("libcuda.so.1").map_err(Error::NoDriver)?;
     for symbol in SYMBOLS {
-        let name = CString::new(symbol.name).expect("an identifier has no NUL");
-        let address = library.address(&name).ok_or(Error::MissingSymbol(symbol.name))?;
-        symbol.address.store(address.as_ptr(), Ordering::Release);
+        // SAFETY: it is kept as a bare address, which only its forwarder calls.
+        let address = unsafe { library.function(symbol.name) };
+        symbol.address.store(address.ok_or(Error::MissingSymbol(symbol.name))?, Ordering::Release);
     }
     process::claim();
     IS_OPEN.store(true, Ordering::Release);

@@ -72,6 +72,11 @@ impl HostBlock {
         self.bytes
     }
 
+    /// The memory, pinned or not.
+    pub(super) fn start(&self) -> *mut u8 {
+        self.start.as_ptr()
+    }
+
     /// Whether [`Self::access`] would pin it now.
     pub(super) fn needs_pinning(&self) -> bool {
         self.pin.lock().unwrap().is_stale()

@@ -1,15 +1,12 @@
 //! Memory on the device.
 
-use cust::memory::DeviceCopy;
 use cust::sys;
 
 use super::driver::call;
 use super::{Context, Queue, Result};
+use crate::kernels::Plain;
 
 pub type Address = sys::CUdeviceptr;
-
-/// The most that a thread loads at once, from an address that is a multiple of it.
-pub(super) const VECTOR_BYTES: usize = 16;
 
 struct Allocation {
     context: Context,
@@ -19,8 +16,8 @@ struct Allocation {
 
 impl Drop for Allocation {
     fn drop(&mut self) {
-        // SAFETY: the address is ours, and no queued work uses it: `Gpu::process` waits before
-        // it returns, and `reserve` before it frees.
+        // SAFETY: the address is ours, and no queued work uses it: a `GpuJob` waits before
+        // it ends, and `reserve` before it frees.
         self.context.release(|| unsafe { sys::cuMemFree_v2(self.address) });
     }
 }
@@ -56,7 +53,7 @@ impl DeviceMemory {
     }
 
     /// Replaces the contents, after the work queued so far, and waits for that.
-    pub fn upload<T: DeviceCopy>(&mut self, queue: &Queue, values: &[T]) -> Result<Address> {
+    pub fn upload<T: Plain>(&mut self, queue: &Queue, values: &[T]) -> Result<Address> {
         let bytes = size_of_val(values);
         let address = self.reserve(queue, bytes)?;
         if bytes > 0 {
@@ -69,21 +66,24 @@ impl DeviceMemory {
         Ok(address)
     }
 
-    /// Reads from `offset` on, after the work queued so far. `T` must be valid for any bits.
-    pub fn download<T: DeviceCopy>(
-        &self,
-        queue: &Queue,
-        offset: usize,
-        values: &mut [T],
-    ) -> Result<()> {
-        let bytes = size_of_val(values);
-        assert!(offset + bytes <= self.bytes());
+    /// Reads `count` values from byte `offset` on, after the work queued so far.
+    pub fn download<T: Plain>(&self, queue: &Queue, offset: usize, count: usize) -> Result<Vec<T>> {
+        let mut values = Vec::<T>::with_capacity(count);
+        let bytes = count * size_of::<T>();
+        assert!(offset.checked_add(bytes).is_some_and(|end| end <= self.bytes()));
         let from = self.address() + offset as Address;
-        // SAFETY: both sides hold `bytes`, and the wait ends the copy within the borrow.
-        call(unsafe {
-            sys::cuMemcpyDtoHAsync_v2(values.as_mut_ptr().cast(), from, bytes, queue.raw())
-        })?;
-        queue.wait()
+        // SAFETY: both sides hold `bytes`, the wait ends the copy, and any bits are a `T`.
+        unsafe {
+            let copied = call(sys::cuMemcpyDtoHAsync_v2(
+                values.as_mut_ptr().cast(),
+                from,
+                bytes,
+                queue.raw(),
+            ));
+            copied.and(queue.wait())?;
+            values.set_len(count);
+        }
+        Ok(values)
     }
 
     /// Makes room for `bytes` and queues their clearing.
@@ -122,7 +122,7 @@ impl<Key: Clone + PartialEq> Cached<Key> {
     }
 }
 
-impl<T: DeviceCopy + PartialEq> Cached<Vec<T>> {
+impl<T: Plain + PartialEq> Cached<Vec<T>> {
     /// Where the device has a copy of `values`.
     pub fn copy_of(&mut self, queue: &Queue, values: &Vec<T>) -> Result<Address> {
         self.get(values, |memory| memory.upload(queue, values))

@@ -1,54 +1,82 @@
-//! The embedded PTX, loaded into a context when it is first needed.
+//! Code in a context: the embedded PTX, loaded when it is first needed, and a user's own.
 
 use std::collections::hash_map::Entry;
-use std::ffi::CStr;
+use std::ffi::{CStr, CString};
 use std::ptr;
+use std::sync::Arc;
 
-use cust::sys;
+use cust::sys::{self, CUfunction_attribute};
 
 use super::context::Handle;
 use super::driver::call;
-use super::{Current, Error, Result, process};
+use super::{Context, Current, Error, Result, process};
+use crate::kernels::KernelId;
 
-/// Source, length and NUL-terminated PTX.
-static PTX: &[(&str, usize, &str)] = include!(concat!(env!("OUT_DIR"), "/ptx.rs"));
+/// File, length, and NUL-terminated PTX, deflated.
+static PTX: &[(&str, usize, &[u8])] = include!(concat!(env!("OUT_DIR"), "/ptx.rs"));
 
-/// A built-in kernel.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Kernel {
-    /// A file in kernels/.
-    pub source: &'static str,
-    pub length: usize,
-    pub name: &'static CStr,
+/// Valid for as long as the context. Takes the context's lock, so callers keep the result.
+pub(super) fn load_built_in(current: &Current, id: KernelId) -> Result<Handle<sys::CUfunc_st>> {
+    let mut modules = current.modules().lock().unwrap();
+    let module = match modules.entry((id.file, id.length)) {
+        Entry::Occupied(loaded) => loaded.into_mut(),
+        Entry::Vacant(place) => {
+            let embedded = PTX.iter().find(|(file, length, _)| (*file, *length) == *place.key());
+            let (.., deflated) = embedded.expect("plans use only the lengths that were built");
+            let ptx = miniz_oxide::inflate::decompress_to_vec(deflated).expect("build.rs made it");
+            let started = std::time::Instant::now();
+            let module = load_module(current, &ptx)?;
+            let (file, length, time) = (id.file, id.length, started.elapsed());
+            gst::info!(crate::CAT, "The driver loaded {file}.cu (length {length}) in {time:.1?}");
+            place.insert(module)
+        }
+    };
+    find_function(current, module, id.name)
 }
 
-impl Kernel {
-    pub const fn new(source: &'static str, name: &'static CStr) -> Self {
-        Self { source, length: crate::kernel_modules::NO_LENGTH, name }
-    }
+/// A user's code.
+pub struct Module {
+    context: Context,
+    handle: Handle<sys::CUmod_st>,
+}
 
-    pub const fn of_length(self, length: usize) -> Self {
-        Self { length, ..self }
+impl Module {
+    /// # Safety
+    ///
+    /// `image` must be a whole cubin, or PTX that ends in a NUL.
+    pub unsafe fn load(current: &Current, image: &[u8]) -> Result<Self> {
+        Ok(Self { handle: load_module(current, image)?, context: current.context().clone() })
     }
+}
 
-    /// Valid for as long as the context. Takes the context's lock, so callers keep the result.
-    pub(super) fn load(&self, current: &Current) -> Result<Handle<sys::CUfunc_st>> {
-        let mut modules = current.modules().lock().unwrap();
-        let module = match modules.entry((self.source, self.length)) {
-            Entry::Occupied(loaded) => loaded.into_mut(),
-            Entry::Vacant(place) => {
-                let embedded =
-                    PTX.iter().find(|(source, length, _)| (*source, *length) == *place.key());
-                let (.., ptx) = embedded.expect("plans use only the modules of kernels/modules.rs");
-                place.insert(load_module(current, ptx.as_bytes())?)
-            }
-        };
-        find_function(current, module, self.name)
+impl Drop for Module {
+    fn drop(&mut self) {
+        // SAFETY: its functions hold it, and each buffer's launch was waited for.
+        self.context.release(|| unsafe { sys::cuModuleUnload(self.handle.0) });
+    }
+}
+
+/// A user's kernel.
+pub struct Function {
+    pub(super) handle: Handle<sys::CUfunc_st>,
+    /// The largest block that it can have on this GPU.
+    pub most_threads: usize,
+    pub module: Arc<Module>,
+}
+
+impl Function {
+    pub fn find(current: &Current, module: &Arc<Module>, symbol: &str) -> Result<Self> {
+        let handle = find_function(current, &module.handle, symbol)?;
+        let (attribute, mut most_threads) =
+            (CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, 0);
+        // SAFETY: the function's context is current, and the pointer is to a local.
+        call(unsafe { sys::cuFuncGetAttribute(&mut most_threads, attribute, handle.0) })?;
+        Ok(Self { handle, most_threads: most_threads as usize, module: module.clone() })
     }
 }
 
 /// `image` is a cubin, or PTX that ends in a NUL.
-pub(super) fn load_module(_: &Current, image: &[u8]) -> Result<Handle<sys::CUmod_st>> {
+fn load_module(_: &Current, image: &[u8]) -> Result<Handle<sys::CUmod_st>> {
     use sys::CUjit_option::{CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
     let (mut module, mut log) = (ptr::null_mut(), [0_u8; 4096]);
     let mut options = [CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
@@ -75,12 +103,12 @@ pub(super) fn load_module(_: &Current, image: &[u8]) -> Result<Handle<sys::CUmod
     Ok(Handle(module))
 }
 
-pub(super) fn find_function(
+fn find_function(
     _: &Current,
     module: &Handle<sys::CUmod_st>,
-    name: &CStr,
+    name: &str,
 ) -> Result<Handle<sys::CUfunc_st>> {
-    let mut function = ptr::null_mut();
+    let (mut function, name) = (ptr::null_mut(), CString::new(name).unwrap_or_default());
     // SAFETY: the module is loaded in the current context.
     call(unsafe { sys::cuModuleGetFunction(&mut function, module.0, name.as_ptr()) })?;
     Ok(Handle(function))

@@ -27,6 +27,31 @@ pub fn is_forked() -> bool {
     owner != 0 && owner != std::process::id()
 }
 
+/// Holds something of another library's whose clean-up calls the driver. A forked child leaks it.
+#[derive(Clone, PartialEq)]
+pub struct ParentOnly<T>(Option<T>);
+
+impl<T> ParentOnly<T> {
+    pub fn new(value: T) -> Self {
+        Self(Some(value))
+    }
+}
+
+impl<T> std::ops::Deref for ParentOnly<T> {
+    type Target = T;
+    fn deref(&self) -> &T {
+        self.0.as_ref().expect("only `drop` takes the value")
+    }
+}
+
+impl<T> Drop for ParentOnly<T> {
+    fn drop(&mut self) {
+        if is_forked() {
+            std::mem::forget(self.0.take());
+        }
+    }
+}
+
 /// Changes just before each fork and again after it.
 pub fn fork_steps() -> u64 {
     FORK_STEPS.load(SeqCst)

@@ -7,37 +7,25 @@ use std::ffi::c_void;
 use std::ops::Range;
 use std::ptr;
 
-use cust::memory::DeviceCopy;
 use cust::sys::{self, CUmemorytype};
 
 use super::context::Handle;
 use super::driver::call;
-use super::module::Kernel;
+use super::module::load_built_in;
 use super::stream::Stream;
-use super::{Address, Current, Result};
-use crate::frame::Plane;
+use super::{Address, Current, Function, Result};
+use crate::kernels::common::{CopyParams, VECTOR_BYTES, copy_rows};
+use crate::kernels::{Kernel, KernelId, Plain};
+use crate::layout::Plane;
 
 /// The kernels that one element has looked up, so that its frames take no shared lock.
-pub(super) type Functions = RefCell<HashMap<Kernel, Handle<sys::CUfunc_st>>>;
+pub(super) type Functions = RefCell<HashMap<KernelId, Handle<sys::CUfunc_st>>>;
 
 /// Blocks in the grid, and threads in a block.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Shape {
+pub struct LaunchSize {
     pub grid: [usize; 3],
     pub block: [usize; 3],
-}
-
-impl Shape {
-    /// Blocks of 256 threads, which take several rows each if the rows are short.
-    pub fn for_rows(threads_across: usize, rows: usize) -> Self {
-        let width = threads_across.next_power_of_two().min(256);
-        Self::covering([threads_across, rows, 1], [width, 256 / width, 1])
-    }
-
-    /// Enough blocks of `block` threads for `threads` on each axis.
-    pub fn covering(threads: [usize; 3], block: [usize; 3]) -> Self {
-        Self { grid: [0, 1, 2].map(|axis| threads[axis].div_ceil(block[axis])), block }
-    }
 }
 
 #[derive(Clone, Copy)]
@@ -72,41 +60,71 @@ impl Queue<'_> {
         self.stream.wait(self.current)
     }
 
-    pub(super) fn function(&self, kernel: Kernel) -> Result<sys::CUfunction> {
-        Ok(match self.functions.borrow_mut().entry(kernel) {
+    fn function(&self, id: KernelId) -> Result<sys::CUfunction> {
+        Ok(match self.functions.borrow_mut().entry(id) {
             Entry::Occupied(known) => known.get().0,
-            Entry::Vacant(place) => place.insert(kernel.load(self.current)?).0,
+            Entry::Vacant(place) => place.insert(load_built_in(self.current, id)?).0,
         })
     }
 
+    /// Finds out whether the driver takes the kernel's PTX.
+    pub fn load<P>(&self, kernel: Kernel<P>) -> Result<()> {
+        self.function(kernel.id).map(drop)
+    }
+
+    /// Launches a grid of that many blocks.
+    ///
     /// # Safety
     ///
-    /// `params` must mirror the kernel's struct, `shape` must be one that it was written for, and
-    /// all the memory that it will touch must stay allocated until the stream has been waited for.
-    pub(super) unsafe fn launch<P: DeviceCopy>(
+    /// The grid must be one that the kernel was written for, and all the memory that it will touch
+    /// must stay allocated until the stream has been waited for.
+    pub unsafe fn launch<P: Plain>(
         &self,
-        kernel: Kernel,
-        shape: Shape,
+        kernel: Kernel<P>,
+        grid: [usize; 3],
         params: &P,
     ) -> Result<()> {
+        let size = LaunchSize { grid, block: [kernel.block[0], kernel.block[1], 1] };
+        let function = self.function(kernel.id)?;
+        // SAFETY: the kernel was declared with `P` and this block; the rest is the caller's promise.
+        unsafe { self.launch_raw(function, size, ptr::from_ref(params).cast(), size_of::<P>()) }
+    }
+
+    /// Launches enough blocks for that many threads on each axis.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Self::launch`].
+    pub unsafe fn launch_threads<P: Plain>(
+        &self,
+        kernel: Kernel<P>,
+        [x, y, z]: [usize; 3],
+        params: &P,
+    ) -> Result<()> {
+        let grid = [x.div_ceil(kernel.block[0]), y.div_ceil(kernel.block[1]), z];
         // SAFETY: the caller's promise.
-        unsafe {
-            self.launch_function(
-                self.function(kernel)?,
-                shape,
-                ptr::from_ref(params).cast(),
-                size_of::<P>(),
-            )
-        }
+        unsafe { self.launch(kernel, grid, params) }
     }
 
     /// # Safety
     ///
-    /// As for [`Self::launch`], with the kernel's arguments packed in `bytes` at `arguments`.
-    pub(super) unsafe fn launch_function(
+    /// As for [`Self::launch`], with `arguments` packed as the function takes them.
+    pub unsafe fn launch_function(
+        &self,
+        function: &Function,
+        size: LaunchSize,
+        arguments: &[u8],
+    ) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            self.launch_raw(function.handle.0, size, arguments.as_ptr().cast(), arguments.len())
+        }
+    }
+
+    unsafe fn launch_raw(
         &self,
         function: sys::CUfunction,
-        shape: Shape,
+        size: LaunchSize,
         arguments: *const c_void,
         mut bytes: usize,
     ) -> Result<()> {
@@ -117,7 +135,7 @@ impl Queue<'_> {
         // The driver refuses an empty buffer of arguments.
         let extra = if bytes == 0 { ptr::null_mut() } else { extra.as_mut_ptr() };
         let ([gx, gy, gz], [bx, by, bz]) =
-            (shape.grid.map(|n| n as u32), shape.block.map(|n| n as u32));
+            (size.grid.map(|n| n as u32), size.block.map(|n| n as u32));
         // SAFETY: the function belongs to the current context; the rest is the caller's promise.
         call(unsafe {
             sys::cuLaunchKernel(
@@ -136,10 +154,52 @@ impl Queue<'_> {
         })
     }
 
+    /// Copies rows within the device. `to` may be `from`, to swap bytes in place.
+    ///
     /// # Safety
     ///
     /// Both planes must hold `rows` and stay allocated until the stream has been waited for.
-    pub(super) unsafe fn copy_rows(
+    pub unsafe fn copy_rows(
+        &self,
+        [to, from]: [Plane<Address>; 2],
+        row_bytes: usize,
+        rows: Range<usize>,
+        swaps_bytes: bool,
+    ) -> Result<()> {
+        if rows.is_empty() {
+            return Ok(());
+        }
+        let [target, source] =
+            [to, from].map(|plane| plane.data + (rows.start * plane.stride) as Address);
+        if to.stride == row_bytes && from.stride == row_bytes && !swaps_bytes {
+            // SAFETY: the caller's promise.
+            return call(unsafe {
+                sys::cuMemcpyDtoDAsync_v2(target, source, row_bytes * rows.len(), self.raw())
+            });
+        }
+        // The driver's 2-D copy within a device may refuse a stride that it did not choose itself.
+        let params = CopyParams {
+            to: target.into(),
+            from: source.into(),
+            to_stride: to.stride as u32,
+            from_stride: from.stride as u32,
+            row_bytes: row_bytes as u32,
+            rows: rows.len() as u32,
+            swaps_bytes: swaps_bytes.into(),
+        };
+        let across = row_bytes.div_ceil(VECTOR_BYTES);
+        // SAFETY: the kernel stays inside those rows; the rest is the caller's promise.
+        unsafe {
+            self.launch_threads(copy_rows().for_rows_of(across), [across, rows.len(), 1], &params)
+        }
+    }
+
+    /// Copies rows to the device or from it.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Self::copy_rows`].
+    pub(super) unsafe fn transfer_rows(
         &self,
         to: Plane<Location>,
         from: Plane<Location>,
@@ -168,9 +228,6 @@ impl Queue<'_> {
                 }
                 (Host(to), Device(from)) if is_packed => {
                     sys::cuMemcpyDtoHAsync_v2(to.cast(), from, bytes, stream)
-                }
-                (Device(to), Device(from)) if is_packed => {
-                    sys::cuMemcpyDtoDAsync_v2(to, from, bytes, stream)
                 }
                 (target, source) => {
                     let (target, source) = (describe(target), describe(source));

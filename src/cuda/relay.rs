@@ -1,6 +1,6 @@
 //! Pinned memory through which a large pageable input goes to the device.
 //!
-//! The driver would do the same on one thread, which is slower than the bus. Here several copy.
+//! The driver would do the same on one thread, which is slower than PCIe. Here several copy.
 
 use std::ops::Range;
 
@@ -8,64 +8,49 @@ use rayon::prelude::*;
 
 use super::queue::Location;
 use super::{Context, HostBlock, Queue, Result};
-use crate::frame::{Plane, PlaneShape, Stack};
+use crate::layout::{Plane, PlaneShape};
 use crate::workers;
 
 /// Below this, waking the other cores costs more than they save.
 const LEAST_BYTES: usize = 2 << 20;
 const TASK_BYTES: usize = 128 << 10;
 
-#[derive(Default)]
-pub(super) struct Relay(Option<HostBlock>);
-
-/// The relay's room for one buffer, laid out as on the device.
-pub(super) struct Room<'a> {
-    block: &'a HostBlock,
-    planes: Vec<Plane<Location>>,
-}
+/// Laid out as the frame is on the device.
+pub(super) struct Relay(HostBlock);
 
 impl Relay {
-    /// `None` where a relay would not pay.
-    pub fn room(&mut self, context: &Context, stack: &Stack) -> Option<Room<'_>> {
-        let bytes = stack.bytes;
+    /// `spare` if that is large enough. `None` where a relay would not pay.
+    pub fn for_frame(context: &Context, bytes: usize, spare: Option<Self>) -> Option<Self> {
         if bytes < LEAST_BYTES || !context.device().can_pin || !context.device().can_overlap {
             return None;
         }
-        if self.0.as_ref().is_none_or(|block| block.bytes() < bytes) {
-            self.0 = HostBlock::new(bytes, Some(context.clone()));
-        }
-        let block = self.0.as_ref()?;
-        let start = block.access();
-        let place = |plane: &Plane<usize>| Plane {
-            data: Location::Host(start.wrapping_add(plane.data)),
-            stride: plane.stride,
-        };
-        Some(Room { block, planes: stack.planes.iter().map(place).collect() })
+        let spare = spare.filter(|relay| relay.0.bytes() >= bytes);
+        spare.or_else(|| HostBlock::new(bytes, Some(context.clone())).map(Self))
     }
-}
 
-impl Room<'_> {
-    /// Copies rows of a plane in, and returns the plane from which `queue` can upload them.
+    /// Copies rows of a plane in at `place`, and returns the plane from which `queue` can upload them.
     ///
     /// # Safety
     ///
-    /// `from` must be on the host with that plane's shape, and each row must come only once.
+    /// `from` must be on the host, both planes must hold `rows`, and each row must come only once.
     pub unsafe fn fill(
         &self,
         queue: &Queue,
-        plane: usize,
+        place: Plane<usize>,
         from: Plane<Location>,
         row_bytes: usize,
         rows: Range<usize>,
     ) -> Result<Plane<Location>> {
+        let start = self.0.start().wrapping_add(place.data);
+        let to = Plane { data: Location::Host(start), stride: place.stride };
         // SAFETY: the caller's promise.
-        unsafe { copy_rows(self.planes[plane], from, row_bytes, rows) };
+        unsafe { copy_rows(to, from, row_bytes, rows) };
         // A fork since the pin may have sent those writes to pages that the GPU does not see.
-        if self.block.needs_pinning() {
+        if self.0.needs_pinning() {
             queue.wait()?;
-            self.block.access();
+            self.0.access();
         }
-        Ok(self.planes[plane])
+        Ok(to)
     }
 }
 

@@ -1,29 +1,9 @@
-//! The GStreamer side: properties, caps and buffers. No driver calls and no arithmetic.
+//! One folder for each element: its settings, its plan, and that plan on the CPU and on the GPU.
 
-mod add;
-mod base;
-mod fftfilter;
-mod files;
+pub mod add;
+pub mod fftfilter;
 mod kernel;
-mod properties;
 
-use glib::prelude::*;
-use once_cell::sync::Lazy;
+use crate::base::Element;
 
-pub use base::video_layout;
-
-pub static CAT: Lazy<gst::DebugCategory> = Lazy::new(|| {
-    gst::DebugCategory::new("rscuda", gst::DebugColorFlags::empty(), Some("CUDA elements"))
-});
-
-pub fn register(plugin: &gst::Plugin) -> Result<(), glib::BoolError> {
-    [
-        ("cudaadd", add::Add::static_type()),
-        ("cudafftfilter", fftfilter::FftFilter::static_type()),
-        ("cudakernel", kernel::Kernel::static_type()),
-    ]
-    .into_iter()
-    .try_for_each(|(name, element)| {
-        gst::Element::register(Some(plugin), name, gst::Rank::NONE, element)
-    })
-}
+pub(crate) static ALL: [&Element; 3] = [&add::ELEMENT, &fftfilter::ELEMENT, &kernel::ELEMENT];

@@ -3,6 +3,7 @@
 import ctypes
 import importlib
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from ctypes import c_void_p
 
 import numpy as np
@@ -40,3 +41,19 @@ for _ in range(2):
     assert current()[0] is not None
     run_plugin()
 assert int(numbers.sum()) == 499_500
+
+if library == "torch":
+    # Whole pipelines, with their allocations and waits, while a graph is being captured.
+    graph, sizes = module.cuda.CUDAGraph(), ["width=320,height=240", "width=1920,height=1080"]
+    pipelines = [
+        f"videotestsrc num-buffers=5 ! video/x-raw,{size} ! cudafftfilter backend=cuda mode={mode}"
+        " ! cudaadd backend=cuda ! fakesink"
+        for size in sizes
+        for mode in ("lowpass", "autonotch", "deconvolve")
+    ]
+    with module.cuda.graph(graph), ThreadPoolExecutor(3) as threads:
+        numbers += 1
+        list(threads.map(play, pipelines))
+        numbers *= 2
+    graph.replay()
+    assert int(numbers.sum()) == 1_001_000

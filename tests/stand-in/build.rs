@@ -1,58 +1,49 @@
 //! Builds libcuda.so.1 from driver/ and the plugin's kernels, compiled for the host.
 
 use std::path::PathBuf;
-use std::process::{Child, Command};
+use std::process::Command;
 
-include!("../../kernels/modules.rs");
+#[path = "../../support/kernel_build.rs"]
+mod kernel_build;
 
-fn finish(mut compiler: Child) {
-    assert!(compiler.wait().expect("the compiler ran").success(), "the stand-in did not compile");
-}
+use kernel_build::{Job, Module};
 
 fn main() {
     println!("cargo::rerun-if-changed=driver");
     println!("cargo::rerun-if-changed=../../kernels");
+    if cfg!(clippy) {
+        return;
+    }
     let out_dir = PathBuf::from(std::env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
     let tool = cc::Build::new().cpp(true).opt_level(1).debug(false).get_compiler();
-    let compiler = || -> Command {
+    let job = |source: PathBuf, name: &str, defines: &[String]| {
         let mut command = tool.to_command();
-        command.args(["-std=c++14", "-Idriver", "-I../../kernels", "-Werror", "-Wno-sign-compare"]);
+        command.args(["-c", "-std=c++14", "-Werror", "-Wno-sign-compare"]).args(defines);
         // Fortified longjmp refuses to change stacks, and fusing would change cudaadd's rounding.
         command.args(["-U_FORTIFY_SOURCE", "-ffp-contract=off", "-fno-strict-aliasing", "-fwrapv"]);
-        command
+        Job { command, source, output: out_dir.join(name).with_extension("o") }
     };
 
-    let mut units: Vec<(String, Vec<String>)> = Vec::new();
-    for file in ["blocks", "contexts", "controls", "memory", "modules", "streams", "unused"] {
-        units.push((file.into(), vec![format!("driver/{file}.cpp")]));
-    }
-    for (source, lengths) in MODULES {
-        units.extend(lengths.iter().map(|length| {
-            let arguments = [
-                format!("-DSOURCE={source}.cu"),
-                format!("-DLENGTH={length}"),
-                "driver/kernel.cpp".into(),
-            ];
-            (format!("{source}_{length}"), arguments.into())
-        }));
-    }
+    kernel_build::write_headers(&out_dir);
+    let mut jobs: Vec<_> =
+        ["blocks", "contexts", "controls", "memory", "modules", "streams", "unused"]
+            .map(|name| job(format!("driver/{name}.cpp").into(), name, &[]))
+            .into();
+    jobs.extend(Module::all().map(|module| {
+        // The builds of one file at several lengths define the same names.
+        let wrapper = out_dir.join(module.name()).with_extension("cpp");
+        let text =
+            format!("#include <platform.h>\nnamespace {{\n#include <{}.cu>\n}}\n", module.file);
+        std::fs::write(&wrapper, text).expect("the build folder is writable");
+        job(wrapper, &module.name(), &module.defines)
+    }));
 
-    let mut link = compiler();
-    for batch in units.chunks(std::thread::available_parallelism().map_or(1, usize::from)) {
-        let start = |(name, arguments): &(String, Vec<String>)| {
-            let object = out_dir.join(name).with_extension("o");
-            link.arg(&object);
-            compiler()
-                .arg("-c")
-                .args(arguments)
-                .arg("-o")
-                .arg(object)
-                .spawn()
-                .expect("a C++ compiler is installed")
-        };
-        batch.iter().map(start).collect::<Vec<_>>().into_iter().for_each(finish);
-    }
+    let mut link: Command = tool.to_command();
+    link.args(jobs.iter().map(|job| &job.output));
+    let folders = ["driver".into(), "../../kernels".into(), "../../kernels/common".into()];
+    kernel_build::run(jobs, &[&folders[..], std::slice::from_ref(&out_dir)].concat());
     // Without -Bsymbolic, a test that links the plugin's forwarders would capture calls in here.
     link.args(["-shared", "-pthread", "-Wl,-soname,libcuda.so.1", "-Wl,-Bsymbolic", "-o"]);
-    finish(link.arg(out_dir.join("libcuda.so.1")).spawn().expect("a C++ compiler is installed"));
+    let status = link.arg(out_dir.join("libcuda.so.1")).status();
+    assert!(status.is_ok_and(|status| status.success()), "the stand-in did not link");
 }

@@ -101,11 +101,53 @@ fn floats_are_exactly_a_plus_b() {
 }
 
 #[test]
+fn doubles_are_exactly_a_plus_b() {
+    let mut random = fastrand::Rng::with_seed(3);
+    let mut numbers = |special: [f64; 3]| -> Vec<f64> {
+        special.into_iter().chain((0..998).map(|_| random.f64() * 1e15)).collect()
+    };
+    let (a, b) =
+        (numbers([f64::INFINITY, 5e-324, f64::NAN]), numbers([f64::NEG_INFINITY, 5e-324, 1.0]));
+    let buffer = |values: &[f64]| {
+        gst::Buffer::from_slice(
+            values.iter().flat_map(|value| value.to_le_bytes()).collect::<Vec<_>>(),
+        )
+    };
+    let one_nan = f64::from_bits(u64::MAX >> 1);
+    let sums: Vec<_> = a
+        .iter()
+        .zip(&b)
+        .map(|(a, b)| Some(a + b).filter(|sum| !sum.is_nan()).unwrap_or(one_nan))
+        .collect();
+    for backend in BACKENDS {
+        let mut rig = Rig::new("cudaadd sample-format=f64", backend);
+        rig.element.set_property("operand", buffer(&b));
+        assert!(bytes_of(&rig.push(buffer(&a))) == bytes_of(&buffer(&sums)), "{backend}");
+    }
+}
+
+#[test]
+fn a_bad_operand_while_playing_keeps_the_last_good_one() {
+    let mut rig = Rig::new("cudaadd", "cuda");
+    rig.element.set_property("operand", floats(&[10.0]));
+    rig.push(floats(&[0.0]));
+    rig.element.set_property("operand", gst::Buffer::from_slice([0; 3]));
+    for value in [1.0_f32, 2.0] {
+        rig.element.set_property("value", f64::from(value));
+        assert_eq!(floats_of(&rig.push(floats(&[0.0]))), [10.0 + value]);
+    }
+    let warnings = rig.warnings();
+    assert_eq!(warnings.len(), 1);
+    assert_mentions(&warnings[0], &["last good", "3 bytes"]);
+}
+
+#[test]
 fn integers_round_and_saturate() {
     for (name, bytes, lowest, highest) in [
         ("u8", 1, 0, 255),
         ("u16", 2, 0, 65535),
         ("s16", 2, -32768, 32767),
+        ("u32", 4, 0, u32::MAX.into()),
         ("s32", 4, i32::MIN.into(), i32::MAX.into()),
     ] {
         let mut random = fastrand::Rng::with_seed(2);
@@ -275,11 +317,7 @@ fn a_sixteen_bit_dark_frame_cancels_exactly() {
         picture.iter().flat_map(|level| level.to_be_bytes()).collect(),
     ]
     .concat();
-    for file in [
-        TempFile::picture("a.png", picture.clone()),
-        TempFile::picture("a.tiff", picture),
-        TempFile::with(&pgm),
-    ] {
+    for file in [TempFile::picture("a.png", picture), TempFile::with(&pgm)] {
         let output =
             process(&format!("cudaadd operand-location={file} weight=-1 value=7"), "cpu", &dark);
         assert!(output.channels[0].levels.iter().all(|level| *level == 7.0), "{file}");

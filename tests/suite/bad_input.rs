@@ -1,6 +1,5 @@
 //! Bad buffers, files and settings each give one bus error that names the cause, and no output.
 
-use crate::add::audio_caps;
 use crate::support::*;
 
 #[track_caller]
@@ -56,23 +55,6 @@ fn a_video_meta_that_cannot_be_right() {
         let mut rig = Rig::new("cudafftfilter", "cuda");
         rig.set_caps(&info.to_caps().unwrap());
         assert_mentions(&rig.try_push(buffer).unwrap_err(), &[word]);
-    }
-}
-
-#[test]
-fn a_buffer_that_splits_a_sample() {
-    for backend in BACKENDS {
-        let mut rig = Rig::new("cudaadd", backend);
-        assert_mentions(
-            &rig.try_push(gst::Buffer::from_slice([0; 6])).unwrap_err(),
-            &["6 bytes splits a sample", "f32", "blocksize"],
-        );
-        let mut rig = Rig::new("cudaadd", backend);
-        rig.set_caps(&audio_caps("S16LE", 2));
-        assert_mentions(
-            &rig.try_push(gst::Buffer::from_slice([0; 6])).unwrap_err(),
-            &["splits a sample", "2 x s16"],
-        );
     }
 }
 

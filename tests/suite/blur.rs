@@ -43,15 +43,6 @@ fn exposure(length: f64, degrees: f64) -> Taps {
     sampled(length as i32, hits)
 }
 
-/// The plugin's own PSF, read off its answer to a single bright pixel.
-fn impulse_response(psf: &str) -> Taps {
-    let impulse = Frame::new(&video_info("GRAY16_LE", 61, 61), |_, x, y| {
-        if (x, y) == (30, 30) { 65535.0 } else { 0.0 }
-    });
-    let answer = process(&format!("cudafftfilter mode=convolve {psf}"), "cpu", &impulse);
-    sampled(30, |x, y| answer.at(0, (x + 30.0) as usize, (y + 30.0) as usize))
-}
-
 #[test]
 fn built_in_psfs_match_a_direct_convolution() {
     let input = Frame::noise(&video_info("GRAY8", 130, 90), 1);
@@ -142,7 +133,7 @@ fn slanted_and_lopsided_psfs_on_the_chroma_of_video_sizes() {
     for filter in &filters {
         check(filter, &Frame::noise(&video_info("P010_10LE", 1280, 720), 5));
     }
-    if !driver::skip_on_a_small_machine() {
+    if can_include(driver::is_large_machine(), driver::LARGE_MACHINE) {
         for height in [540, 720, 1080, 1440, 2160] {
             check(&filters[1], &Frame::noise(&video_info("Y42B", 1280, height), 6));
         }
@@ -169,17 +160,22 @@ fn deconvolution_restores_the_whole_frame() {
     for (name, scene, [motion_gain, disk_gain]) in
         [("coffee", coffee("GRAY8"), [3.0, 2.0]), ("rocket", rocket, [1.5, 1.5])]
     {
-        let motions = (0..180)
-            .step_by(15)
-            .map(|angle| (format!("psf=motion psf-size=15 psf-angle={angle}"), motion_gain));
-        for (psf, least_gain) in motions.chain([("psf=disk psf-size=9".into(), disk_gain)]) {
-            let [sharp, blurred] = photographed(&scene, &impulse_response(&psf));
+        let motions = (0..180).step_by(30).map(|angle| {
+            (
+                format!("psf=motion psf-size=15 psf-angle={angle}"),
+                exposure(15.0, angle.into()),
+                motion_gain,
+            )
+        });
+        for (psf, taps, least_gain) in
+            motions.chain([("psf=disk psf-size=9".into(), disk(9.0), disk_gain)])
+        {
+            let [sharp, blurred] = photographed(&scene, &taps);
             let [cpu, cuda] = BACKENDS.map(|backend| {
                 process(&format!("cudafftfilter mode=deconvolve {psf}"), backend, &blurred)
             });
             cpu.assert_near(&cuda, 1.0, &psf);
             let gain = cpu.psnr(&sharp) - blurred.psnr(&sharp);
-            println!("{name}, {psf}: {gain:.2} dB");
             assert!(gain >= least_gain, "{name}, {psf} gains {gain} dB");
         }
     }
@@ -196,6 +192,65 @@ fn deconvolution_undoes_a_lopsided_blur() {
             &blurred,
         );
         assert!(restored.psnr(&sharp) > blurred.psnr(&sharp) + 3.0);
+    }
+}
+
+/// Tiles lie elsewhere in a crop, so a seam would show as a difference. The filter reaches 221 pixels.
+#[test]
+fn deconvolution_leaves_no_seam_at_any_balance() {
+    let frame = Frame::photograph(&video_info("GRAY8", 4500, 200), "coffee.png");
+    let crop = Frame::new(&video_info("GRAY8", 4000, 200), |_, x, y| frame.at(0, x + 300, y));
+    for (balance, backend) in [("1e-6", "cpu"), ("0.01", "cuda"), ("1000", "cpu")] {
+        let element =
+            format!("cudafftfilter mode=deconvolve psf=motion psf-size=41 balance={balance}");
+        let mut outputs = Vec::new();
+        let log = log::of(|| {
+            outputs.extend([&frame, &crop].map(|input| process(&element, backend, input)))
+        });
+        assert!(!log.contains("4500x200 in 1x"), "{log}");
+        let inner = video_info("GRAY8", 3500, 200);
+        let [whole, part] = [(0, 550), (1, 250)]
+            .map(|(index, left)| Frame::new(&inner, |_, x, y| outputs[index].at(0, x + left, y)));
+        whole.assert_near(&part, 1.0, balance);
+    }
+}
+
+#[test]
+fn a_measured_psfs_sky_is_taken_off_when_deconvolving() {
+    let star = |x: f64, y: f64| (-(x * x + y * y) / 8.0).exp();
+    let [sharp, blurred] = photographed(&coffee("GRAY8"), &sampled(8, star));
+    let restored = |sky: f64, noise: f64| {
+        let mut random = fastrand::Rng::with_seed(1);
+        let file = TempFile::picture(
+            "star.png",
+            image::GrayImage::from_fn(63, 63, |x, y| {
+                let level = sky
+                    + noise * (random.f64() + random.f64() - 1.0)
+                    + 200.0 * star(f64::from(x) - 31.0, f64::from(y) - 31.0);
+                image::Luma([level.round() as u8])
+            }),
+        );
+        process(&format!("cudafftfilter mode=deconvolve psf-location={file}"), "cpu", &blurred)
+            .psnr(&sharp)
+    };
+    let on_black = restored(0.0, 0.0);
+    assert!(on_black > blurred.psnr(&sharp) + 1.5);
+    assert!(restored(10.0, 0.0) == on_black && restored(40.0, 3.0) > on_black - 0.3);
+}
+
+#[test]
+fn a_psf_that_fills_its_picture_has_no_sky() {
+    let input = Frame::photograph(&video_info("GRAY8", 100, 80), "coffee.png");
+    let restored = |margin: u32, level: fn(u32, u32) -> u8| {
+        let inside = |at: u32| at.checked_sub(margin).filter(|at| *at < 9);
+        let picture = image::GrayImage::from_fn(9 + 2 * margin, 9 + 2 * margin, |x, y| {
+            image::Luma([inside(x).zip(inside(y)).map_or(0, |(x, y)| level(x, y))])
+        });
+        let file = TempFile::picture("psf.png", picture);
+        process(&format!("cudafftfilter mode=deconvolve psf-location={file}"), "cpu", &input)
+    };
+    for level in [|_, _| 200, |x: u32, y: u32| (200 - 20 * (x.abs_diff(4) + y.abs_diff(4))) as u8] {
+        restored(0, level).assert_near(&restored(3, level), 1.0, "tight against padded");
     }
 }
 

@@ -17,11 +17,14 @@ fn offers_cuda_memory(rig: &Rig) -> bool {
         .any(|(_, features)| features.contains(FEATURE))
 }
 
-pub fn skip_without_cuda_memory() -> bool {
-    skip_unless(
-        offers_cuda_memory(&Rig::new("cudaadd", "cuda")),
-        "GStreamer's CUDA library, 1.22 or later",
-    )
+pub const CUDA_LIBRARY: &str = "GStreamer's CUDA library, 1.22 or later";
+
+pub fn has_cuda_memory() -> bool {
+    offers_cuda_memory(&Rig::new("cudaadd", "cuda"))
+}
+
+pub fn require_cuda_memory() {
+    require(has_cuda_memory(), CUDA_LIBRARY);
 }
 
 fn cuda_caps(frame: &Frame) -> gst::Caps {
@@ -82,11 +85,13 @@ fn the_cpu_offers_no_cuda_memory() {
 
 #[test]
 fn results_equal_those_in_system_memory() {
-    if skip_without_cuda_memory() {
-        return;
-    }
+    require_cuda_memory();
     // GStreamer 1.22 loses the V plane when it maps I420 of an odd height to the host.
-    let mut cases: Vec<_> = FORMATS[2..].iter().map(|format| video_info(format, 131, 74)).collect();
+    let offered = Rig::new("cudaadd", "cuda").source.peer_query_caps(None);
+    let mut cases: Vec<_> =
+        all_formats().iter().map(|format| video_info(format, 131, 74)).collect();
+    cases.retain(|info| offered.can_intersect(&cuda_caps(&Frame::new(info, |_, _, _| 0.0))));
+    assert!(cases.len() >= 26);
     cases.extend([video_info("NV12", 131, 75), video_info("NV12", 1366, 768)]);
     for info in cases {
         let frame = Frame::noise(&info, 1);
@@ -108,9 +113,7 @@ fn results_equal_those_in_system_memory() {
 
 #[test]
 fn no_pixel_crosses_the_bus_between_two_elements() {
-    if skip_without_cuda_memory() {
-        return;
-    }
+    require_cuda_memory();
     alone_on_stand_in(|| {
         let frame = Frame::noise(&video_info("NV12", 128, 64), 3);
         let (mut filter, mut add) =
@@ -129,9 +132,7 @@ fn no_pixel_crosses_the_bus_between_two_elements() {
 
 #[test]
 fn our_primary_context_is_offered_when_we_are_first() {
-    if skip_without_cuda_memory() {
-        return;
-    }
+    require_cuda_memory();
     let mut rig = Rig::stopped("cudaadd", "auto");
     rig.start().unwrap();
     let mut query = gst::query::Context::new(CONTEXT);
@@ -144,9 +145,7 @@ fn our_primary_context_is_offered_when_we_are_first() {
 
 #[test]
 fn one_foreign_context_serves_ten_pipelines_in_turn() {
-    if skip_without_cuda_memory() {
-        return;
-    }
+    require_cuda_memory();
     let (context, frame) = (foreign_context(0), Frame::noise(&video_info("NV12", 100, 60), 4));
     let expected = process("cudafftfilter", "cuda", &frame);
     for _ in 0..10 {
@@ -163,9 +162,7 @@ fn one_foreign_context_serves_ten_pipelines_in_turn() {
 
 #[test]
 fn buffers_may_come_from_any_context_or_from_none() {
-    if skip_without_cuda_memory() {
-        return;
-    }
+    require_cuda_memory();
     let frame = Frame::noise(&video_info("I420", 100, 60), 5);
     let element = "cudafftfilter mode=convolve psf=motion psf-size=9";
     let expected = process(element, "cuda", &frame);
@@ -183,9 +180,7 @@ fn buffers_may_come_from_any_context_or_from_none() {
 
 #[test]
 fn the_device_follows_the_pipelines_context() {
-    if skip_without_cuda_memory() {
-        return;
-    }
+    require_cuda_memory();
     alone_as("two", &[(driver::VARIABLE, "stand-in"), ("STAND_IN_DEVICES", "2")], || {
         assert!(offers_cuda_memory(&Rig::new("cudaadd", "cuda")));
         let mut rig = Rig::stopped("cudaadd", "cuda");
@@ -193,6 +188,57 @@ fn the_device_follows_the_pipelines_context() {
         rig.start().unwrap();
         rig.push(floats(&[1.0]));
         assert_eq!(["launches on device 0", "launches on device 1"].map(count), [0, 1]);
+    });
+}
+
+#[test]
+fn an_exclusive_device_is_used_in_the_pipelines_context() {
+    alone_as("exclusive", &[(driver::VARIABLE, "stand-in"), ("STAND_IN_EXCLUSIVE", "1")], || {
+        let mut rig = Rig::stopped("cudaadd value=1", "cuda");
+        require(offers_cuda_memory(&rig), CUDA_LIBRARY);
+        rig.element.set_context(&foreign_context(0));
+        rig.start().unwrap();
+        assert_eq!(floats_of(&rig.push(floats(&[1.0]))), [2.0]);
+        assert_eq!(count("retains of device 0"), 0);
+    });
+}
+
+/// As nvh264dec on device 0 would be.
+#[test]
+fn upstream_on_another_device_is_offered_no_pool_and_its_frames_are_copied_in() {
+    require_cuda_memory();
+    alone_as("two", &[(driver::VARIABLE, "stand-in"), ("STAND_IN_DEVICES", "2")], || {
+        let frame = Frame::noise(&video_info("NV12", 100, 60), 5);
+        let (mut decoder, context) = (Rig::new("cudaadd", "cuda"), foreign_context(0));
+        decoder.element.set_context(&context);
+        let input = on_device(&mut decoder, &frame);
+
+        let mut rig = Rig::stopped("cudaadd cuda-device-id=1 value=3", "cuda");
+        rig.source.add_probe(gst::PadProbeType::QUERY_UPSTREAM, move |_, info| {
+            let gst::QueryViewMut::Context(query) = info.query_mut().unwrap().view_mut() else {
+                return gst::PadProbeReturn::Ok;
+            };
+            query.set_context(&context);
+            gst::PadProbeReturn::Handled
+        });
+        rig.start().unwrap();
+        rig.set_caps(&cuda_caps(&frame));
+        assert!(rig.offered_pool().is_none());
+        Frame::from_buffer(&frame.info, &rig.push(input))
+            .assert_same(&reference::add(&frame, 3.0, &[], None), "copied in");
+        assert_eq!(["launches on device 0", "launches on device 1"].map(count), [0, 2]);
+    });
+}
+
+/// GStreamer 1.22 makes that copy on the default stream, and does not wait for it.
+#[test]
+fn work_follows_the_default_stream_on_which_an_input_may_be_being_copied() {
+    require_cuda_memory();
+    alone_on_stand_in(|| {
+        let mut rig = Rig::new("cudaadd", "cuda");
+        let input = on_device(&mut rig, &Frame::noise(&video_info("NV12", 100, 60), 5));
+        rig.push(input);
+        assert_eq!(count("waits for the default stream"), 1);
     });
 }
 
@@ -204,9 +250,8 @@ const OURS: &str = "cudafftfilter backend=cuda ! cudaadd backend=cuda value=5";
 
 #[test]
 fn between_cudaupload_and_cudadownload() {
-    if driver::skip_without_gpu() || skip_unless(has_elements(&["cudaupload"]), "nvcodec") {
-        return;
-    }
+    driver::require_gpu();
+    require(has_elements(&["cudaupload"]), "nvcodec");
     for size in ["width=1366,height=768", "width=3840,height=2160"] {
         let source = format!(
             "videotestsrc pattern=zone-plate kx2=20 ky2=20 kt=9 num-buffers=12 ! video/x-raw,format=NV12,{size}"
@@ -220,11 +265,8 @@ fn between_cudaupload_and_cudadownload() {
 
 #[test]
 fn after_nvh264dec() {
-    if driver::skip_without_gpu()
-        || skip_unless(has_elements(&["nvh264dec", "h264parse"]), "nvcodec and h264parse")
-    {
-        return;
-    }
+    driver::require_gpu();
+    require(has_elements(&["nvh264dec", "h264parse"]), "nvcodec and h264parse");
     let source = format!(
         "filesrc location={} ! h264parse ! nvh264dec",
         project_file("tests/pictures/pan.h264").display()
@@ -241,14 +283,11 @@ fn after_nvh264dec() {
 /// cudascale reads on a stream of its own and lets go of its input before that is done.
 #[test]
 fn before_an_element_that_does_not_wait() {
-    if driver::skip_on_a_small_machine()
-        || skip_unless(
-            has_elements(&["cudaconvertscale"]) && gst::version().1 >= 24,
-            "GStreamer 1.24's nvcodec",
-        )
-    {
-        return;
-    }
+    driver::require_large_machine();
+    require(
+        has_elements(&["cudaconvertscale"]) && gst::version().1 >= 24,
+        "GStreamer 1.24's nvcodec",
+    );
     let source =
         "videotestsrc pattern=ball num-buffers=60 ! video/x-raw,format=NV12,width=3840,height=2160";
     let scaled = "cudascale ! queue ! cudadownload ! video/x-raw,width=480,height=270";

@@ -59,16 +59,13 @@ fn has_gpu_to_itself() -> bool {
 
 #[test]
 fn a_thousand_pipelines() {
-    if !skip_unless(has_gpu_to_itself(), "--test-threads=1") {
-        alone(|| assert_flat(cycle));
-    }
+    require(has_gpu_to_itself(), "--test-threads=1");
+    alone(|| assert_flat(cycle));
 }
 
 #[test]
 fn a_thousand_caps_changes() {
-    if skip_unless(has_gpu_to_itself(), "--test-threads=1") {
-        return;
-    }
+    require(has_gpu_to_itself(), "--test-threads=1");
     alone(|| {
         let frames: Vec<_> =
             (0..20).map(|i| Frame::noise(&video_info(FORMATS[i], 90 - i, 60 + i), 1)).collect();

@@ -105,16 +105,19 @@ fn a_failed_retain_or_module_load_is_tried_again() {
         let (element, bus) = (gst::parse::launch("cudaadd backend=cuda").unwrap(), gst::Bus::new());
         element.set_bus(Some(&bus));
         let mut functions = std::collections::BTreeSet::new();
-        // Once the retain has succeeded it is not made again, so the count starts afresh.
-        let until_retained = (0..).take_while(|_| driver::count("retains of device 0") == 0);
-        for calls in until_retained.chain(0..12) {
+        // What has succeeded is not done again, so the count starts afresh at each new function.
+        let mut calls = 0;
+        while calls < 20 {
             fail_after(calls, 222);
             if element.set_state(gst::State::Paused).is_err() {
                 let error = bus.pop_filtered(&[gst::MessageType::Error]).unwrap();
                 let error = error.structure().unwrap().get::<glib::Error>("gerror").unwrap();
                 assert_mentions(error.message(), &[&failed_function(), FAULTS[2].1]);
-                functions.insert(failed_function());
+                if functions.insert(failed_function()) {
+                    calls = -1;
+                }
             }
+            calls += 1;
             fail_after(-1, 0);
             element.set_state(gst::State::Null).unwrap();
         }
@@ -126,6 +129,25 @@ fn a_failed_retain_or_module_load_is_tried_again() {
         );
         assert_eq!(floats_of(&Rig::new("cudaadd value=1", "cuda").push(floats(&[1.0]))), [2.0]);
         assert_eq!(driver::count("retains of device 0"), 1);
+    });
+}
+
+#[test]
+fn auto_falls_back_until_a_buffer_has_gone_out() {
+    alone_as("tight", &[(VARIABLE, "stand-in"), ("STAND_IN_FREE_BYTES", "300000")], || {
+        let [small, large] =
+            [60, 600].map(|side| Frame::noise(&video_info("GRAY16_BE", side, side), 1));
+        let mut rig = Rig::stopped("cudaadd value=1", "auto");
+        rig.start().unwrap();
+        assert_eq!(rig.active_backend(), "cuda");
+        rig.process(&large).assert_same(&reference::add(&large, 1.0, &[], None), "on the CPU");
+        assert_eq!(rig.active_backend(), "cpu");
+        assert_mentions(&rig.warnings()[0], &["Running on the CPU", "OUT_OF_MEMORY"]);
+
+        let mut rig = Rig::stopped("cudaadd", "auto");
+        rig.start().unwrap();
+        rig.process(&small);
+        assert_mentions(&rig.try_process(&large).unwrap_err(), &["OUT_OF_MEMORY"]);
     });
 }
 
@@ -152,9 +174,8 @@ fn no_visible_device() {
 #[test]
 fn no_driver() {
     alone_as("none", &[(VARIABLE, "none")], || {
-        if !skip_unless(driver::open("libcuda.so.1").is_null(), "a machine without a driver") {
-            expect_no_gpu(&["No NVIDIA driver", "libcuda.so.1"]);
-        }
+        require(driver::open("libcuda.so.1").is_null(), "a machine without a driver");
+        expect_no_gpu(&["No NVIDIA driver", "libcuda.so.1"]);
     });
 }
 

@@ -130,13 +130,65 @@ fn the_longest_sides() {
 /// Each of these sizes is covered best by another length of the large tiles, across and down.
 #[test]
 fn every_tile_length() {
-    let filter = Filter::radial("lowpass", 0, 0.02, 0.25);
+    let check_tiles = |filter: &Filter, [width, height]: [usize; 2], words: &str| {
+        let input = Frame::noise(&video_info("GRAY16_LE", width, height), width as u64);
+        assert_mentions(&log::of(|| drop(check(filter, &input))), &[words]);
+    };
     for length in [256, 512, 768, 1024, 1280, 1536, 2048, 2560, 3072, 4096] {
-        check(&filter, &Frame::noise(&video_info("GRAY16_LE", length - 70, 300), length as u64));
-        check(
-            &filter,
-            &Frame::noise(&video_info("GRAY16_LE", 150, 2 * (length - 70)), length as u64),
+        check_tiles(
+            &Filter::radial("lowpass", 0, 0.02, 0.25),
+            [length - 70, 300],
+            &format!("tiles of {length}x"),
         );
+        // Long columns are worth their cost only for a response that reaches far down and not across.
+        let ending = format!("x{length}\n");
+        if length <= 2560 {
+            let taps = (-127..=127).map(|y| (0.0, f64::from(y), 1.0 / 255.0)).collect();
+            check_tiles(
+                &Filter::convolve("psf-angle=90 psf-size=255", taps),
+                [3, 2 * (length - 254)],
+                &ending,
+            );
+            continue;
+        }
+        let gain = |row: f64| reference::low_pass((row / 8192.0 - 0.5).abs(), 0.0012, 0);
+        let (mask, file) = (
+            (0..8192).map(|y| gain(y.into()) as f32).collect::<Vec<_>>(),
+            TempFile::named("mask.tif"),
+        );
+        let mut writer =
+            tiff::encoder::TiffEncoder::new(std::fs::File::create(&file.0).unwrap()).unwrap();
+        writer.write_image::<tiff::encoder::colortype::Gray32Float>(1, 8192, &mask).unwrap();
+        let filter = Filter::new(format!("mask-location={file}"), move |_, fy| {
+            let row = (fy + 0.5) * 8192.0;
+            (gain(row.floor()) + (gain(row.floor() + 1.0) - gain(row.floor())) * row.fract()).into()
+        });
+        check_tiles(&filter, [3, 2 * (length - 1250)], &ending);
+    }
+}
+
+/// At the Nyquist frequency, taps that noise would hardly notice all add up.
+#[test]
+fn alternating_and_dithered_pictures() {
+    let ordered = |x: usize, y: usize| {
+        [[0, 8, 2, 10], [12, 4, 14, 6], [3, 11, 1, 9], [15, 7, 13, 5]][y % 4][x % 4]
+    };
+    let patterns: [&dyn Fn(usize, usize) -> bool; 4] =
+        [&|_, y| y % 2 == 0, &|x, _| (x + x / 77) % 2 == 0, &|x, y| (x + y) % 2 == 0, &|x, y| {
+            ordered(x, y) < 6 + (x / 30 + y / 40) % 5
+        }];
+    let filters = [
+        Filter::notches(0, vec![[0.0, 0.48, 0.02]]),
+        Filter::notches(2, vec![[0.47, 0.45, 0.05]]),
+        Filter::radial("lowpass", 1, 0.3, 0.5),
+        Filter::default(),
+    ];
+    for format in ["NV12", "I420_10LE"] {
+        for pattern in patterns {
+            let input =
+                Frame::scaled(&video_info(format, 210, 300), |_, x, y| f64::from(pattern(x, y)));
+            filters.iter().for_each(|filter| drop(check(filter, &input)));
+        }
     }
 }
 
@@ -160,9 +212,7 @@ fn the_direct_transform_at_every_width_and_height() {
 
 #[test]
 fn the_direct_transform_of_large_frames() {
-    if driver::skip_on_a_small_machine() {
-        return;
-    }
+    driver::require_large_machine();
     let sizes = [(1920, 1080), (2560, 1440), (3840, 2160), (4096, 2160)];
     let frames = sizes.map(|(width, height)| video_info("GRAY16_LE", width, height));
     std::thread::scope(|scope| {
@@ -180,9 +230,7 @@ fn the_direct_transform_of_large_frames() {
 
 #[test]
 fn large_frames() {
-    if driver::skip_on_a_small_machine() {
-        return;
-    }
+    driver::require_large_machine();
     for (format, width, height) in
         [("NV12", 3840, 2160), ("RGBA", 1921, 1081), ("GRAY16_LE", 4099, 2203)]
     {
@@ -204,9 +252,7 @@ fn large_frames() {
 /// A cosine that is even about the edges is its own mirror image, so the filter only scales it.
 #[test]
 fn the_largest_frame() {
-    if driver::skip_on_a_small_machine() {
-        return;
-    }
+    driver::require_large_machine();
     let info = video_info("GRAY8", 8192, 8192);
     for (filter, [fx, fy]) in [
         (Filter::default(), [1024.0, 1600.0]),

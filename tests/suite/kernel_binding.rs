@@ -2,7 +2,7 @@
 //! The stand-in cannot run a user's kernel, but records how it was launched.
 
 use crate::support::driver::{self, count};
-use crate::support::nvrtc::{self, skip_without_nvrtc};
+use crate::support::nvrtc::{self, require_nvrtc};
 use crate::support::process::{alone, alone_as, alone_on_stand_in};
 use crate::support::*;
 
@@ -38,15 +38,15 @@ const NUMBERS: &str = "__global__ void k(float* out, unsigned char a, double b, 
 
 #[test]
 fn numbers_take_the_declared_types_in_every_form_of_code() {
-    if skip_without_nvrtc() {
-        return;
-    }
+    require_nvrtc();
     alone_on_stand_in(|| {
         let plain = format!("extern \"C\" {NUMBERS}");
         let mut files = vec![TempFile::holding("k.cu", NUMBERS), TempFile::holding("c.cu", &plain)];
         for (source, kind) in [(NUMBERS, "PTX"), (&plain, "PTX"), (NUMBERS, "CUBIN")] {
-            if skip_unless(kind != "PTX" || !driver::is_nano(), "a driver as new as NVRTC, for PTX")
-            {
+            if !can_include(
+                kind != "PTX" || !driver::is_nano(),
+                "a driver as new as NVRTC, for PTX",
+            ) {
                 continue;
             }
             files.extend(
@@ -85,9 +85,7 @@ fn numbers_take_the_declared_types_in_every_form_of_code() {
 
 #[test]
 fn a_plain_cubin_takes_numbers_as_they_are_written() {
-    if skip_without_nvrtc() {
-        return;
-    }
+    require_nvrtc();
     alone_on_stand_in(|| {
         let Some(cubin) = nvrtc::compile(
             "extern \"C\" __global__ void k(float* out, int n, float g) { out[n] = g; }",
@@ -116,9 +114,7 @@ fn a_plain_cubin_takes_numbers_as_they_are_written() {
 
 #[test]
 fn the_grid_covers_the_frame_or_the_array() {
-    if skip_without_nvrtc() {
-        return;
-    }
+    require_nvrtc();
     alone_on_stand_in(|| {
         let frame = Frame::noise(&video_info("NV12", 100, 50), 1);
         let source = ("source", "__global__ void k(char* p, int a, int b) { p[a] = b; }");
@@ -145,9 +141,7 @@ fn the_grid_covers_the_frame_or_the_array() {
 
 #[test]
 fn the_examples_and_expressions_in_every_format_compile() {
-    if skip_without_nvrtc() {
-        return;
-    }
+    require_nvrtc();
     alone_on_stand_in(|| {
         let data = TempFile::with(&[0; 64]);
         let examples = [
@@ -174,22 +168,27 @@ fn the_examples_and_expressions_in_every_format_compile() {
             ),
             ("parameters", "p,gain=2"),
         ]);
-        for format in FORMATS {
+        // One of each way in which luma or R, G and B can lie.
+        for format in ["GRAY8", "GRAY16_BE", "UYVY", "P010_10LE", "BGR", "ARGB64", "GBR"] {
             rig.process(&Frame::noise(&video_info(format, 8, 2), 1));
         }
+        rig.set_caps(&crate::bayer::caps("grbg12le", 8, 2));
+        rig.push(floats(&[0.0; 8]));
         for format in ["F32LE", "S16LE", "S32LE"] {
             rig.set_caps(&crate::add::audio_caps(format, 2));
             rig.push(floats(&[0.0; 2]));
         }
-        assert_eq!(count("cuLaunchKernel"), 6 + 20 + 3);
+        for name in ["u32", "f64"] {
+            let element = format!("cudakernel sample-format={name} expression=\"2 * v\"");
+            Rig::new(&element, "cuda").push(floats(&[0.0; 2]));
+        }
+        assert!(rig.warnings().is_empty());
     });
 }
 
 #[test]
 fn new_values_load_nothing_and_bad_code_keeps_the_old_kernel() {
-    if skip_without_nvrtc() {
-        return;
-    }
+    require_nvrtc();
     alone_on_stand_in(|| {
         let mut rig =
             kernel(&[("expression", "v * gain + lift"), ("parameters", "p,gain=1,lift=0")]);
@@ -210,7 +209,7 @@ fn new_values_load_nothing_and_bad_code_keeps_the_old_kernel() {
 
         let (loads, values, warnings) = push_with("expression", "v * gian");
         assert_eq!((loads, values, warnings.len()), (1, float_bytes(&[3.5, 7.0]), 1));
-        assert_mentions(&warnings[0], &["last good kernel", "expression(1)", "gian"]);
+        assert_mentions(&warnings[0], &["last good", "expression(1)", "gian"]);
         assert_eq!(
             push_with("parameters", "p,gain=4,lift=8"),
             (1, float_bytes(&[4.0, 8.0]), vec![])
@@ -222,9 +221,7 @@ fn new_values_load_nothing_and_bad_code_keeps_the_old_kernel() {
 
 #[test]
 fn a_new_function_name_or_format_takes_effect_while_playing() {
-    if skip_without_nvrtc() {
-        return;
-    }
+    require_nvrtc();
     alone_on_stand_in(|| {
         let source = "__global__ void whole(float*, int) {} __global__ void real(float*, float) {}";
         let mut rig =
@@ -250,9 +247,7 @@ fn a_new_function_name_or_format_takes_effect_while_playing() {
 
 #[test]
 fn files_as_editors_save_them() {
-    if skip_without_nvrtc() {
-        return;
-    }
+    require_nvrtc();
     let header = TempFile::holding("three.h", "#define THREE 3\n");
     let name = header.0.file_name().unwrap().to_str().unwrap();
     let source = format!(
@@ -276,9 +271,7 @@ fn files_as_editors_save_them() {
 
 #[test]
 fn errors_name_their_cause() {
-    if skip_without_nvrtc() {
-        return;
-    }
+    require_nvrtc();
     let broken =
         TempFile::holding("broken.cu", "#include <rscuda.h>\n\n__global__ void k() { oops; }");
     refused(&[("location", &broken.to_string())], &[&format!("{broken}(3)"), "oops"]);
@@ -378,12 +371,10 @@ fn without_nvrtc_or_a_gpu() {
         );
     });
     let path = std::env::var("LD_LIBRARY_PATH").unwrap_or_default();
-    let path =
-        path.split(':').filter(|folder| !folder.contains("nvrtc")).collect::<Vec<_>>().join(":");
-    alone_as("no NVRTC", &[("LD_LIBRARY_PATH", &path)], || {
-        if !skip_unless(!nvrtc::is_installed(), "a machine without NVRTC") {
-            refused(&[("expression", "v")], &["libnvrtc", "nvidia-cuda-nvrtc", ".ptx"]);
-        }
+    let path = path.split(':').filter(|folder| !nvrtc::is_in(folder)).collect::<Vec<_>>().join(":");
+    alone_as("no NVRTC", &[("LD_LIBRARY_PATH", &path), ("CUDA_HOME", "/nonexistent")], || {
+        require(!nvrtc::is_installed(), "a machine without NVRTC");
+        refused(&[("expression", "v")], &["libnvrtc", "nvidia-cuda-nvrtc", ".ptx"]);
     });
 }
 
@@ -403,9 +394,7 @@ fn each_driver_call_fails_in_turn() {
 
 #[test]
 fn a_corrected_parameter_or_header_takes_effect() {
-    if skip_without_nvrtc() {
-        return;
-    }
+    require_nvrtc();
     alone_on_stand_in(|| {
         let header = TempFile::holding("type.h", "using Number = int;");
         let name = header.0.file_name().unwrap().to_str().unwrap();

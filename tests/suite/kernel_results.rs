@@ -1,17 +1,18 @@
 //! What `cudakernel` computes, which only a real GPU can show.
 
-use crate::cuda_memory::{on_device, skip_without_cuda_memory};
+use crate::cuda_memory::{CUDA_LIBRARY, has_cuda_memory, on_device};
 use crate::kernel_binding::kernel;
 use crate::support::frames::Role;
-use crate::support::nvrtc::{self, skip_without_nvrtc};
+use crate::support::nvrtc::{self, require_nvrtc};
 use crate::support::process::{alone, alone_as};
 use crate::support::*;
 
 /// The references are not rounded, and float32 may put a result across a tie.
 const ROUNDED: f64 = 0.52;
 
-fn skip() -> bool {
-    driver::skip_without_gpu() || skip_without_nvrtc()
+pub fn require_kernels() {
+    driver::require_gpu();
+    require_nvrtc();
 }
 
 fn example(name: &str) -> String {
@@ -41,9 +42,7 @@ fn through_files(a: &[u8], element: &str, blocksize: usize) -> Vec<u8> {
 
 #[test]
 fn the_float_add_as_source_ptx_and_cubin() {
-    if skip() {
-        return;
-    }
+    require_kernels();
     let (a, b): (Vec<f32>, Vec<f32>) =
         (0..400).map(|i| ((i as f32).sin(), (i as f32).sqrt())).unzip();
     let (b_file, source) =
@@ -65,9 +64,7 @@ fn the_float_add_as_source_ptx_and_cubin() {
 
 #[test]
 fn the_product_of_sixteen_million_integers() {
-    if skip() {
-        return;
-    }
+    require_kernels();
     let mut random = fastrand::Rng::with_seed(1);
     let (a, b): (Vec<u32>, Vec<u32>) =
         (0..16 << 20).map(|_| (random.u32(..), random.u32(..))).unzip();
@@ -87,9 +84,7 @@ fn the_product_of_sixteen_million_integers() {
 
 #[test]
 fn each_buffer_times_a_matrix() {
-    if skip() {
-        return;
-    }
+    require_kernels();
     let mut random = fastrand::Rng::with_seed(2);
     let mut numbers = |count: usize| (0..count).map(|_| random.f32() - 0.5).collect::<Vec<_>>();
     let matrix = numbers(50 * 50);
@@ -113,9 +108,7 @@ fn each_buffer_times_a_matrix() {
 
 #[test]
 fn sobel_edges_on_nv12() {
-    if skip() {
-        return;
-    }
+    require_kernels();
     let input = Frame::photograph(&video_info("NV12", 321, 241), "coffee.png");
     let edges = expected(&input, |channel, x, y| {
         let at = |dx: isize, dy: isize| {
@@ -128,7 +121,7 @@ fn sobel_edges_on_nv12() {
     });
     let mut rig = kernel(&[("location", &example("sobel"))]);
     rig.process(&input).assert_near(&edges, ROUNDED, "in system memory");
-    if !skip_without_cuda_memory() {
+    if can_include(has_cuda_memory(), CUDA_LIBRARY) {
         let buffer = on_device(&mut rig, &input);
         Frame::from_buffer(&input.info, &rig.push(buffer)).assert_near(
             &edges,
@@ -140,9 +133,7 @@ fn sobel_edges_on_nv12() {
 
 #[test]
 fn a_chroma_key_on_rgba() {
-    if skip() {
-        return;
-    }
+    require_kernels();
     for format in ["RGBA", "ABGR"] {
         let input = Frame::noise(&video_info(format, 99, 55), 3);
         let output = kernel(&[
@@ -161,9 +152,7 @@ fn a_chroma_key_on_rgba() {
 
 #[test]
 fn the_frame_view_and_expressions_in_every_format() {
-    if skip() {
-        return;
-    }
+    require_kernels();
     let mut vignette =
         kernel(&[("location", &example("vignette")), ("parameters", "p,strength=0.6")]);
     let mut expression = kernel(&[
@@ -197,9 +186,7 @@ fn the_frame_view_and_expressions_in_every_format() {
 
 #[test]
 fn expressions_on_audio() {
-    if skip() {
-        return;
-    }
+    require_kernels();
     let mut rig = kernel(&[("expression", "2 * v + x + 100 * c + t")]);
     rig.set_caps(&crate::add::audio_caps("F32LE", 3));
     assert_eq!(floats_of(&rig.push(floats(&[0.25; 6]))), [0.5, 100.5, 200.5, 1.5, 101.5, 201.5]);
@@ -220,9 +207,7 @@ fn expressions_on_audio() {
 
 #[test]
 fn an_existing_image_kernel_gets_the_rows_that_it_expects() {
-    if skip() {
-        return;
-    }
+    require_kernels();
     let source = "__global__ void flip(unsigned char* out, const unsigned char* in, int w, int h, size_t pitch) {
         int x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.y * blockDim.y + threadIdx.y;
         if (x < w && y < h) out[y * pitch + x] = in[(h - 1 - y) * pitch + x]; }";
@@ -234,7 +219,7 @@ fn an_existing_image_kernel_gets_the_rows_that_it_expects() {
             ("arguments", &format!("out, in, width, height, {pitch}")),
         ]);
         rig.process(&input).assert_same(&flipped, pitch);
-        if !skip_without_cuda_memory() {
+        if can_include(has_cuda_memory(), CUDA_LIBRARY) {
             let buffer = on_device(&mut rig, &input);
             Frame::from_buffer(&input.info, &rig.push(buffer)).assert_same(&flipped, pitch);
         }
@@ -243,15 +228,11 @@ fn an_existing_image_kernel_gets_the_rows_that_it_expects() {
 
 #[test]
 fn a_decimal_comma_locale_changes_nothing() {
-    if skip() {
-        return;
-    }
+    require_kernels();
     alone_as("German", &[("LC_ALL", "de_DE.UTF-8")], || {
         // SAFETY: no other thread is running yet.
         let locale = unsafe { libc::setlocale(libc::LC_ALL, c"".as_ptr()) };
-        if skip_unless(!locale.is_null(), "the de_DE.UTF-8 locale") {
-            return;
-        }
+        require(!locale.is_null(), "the de_DE.UTF-8 locale");
         let mut rig = kernel(&[("expression", "v * gain + 0.25"), ("parameters", "p,gain=1.5")]);
         assert_eq!(floats_of(&rig.push(floats(&[1.0]))), [1.75]);
     });
@@ -259,9 +240,7 @@ fn a_decimal_comma_locale_changes_nothing() {
 
 #[test]
 fn faulty_ptx_is_shown_with_its_line() {
-    if driver::skip_without_gpu() {
-        return;
-    }
+    driver::require_gpu();
     let file = TempFile::holding(
         "k.ptx",
         ".version 6.3\n.target sm_53\n.address_size 64\n.visible .entry k(.param .u64 p) {\nnonsense;\n}",
@@ -274,9 +253,7 @@ fn faulty_ptx_is_shown_with_its_line() {
 
 #[test]
 fn a_kernel_that_faults_gives_one_error_and_a_clean_shutdown() {
-    if skip() {
-        return;
-    }
+    require_kernels();
     alone(|| {
         let mut neighbour = Rig::new("cudaadd", "cuda");
         let mut rig = kernel(&[

@@ -3,23 +3,35 @@
 //! `backend=cuda` runs on the real GPU where there is one, else on tests/stand-in.
 //! `RSCUDA_TEST_DRIVER=gpu` or `stand-in` insists on one of them.
 
+#[macro_use]
+extern crate case;
+
 mod add;
 mod bad_input;
+mod bayer;
 mod blur;
+mod choices;
 mod cuda_memory;
 mod docs;
 mod endurance;
 mod faults;
 mod filter;
 mod fork;
+mod formats;
 mod kernel_binding;
+mod kernel_compiling;
 mod kernel_results;
 mod manners;
 mod neighbours;
 mod notches;
 mod pools;
 mod regressions;
+mod streams;
 mod support;
 mod threads;
 mod views;
 mod web;
+
+fn main() -> std::process::ExitCode {
+    support::runner::run_all()
+}

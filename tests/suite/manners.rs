@@ -238,15 +238,17 @@ fn report_lateness(rig: &Rig) {
 }
 
 #[test]
-fn late_frames_are_dropped_but_never_audio() {
+fn late_frames_are_dropped_only_on_request_and_audio_never() {
     each_rig(|mut rig, frame| {
         rig.push(at(frame, 0));
         report_lateness(&rig);
+        rig.push(at(frame, 1));
+        rig.set("qos", "true");
         assert!(rig.try_push(at(frame, 1)).unwrap().is_none());
         assert_eq!(rig.take(gst::MessageType::Qos).len(), 1);
         rig.push(at(frame, 9));
     });
-    let mut rig = Rig::new("cudaadd", "cpu");
+    let mut rig = Rig::new("cudaadd qos=true", "cpu");
     rig.set_caps(&crate::add::audio_caps("F32LE", 1));
     rig.push(floats(&[0.0]));
     report_lateness(&rig);
@@ -282,4 +284,19 @@ fn a_steady_stream_allocates_nothing_on_the_device() {
         }
         driver::assert_nothing_is_allocated();
     });
+}
+
+#[test]
+fn the_log_tells_what_was_decided_and_how_long_each_buffer_took() {
+    let frame = Frame::noise(&video_info("NV12", 100, 80), 5);
+    let log = log::of(|| drop(Rig::new("cudafftfilter", "cuda").process(&frame)));
+    let decisions = [
+        "INFO Running on device 0",
+        "INFO Input is video/x-raw, format=(string)NV12",
+        "INFO Output comes from our own pool",
+        "INFO Input is in pageable memory",
+        "INFO Filtering 100x80 in 2x2 tiles of 64x64; 50x40",
+        "LOG Buffer 0",
+    ];
+    assert_mentions(&log, &decisions);
 }

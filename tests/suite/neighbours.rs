@@ -1,7 +1,7 @@
 //! Other CUDA users in the process, and other GPUs in the machine.
 
 use crate::support::driver::{self, count, current_context, out, succeed};
-use crate::support::process::{alone, alone_as};
+use crate::support::process::{alone, alone_as, alone_on_stand_in};
 use crate::support::*;
 
 fn add_on(element: &str) -> Rig {
@@ -36,10 +36,11 @@ fn the_hosts_own_context_stays_current() {
 
         init();
         assert_eq!(current_context(), own);
-        let mut rig = add_on("cudaadd");
+        let rig = add_on("cudaadd");
         assert_eq!(current_context(), own);
-        rig.set("operand-location", "/nonexistent");
-        rig.try_push(floats(&[1.0])).unwrap_err();
+        Rig::new("cudaadd operand-location=/nonexistent", "cuda")
+            .try_push(floats(&[1.0]))
+            .unwrap_err();
         assert_eq!(current_context(), own);
         drop(rig);
         assert_eq!(current_context(), own);
@@ -68,4 +69,29 @@ fn a_device_that_does_not_exist_is_an_error_even_under_auto() {
         &Rig::stopped("cudafftfilter cuda-device-id=99", "auto").start().unwrap_err(),
         &["no CUDA device 99", "one of: 0 ("],
     );
+}
+
+#[test]
+fn no_call_of_ours_could_spoil_a_neighbours_graph_capture() {
+    alone_on_stand_in(|| {
+        let frame = Frame::noise(&video_info("NV12", 1280, 1200), 1);
+        for element in ["cudaadd", "cudafftfilter mode=autonotch view=spectrum"] {
+            Rig::new(element, "cuda").process(&frame);
+        }
+        assert_eq!(count("calls that would spoil a capture"), 0);
+        let mut mode = 0_u32;
+        succeed("cuThreadExchangeStreamCaptureMode", &[out(&mut mode)]);
+        assert_eq!(mode, 0, "the thread's own mode is back");
+    });
+}
+
+#[test]
+fn an_exclusive_device_is_left_alone_until_it_is_used() {
+    alone_as("exclusive", &[(driver::VARIABLE, "stand-in"), ("STAND_IN_EXCLUSIVE", "1")], || {
+        play(&pipeline("videotestsrc num-buffers=1 ! cudaadd backend=cpu ! fakesink")).unwrap();
+        drop(pipeline("videotestsrc ! cudaadd ! fakesink"));
+        assert_eq!(count("retains of device 0"), 0);
+        add_on("cudaadd");
+        assert_eq!(count("retains of device 0"), 1);
+    });
 }

@@ -176,10 +176,10 @@ fn one_black_spot_removes_a_sine_however_the_mask_was_saved() {
     let files = [
         TempFile::picture("rgb.png", mask.to_rgb8()),
         TempFile::picture("grey16.png", mask.to_luma16()),
-        TempFile::picture("rgb16.tif", mask.to_rgb16()),
+        TempFile::picture("rgb16.png", mask.to_rgb16()),
         TempFile::picture("grey.pgm", mask),
         TempFile::picture("layer.png", on_transparent.to_luma_alpha16()),
-        TempFile::picture("layer.tiff", on_transparent),
+        TempFile::picture("layer.bmp", on_transparent),
     ];
     for file in files {
         process(&masked(&file), "cpu", &input).assert_near(&expected, 1.0, &file.to_string());

@@ -30,9 +30,7 @@ fn forked_workers_with_threads_serve_sixteen_clients() {
         let threads = || std::fs::read_dir("/proc/self/task").unwrap().count();
         let before = threads();
         init_without_plugin();
-        if skip_unless(threads() <= before, "a gst_init that starts no thread") {
-            return;
-        }
+        require(threads() <= before, "a gst_init that starts no thread");
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let serve = || {
             thread::scope(|scope| {

@@ -1,11 +1,19 @@
-//! `cudaadd`.
+//! `cudaadd`. Its kernels are in kernels/add/.
 
-mod imp;
+mod cpu;
+pub mod gpu;
 mod operand;
-mod processor;
+mod operation;
+pub mod plan;
+mod settings;
 
-use super::base::Base;
+use crate::base::{Element, controls};
 
-glib::wrapper! {
-    pub struct Add(ObjectSubclass<imp::Add>) @extends Base, gst_base::BaseTransform, gst::Element, gst::Object;
-}
+pub(crate) static ELEMENT: Element = Element {
+    name: "cudaadd",
+    type_name: c"GstRsCudaAdd",
+    long_name: c"CUDA add",
+    classification: c"Filter/Effect/Video/Audio",
+    description: c"Adds constants and a second array to video, audio or raw numbers: out = in + value + channel-values[c] + weight * operand",
+    controls: controls::<operation::Add>,
+};

@@ -2,28 +2,30 @@
 
 use std::sync::Arc;
 
+use super::plan::{Band, MAX_NOTCHES, MAX_PSF_SIDE, Mask, Notch, Psf, Slope, remove_background};
 use super::settings::{self, FREQUENCIES, Mode, PsfKind, PsfSettings, Settings};
-use crate::elements::base::Failure;
-use crate::elements::files::{NamedFile, luma};
-use crate::elements::properties::{Text, as_numbers, printed};
-use crate::filter::{Band, MAX_NOTCHES, MAX_PSF_SIDE, Mask, Notch, Psf, Shape};
-use crate::frame::MAX_SIDE;
+use crate::Failure;
+use crate::base::properties::{Text, as_numbers, printed};
+use crate::files::{NamedFile, luma};
+use crate::layout::MAX_SIDE;
 
 const SRGB_WEIGHTS: (f64, f64) = (0.2126, 0.0722);
 
 /// Keeps the last PSF and mask, so that changing another property reads no file.
 #[derive(Default)]
 pub struct BandMaker {
-    psf: Option<(PsfSettings, Arc<Psf>)>,
+    /// With whether it is for deconvolving.
+    psf: Option<((PsfSettings, bool), Arc<Psf>)>,
     mask: Option<(Text, Arc<Mask>)>,
 }
 
 impl BandMaker {
     /// For `autonotch`, the band has no notches yet.
     pub fn make(&mut self, settings: &Settings) -> Result<Band, Failure> {
+        settings.check_choices()?;
         let shape = match settings.shape {
-            settings::Shape::Gaussian => Shape::Gaussian,
-            settings::Shape::Butterworth => Shape::Butterworth { order: settings.order },
+            settings::Shape::Gaussian => Slope::Gaussian,
+            settings::Shape::Butterworth => Slope::Butterworth { order: settings.order },
         };
         let (low, high) = (settings.cutoff, settings.cutoff_high);
         let radial = |remove_below, keep_below| Band::Radial {
@@ -44,9 +46,11 @@ impl BandMaker {
             Mode::Notch => Band::Notches { shape, notches: notches(settings)? },
             Mode::Autonotch => Band::Notches { shape, notches: Vec::new() },
             Mode::Mask => Band::Mask(cached(&mut self.mask, &settings.mask_location, mask)?),
-            Mode::Convolve => Band::Convolve(cached(&mut self.psf, &settings.psf, psf)?),
+            Mode::Convolve => {
+                Band::Convolve(cached(&mut self.psf, &(settings.psf.clone(), false), psf)?)
+            }
             Mode::Deconvolve => Band::Deconvolve {
-                psf: cached(&mut self.psf, &settings.psf, psf)?,
+                psf: cached(&mut self.psf, &(settings.psf.clone(), true), psf)?,
                 balance: settings.balance,
             },
         })
@@ -105,16 +109,16 @@ fn mask(location: &Text) -> Result<Mask, Failure> {
     let path = location
         .as_path()
         .ok_or_else(|| Failure::settings("mode=mask needs a picture. Set mask-location"))?;
-    let picture =
-        NamedFile::find("mask-location", path)?.open_picture()?.at_most(MAX_SIDE)?.decode()?;
-    let on_white = |pixel: [f32; 4]| 1.0 - pixel[3] * (1.0 - luma(pixel, SRGB_WEIGHTS) as f32);
-    // `min` and `max` also dispose of a float picture's NaNs.
+    let picture = NamedFile::find("mask-location", path)?.picture(MAX_SIDE)?;
+    let white = picture.white();
+    let on_white =
+        |pixel: &[f32; 4]| 1.0 - pixel[3] * (1.0 - (luma(*pixel, SRGB_WEIGHTS) / white) as f32);
     let gains: Vec<_> =
-        picture.pixels().map(|pixel| f32::max(on_white(pixel.0).min(1.0), 0.0)).collect();
-    Ok(Mask::new(picture.width() as usize, &gains))
+        picture.pixels.iter().map(|pixel| on_white(pixel).clamp(0.0, 1.0)).collect();
+    Ok(Mask::new(picture.size[0], &gains))
 }
 
-fn psf(settings: &PsfSettings) -> Result<Psf, Failure> {
+fn psf((settings, is_to_undo): &(PsfSettings, bool)) -> Result<Psf, Failure> {
     let psf = match settings.kind {
         PsfKind::Gaussian => Psf::gaussian(settings.size),
         PsfKind::Disk => Psf::disk(settings.size),
@@ -125,10 +129,13 @@ fn psf(settings: &PsfSettings) -> Result<Psf, Failure> {
                 .as_path()
                 .ok_or_else(|| Failure::settings("psf=image needs a picture. Set psf-location"))?;
             let file = NamedFile::find("psf-location", path)?;
-            let picture = file.open_picture()?.at_most(MAX_PSF_SIDE)?.decode()?;
-            let on_black =
-                picture.pixels().map(|pixel| luma(pixel.0, SRGB_WEIGHTS) * f64::from(pixel[3]));
-            return Psf::from_weights(picture.width() as usize, on_black.collect())
+            let picture = file.picture(MAX_PSF_SIDE)?;
+            let on_black = |pixel: &[f32; 4]| luma(*pixel, SRGB_WEIGHTS) * f64::from(pixel[3]);
+            let mut weights: Vec<_> = picture.pixels.iter().map(on_black).collect();
+            if *is_to_undo {
+                remove_background(picture.size[0], &mut weights);
+            }
+            return Psf::from_weights(picture.size[0], weights)
                 .ok_or_else(|| file.problem("is all black. Draw the PSF in white on black"));
         }
     };

@@ -1,12 +1,21 @@
-//! `cudafftfilter`.
+//! `cudafftfilter`. Its kernels are in kernels/fftfilter/.
 
 mod band;
-mod imp;
-mod processor;
+pub mod cpu;
+pub mod gpu;
+mod implied;
+mod operation;
+pub mod plan;
 mod settings;
 
-use super::base::Base;
+use crate::base::{Element, controls};
 
-glib::wrapper! {
-    pub struct FftFilter(ObjectSubclass<imp::FftFilter>) @extends Base, gst_base::BaseTransform, gst::Element, gst::Object;
-}
+pub(crate) static ELEMENT: Element = Element {
+    name: "cudafftfilter",
+    type_name: c"GstRsCudaFftFilter",
+    long_name: c"CUDA FFT filter",
+    classification: c"Filter/Effect/Video",
+    description:
+        c"Filters video in the frequency domain: blurs, sharpens, removes stripes and undoes blur",
+    controls: controls::<operation::FftFilter>,
+};

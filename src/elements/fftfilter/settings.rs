@@ -1,9 +1,12 @@
 //! `cudafftfilter`'s properties.
 
+use std::collections::BTreeSet;
+
 use gst::prelude::*;
 
-use crate::elements::properties::{List, Text, choice, get, list, number, text};
-use crate::filter::MAX_PSF_SIDE;
+use super::plan::MAX_PSF_SIDE;
+use crate::base::properties::{List, Text, choice, get, list, number, text};
+use crate::base::{self, Accepts, Negotiation};
 
 /// Cutoffs and widths, in cycles per pixel.
 pub const FREQUENCIES: std::ops::RangeInclusive<f64> = 0.001..=0.5;
@@ -98,6 +101,8 @@ pub struct Settings {
     pub mask_location: Text,
     pub balance: f64,
     pub view: View,
+    /// The properties that have been set.
+    pub given: BTreeSet<String>,
 }
 
 impl Default for Settings {
@@ -125,17 +130,18 @@ impl Default for Settings {
             mask_location: Text::default(),
             balance: 0.01,
             view: View::default(),
+            given: BTreeSet::new(),
         }
     }
 }
 
-impl Settings {
-    pub fn param_specs() -> Vec<glib::ParamSpec> {
+impl base::Settings for Settings {
+    fn properties() -> Vec<glib::ParamSpec> {
         let default = Self::default();
         let gains = || -100.0..=100.0;
         vec![
-            choice::<Mode>("mode", "Mode", "Which frequencies pass"),
-            choice::<Shape>("shape", "Shape", "The slope of a band's or a notch's edge. The gain at the edge is one half"),
+            choice::<Mode>("mode", "Mode", "Which frequencies pass. Unset, it follows the other properties: notches means notch, for one"),
+            choice::<Shape>("shape", "Shape", "The slope of a band's or a notch's edge. The gain at the edge is one half. Unset, order means butterworth"),
             glib::ParamSpecUInt::builder("order")
                 .nick("Order")
                 .blurb("Steepness of shape=butterworth. High orders ring, and reach further, which is slower")
@@ -156,7 +162,7 @@ impl Settings {
                 .mutable_playing()
                 .controllable()
                 .build(),
-            number("offset", "Offset", "Added last to luma, grey, R, G and B, in the format's own levels (0-255 at 8 bits, 0-1023 at 10)", -65535.0..=65535.0, default.offset),
+            number("offset", "Offset", "Added last to luma, grey, R, G, B and Bayer sites, in the format's own levels (0-255 at 8 bits, 0-1023 at 10)", -65535.0..=65535.0, default.offset),
             glib::ParamSpecBoolean::builder("luma-only")
                 .nick("Luma only")
                 .blurb("Pass chroma unchanged, which is faster. Only YUV and grey are then negotiated")
@@ -166,17 +172,17 @@ impl Settings {
             list("notches", "Notches", "For mode=notch, up to 64 frequencies as \"<<fx,fy>,<fx,fy,width>>\", in cycles per luma pixel from -0.5 to 0.5, x to the right and y down. Each also removes (-fx,-fy)"),
             number("notch-width", "Notch width", "The distance from a notch's centre at which the gain is one half, in cycles per luma pixel; for autonotch and for notches that give none", FREQUENCIES, default.notch_width),
             number("sensitivity", "Sensitivity", "How readily autonotch takes a peak for interference. Raise it for faint stripes; lower it if scenery is being removed", 0.0..=1.0, default.sensitivity),
-            choice::<PsfKind>("psf", "Point-spread function", "The blur for convolve and deconvolve"),
+            choice::<PsfKind>("psf", "Point-spread function", "The blur for convolve and deconvolve. Unset, psf-angle means motion and psf-location means image"),
             number("psf-size", "PSF size", "Sigma (at most 31), diameter or length, in luma pixels", 0.1..=MAX_PSF_SIDE as f64, default.psf.size),
             number("psf-angle", "PSF angle", "Direction of psf=motion, in degrees anticlockwise from horizontal", -360.0..=360.0, default.psf.angle),
-            text("psf-location", "PSF file", "For psf=image, a grey PNG, JPEG, TIFF or PGM picture of at most 255x255, white on black and centred on pixel size/2"),
+            text("psf-location", "PSF file", "For psf=image, a grey PNG, JPEG, TIFF, BMP, PGM or .npy picture of at most 255x255, white on black and centred on pixel size/2"),
             text("mask-location", "Mask file", "For mode=mask, a picture of at most 8192x8192, laid out like view=spectrum and scaled to fit. White and transparent pass; black is removed, with its mirror image"),
             number("balance", "Balance", "For deconvolve: lower is sharper, higher has less noise and ringing", 1e-6..=1000.0, default.balance),
             choice::<View>("view", "View", "What to show. In a spectrum or response, zero frequency is in the middle and the edges are at -0.5 and 0.5 cycles per pixel"),
         ]
     }
 
-    pub fn set(&mut self, name: &str, value: &glib::Value) {
+    fn set(&mut self, name: &str, value: &glib::Value) {
         match name {
             "mode" => self.mode = get(value),
             "shape" => self.shape = get(value),
@@ -200,9 +206,10 @@ impl Settings {
             "view" => self.view = get(value),
             name => unreachable!("{name} is not a property"),
         }
+        self.note_given(name);
     }
 
-    pub fn get(&self, name: &str) -> glib::Value {
+    fn get(&self, name: &str) -> glib::Value {
         match name {
             "mode" => self.mode.to_value(),
             "shape" => self.shape.to_value(),
@@ -226,5 +233,17 @@ impl Settings {
             "view" => self.view.to_value(),
             name => unreachable!("{name} is not a property"),
         }
+    }
+
+    /// The last good pass band, with the new gains and view.
+    fn salvage(&self, last_good: &Self) -> Self {
+        let Self { pass_gain, stop_gain, keep_mean, offset, view, .. } = *self;
+        Self { pass_gain, stop_gain, keep_mean, offset, view, ..last_good.clone() }
+    }
+}
+
+impl Negotiation for Settings {
+    fn accepts(&self) -> Accepts {
+        if self.luma_only { Accepts::VideoWithLuma } else { Accepts::Video }
     }
 }

@@ -3,13 +3,13 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::imp::{Origin, Settings};
-use crate::elements::base::Failure;
-use crate::elements::files::NamedFile;
-use crate::elements::properties::{as_number, printed};
-use crate::frame::Layout;
-use crate::user_kernel::source::{Source, check_size};
-use crate::user_kernel::{Number, Parameters, Program};
+use super::settings::{Origin, Settings};
+use crate::Failure;
+use crate::base::properties::{as_number, printed};
+use crate::elements::kernel::plan::source::{Source, check_size};
+use crate::elements::kernel::plan::{Number, Parameters, Program};
+use crate::files::NamedFile;
+use crate::layout::Layout;
 
 pub enum Code {
     Expression(String),

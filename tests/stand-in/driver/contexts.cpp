@@ -23,15 +23,32 @@ struct Stack {
 };
 thread_local Stack stack;
 
-int device_count() {
-  const char* devices = getenv("STAND_IN_DEVICES");
-  return devices ? atoi(devices) : 1;
+constexpr int kRelaxedCapture = 2;
+thread_local int capture_mode = 0;
+
+int device_count() { return setting("STAND_IN_DEVICES", 1); }
+int capability() { return setting("STAND_IN_CAPABILITY", is_nano() ? 53 : 86); }
+
+bool has_room_for_a_context(int device) {
+  Lock lock(books);
+  bool is_taken = stand_in_count(("retains of device " + std::to_string(device)).c_str());
+  for (const Context* context : created) is_taken |= context->device == device;
+  return !(is_taken && setting("STAND_IN_EXCLUSIVE", 0));
 }
 }  // namespace
 
 Context* current_context() {
   require(stack.top(), "a call that needs a context was made without one");
   return stack.top();
+}
+
+void note_call_unsafe_in_capture() {
+  if (capture_mode != kRelaxedCapture) count("calls that would spoil a capture");
+}
+
+API cuThreadExchangeStreamCaptureMode(int* mode) {
+  std::swap(*mode, capture_mode);
+  return kSuccess;
 }
 
 API cuInit(unsigned) {
@@ -41,7 +58,7 @@ API cuInit(unsigned) {
 }
 
 API cuDriverGetVersion(int* version) {
-  *version = is_nano() ? 10020 : 12000;
+  *version = is_nano() ? 10020 : 13000;
   return kSuccess;
 }
 
@@ -68,9 +85,10 @@ API cuDeviceGetAttribute(int* value, int attribute, int) {
   switch (attribute) {
     case 14: *value = 512; break;                // texture alignment
     case 18: *value = is_nano(); break;          // integrated
+    case 20: *value = 3 * setting("STAND_IN_EXCLUSIVE", 0); break;  // compute mode
     case 40: *value = is_nano() ? 1 : 2; break;  // copy engines
-    case 75: *value = is_nano() ? 5 : 8; break;  // compute capability
-    case 76: *value = is_nano() ? 3 : 6; break;
+    case 75: *value = capability() / 10; break;  // compute capability
+    case 76: *value = capability() % 10; break;
     case 99: *value = !is_nano(); break;         // host registration
     default: return kInvalidValue;
   }
@@ -79,6 +97,7 @@ API cuDeviceGetAttribute(int* value, int attribute, int) {
 
 API cuDevicePrimaryCtxRetain(Context** context, int device) {
   CALL();
+  if (!has_room_for_a_context(device)) return kDeviceUnavailable;
   count("retains of device " + std::to_string(device));
   *context = &primaries[device];
   return kSuccess;
@@ -87,6 +106,7 @@ API cuDevicePrimaryCtxRetain(Context** context, int device) {
 API cuCtxCreate_v2(Context** context, unsigned, int device) {
   CALL();
   Lock lock(books);
+  if (!has_room_for_a_context(device)) return kDeviceUnavailable;
   *context = *created.insert(new Context{device, false}).first;
   stack.push(*context);
   count("live contexts");

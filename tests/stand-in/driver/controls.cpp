@@ -44,6 +44,11 @@ bool is_nano() {
   return board && !strcmp(board, "nano");
 }
 
+long setting(const char* name, long otherwise) {
+  const char* value = getenv(name);
+  return value ? atol(value) : otherwise;
+}
+
 void count(const std::string& counter, long change) {
   Lock lock(books);
   counters[counter] += change;
@@ -86,6 +91,7 @@ extern "C" const char* stand_in_failed_function() { return failed_function; }
 API cuGetErrorName(int code, const char** name) {
   static const auto& names = *new std::map<int, const char*>{
       {1, "CUDA_ERROR_INVALID_VALUE"},   {2, "CUDA_ERROR_OUT_OF_MEMORY"},
+      {46, "CUDA_ERROR_DEVICE_UNAVAILABLE"},
       {100, "CUDA_ERROR_NO_DEVICE"},     {101, "CUDA_ERROR_INVALID_DEVICE"},
       {218, "CUDA_ERROR_INVALID_PTX"},   {222, "CUDA_ERROR_UNSUPPORTED_PTX_VERSION"},
       {500, "CUDA_ERROR_NOT_FOUND"},     {719, "CUDA_ERROR_LAUNCH_FAILED"},

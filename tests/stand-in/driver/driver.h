@@ -5,7 +5,9 @@
 //  - anything still allocated at exit, unless STAND_IN_MAY_LEAK is set.
 // Queued work runs only when something waits for it, so a missing wait gives wrong bytes.
 //
-// STAND_IN_DEVICES sets the number of GPUs. STAND_IN_BOARD=nano behaves as a Jetson Nano.
+// STAND_IN_DEVICES sets the number of GPUs, and STAND_IN_FREE_BYTES how much memory they have.
+// STAND_IN_BOARD=nano behaves as a Jetson Nano, STAND_IN_CAPABILITY=61 gives another compute
+// capability, and STAND_IN_EXCLUSIVE allows each GPU only one context.
 #pragma once
 #include <cstdint>
 #include <functional>
@@ -18,6 +20,8 @@
 enum Result {
   kSuccess = 0,
   kInvalidValue = 1,
+  kOutOfMemory = 2,
+  kDeviceUnavailable = 46,
   kNoDevice = 100,
   kInvalidDevice = 101,
   kInvalidPtx = 218,
@@ -31,8 +35,10 @@ extern std::recursive_mutex& books;
 
 void require(bool condition, const std::string& otherwise);
 bool is_nano();
+long setting(const char* name, long otherwise);
 // Tests read these through stand_in_count. Those named "live ..." must be zero at exit.
 void count(const std::string& counter, long change = 1);
+extern "C" long stand_in_count(const char* counter);
 // Checks the process, and returns the code with which a test wants this call to fail, if any.
 int begin_call(const char* function);
 // How often this process has forked.
@@ -50,6 +56,8 @@ struct Context {
   bool is_primary;
 };
 Context* current_context();
+// Counts the calls that would have spoilt a graph that another thread was capturing.
+void note_call_unsafe_in_capture();
 
 // Checks that a range is device memory of the current context. The token keeps it in use.
 using Use = std::shared_ptr<void>;

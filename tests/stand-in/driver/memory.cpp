@@ -96,7 +96,9 @@ Use use_device_memory(uintptr_t address, size_t bytes) {
 
 API cuMemAlloc_v2(uintptr_t* address, size_t bytes) {
   CALL();
+  note_call_unsafe_in_capture();
   if (bytes == 0) return kInvalidValue;
+  if (stand_in_count("live device bytes") + long(bytes) > setting("STAND_IN_FREE_BYTES", 1l << 40)) return kOutOfMemory;
   const size_t page = getpagesize(), padded = (bytes + 255) / 256 * 256, usable = (bytes + page - 1) / page * page;
   char* mapping = (char*)mmap(nullptr, usable + 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   mprotect(mapping + page, usable, PROT_READ | PROT_WRITE);
@@ -115,6 +117,7 @@ API cuMemAllocPitch_v2(uintptr_t* address, size_t* pitch, size_t row_bytes, size
 
 API cuMemFree_v2(uintptr_t address) {
   CLEANUP_CALL();
+  note_call_unsafe_in_capture();
   Lock lock(books);
   use_device_memory(address, 0);
   require(allocations.at(address).use_count() == 1, "memory was freed while queued work needs it");
@@ -125,6 +128,7 @@ API cuMemFree_v2(uintptr_t address) {
 
 API cuMemHostRegister_v2(void* memory, size_t bytes, unsigned) {
   CALL();
+  note_call_unsafe_in_capture();
   require(!is_nano(), "a Nano cannot register host memory");
   current_context();
   Lock lock(books);
@@ -169,9 +173,13 @@ API cuMemcpyDtoDAsync_v2(uintptr_t to, uintptr_t from, size_t bytes, Stream* str
   return queue_copy({on_device(from, bytes), on_device(to, bytes), bytes, 1}, stream);
 }
 
-API cuMemcpy2DAsync_v2(const void* copy, Stream* stream) {
+API cuMemcpy2DAsync_v2(const void* description, Stream* stream) {
   CALL();
-  return queue_copy(*static_cast<const Copy*>(copy), stream);
+  const Copy& copy = *static_cast<const Copy*>(description);
+  // NVIDIA's documentation allows the driver to refuse pitches that are not from cuMemAllocPitch.
+  const bool is_within_device = copy.from.kind == kDevice && copy.to.kind == kDevice;
+  if (is_within_device && (copy.from.pitch | copy.to.pitch) % 512) return kInvalidValue;
+  return queue_copy(copy, stream);
 }
 
 API cuMemcpy2D_v2(const void* copy) { return cuMemcpy2DAsync_v2(copy, nullptr); }

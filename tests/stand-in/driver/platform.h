@@ -15,11 +15,12 @@
   static_assert(sizeof(Type) * (count) <= kSharedBytes, "too much shared memory"); \
   Type* const name = static_cast<Type*>(gpu_thread->shared)
 
-#define KERNEL(name, Params, threads, resident_blocks)                                          \
-  void name(const Params& p);                                                                   \
-  const bool name##_is_known = register_kernel(                                                 \
-      #name, LENGTH, {sizeof(Params), threads, [](const void* p) { name(*(const Params*)p); }}); \
-  void name(const Params& p)
+#define KERNEL(name, registers)                                                                   \
+  void name(const name##_params& p);                                                              \
+  const bool name##_is_known = register_kernel(                                                   \
+      #name, LENGTH,                                                                              \
+      {sizeof(name##_params), name##_x * name##_y, [](const void* p) { name(*(const name##_params*)p); }}); \
+  void name(const name##_params& p)
 
 #define threadIdx gpu_thread->index
 #define blockIdx gpu_thread->block
@@ -52,6 +53,7 @@ template <class T> T multiply(T a, T b) { return a * b; }
 template <class T> T smaller(T a, T b) { return std::fmin(a, b); }
 template <class T> T larger(T a, T b) { return std::fmax(a, b); }
 template <class T> int nearest_integer(T x) { return std::lrint(x); }
+inline unsigned nearest_unsigned(double x) { return std::lrint(x); }
 inline unsigned nearest_byte(float x) { return nearest_integer(smaller(larger(x, 0.0f), 255.0f)); }
 
 inline float read_once(const float* source) { return *source; }

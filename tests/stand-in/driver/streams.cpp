@@ -56,6 +56,7 @@ API cuStreamDestroy(Stream* stream) { return cuStreamDestroy_v2(stream); }
 
 API cuStreamSynchronize(Stream* stream) {
   CLEANUP_CALL();
+  note_call_unsafe_in_capture();
   if (stream) here(stream).run_until(stream->queued);
   return injected;
 }
@@ -76,6 +77,7 @@ API cuEventDestroy_v2(Event* event) {
 
 API cuEventRecord(Event* event, Stream* stream) {
   CALL();
+  if (!stream) count("waits for the default stream");
   here(event).stream = stream ? &here(stream) : nullptr;
   event->position = stream ? stream->queued : 0;
   return kSuccess;

@@ -4,7 +4,7 @@ use std::ffi::{CStr, CString, c_char, c_int, c_long, c_void};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use super::{beside_tests, say, skip_unless};
+use super::{beside_tests, require};
 
 pub const VARIABLE: &str = "RSCUDA_TEST_DRIVER";
 
@@ -34,13 +34,13 @@ pub fn choose() -> &'static str {
             "stand-in" => {
                 assert!(!open(stand_in_directory().join("libcuda.so.1")).is_null());
                 let board = std::env::var("STAND_IN_BOARD").map(|board| format!(" as a {board}"));
-                say(&format!(
+                eprintln!(
                     "DRIVER: the stand-in{}; this is not a GPU run",
                     board.unwrap_or_default()
-                ));
+                );
             }
             "gpu" if !super::process::is_own_process() => {
-                say(&format!("DRIVER: {}", describe_gpu()))
+                eprintln!("DRIVER: {}", describe_gpu())
             }
             "gpu" | "none" => {}
             other => panic!("{VARIABLE}={other} is neither gpu nor stand-in"),
@@ -64,12 +64,14 @@ pub fn is_large_machine() -> bool {
     is_gpu() && memory >= 15 << 30 && !Path::new("/etc/nv_tegra_release").exists()
 }
 
-pub fn skip_on_a_small_machine() -> bool {
-    skip_unless(is_large_machine(), "a real GPU in a machine with 16 GB")
+pub const LARGE_MACHINE: &str = "a real GPU in a machine with 16 GB";
+
+pub fn require_large_machine() {
+    require(is_large_machine(), LARGE_MACHINE);
 }
 
-pub fn skip_without_gpu() -> bool {
-    skip_unless(is_gpu(), "a real GPU")
+pub fn require_gpu() {
+    require(is_gpu(), "a real GPU");
 }
 
 /// Calls a function whose arguments are all integers or pointers, if the library has it.

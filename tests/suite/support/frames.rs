@@ -1,31 +1,9 @@
-//! Frames as arrays of levels. The formats' layouts are written out here, not taken from GStreamer.
+//! Frames as arrays of levels.
 
 use gst_video::{VideoFormat, VideoInfo};
 
+use super::formats::{Description, describe};
 use super::project_file;
-
-pub const FORMATS: [&str; 20] = [
-    "GRAY8",
-    "GRAY16_LE",
-    "NV12",
-    "NV21",
-    "I420",
-    "YV12",
-    "Y42B",
-    "Y444",
-    "YUY2",
-    "UYVY",
-    "P010_10LE",
-    "I420_10LE",
-    "RGB",
-    "BGR",
-    "RGBA",
-    "BGRA",
-    "ARGB",
-    "ABGR",
-    "RGBx",
-    "BGRx",
-];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Role {
@@ -54,6 +32,7 @@ pub struct Frame {
     /// R, G, B or Y, U, V, and then alpha.
     pub channels: Vec<Channel>,
     shift: u32,
+    is_big_endian: bool,
 }
 
 pub fn video_info(format: &str, width: usize, height: usize) -> VideoInfo {
@@ -77,42 +56,18 @@ pub fn with_field(info: &VideoInfo, field: &str, value: &str) -> VideoInfo {
 impl Frame {
     /// `level` gets a channel's number and a sample's position, and is rounded and saturated.
     pub fn new(info: &VideoInfo, mut level: impl FnMut(usize, usize, usize) -> f64) -> Self {
-        let name = info.format().to_str().as_str();
-        let (places, chroma_step): (Vec<[usize; 3]>, _) = match name {
-            "GRAY8" => (vec![[0, 0, 1]], None),
-            "GRAY16_LE" => (vec![[0, 0, 2]], None),
-            "NV12" => (vec![[0, 0, 1], [1, 0, 2], [1, 1, 2]], Some([2, 2])),
-            "NV21" => (vec![[0, 0, 1], [1, 1, 2], [1, 0, 2]], Some([2, 2])),
-            "I420" => (vec![[0, 0, 1], [1, 0, 1], [2, 0, 1]], Some([2, 2])),
-            "YV12" => (vec![[0, 0, 1], [2, 0, 1], [1, 0, 1]], Some([2, 2])),
-            "Y42B" => (vec![[0, 0, 1], [1, 0, 1], [2, 0, 1]], Some([2, 1])),
-            "Y444" => (vec![[0, 0, 1], [1, 0, 1], [2, 0, 1]], Some([1, 1])),
-            "YUY2" => (vec![[0, 0, 2], [0, 1, 4], [0, 3, 4]], Some([2, 1])),
-            "UYVY" => (vec![[0, 1, 2], [0, 0, 4], [0, 2, 4]], Some([2, 1])),
-            "P010_10LE" => (vec![[0, 0, 2], [1, 0, 4], [1, 2, 4]], Some([2, 2])),
-            "I420_10LE" => (vec![[0, 0, 2], [1, 0, 2], [2, 0, 2]], Some([2, 2])),
-            _ => (
-                "RGBAx"
-                    .chars()
-                    .filter_map(|letter| name.find(letter))
-                    .map(|offset| [0, offset, name.len()])
-                    .collect(),
-                None,
-            ),
-        };
-        let bits = if name == "GRAY16_LE" {
-            16
-        } else if name.ends_with("10LE") {
-            10
-        } else {
-            8
-        };
+        let Description { places, chroma_step, bits, shift, is_big_endian } =
+            describe(info.format_info().name()).unwrap();
+        let sample_bytes = bits.div_ceil(8) as usize;
+        let places = places
+            .into_iter()
+            .map(|[plane, first, pixel]| [plane, first * sample_bytes, pixel * sample_bytes]);
         let maximum = f64::from((1 << bits) - 1);
         let is_limited = info.colorimetry().range() == gst_video::VideoColorRange::Range16_235;
         let channel = |(index, place): (usize, [usize; 3])| {
             let (role, step, black) = match chroma_step {
-                Some(step) if index > 0 => (Role::Chroma, step, 128 << (bits - 8)),
                 _ if index == 3 => (Role::Alpha, [1, 1], 0),
+                Some(step) if index > 0 => (Role::Chroma, step, 128 << (bits - 8)),
                 _ => (Role::Intensity, [1, 1], if is_limited { 16 << (bits - 8) } else { 0 }),
             };
             let (width, height) = (
@@ -124,13 +79,8 @@ impl Frame {
                 .collect();
             Channel { role, width, height, step, black: black.into(), levels, place }
         };
-        let channels = places.into_iter().enumerate().map(channel).collect();
-        Self {
-            info: info.clone(),
-            maximum,
-            channels,
-            shift: if name == "P010_10LE" { 6 } else { 0 },
-        }
+        let channels = places.enumerate().map(channel).collect();
+        Self { info: info.clone(), maximum, channels, shift, is_big_endian }
     }
 
     /// `value` runs from 0 to 1.
@@ -185,7 +135,8 @@ impl Frame {
             for (level, at) in
                 channel.levels.iter().zip(Self::positions(channel, &offsets, &strides))
             {
-                let word = ((*level as u16) << self.shift).to_le_bytes();
+                let word = (*level as u16) << self.shift;
+                let word = if self.is_big_endian { word.to_be_bytes() } else { word.to_le_bytes() };
                 bytes[at..][..self.sample_bytes()].copy_from_slice(&word[..self.sample_bytes()]);
             }
         }
@@ -248,12 +199,9 @@ impl Frame {
         let bytes = buffer.map_readable().unwrap();
         let mut frame = Self::new(info, |_, _, _| 0.0);
         let (is_wide, shift) = (frame.sample_bytes() == 2, frame.shift);
+        let word = if frame.is_big_endian { u16::from_be_bytes } else { u16::from_le_bytes };
         let level = |at: usize| {
-            if is_wide {
-                u16::from_le_bytes([bytes[at], bytes[at + 1]]) >> shift
-            } else {
-                bytes[at].into()
-            }
+            if is_wide { word([bytes[at], bytes[at + 1]]) >> shift } else { bytes[at].into() }
         };
         for channel in &mut frame.channels {
             channel.levels =

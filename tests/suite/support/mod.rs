@@ -1,18 +1,22 @@
 pub mod driver;
+pub mod formats;
 pub mod frames;
+pub mod log;
 pub mod nvrtc;
 pub mod process;
 pub mod reference;
 pub mod rig;
+pub mod runner;
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Once;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-pub use frames::{FORMATS, Frame, video_info};
+pub use formats::{FORMATS, all_formats};
+pub use frames::{Frame, video_info};
 pub use gst::prelude::*;
 pub use rig::Rig;
+pub use runner::{can_include, require};
 
 pub const BACKENDS: [&str; 2] = ["cpu", "cuda"];
 
@@ -39,19 +43,6 @@ pub fn init() {
         init_without_plugin();
         gst::Plugin::load_file(beside_tests("libgstrscuda.so")).unwrap();
     });
-}
-
-/// Past the test runner's capture.
-pub fn say(text: &str) {
-    std::io::stderr().write_all(format!("{text}\n").as_bytes()).unwrap();
-}
-
-/// Says so if `condition` fails, and returns whether to skip.
-pub fn skip_unless(condition: bool, need: &str) -> bool {
-    if !condition {
-        say(&format!("SKIPPED {}: needs {need}", std::thread::current().name().unwrap()));
-    }
-    !condition
 }
 
 /// The short name of an enum's value. GStreamer 1.14 would serialise the long one.

@@ -2,21 +2,38 @@
 
 use std::ffi::{CString, c_void};
 
-use super::{driver, skip_unless};
+use super::{driver, require};
 
 fn library() -> Option<*mut c_void> {
+    let toolkit = std::env::var("CUDA_HOME").unwrap_or("/usr/local/cuda".into());
     let names = ["13", "12", "11.2", "10.2"].into_iter().flat_map(|version| {
-        ["", "/usr/local/cuda/lib64/"].map(|folder| format!("{folder}libnvrtc.so.{version}"))
+        [String::new(), format!("{toolkit}/lib64/")]
+            .map(|folder| format!("{folder}libnvrtc.so.{version}"))
     });
     names.map(driver::open).find(|library| !library.is_null())
+}
+
+pub fn is_in(folder: &str) -> bool {
+    let mut files = std::fs::read_dir(folder).into_iter().flatten().flatten();
+    files.any(|file| file.file_name().to_string_lossy().starts_with("libnvrtc"))
+}
+
+pub fn major_version() -> i32 {
+    let (mut major, mut minor) = (0, 0);
+    driver::call_in(
+        library().unwrap(),
+        "nvrtcVersion",
+        &[driver::out(&mut major), driver::out(&mut minor)],
+    );
+    major
 }
 
 pub fn is_installed() -> bool {
     library().is_some()
 }
 
-pub fn skip_without_nvrtc() -> bool {
-    skip_unless(is_installed(), "NVRTC")
+pub fn require_nvrtc() {
+    require(is_installed(), "NVRTC");
 }
 
 /// `kind` is `PTX` or `CUBIN`. `None` if this NVRTC cannot make it.

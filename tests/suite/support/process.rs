@@ -3,7 +3,7 @@
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-use super::{TempFile, driver, say};
+use super::{TempFile, driver, require};
 
 const CASE: &str = "RSCUDA_TEST_CASE";
 /// Enough for an emulator or a small board.
@@ -30,7 +30,7 @@ pub fn alone_as(case: &str, environment: &[(&str, &str)], body: impl FnOnce()) -
     let mut child = Command::new(runner.next().unwrap())
         .args(runner)
         .arg(std::env::current_exe().unwrap())
-        .args(["--exact", std::thread::current().name().unwrap(), "--nocapture"])
+        .args(["--exact", std::thread::current().name().unwrap()])
         .env(CASE, case)
         .env(driver::VARIABLE, driver::choose())
         .envs(environment.iter().copied())
@@ -48,7 +48,12 @@ pub fn alone_as(case: &str, environment: &[(&str, &str)], body: impl FnOnce()) -
         status.is_some_and(|status| status.success()) && log.contains("running 1 test"),
         "case {case}: {status:?}\n{log}"
     );
-    log.lines().filter_map(|line| Some(&line[line.find("SKIPPED ")?..])).for_each(say);
+    log.lines()
+        .filter_map(|line| Some(&line[line.find("PARTLY SKIPPED ")?..]))
+        .for_each(|line| eprintln!("{line}"));
+    if let Some((_, need)) = log.lines().find_map(|line| line.split_once("ignored, needs ")) {
+        require(false, need);
+    }
     Some(log)
 }
 

@@ -3,8 +3,8 @@
 use std::f64::consts::TAU;
 use std::sync::Arc;
 
+use rustfft::FftDirection;
 use rustfft::num_complex::Complex64;
-use rustfft::{FftDirection, FftPlanner};
 
 use super::frames::{Frame, Role};
 
@@ -159,7 +159,7 @@ impl Filter {
 
 /// Transforms each row and returns the transpose.
 fn transform(mut rows: Vec<Vec<Complex64>>, direction: FftDirection) -> Vec<Vec<Complex64>> {
-    let fft = FftPlanner::new().plan_fft(rows[0].len(), direction);
+    let fft = fft_plans::double(rows[0].len(), direction);
     rows.iter_mut().for_each(|row| fft.process(row));
     (0..rows[0].len()).map(|x| rows.iter().map(|row| row[x]).collect()).collect()
 }

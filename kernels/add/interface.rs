@@ -1,0 +1,53 @@
+//! `cudaadd`'s kernels.
+
+use super::{In, Out};
+
+/// The longest pattern of constants, which is one for each audio channel.
+pub const LONGEST_PATTERN: usize = 64;
+
+shared! {
+    use {LONGEST_PATTERN};
+
+    /// `Real` is the type that the arithmetic is done in.
+    struct AddParams<Real> {
+        output: Out<u8>,
+        input: In<u8>,
+        /// May be null.
+        operand: In<u8>,
+        output_stride: u32,
+        input_stride: u32,
+        operand_stride: u32,
+        row_samples: u32,
+        rows: u32,
+        /// A row reads the operand from this sample on, and goes round at `operand_samples`.
+        operand_start: u32,
+        operand_samples: u32,
+        shift: u32,
+        /// A row's samples take this many of the entries below in turn.
+        period: u32,
+        lowest: Real,
+        highest: Real,
+        weight: [Real; 4],
+        zero: [Real; 4],
+        constant: [Real; LONGEST_PATTERN],
+    }
+}
+
+kernels! {
+    "add/add" {
+        add_samples_u8(AddParams<f32>) in [256, 1];
+        add_vectors_u8(AddParams<f32>) in [256, 1];
+        add_samples_u16(AddParams<f32>) in [256, 1];
+        add_vectors_u16(AddParams<f32>) in [256, 1];
+        add_samples_s16(AddParams<f32>) in [256, 1];
+        add_vectors_s16(AddParams<f32>) in [256, 1];
+        add_samples_f32(AddParams<f32>) in [256, 1];
+        add_vectors_f32(AddParams<f32>) in [256, 1];
+        add_samples_u32(AddParams<f64>) in [256, 1];
+        add_vectors_u32(AddParams<f64>) in [256, 1];
+        add_samples_s32(AddParams<f64>) in [256, 1];
+        add_vectors_s32(AddParams<f64>) in [256, 1];
+        add_samples_f64(AddParams<f64>) in [256, 1];
+        add_vectors_f64(AddParams<f64>) in [256, 1];
+    }
+}

@@ -1,0 +1,93 @@
+// How kernels read and write the samples of a frame.
+#pragma once
+#include <platform.h>
+
+#include "types.h"
+
+#include <common_interface.h>
+
+// Sixteen bytes that move in one instruction.
+template <class Sample>
+struct Vector {
+  static constexpr int kSamples = VECTOR_BYTES / sizeof(Sample);
+  struct alignas(VECTOR_BYTES) Words {
+    unsigned word[4];
+  };
+  Sample sample[kSamples];
+
+  static DEVICE Vector load(const u8* address) {
+    const Words words = *reinterpret_cast<const Words*>(address);
+    Vector vector;
+    memcpy(&vector, &words, VECTOR_BYTES);
+    return vector;
+  }
+  DEVICE void store(u8* address) const {
+    Words words;
+    memcpy(&words, this, VECTOR_BYTES);
+    *reinterpret_cast<Words*>(address) = words;
+  }
+};
+
+// One of a `Components`.
+struct Component {
+  u8* first;
+  unsigned stride, pixel_bytes, shift;
+  float maximum;
+
+  DEVICE Component(const Components& all, unsigned index)
+      : first(all.first[index]),
+        stride(all.stride[index]),
+        pixel_bytes(all.pixel_bytes),
+        shift(all.shift),
+        maximum(all.maximum) {}
+
+  // `x` and `y` may lie outside, so long as nothing is loaded or stored there.
+  DEVICE u8* address(int x, int y) const { return first + (y * int(stride) + x * int(pixel_bytes)); }
+
+  DEVICE unsigned load(u8, const u8* at) const { return *at; }
+  DEVICE unsigned load(u16, const u8* at) const { return *reinterpret_cast<const u16*>(at) >> shift; }
+  template <class Word>
+  DEVICE unsigned load(Word word, unsigned x, unsigned y) const {
+    return load(word, first + (y * stride + x * pixel_bytes));
+  }
+
+  // Rounds and saturates.
+  DEVICE void store(u8, u8* at, float value, bool is_wanted = true) const {
+    store_if(is_wanted, at, nearest_byte(value));
+  }
+  DEVICE void store(u16, u8* at, float value, bool is_wanted = true) const {
+    const unsigned level = nearest_integer(smaller(larger(value, 0.0f), maximum));
+    store_if(is_wanted, reinterpret_cast<u16*>(at), level << shift);
+  }
+};
+
+// Calls `body` with a value of the samples' word type, so that its loops do not branch on it.
+template <class Body>
+DEVICE void with_word_type(const Components& components, Body body) {
+  if (components.sample_bytes == 1) body(u8());
+  else body(u16());
+}
+
+// Walks in equal steps along a line that goes on mirrored beyond both ends.
+struct MirroredWalk {
+  unsigned period, position, step;
+
+  DEVICE MirroredWalk(int start, unsigned stride, int length)
+      : period(2 * length),
+        position(start < 0 ? period - 1 - unsigned(~start) % period : start % period),
+        step(stride % period) {}
+
+  DEVICE unsigned next() {
+    const unsigned here = position, mirrored = period - 1 - here;
+    position = here + step >= period ? here + step - period : here + step;
+    return here < mirrored ? here : mirrored;
+  }
+};
+
+DEVICE unsigned mirror(int position, int length) {
+  return unsigned(position) < unsigned(length) ? position : MirroredWalk(position, 0, length).next();
+}
+
+DEVICE int clamp(int value, int lowest, int highest) {
+  return value < lowest ? lowest : value > highest ? highest : value;
+}

@@ -1,0 +1,257 @@
+//! `cudafftfilter`'s kernels, and the lengths that they are built for.
+
+use super::common::{
+    Complex, Components, column_block, line_threads, mixed_fft_threads, row_block,
+};
+use super::{In, Out};
+
+/// Sizes of a large tile, on either axis.
+pub const TILE_LENGTHS: &[usize] = &[256, 512, 768, 1024, 1280, 1536, 2048, 2560, 3072, 4096];
+/// Sizes whose whole-frame transform is direct: UHD, DCI 4K, 1440p, 1080p and 720p, and half of each.
+pub const COSINE_WIDTHS: &[usize] = &[640, 960, 1280, 1920, 2048, 2560, 3840, 4096];
+pub const COSINE_HEIGHTS: &[usize] = &[360, 540, 720, 1080, 1440, 2160];
+/// Lengths of the convolutions that make that transform at any other size.
+pub const CHIRP_LENGTHS: &[usize] = &[256, 1024, 2304, 4096];
+/// Sizes of an analysed spectrum, on either axis.
+pub const SPECTRUM_LENGTHS: &[usize] = &[256, 512, 1024, 2048, 4096];
+
+/// The side of a tile that stays in shared memory.
+pub const SMALL_TILE: usize = 64;
+pub const MAX_NOTCHES: usize = 64;
+/// The rows that one block sums. Four rows of 8192 16-bit samples still fit 32 bits.
+pub const SUMMED_ROWS: usize = 4;
+/// The rows that one thread copies inside a border.
+pub const COPIED_ROWS: usize = 16;
+
+shared! {
+    use {SMALL_TILE, MAX_NOTCHES, SUMMED_ROWS, COPIED_ROWS};
+
+    /// A level that may depend on a component's mean: `constant + sum_weight * sums[component]`.
+    struct Level {
+        sums: In<u64>,
+        constant: f32,
+        sum_weight: f32,
+    }
+
+    /// A response or a spectrum, stored column by column.
+    struct Table {
+        values: In<f32>,
+        height: u32,
+        is_complex: u32,
+    }
+
+    struct SumParams {
+        input: Components,
+        sums: Out<u64>,
+    }
+
+    struct NotchTerm {
+        x: f32,
+        y: f32,
+        inverse_width_squared: f32,
+    }
+
+    struct ResponseParams {
+        table: Out<f32>,
+        period_x: i32,
+        period_y: i32,
+        /// Cycles per luma pixel from one entry to the next.
+        bin_x: f32,
+        bin_y: f32,
+        stop_gain: f32,
+        gain_range: f32,
+        /// 0 for a Gaussian.
+        butterworth_order: u32,
+        /// 1 / cutoff², or 0 where the band has no such edge.
+        remove_below: f32,
+        keep_below: f32,
+        is_inverted: u32,
+        notch_count: u32,
+        notches: [NotchTerm; MAX_NOTCHES],
+    }
+
+    struct TileAxis {
+        /// Points transformed.
+        size: i32,
+        /// Points before the first one kept.
+        margin: i32,
+        kept: i32,
+        count: u32,
+    }
+
+    struct TileParams {
+        input: Components,
+        output: Components,
+        x: TileAxis,
+        y: TileAxis,
+        response: Table,
+        bias: Level,
+        /// One tile for each pair of a launch.
+        scratch: Out<Complex>,
+        /// Pairs count through components, then across, then down.
+        first_pair: u32,
+        /// Where the output's first sample lies in the input. For large tiles only.
+        border_x: i32,
+        border_y: i32,
+    }
+
+    /// Which way a PSF blurs, and how far. src/elements/fftfilter/plan/border.rs explains it.
+    struct Spread {
+        x_for_y: f32,
+        y_for_x: f32,
+        xx: f32,
+        xy: f32,
+        yy: f32,
+        echo: f32,
+    }
+
+    struct BorderParams {
+        input: Components,
+        output: Components,
+        spread: Spread,
+        border_x: i32,
+        border_y: i32,
+    }
+
+    struct CosineParams {
+        input: Components,
+        output: Components,
+        response: Table,
+        bias: Level,
+        /// A point for each sample of the launch's components.
+        scratch: Out<Complex>,
+        first_component: u32,
+    }
+
+    struct Chirp {
+        /// exp(-i π n² / 2N)
+        plain: In<Complex>,
+        /// The same times exp(-i π n / 2N), since the mirror lies between samples.
+        shifted: In<Complex>,
+        /// Of the conjugate of `plain`, for each distance between two sections.
+        spectra: In<Complex>,
+        length: i32,
+        sections: i32,
+    }
+
+    struct ChirpParams {
+        input: Components,
+        output: Components,
+        chirp: Chirp,
+        response: Table,
+        bias: Level,
+        /// By x frequency, then y.
+        cosines_across: Out<f32>,
+        /// By x frequency, then y frequency.
+        cosines: Out<f32>,
+        /// By x frequency, then y.
+        filtered: Out<Complex>,
+        component: u32,
+    }
+
+    struct SpectrumParams {
+        /// The part to analyse. Its components are added together.
+        input: Components,
+        window_x: In<f32>,
+        window_y: In<f32>,
+        /// By y, then x frequency.
+        rows: Out<Complex>,
+        /// By x frequency, then y frequency.
+        power: Out<f32>,
+        row_length: u32,
+        black: f32,
+    }
+
+    /// A bin that passed the search for peaks, with its neighbours' powers.
+    struct Candidate {
+        x: i32,
+        y: i32,
+        power: f32,
+        left: f32,
+        right: f32,
+        above: f32,
+        below: f32,
+        /// The ring's highest power, counting the lower of each two opposite bins.
+        surroundings: f32,
+    }
+
+    struct Offset {
+        x: i32,
+        y: i32,
+    }
+
+    struct PeakParams {
+        power: In<f32>,
+        ring: In<Offset>,
+        count: Out<u32>,
+        candidates: Out<Candidate>,
+        /// Powers of two.
+        width: u32,
+        height: u32,
+        ring_length: u32,
+        capacity: u32,
+        least_power: f32,
+        least_ratio: f32,
+    }
+
+    struct PaintParams {
+        output: Components,
+        table: Table,
+        /// Negative where the table has no such frequency.
+        bin_of_column: In<i32>,
+        bin_of_row: In<i32>,
+        black: f32,
+        /// Zero paints a plain level.
+        range: f32,
+        is_logarithmic: u32,
+        power_floor: f32,
+        log_scale: f32,
+    }
+}
+
+kernels! {
+    "fftfilter/sum" {
+        sum_samples(SumParams) in [256, 1];
+    }
+    "fftfilter/response" {
+        fill_response(ResponseParams) in [256, 1];
+    }
+    "fftfilter/small_tiles" {
+        filter_small_tiles(TileParams) in [256, 1];
+    }
+    "fftfilter/tile_rows" for width in TILE_LENGTHS {
+        transform_rows(TileParams) in row_block(width);
+        invert_rows(TileParams) in row_block(width);
+    }
+    "fftfilter/tile_columns" for height in TILE_LENGTHS {
+        filter_columns(TileParams) in column_block(height);
+    }
+    "fftfilter/border" {
+        copy_inside_border(BorderParams) in [256, 1];
+        fill_border(BorderParams) in [256, 1];
+    }
+    "fftfilter/cosine_rows" for width in COSINE_WIDTHS {
+        transform_two_rows(CosineParams) in [mixed_fft_threads(width), 1];
+        invert_row(CosineParams) in [mixed_fft_threads(width), 1];
+    }
+    "fftfilter/cosine_columns" for height in COSINE_HEIGHTS {
+        filter_pair_by_real(CosineParams) in [2, mixed_fft_threads(height)];
+        filter_pair_by_complex(CosineParams) in [2, mixed_fft_threads(height)];
+    }
+    "fftfilter/chirp" for length in CHIRP_LENGTHS {
+        chirp_rows(ChirpParams) in [line_threads(length), 1];
+        chirp_columns(ChirpParams) in [line_threads(length), 1];
+        respond_columns(ChirpParams) in [line_threads(length), 1];
+        restore_rows(ChirpParams) in [line_threads(length), 1];
+    }
+    "fftfilter/spectrum" for length in SPECTRUM_LENGTHS {
+        analyse_rows(SpectrumParams) in row_block(length);
+        analyse_columns(SpectrumParams) in column_block(length);
+    }
+    "fftfilter/peaks" {
+        find_peaks(PeakParams) in [256, 1];
+    }
+    "fftfilter/paint" {
+        paint_table(PaintParams) in [16, 16];
+    }
+}

@@ -1,0 +1,27 @@
+// Adds up each component's samples, exactly, for its mean.
+#include "tables.h"
+
+constexpr int kThreads = sum_samples_x;
+
+KERNEL(sum_samples, 64) {
+  SHARED(unsigned, total, 1);
+  if (threadIdx.x == 0) *total = 0;
+  barrier();
+
+  const Component input(p.input, blockIdx.y);
+  const int first_row = blockIdx.x * SUMMED_ROWS;
+  unsigned sum = 0;
+  with_word_type(p.input, [&](auto word) {
+    for (int left = threadIdx.x; left < p.input.width; left += 4 * kThreads) {
+      UNROLL for (int i = 0; i < 4 * SUMMED_ROWS; i++) {
+        const int x = left + i % 4 * kThreads, y = first_row + i / 4;
+        // Loading regardless lets all sixteen loads be in flight together.
+        const unsigned sample = input.load(word, clamp(x, 0, p.input.width - 1), clamp(y, 0, p.input.height - 1));
+        sum += x < p.input.width && y < p.input.height ? sample : 0;
+      }
+    }
+  });
+  atomic_add(total, sum);
+  barrier();
+  if (threadIdx.x == 0) atomic_add(p.sums + blockIdx.y, u64(*total));
+}

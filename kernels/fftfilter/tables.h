@@ -1,0 +1,29 @@
+// Reads the responses, spectra and levels that the filter's kernels are given.
+#pragma once
+#include "complex.h"
+#include "samples.h"
+
+#include <fftfilter_interface.h>
+
+DEVICE float level_of(const Level& level, unsigned component) {
+  return level.sum_weight == 0 ? level.constant : level.constant + level.sum_weight * float(level.sums[component]);
+}
+
+DEVICE const Complex* complex_values(const Table& table) { return reinterpret_cast<const Complex*>(&table.values[0]); }
+
+DEVICE Complex entry_at(const Table& table, unsigned x, unsigned y) {
+  const unsigned index = x * table.height + y;
+  return table.is_complex ? fetch(complex_values(table)[index]) : Complex{table.values[index], 0};
+}
+
+// Multiplies v[j] by the entry j * step after (x, y).
+DEVICE void apply(const Table& table, Complex (&v)[16], unsigned x, unsigned y, unsigned step) {
+  const unsigned index = x * table.height + y;
+  if (table.is_complex) {
+    const Complex* entries = complex_values(table) + index;
+    UNROLL for (int j = 0; j < 16; j++) v[j] = v[j] * fetch(entries[j * step]);
+  } else {
+    const float* entries = table.values + index;
+    UNROLL for (int j = 0; j < 16; j++) v[j] = v[j] * entries[j * step];
+  }
+}

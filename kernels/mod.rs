@@ -1,0 +1,186 @@
+//! What Rust and the CUDA C++ beside this file must agree on, written once.
+//!
+//! Each folder has an `interface.rs`. Its [`shared!`] constants and structs are compiled as Rust,
+//! and the build writes the same ones to a C++ header, `<FOLDER_interface.h>`. Its [`kernels!`]
+//! list names each kernel's struct and block, which `KERNEL(...)` in platform.h then declares it
+//! with. So neither side can change without the other.
+//!
+//! The build scripts compile this module too, so it uses nothing but `std`.
+
+use std::marker::PhantomData;
+
+/// Declares `#[repr(C)]` structs for both languages, and gives C++ the constants named after `use`.
+macro_rules! shared {
+    (
+        use {$($const:ident),*};
+        $($(#[$doc:meta])* struct $name:ident $(<$generic:ident>)? {
+            $($(#[$field_doc:meta])* $field:ident: $type:ty,)*
+        })*
+    ) => {
+        $(
+            $(#[$doc])*
+            #[repr(C)]
+            #[derive(Clone, Copy, Debug, PartialEq)]
+            pub struct $name $(<$generic>)? {
+                $($(#[$field_doc])* pub $field: $type,)*
+            }
+
+            // SAFETY: every field is `Plain`, as the bounds check.
+            unsafe impl $(<$generic: Copy>)? super::Plain for $name $(<$generic>)?
+                where $($type: super::Plain,)* {}
+        )*
+        pub const SHARED: super::Shared = super::Shared {
+            constants: &[$((stringify!($const), $const)),*],
+            structs: &[$(super::Struct {
+                name: stringify!($name),
+                generic: concat!($(stringify!($generic))?),
+                fields: &[$((stringify!($field), stringify!($type))),*],
+            }),*],
+        };
+    };
+}
+
+/// Declares a function for each kernel, to launch it by, and lists their files as `SOURCES`.
+///
+/// `"file" for length in LENGTHS` builds the file once for each length, with `LENGTH` defined. Each
+/// build is a PTX module of its own, so that the driver compiles only those in use.
+macro_rules! kernels {
+    ($($file:literal $(for $length:ident in $lengths:path)? { $($entries:tt)* })*) => {
+        $(kernels!(@functions $file ($($length)?) $($entries)*);)*
+        pub const SOURCES: &[super::Source] =
+            &[$(kernels!(@source $file ($($length $lengths)?) $($entries)*)),*];
+    };
+    (@functions $file:literal () $($name:ident($params:ty) in $block:expr;)*) => {$(
+        pub fn $name() -> super::Kernel<$params> {
+            super::Kernel::new($file, 0, stringify!($name), $block)
+        }
+    )*};
+    (@functions $file:literal ($length:ident) $($name:ident($params:ty) in $block:expr;)*) => {$(
+        pub fn $name($length: usize) -> super::Kernel<$params> {
+            super::Kernel::new($file, $length, stringify!($name), $block)
+        }
+    )*};
+    (@source $file:literal () $($entries:tt)*) => {
+        kernels!(@source $file (_length super::NO_LENGTHS) $($entries)*)
+    };
+    (@source $file:literal ($length:ident $lengths:path) $($name:ident($params:ty) in $block:expr;)*) => {
+        super::Source {
+            file: $file,
+            lengths: $lengths,
+            entries: |$length| vec![$((stringify!($name), stringify!($params), $block)),*],
+        }
+    };
+}
+
+#[path = "add/interface.rs"]
+pub mod add;
+#[path = "common/interface.rs"]
+pub mod common;
+#[path = "fftfilter/interface.rs"]
+pub mod fftfilter;
+
+/// Each folder's name and declarations.
+pub const FOLDERS: &[(&str, Shared, &[Source])] = &[
+    ("common", common::SHARED, common::SOURCES),
+    ("add", add::SHARED, add::SOURCES),
+    ("fftfilter", fftfilter::SHARED, fftfilter::SOURCES),
+];
+
+const NO_LENGTHS: &[usize] = &[0];
+
+pub struct Shared {
+    pub constants: &'static [(&'static str, usize)],
+    pub structs: &'static [Struct],
+}
+
+pub struct Struct {
+    pub name: &'static str,
+    /// The name of its type parameter, or empty.
+    pub generic: &'static str,
+    /// Names, and types as Rust spells them.
+    pub fields: &'static [(&'static str, &'static str)],
+}
+
+/// A kernel's name, the name of its struct, and its block.
+pub type Entry = (&'static str, &'static str, [usize; 2]);
+
+pub struct Source {
+    /// From kernels/, without `.cu`.
+    pub file: &'static str,
+    pub lengths: &'static [usize],
+    pub entries: fn(usize) -> Vec<Entry>,
+}
+
+/// Which build of which file holds a kernel, and its name there.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct KernelId {
+    pub file: &'static str,
+    pub length: usize,
+    pub name: &'static str,
+}
+
+/// A built-in kernel that takes one `Params`.
+#[derive(Clone, Copy)]
+pub struct Kernel<Params> {
+    pub id: KernelId,
+    /// Threads across and down.
+    pub block: [usize; 2],
+    params: PhantomData<Params>,
+}
+
+impl<Params> Kernel<Params> {
+    fn new(file: &'static str, length: usize, name: &'static str, block: [usize; 2]) -> Self {
+        Self { id: KernelId { file, length, name }, block, params: PhantomData }
+    }
+
+    /// For a kernel that reads `blockDim`: a block of as many threads, which takes several rows if
+    /// they are short.
+    pub fn for_rows_of(self, threads: usize) -> Self {
+        let total = self.block[0] * self.block[1];
+        let width = threads.next_power_of_two().min(total);
+        Self { block: [width, total / width], ..self }
+    }
+}
+
+/// A device address that a kernel reads `T`s from.
+#[repr(transparent)]
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct In<T>(pub u64, PhantomData<T>);
+
+/// A device address that a kernel may write `T`s to.
+#[repr(transparent)]
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Out<T>(pub u64, PhantomData<T>);
+
+impl<T> From<u64> for In<T> {
+    fn from(address: u64) -> Self {
+        Self(address, PhantomData)
+    }
+}
+
+impl<T> From<u64> for Out<T> {
+    fn from(address: u64) -> Self {
+        Self(address, PhantomData)
+    }
+}
+
+/// Data that can be copied to the device and back.
+///
+/// # Safety
+///
+/// Any bits must be a valid value.
+pub unsafe trait Plain: Copy {}
+
+macro_rules! plain_numbers {
+    ($($number:ty)*) => {$(
+        // SAFETY: any bits are a number.
+        unsafe impl Plain for $number {}
+    )*};
+}
+plain_numbers!(u8 u16 i16 u32 i32 u64 f32 f64);
+// SAFETY: it is a number, which the host never follows.
+unsafe impl<T: Copy> Plain for In<T> {}
+// SAFETY: as above.
+unsafe impl<T: Copy> Plain for Out<T> {}
+// SAFETY: an array adds nothing to its items.
+unsafe impl<T: Plain, const N: usize> Plain for [T; N] {}

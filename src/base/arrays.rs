@@ -1,0 +1,83 @@
+//! Regroups a stream of bytes into buffers of whole samples, since a read may end anywhere.
+
+use crate::Failure;
+use crate::files::signatures;
+use crate::format::Format;
+use crate::layout::Layout;
+
+#[derive(Default)]
+pub struct WholeSamples {
+    /// The start of a sample whose end has not come yet.
+    remainder: Vec<u8>,
+}
+
+/// The bytes in one sample of every channel.
+fn unit_bytes(format: &Format) -> Option<usize> {
+    let Layout::Array { sample_type, channels } = format.layout else { return None };
+    Some(sample_type.bytes() * channels)
+}
+
+impl WholeSamples {
+    /// `None` until there is a whole sample. Video passes as it is.
+    pub fn take(
+        &mut self,
+        mut buffer: gst::Buffer,
+        format: &Format,
+    ) -> Result<Option<gst::Buffer>, Failure> {
+        let Some(unit) = unit_bytes(format) else { return Ok(Some(buffer)) };
+        if buffer.offset() == 0 && format.rate.is_none() {
+            refuse_header(&buffer)?;
+        }
+        if self.remainder.is_empty() && buffer.size().is_multiple_of(unit) {
+            return Ok(Some(buffer));
+        }
+        let joined = buffer.make_mut();
+        if format.rate.is_none() && joined.offset() != gst::ffi::GST_BUFFER_OFFSET_NONE {
+            joined.set_offset(joined.offset().saturating_sub(self.remainder.len() as u64));
+        }
+        if !self.remainder.is_empty() {
+            joined.prepend_memory(gst::Memory::from_slice(std::mem::take(&mut self.remainder)));
+        }
+        let whole = joined.size() / unit * unit;
+        self.remainder = vec![0; joined.size() - whole];
+        if !self.remainder.is_empty() && joined.copy_to_slice(whole, &mut self.remainder).is_err() {
+            return Err(Failure::new(
+                gst::ResourceError::Failed,
+                "A buffer's memory could not be mapped",
+            ));
+        }
+        joined.set_size(whole);
+        Ok((whole > 0).then_some(buffer))
+    }
+
+    /// At the end of a stream, a segment or a format.
+    pub fn finish(&mut self, format: &Format) -> Result<(), Failure> {
+        let (left, Some(unit)) = (std::mem::take(&mut self.remainder).len(), unit_bytes(format))
+        else {
+            return Ok(());
+        };
+        if left == 0 {
+            return Ok(());
+        }
+        let sample_type = format.layout.sample_type();
+        Err(Failure::bad_buffer(format!(
+            "The stream ends in the middle of a sample: {left} bytes are left, and {} x {} takes {unit}. Check sample-format or the caps, and that the file is whole",
+            unit / sample_type.bytes(),
+            sample_type.name()
+        )))
+    }
+}
+
+/// A file's header would be taken for samples.
+fn refuse_header(first: &gst::BufferRef) -> Result<(), Failure> {
+    let mut start = vec![0; first.size().min(signatures::LONGEST)];
+    if start.is_empty() || first.copy_to_slice(0, &mut start).is_err() {
+        return Ok(());
+    }
+    let (name, remedy) = match signatures::identify(&start) {
+        Some(signatures::NPY) => (signatures::NPY, "Save the array with tofile"),
+        Some(signatures::WAV) => (signatures::WAV, "Put wavparse before this element"),
+        _ => return Ok(()),
+    };
+    Err(Failure::bad_buffer(format!("The stream is {name}, not raw samples. {remedy}")))
+}

@@ -1,0 +1,161 @@
+//! Joins an element's settings to its operation, and hides both of their types from the bases.
+
+use std::panic::Location;
+use std::sync::Arc;
+
+use super::operation::Formats;
+use super::staged::Staged;
+use super::{Job, Negotiation, Operation, Report, Settings, Setup, Window};
+use crate::Failure;
+use crate::cuda::{self, Queue};
+
+/// An element's properties, for any thread.
+pub trait Controls: Send + Sync {
+    fn properties(&self) -> Vec<glib::ParamSpec>;
+    fn set(&self, spec: &glib::ParamSpec, value: &glib::Value);
+    fn get(&self, spec: &glib::ParamSpec) -> glib::Value;
+    fn commit_if_whole(&self, element: &glib::Object, announced: &[glib::ParamSpec]);
+    fn committed(&self) -> Arc<dyn Negotiation>;
+    fn start(&self) -> Box<dyn Worker>;
+}
+
+/// An operation that follows its settings, for the streaming thread.
+pub trait Worker: Send {
+    fn runs_on_cpu(&self) -> bool;
+    fn probe(&self, queue: &Queue) -> cuda::Result<()>;
+    /// Once for each buffer, before `process`.
+    fn follow_settings(
+        &mut self,
+        formats: &Arc<Formats>,
+        queue: Option<&Queue>,
+        report: &Report,
+    ) -> Result<(), Failure>;
+    /// By the settings in force.
+    fn window(&self) -> Window;
+    fn process(&mut self, job: Job) -> Result<(), Failure>;
+    fn reset(&mut self);
+    /// Drops everything that was made for one back end or context.
+    fn start_afresh(&mut self);
+}
+
+/// For [`super::Element::controls`].
+pub fn controls<O: Operation>() -> Box<dyn Controls> {
+    Box::new(ControlsOf::<O>(Arc::default()))
+}
+
+struct ControlsOf<O: Operation>(Arc<Staged<O::Settings>>);
+
+impl<O: Operation> Controls for ControlsOf<O> {
+    fn properties(&self) -> Vec<glib::ParamSpec> {
+        O::Settings::properties()
+    }
+
+    fn set(&self, spec: &glib::ParamSpec, value: &glib::Value) {
+        self.0.write(spec, |settings| settings.set(spec.name(), value));
+    }
+
+    fn get(&self, spec: &glib::ParamSpec) -> glib::Value {
+        self.0.read(|settings| settings.get(spec.name()))
+    }
+
+    fn commit_if_whole(&self, element: &glib::Object, announced: &[glib::ParamSpec]) {
+        self.0.commit_if_whole(element, announced);
+    }
+
+    fn committed(&self) -> Arc<dyn Negotiation> {
+        self.0.committed()
+    }
+
+    fn start(&self) -> Box<dyn Worker> {
+        let staged = self.0.clone();
+        Box::new(WorkerOf {
+            staged,
+            operation: O::default(),
+            tried: None,
+            in_force: None,
+            complaint: None,
+        })
+    }
+}
+
+struct WorkerOf<O: Operation> {
+    staged: Arc<Staged<O::Settings>>,
+    operation: O,
+    /// The last settings that the operation was given, good or bad, and for which formats.
+    tried: Option<(Arc<O::Settings>, Arc<Formats>)>,
+    /// The last that worked.
+    in_force: Option<Arc<O::Settings>>,
+    /// While the settings are bad: the check that they last failed, and the count of edits then. So
+    /// an animated number warns once, and each new file or list warns again.
+    complaint: Option<(&'static Location<'static>, u64)>,
+}
+
+impl<O: Operation> WorkerOf<O> {
+    fn adopt(&mut self, settings: &Arc<O::Settings>, setup: &Setup) -> Result<(), Failure> {
+        self.operation.configure(settings, setup)?;
+        self.in_force = Some(settings.clone());
+        Ok(())
+    }
+
+    /// Bad settings end a stream only if none have ever worked for its present formats.
+    fn adopt_or_keep(&mut self, settings: &Arc<O::Settings>, setup: &Setup) -> Result<(), Failure> {
+        let (failure, last_good) = match (self.adopt(settings, setup), self.in_force.clone()) {
+            (Err(failure), Some(last_good)) if !failure.is_gpu_fault => (failure, last_good),
+            (result, _) => return result.map(|()| self.complaint = None),
+        };
+        match self.adopt(&Arc::new(settings.salvage(&last_good)), setup) {
+            Err(other) if !other.is_gpu_fault => {
+                self.adopt(&last_good, setup).map_err(|_| failure.clone())?
+            }
+            result => result?,
+        }
+        let complaint = Some((failure.origin, self.staged.edits()));
+        if std::mem::replace(&mut self.complaint, complaint) != complaint {
+            let text = format!("Keeping the last good settings. {}", failure.message());
+            setup.report.warn(gst::ResourceError::Settings, &text);
+        }
+        Ok(())
+    }
+}
+
+impl<O: Operation> Worker for WorkerOf<O> {
+    fn runs_on_cpu(&self) -> bool {
+        O::RUNS_ON_CPU
+    }
+
+    fn probe(&self, queue: &Queue) -> cuda::Result<()> {
+        O::probe(queue)
+    }
+
+    fn follow_settings(
+        &mut self,
+        formats: &Arc<Formats>,
+        queue: Option<&Queue>,
+        report: &Report,
+    ) -> Result<(), Failure> {
+        let settings = self.staged.committed();
+        let is_known =
+            |tried: &(_, _)| Arc::ptr_eq(&tried.0, &settings) && Arc::ptr_eq(&tried.1, formats);
+        if !self.tried.as_ref().is_some_and(is_known) {
+            self.adopt_or_keep(&settings, &Setup { formats, queue, report })?;
+            self.tried = Some((settings, formats.clone()));
+        }
+        Ok(())
+    }
+
+    fn window(&self) -> Window {
+        self.in_force.as_ref().map(|settings| settings.window()).unwrap_or_default()
+    }
+
+    fn process(&mut self, job: Job) -> Result<(), Failure> {
+        self.operation.process(job)
+    }
+
+    fn reset(&mut self) {
+        self.operation.reset();
+    }
+
+    fn start_afresh(&mut self) {
+        (self.operation, self.tried) = (O::default(), None);
+    }
+}

@@ -1,0 +1,112 @@
+//! Makes a GObject class from an element's description.
+//!
+//! As with gst-libav's elements, the class is a bare subclass of a base. It adds a name, pads and
+//! properties, and tells the base which description it came from.
+
+use std::ffi::{CStr, c_void};
+
+use glib::gobject_ffi::{self, GObjectClass};
+use glib::translate::{IntoGlib, ToGlibPtr, from_glib};
+use gst::prelude::*;
+
+use super::controls::Controls;
+use super::transform::Transform;
+use crate::memory::KINDS;
+
+pub struct Element {
+    pub name: &'static str,
+    pub type_name: &'static CStr,
+    pub long_name: &'static CStr,
+    pub classification: &'static CStr,
+    pub description: &'static CStr,
+    /// [`super::controls`] of its operation.
+    pub controls: fn() -> Box<dyn Controls>,
+}
+
+const AUTHOR: &CStr = c"The gst-plugin-cuda developers";
+
+fn description_key() -> glib::Quark {
+    glib::Quark::from_str("rscuda-element")
+}
+
+impl Element {
+    pub fn register(&'static self, plugin: &gst::Plugin) -> Result<(), glib::BoolError> {
+        let base = Transform::static_type().into_glib();
+        let description = std::ptr::from_ref(self).cast::<c_void>();
+        // SAFETY: the new class and its instances have the base's sizes, and `self` is never freed.
+        let class = unsafe {
+            let (mut sizes, mut info): (gobject_ffi::GTypeQuery, gobject_ffi::GTypeInfo) =
+                std::mem::zeroed();
+            gobject_ffi::g_type_class_ref(base);
+            gobject_ffi::g_type_query(base, &mut sizes);
+            (info.class_size, info.instance_size) =
+                (sizes.class_size as u16, sizes.instance_size as u16);
+            info.class_init = Some(class_init);
+            info.class_data = description;
+            let class =
+                gobject_ffi::g_type_register_static(base, self.type_name.as_ptr(), &info, 0);
+            gobject_ffi::g_type_set_qdata(
+                class,
+                description_key().into_glib(),
+                description.cast_mut(),
+            );
+            from_glib(class)
+        };
+        gst::Element::register(Some(plugin), self.name, gst::Rank::NONE, class)
+    }
+
+    /// The description that `class`, or a class above it, was made from.
+    pub(super) fn of(class: glib::Type) -> &'static Self {
+        let described = |class: glib::Type| {
+            // SAFETY: only `register` sets this key, to a `&'static Self`.
+            unsafe {
+                gobject_ffi::g_type_get_qdata(class.into_glib(), description_key().into_glib())
+                    .cast::<Self>()
+                    .as_ref()
+            }
+        };
+        std::iter::successors(Some(class), |class| class.parent())
+            .find_map(described)
+            .expect("the bases are abstract")
+    }
+
+    fn pad_templates(&self, controls: &dyn Controls) -> [gst::PadTemplate; 2] {
+        let [mut caps, others] = controls.committed().accepts().caps(&KINDS);
+        caps.merge(others);
+        [("sink", gst::PadDirection::Sink), ("src", gst::PadDirection::Src)].map(
+            |(name, direction)| {
+                gst::PadTemplate::new(name, direction, gst::PadPresence::Always, &caps)
+                    .expect("the caps are valid")
+            },
+        )
+    }
+}
+
+unsafe extern "C" fn class_init(class: *mut c_void, description: *mut c_void) {
+    // SAFETY: GObject passes the new element class, and the data that `register` gave it.
+    unsafe {
+        let element = &*description.cast::<Element>();
+        let controls = (element.controls)();
+        let [long_name, classification, description, author] =
+            [element.long_name, element.classification, element.description, AUTHOR]
+                .map(CStr::as_ptr);
+        gst::ffi::gst_element_class_set_static_metadata(
+            class.cast(),
+            long_name,
+            classification,
+            description,
+            author,
+        );
+        for template in element.pad_templates(controls.as_ref()) {
+            gst::ffi::gst_element_class_add_pad_template(class.cast(), template.to_glib_none().0);
+        }
+
+        // The base tells properties apart by their names, so its accessors serve these too.
+        let base = &*gobject_ffi::g_type_class_peek_parent(class).cast::<GObjectClass>();
+        let class = class.cast::<GObjectClass>();
+        ((*class).set_property, (*class).get_property) = (base.set_property, base.get_property);
+        for (id, spec) in (1..).zip(controls.properties()) {
+            gobject_ffi::g_object_class_install_property(class, id, spec.to_glib_none().0);
+        }
+    }
+}

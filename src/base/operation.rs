@@ -1,0 +1,139 @@
+//! What an element does, apart from being a GStreamer element.
+
+use gst::prelude::*;
+
+use super::{Accepts, Samples};
+use crate::cuda::{self, Queue};
+use crate::format::Format;
+use crate::layout::SampleType;
+use crate::{CAT, Failure};
+
+/// An element's properties.
+pub trait Settings: Negotiation + Clone + Default {
+    fn properties() -> Vec<glib::ParamSpec>;
+    fn set(&mut self, name: &str, value: &glib::Value);
+    fn get(&self, name: &str) -> glib::Value;
+
+    /// What to go on with when these settings have been refused in mid-stream.
+    fn salvage(&self, last_good: &Self) -> Self;
+}
+
+/// What a base must know of the settings before any buffer.
+pub trait Negotiation: Send + Sync + 'static {
+    /// With the default settings, this makes the pad templates.
+    fn accepts(&self) -> Accepts;
+
+    /// How to read bytes that have no type.
+    fn untyped_samples(&self) -> SampleType {
+        SampleType::F32
+    }
+
+    fn window(&self) -> Window {
+        Window::default()
+    }
+}
+
+/// How many frames an operation wants to see before and after the one that it works on. From this the
+/// base works out latency and pool sizes, and when to drain.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Window {
+    pub earlier: usize,
+    pub later: usize,
+}
+
+/// A new one is made at each start, and whenever the work moves to another context or to the CPU.
+pub trait Operation: Default + Send + 'static {
+    type Settings: Settings;
+
+    const RUNS_ON_CPU: bool = true;
+
+    /// Finds out at start whether the GPU can run this, so that `backend=auto` can fall back.
+    fn probe(queue: &Queue) -> cuda::Result<()>;
+
+    /// Called before the first buffer, and whenever the settings or the formats have changed. If it
+    /// fails, it must have changed nothing: the base goes on with the last settings that worked.
+    fn configure(&mut self, settings: &Self::Settings, setup: &Setup) -> Result<(), Failure>;
+
+    /// Writes every sample of the output, or fails.
+    fn process(&mut self, job: Job) -> Result<(), Failure>;
+
+    /// Forgets what earlier buffers have shown, at a flush or a new stream.
+    fn reset(&mut self) {}
+}
+
+#[derive(PartialEq)]
+pub struct Formats {
+    /// One for each input pad.
+    pub inputs: Vec<Format>,
+    pub output: Format,
+}
+
+impl Formats {
+    pub fn all(&self) -> impl Iterator<Item = &Format> {
+        self.inputs.iter().chain([&self.output])
+    }
+}
+
+pub struct Setup<'a> {
+    pub formats: &'a Formats,
+    /// With its context current. `None` on the CPU.
+    pub queue: Option<&'a Queue<'a>>,
+    pub report: &'a Report<'a>,
+}
+
+pub struct Job<'a, 'b> {
+    pub formats: &'a Formats,
+    pub facts: &'a Facts,
+    pub samples: Samples<'a, 'b>,
+    pub report: &'a Report<'a>,
+}
+
+/// Of the first input's current buffer.
+#[derive(Clone, Copy, Debug)]
+pub struct Facts {
+    /// Whether a frame's rows alternate between two fields.
+    pub is_interlaced: bool,
+    /// How many samples of an array came before it.
+    pub position: u64,
+    /// How many buffers came before it since the element started.
+    pub number: u64,
+    /// Stream time.
+    pub time: Option<gst::ClockTime>,
+}
+
+/// The log and the bus. Messages wait until no lock is held, since a handler may call the element.
+pub struct Report<'a> {
+    pub(super) element: &'a gst::Element,
+    waiting: std::cell::RefCell<Vec<gst::Message>>,
+}
+
+impl<'a> Report<'a> {
+    pub(super) fn new(element: &'a gst::Element) -> Self {
+        Self { element, waiting: Default::default() }
+    }
+
+    /// A decision that a user may want to know of, at the INFO level.
+    pub fn log(&self, text: std::fmt::Arguments) {
+        gst::info!(CAT, obj = self.element, "{text}");
+    }
+
+    pub fn post(&self, structure: gst::Structure) {
+        self.queue(gst::message::Element::builder(structure).src(self.element).build());
+    }
+
+    pub(super) fn warn(&self, kind: impl gst::message::MessageErrorDomain, text: &str) {
+        gst::warning!(CAT, obj = self.element, "{text}");
+        self.queue(gst::message::Warning::builder(kind, text).src(self.element).build());
+    }
+
+    fn queue(&self, message: gst::Message) {
+        self.waiting.borrow_mut().push(message);
+    }
+
+    pub(super) fn send(self) {
+        for message in self.waiting.into_inner() {
+            // An element in no pipeline has no bus.
+            let _ = self.element.post_message(message);
+        }
+    }
+}

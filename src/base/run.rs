@@ -1,0 +1,290 @@
+//! An element's state from its start to its stop, and the way of one buffer through it.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::controls::Worker;
+use super::operation::Formats;
+use super::position::stream_time;
+use super::{Facts, Job, Report};
+use crate::cuda::{self, DeviceInfo};
+use crate::format::Format;
+use crate::layout::{Inputs, MAX_PLANE_BYTES, PlaneShape};
+use crate::memory::{self, Home, SharedContext};
+use crate::session::backend::Backend;
+use crate::session::{Entered, Frame, Session};
+use crate::{CAT, Failure};
+
+/// A buffer that has come in.
+pub struct Input {
+    pub buffer: gst::Buffer,
+    pub facts: Facts,
+    shapes: Vec<PlaneShape>,
+    /// Empty until it is first needed.
+    frames: Vec<Frame>,
+}
+
+impl Input {
+    fn open(&mut self, session: &Entered, format: &Format) -> Result<(), Failure> {
+        if self.frames.is_empty() {
+            self.frames = session.open_input(&self.buffer, format, &self.shapes)?;
+        }
+        Ok(())
+    }
+}
+
+pub struct Run {
+    worker: Box<dyn Worker>,
+    /// Nearest first.
+    earlier: VecDeque<Frame>,
+    session: Session,
+    formats: Arc<Formats>,
+    /// Where the work is done while the caps do not tie it to the pipeline's context.
+    starting_home: Option<Home>,
+    /// `cuda-device-id`, if it is set.
+    device_id: Option<u32>,
+    /// Until a buffer has gone out, under `backend=auto`.
+    may_fall_back: bool,
+    /// Until the first buffer under these caps.
+    may_move: bool,
+    buffers: u64,
+    last_route: [&'static str; 2],
+}
+
+impl Run {
+    /// For buffers without caps, until told otherwise.
+    pub fn start(
+        worker: Box<dyn Worker>,
+        untyped: Format,
+        backend: Backend,
+        device_id: Option<u32>,
+        find_home: impl FnOnce() -> cuda::Result<Home>,
+        report: &Report,
+    ) -> Result<Self, Failure> {
+        let mut run = Self {
+            may_fall_back: backend == Backend::Auto && worker.runs_on_cpu(),
+            worker,
+            earlier: VecDeque::new(),
+            session: Session::default(),
+            formats: Arc::new(Formats { inputs: vec![untyped.clone()], output: untyped }),
+            starting_home: None,
+            device_id,
+            may_move: false,
+            buffers: 0,
+            last_route: [""; 2],
+        };
+        match backend {
+            Backend::Cpu if run.worker.runs_on_cpu() => {
+                report.log(format_args!("Running on the CPU, as asked"))
+            }
+            Backend::Cpu => {
+                return Err(Failure::settings(
+                    "This element has no CPU back end. Set backend to auto or cuda",
+                ));
+            }
+            _ => match find_home() {
+                // A wrong device number is a mistake to put right, not a machine without a GPU.
+                Err(error @ cuda::Error::NoSuchDevice { .. }) => return Err(error.into()),
+                home => {
+                    let started =
+                        home.map_err(Failure::from).and_then(|home| run.start_gpu(home, report));
+                    started.or_else(|failure| run.fall_back(failure, report))?;
+                }
+            },
+        }
+        Ok(run)
+    }
+
+    fn start_gpu(&mut self, home: Home, report: &Report) -> Result<(), Failure> {
+        self.starting_home = Some(home.clone());
+        self.move_to(home, report)?;
+        self.session.enter(|session| {
+            Ok(session.queue.iter().try_for_each(|queue| self.worker.probe(queue))?)
+        })
+    }
+
+    fn move_to(&mut self, home: Home, report: &Report) -> Result<(), Failure> {
+        let DeviceInfo { id, name, .. } = home.context.device();
+        let whose = if home.shared.is_some() { "the pipeline's" } else { "its primary" };
+        if self.session.move_to(home)? {
+            report.log(format_args!("Running on device {id}, {name}, in {whose} context"));
+            self.earlier.clear();
+            self.worker.start_afresh();
+        }
+        Ok(())
+    }
+
+    /// Goes over to the CPU if that is allowed and could help, or else returns the failure.
+    fn fall_back(&mut self, failure: Failure, report: &Report) -> Result<(), Failure> {
+        let suits_cpu = self.formats.all().all(|format| memory::kind_of(format).is_usable(None));
+        if !(self.may_fall_back && failure.is_gpu_fault && !failure.is_exit && suits_cpu) {
+            return Err(failure);
+        }
+        report.warn(gst::LibraryError::Init, &format!("Running on the CPU. {}", failure.message()));
+        self.worker.start_afresh();
+        (self.session, self.starting_home, self.may_fall_back) = (Session::default(), None, false);
+        Ok(())
+    }
+
+    pub fn session(&self) -> &Session {
+        &self.session
+    }
+
+    pub fn device(&self) -> Option<&'static DeviceInfo> {
+        self.session.home().map(|home| home.context.device())
+    }
+
+    pub fn formats(&self) -> &Formats {
+        &self.formats
+    }
+
+    /// No input may be open. `shared` is the pipeline's context, if the formats need it.
+    pub fn set_formats(
+        &mut self,
+        formats: Formats,
+        shared: Option<SharedContext>,
+        report: &Report,
+    ) -> Result<(), Failure> {
+        if *self.formats == formats {
+            return Ok(());
+        }
+        formats.inputs.iter().for_each(|input| report.log(format_args!("Input is {input}")));
+        report.log(format_args!("Output is {}", formats.output));
+        self.earlier.clear();
+        (self.formats, self.may_move) = (Arc::new(formats), shared.is_some());
+        let home = shared.map(Home::shared).transpose()?.or(self.starting_home.clone());
+        home.map_or(Ok(()), |home| self.move_to(home, report))
+    }
+
+    /// Lets go of the buffers that were kept as earlier frames.
+    pub fn release_earlier(&mut self) {
+        self.earlier.clear();
+    }
+
+    pub fn reset(&mut self) {
+        self.earlier.clear();
+        self.worker.reset();
+    }
+
+    /// Takes in a buffer of whole samples from input `pad`, with `position` samples before it.
+    pub fn admit(
+        &mut self,
+        pad: usize,
+        buffer: gst::Buffer,
+        position: u64,
+        segment: &gst::Segment,
+        report: &Report,
+    ) -> Result<Input, Failure> {
+        if self.formats.inputs[pad].video.is_none() && buffer.size() > MAX_PLANE_BYTES {
+            return Err(Failure::bad_buffer(format!(
+                "A buffer of {} bytes is over the limit of 2 GiB. Lower the source's blocksize",
+                buffer.size()
+            )));
+        }
+        // An application may feed CUDA memory from a context that it has told nobody of.
+        if std::mem::take(&mut self.may_move)
+            && let Some(shared) = SharedContext::of(&buffer)
+            && self.device_id.is_none_or(|id| id == shared.device_id())
+        {
+            self.move_to(Home::shared(shared)?, report)?;
+        }
+        let format = &self.formats.inputs[pad];
+        let facts = Facts {
+            is_interlaced: format.is_interlaced(&buffer),
+            position,
+            number: self.buffers,
+            time: stream_time(&buffer, segment),
+        };
+        self.buffers += u64::from(pad == 0 && buffer.size() > 0);
+        Ok(Input {
+            shapes: format.layout.plane_shapes(buffer.size()),
+            buffer,
+            facts,
+            frames: Vec::new(),
+        })
+    }
+
+    fn output_shapes(&self, input: &Input) -> Vec<PlaneShape> {
+        self.formats.output.layout.plane_shapes(input.buffer.size())
+    }
+
+    pub fn new_output(&mut self, input: &Input, report: &Report) -> Result<gst::Buffer, Failure> {
+        let formats = self.formats.clone();
+        let bytes = formats.output.buffer_bytes(&self.output_shapes(input));
+        self.session.new_output(report.element, &formats.output, bytes).or_else(|failure| {
+            self.fall_back(failure, report)?;
+            self.session.new_output(report.element, &formats.output, bytes)
+        })
+    }
+
+    /// Writes `output` from one input of each pad, and from the first pad's `later` ones.
+    pub fn process(
+        &mut self,
+        current: &mut [&mut Input],
+        later: &mut [Input],
+        output: &mut gst::BufferRef,
+        report: &Report,
+    ) -> Result<(), Failure> {
+        if current[0].shapes[0].rows == 0 {
+            return Ok(());
+        }
+        let started = Instant::now();
+        self.try_to_process(current, later, output, report).or_else(|failure| {
+            self.fall_back(failure, report)?;
+            current
+                .iter_mut()
+                .map(|input| &mut **input)
+                .chain(later.iter_mut())
+                .for_each(|input| input.frames.clear());
+            self.try_to_process(current, later, output, report)
+        })?;
+        self.may_fall_back = false;
+        let Facts { number, time, .. } = current[0].facts;
+        gst::log!(
+            CAT,
+            obj = report.element,
+            "Buffer {number}, at {}, took {:.1?}",
+            gst::prelude::Displayable::display(time),
+            started.elapsed()
+        );
+        Ok(())
+    }
+
+    fn try_to_process(
+        &mut self,
+        current: &mut [&mut Input],
+        later: &mut [Input],
+        output: &mut gst::BufferRef,
+        report: &Report,
+    ) -> Result<(), Failure> {
+        let (facts, shapes) = (current[0].facts, self.output_shapes(current[0]));
+        let Self { worker, earlier, session, formats, last_route, .. } = self;
+        session.enter(|session| {
+            current
+                .iter_mut()
+                .zip(&formats.inputs)
+                .try_for_each(|(input, format)| input.open(session, format))?;
+            later.iter_mut().try_for_each(|input| input.open(session, &formats.inputs[0]))?;
+            let mut outputs = session.open_output(output, &formats.output, &shapes)?;
+            let route = session.route(&current[0].frames[0], &outputs[0]);
+            if std::mem::replace(last_route, route) != route {
+                report.log(format_args!("Input is {}, and output {}", route[0], route[1]));
+            }
+
+            worker.follow_settings(formats, session.queue.as_ref(), report)?;
+            let inputs = Inputs {
+                current: current.iter_mut().map(|input| &mut input.frames[0]).collect(),
+                earlier: earlier.iter_mut().collect(),
+                later: later.iter_mut().map(|input| &mut input.frames[0]).collect(),
+            };
+            session.run(inputs, &mut outputs[0], |samples| {
+                worker.process(Job { formats, facts: &facts, samples, report })
+            })?;
+
+            current[0].frames.drain(..).for_each(|frame| earlier.push_front(frame));
+            earlier.truncate(worker.window().earlier);
+            Ok(())
+        })
+    }
+}

@@ -1,4 +1,0 @@
-//! The operations on the CPU.
-
-pub(crate) mod add;
-pub mod filter;

@@ -1,0 +1,177 @@
+//! The work on one output frame, from the first upload to the last download.
+//!
+//! Copies over PCIe take far longer than most kernels, and the two directions can run at once. So a
+//! large frame goes through in bands of rows, on three streams: while one band is worked on, the next
+//! is going up and the one before is coming down.
+
+use std::ops::Range;
+
+use super::queue::Functions;
+use super::staging::Spares;
+use super::stream::{Event, Stream};
+use super::{Address, Context, DeviceFrame, Error, Queue, Result};
+use crate::layout::{self, Inputs, Plane, PlaneShape};
+
+/// Smaller bands cost more in driver calls than their overlap gains.
+const BAND_BYTES: usize = 1 << 20;
+const MOST_BANDS: usize = 8;
+
+/// One element's streams and staging memory in one context.
+pub struct Gpu {
+    context: Context,
+    work: Stream,
+    upload: Stream,
+    download: Stream,
+    event: Event,
+    functions: Functions,
+    spare_inputs: Spares,
+    spare_outputs: Spares,
+}
+
+impl Gpu {
+    pub fn new(context: &Context) -> Result<Self> {
+        context.enter(|current| {
+            Ok(Self {
+                context: context.clone(),
+                work: Stream::new(current)?,
+                upload: Stream::new(current)?,
+                download: Stream::new(current)?,
+                event: Event::new(current)?,
+                functions: Functions::default(),
+                spare_inputs: Spares::default(),
+                spare_outputs: Spares::default(),
+            })
+        })
+    }
+
+    /// Pushes the context, runs `work` and pops.
+    pub fn enter<R, E: From<Error>>(
+        &self,
+        work: impl FnOnce(&Queue) -> std::result::Result<R, E>,
+    ) -> std::result::Result<R, E> {
+        self.context.enter(|current| {
+            work(&Queue { current, stream: &self.work, functions: &self.functions })
+        })
+    }
+
+    /// Lets `work` queue its kernels, and waits until `output` is written. `queue` is from `enter`.
+    pub fn run<E: From<Error>>(
+        &self,
+        queue: &Queue,
+        mut inputs: Inputs<&mut DeviceFrame>,
+        output: &mut DeviceFrame,
+        work: impl FnOnce(&mut GpuJob) -> std::result::Result<(), E>,
+    ) -> std::result::Result<(), E> {
+        inputs.iter_mut().try_for_each(|input| input.place(queue, &self.spare_inputs, true))?;
+        output.place(queue, &self.spare_outputs, false)?;
+        let inputs = inputs.map(|input| &mut *input);
+        let mut job =
+            GpuJob { queue: *queue, gpu: self, inputs, output, is_banded: false, is_idle: false };
+        work(&mut job)?;
+        Ok(job.finish()?)
+    }
+}
+
+/// No input is on the device until [`Self::upload_all`] or [`Self::in_bands`] has put it there.
+pub struct GpuJob<'a> {
+    pub queue: Queue<'a>,
+    gpu: &'a Gpu,
+    inputs: Inputs<&'a mut DeviceFrame>,
+    output: &'a mut DeviceFrame,
+    /// Whether the copy streams are in use.
+    is_banded: bool,
+    is_idle: bool,
+}
+
+impl<'a> GpuJob<'a> {
+    pub fn inputs(&self) -> &Inputs<&'a mut DeviceFrame> {
+        &self.inputs
+    }
+
+    /// The current frame of the first pad.
+    pub fn input(&self) -> &DeviceFrame {
+        self.inputs.current[0]
+    }
+
+    pub fn output(&self) -> &DeviceFrame {
+        self.output
+    }
+
+    /// Holds the work back until all that is on the context's blocking streams is done.
+    pub fn follow_default_stream(&self) -> Result<()> {
+        self.gpu.work.follow(self.queue.current, None, &self.gpu.event)
+    }
+
+    /// Makes all the inputs ready for work that is queued next.
+    pub fn upload_all(&mut self) -> Result<()> {
+        self.inputs.iter_mut().try_for_each(|input| input.upload(&self.queue, &input.all_rows()))
+    }
+
+    /// Calls `work` with ever more rows of each plane of the current inputs, and at last with all. It
+    /// queues what it can and returns how many rows of each output plane are then complete.
+    pub fn in_bands(
+        &mut self,
+        mut work: impl FnMut(&Self, &[usize]) -> Result<Vec<usize>>,
+    ) -> Result<()> {
+        let (gpu, current) = (self.gpu, self.queue.current);
+        let shapes = self.input().shapes.clone();
+        let bands = (layout::packed_bytes(&shapes) / BAND_BYTES).min(MOST_BANDS);
+        let Inputs { current: frames, earlier, later } = &self.inputs;
+        let suits_bands = frames.iter().any(|frame| frame.is_waiting())
+            && frames.iter().all(|frame| frame.shapes == shapes)
+            && earlier.is_empty()
+            && later.is_empty();
+        if !suits_bands || bands < 2 || !current.context().device().can_overlap {
+            self.upload_all()?;
+            return work(self, &self.input().all_rows()).map(drop);
+        }
+
+        self.is_banded = true;
+        let [upload, download] =
+            [&gpu.upload, &gpu.download].map(|stream| Queue { stream, ..self.queue });
+        for band in 1..=bands {
+            // Multiples of 16 rows keep an array's bands aligned.
+            let end = |shape: &PlaneShape| {
+                (shape.rows * band / bands).next_multiple_of(16).min(shape.rows)
+            };
+            let available: Vec<_> = shapes.iter().map(end).collect();
+            self.inputs.iter_mut().try_for_each(|input| input.upload(&upload, &available))?;
+            gpu.work.follow(current, Some(&gpu.upload), &gpu.event)?;
+            let complete = work(self, &available)?;
+            gpu.download.follow(current, Some(&gpu.work), &gpu.event)?;
+            self.output.download(&download, &complete)?;
+        }
+        Ok(())
+    }
+
+    /// Queues a copy of input rows to an output of the same shape.
+    pub fn pass_through(&self, plane: usize, rows: Range<usize>) -> Result<()> {
+        let shape = self.output.shapes[plane];
+        assert!(rows.end <= shape.rows && shape == self.input().shapes[plane]);
+        let planes: [Plane<Address>; 2] =
+            [self.output(), self.input()].map(|frame| frame.planes()[plane]);
+        // SAFETY: both planes hold their shape until `finish` or `drop` has waited.
+        unsafe { self.queue.copy_rows(planes, shape.row_bytes, rows, false) }
+    }
+
+    fn finish(mut self) -> Result<()> {
+        // The download stream follows the work, which follows the uploads.
+        let stream = if self.is_banded { &self.gpu.download } else { &self.gpu.work };
+        let last = Queue { stream, ..self.queue };
+        self.output.download(&last, &self.output.all_rows())?;
+        last.wait()?;
+        self.is_idle = true;
+        Ok(())
+    }
+}
+
+impl Drop for GpuJob<'_> {
+    /// After a failure, copies may still be using the buffers that are about to be unmapped.
+    fn drop(&mut self) {
+        if !self.is_idle {
+            for stream in [&self.gpu.upload, &self.gpu.work, &self.gpu.download] {
+                let _ = stream.wait(self.queue.current);
+            }
+        }
+    }
+}

@@ -1,0 +1,213 @@
+//! `cudafftfilter` on the GPU.
+
+mod chirp;
+mod cosine;
+mod response;
+mod spectrum;
+mod tiles;
+
+use self::response::ResponseTable;
+use super::plan::peaks::{Candidate, Search};
+use super::plan::view::{Drawing, Subject};
+use super::plan::{Method, Pass, Plan};
+use crate::cuda::{Address, DeviceMemory, GpuJob, Queue, Result};
+use crate::kernels::common::{Complex, Components};
+use crate::kernels::fftfilter::{Level, SUMMED_ROWS, SumParams, Table, sum_samples};
+use crate::layout::VideoLayout;
+
+const COMPLEX_BYTES: usize = size_of::<Complex>();
+
+/// How many of `count` spectra, of `points` each, go through the kernels together. A batch is about
+/// what a large GPU's cache can hold.
+fn batch_size(points: usize, count: usize) -> usize {
+    ((40 << 20) / (points * COMPLEX_BYTES)).clamp(1, count)
+}
+
+/// What every way of running a pass starts from.
+#[derive(Clone, Copy)]
+struct PassMemory {
+    input: Components,
+    output: Components,
+    response: Table,
+    bias: Level,
+    scratch: Address,
+}
+
+/// What one pass keeps from frame to frame.
+#[derive(Default)]
+struct PassCache {
+    response: ResponseTable,
+    chirps: chirp::Chirps,
+    bordered: DeviceMemory,
+}
+
+/// The filter's memory in one context.
+#[derive(Default)]
+pub struct Engine {
+    /// Luma and chroma of two fields, or the sites of a mosaic.
+    passes: [PassCache; 4],
+    analyser: spectrum::Analyser,
+    /// Passes run one after another, so they share it.
+    scratch: DeviceMemory,
+    sums: DeviceMemory,
+}
+
+impl Engine {
+    pub fn filter(&mut self, plan: &Plan, job: &mut GpuJob) -> Result<()> {
+        check(&plan.layout, job);
+        let sums = self.sum(plan, job)?;
+        let queue = job.queue;
+        let scratch = self
+            .scratch
+            .reserve(&queue, plan.passes.iter().map(scratch_bytes).max().unwrap_or(0))?;
+
+        let mut copied = vec![0; job.input().shapes.len()];
+        let mut pair_rows_done = vec![0; plan.passes.len()];
+        job.in_bands(|job, available| {
+            for &plane in &plan.copied_planes {
+                job.pass_through(plane, copied[plane]..available[plane])?;
+                copied[plane] = available[plane];
+            }
+            let mut complete = available.to_vec();
+            for ((pass, cache), done) in
+                plan.passes.iter().zip(&mut self.passes).zip(&mut pair_rows_done)
+            {
+                let group = &pass.group;
+                let planes = || {
+                    plan.layout.components[group.components.clone()]
+                        .iter()
+                        .map(|component| component.plane)
+                };
+                let plane_rows = planes().map(|plane| available[plane]).min().unwrap_or(0);
+                // A band ends after an even number of rows, so all of a mosaic's sites have as many.
+                let row_step = group.row_step * plan.layout.components[0].row_step;
+                let rows = plane_rows.saturating_sub(group.first_row).div_ceil(row_step);
+
+                let sums = sums + (group.components.start * size_of::<u64>()) as Address;
+                let memory = PassMemory {
+                    input: Components::new(&plan.layout, group, job.input().planes()),
+                    output: Components::new(&plan.layout, group, job.output().planes()),
+                    response: cache.response.get(&queue, &plan.response, &pass.grid)?,
+                    bias: Level {
+                        sums: sums.into(),
+                        constant: pass.bias.constant,
+                        sum_weight: pass.bias.sum_weight,
+                    },
+                    scratch,
+                };
+                // SAFETY: `memory` was made for this pass, from planes that `check` compared with its layout.
+                let written = unsafe { cache.advance(&queue, pass, memory, rows, done) }?;
+                if written < group.height {
+                    planes().for_each(|plane| {
+                        complete[plane] = complete[plane].min(written * row_step)
+                    });
+                }
+            }
+            Ok(complete)
+        })
+    }
+
+    pub fn search(&mut self, search: &Search, job: &mut GpuJob) -> Result<Vec<Candidate>> {
+        check(&search.analysis.layout, job);
+        let power = self.analyser.power(job, &search.analysis, &mut self.scratch)?;
+        self.analyser.candidates(&job.queue, search, power)
+    }
+
+    pub fn draw(&mut self, drawing: &Drawing, job: &mut GpuJob) -> Result<()> {
+        check(&drawing.layout, job);
+        for &plane in &drawing.copied_planes {
+            job.upload_all()?;
+            job.pass_through(plane, 0..job.input().shapes[plane].rows)?;
+        }
+        let table = match &drawing.subject {
+            Subject::Spectrum(analysis) => self.analyser.power(job, analysis, &mut self.scratch)?,
+            Subject::Response(response, grid) => {
+                self.passes[0].response.get(&job.queue, response, grid)?
+            }
+        };
+        self.analyser.paint(job, drawing, table)
+    }
+
+    /// Queues the sums that the plan needs, and returns where each component's will be.
+    fn sum(&mut self, plan: &Plan, job: &mut GpuJob) -> Result<Address> {
+        let groups = plan.summed_groups();
+        if groups.is_empty() {
+            return Ok(0);
+        }
+        job.upload_all()?;
+        let sums = self.sums.zeroed(&job.queue, plan.layout.components.len() * size_of::<u64>())?;
+        for group in groups {
+            let params = SumParams {
+                input: Components::new(&plan.layout, &group, job.input().planes()),
+                sums: (sums + (group.components.start * size_of::<u64>()) as Address).into(),
+            };
+            let grid = [group.height.div_ceil(SUMMED_ROWS), group.components.len(), 1];
+            // SAFETY: the kernel clamps its reads to the input and adds to one sum for each component.
+            unsafe { job.queue.launch(sum_samples(), grid, &params) }?;
+        }
+        Ok(sums)
+    }
+}
+
+impl PassCache {
+    /// Queues the work that the group's first `rows` rows allow, and returns how many are then
+    /// written. `done` counts the steps queued so far.
+    ///
+    /// # Safety
+    ///
+    /// `memory` must be that of `pass`.
+    unsafe fn advance(
+        &mut self,
+        queue: &Queue,
+        pass: &Pass,
+        memory: PassMemory,
+        rows: usize,
+        done: &mut usize,
+    ) -> Result<usize> {
+        let height = pass.group.height;
+        // SAFETY: the caller's promise.
+        unsafe {
+            match &pass.method {
+                Method::Tiles(tiling) => {
+                    let ready = tiling.pair_rows_within(rows, height);
+                    tiles::filter(queue, tiling, memory, [0; 2], *done..ready)?;
+                    *done = ready;
+                    return Ok(2 * ready * tiling.y.kept);
+                }
+                _ if rows < height => return Ok(0),
+                _ if *done > 0 => {}
+                Method::BorderedTiles { tiling, border } => {
+                    let input =
+                        tiles::with_border(queue, border, memory.input, &mut self.bordered)?;
+                    tiles::filter(
+                        queue,
+                        tiling,
+                        PassMemory { input, ..memory },
+                        border.size,
+                        0..tiling.pair_rows(),
+                    )?;
+                }
+                Method::WholeFrame => cosine::filter(queue, &pass.group, memory)?,
+                Method::WholeFrameByChirps => self.chirps.filter(queue, memory)?,
+            }
+        }
+        *done = 1;
+        Ok(height)
+    }
+}
+
+fn scratch_bytes(pass: &Pass) -> usize {
+    match &pass.method {
+        Method::Tiles(tiling) | Method::BorderedTiles { tiling, .. } => {
+            tiles::scratch_bytes(tiling, pass.group.components.len())
+        }
+        Method::WholeFrame => cosine::scratch_bytes(&pass.group),
+        Method::WholeFrameByChirps => chirp::scratch_bytes(&pass.group),
+    }
+}
+
+/// Every launch relies on this.
+fn check(layout: &VideoLayout, job: &GpuJob) {
+    let is_right = [job.input(), job.output()].iter().all(|frame| frame.shapes == layout.planes);
+    assert!(is_right, "the plan is for another layout");
+}

@@ -1,0 +1,104 @@
+//! A choice that was never set follows the properties that were, so that none of those is ignored.
+
+use glib::prelude::*;
+
+use super::settings::Mode::{self, *};
+use super::settings::{PsfKind, Settings, Shape};
+use crate::Failure;
+
+/// Properties that only some values of a choice use, with those values.
+type Uses<T> = &'static [(&'static str, &'static [T])];
+
+const WITH_EDGES: &[Mode] = &[Lowpass, Highpass, Bandpass, Bandstop, Notch, Autonotch];
+const WITH_PSF: &[Mode] = &[Convolve, Deconvolve];
+const MODES: Uses<Mode> = &[
+    ("notches", &[Notch]),
+    ("mask-location", &[Mask]),
+    ("sensitivity", &[Autonotch]),
+    ("balance", &[Deconvolve]),
+    ("notch-width", &[Notch, Autonotch]),
+    ("cutoff-high", &[Bandpass, Bandstop]),
+    ("psf", WITH_PSF),
+    ("psf-size", WITH_PSF),
+    ("psf-angle", WITH_PSF),
+    ("psf-location", WITH_PSF),
+    ("cutoff", &[Lowpass, Highpass, Bandpass, Bandstop]),
+    ("shape", WITH_EDGES),
+    ("order", WITH_EDGES),
+];
+const SHAPES: Uses<Shape> = &[("order", &[Shape::Butterworth])];
+const PSFS: Uses<PsfKind> = &[
+    ("psf-location", &[PsfKind::Image]),
+    ("psf-angle", &[PsfKind::Motion]),
+    ("psf-size", &[PsfKind::Gaussian, PsfKind::Disk, PsfKind::Motion]),
+];
+
+impl Settings {
+    /// After a property has been set. An empty name or list counts as unset.
+    pub fn note_given(&mut self, name: &str) {
+        let is_empty = match name {
+            "notches" => self.notches.items().is_empty(),
+            "psf-location" => self.psf.location.as_str().is_none(),
+            "mask-location" => self.mask_location.as_str().is_none(),
+            _ => false,
+        };
+        if is_empty {
+            self.given.remove(name);
+        } else if !self.given.contains(name) {
+            self.given.insert(name.into());
+        }
+        self.mode = self.choice("mode", self.mode, MODES).unwrap_or(self.mode);
+        self.shape = self.choice("shape", self.shape, SHAPES).unwrap_or(self.shape);
+        self.psf.kind = self.choice("psf", self.psf.kind, PSFS).unwrap_or(self.psf.kind);
+    }
+
+    pub fn check_choices(&self) -> Result<(), Failure> {
+        let mode = self.choice("mode", self.mode, MODES).map_err(Failure::settings)?;
+        if WITH_PSF.contains(&mode) {
+            self.choice("psf", self.psf.kind, PSFS).map_err(Failure::settings)?;
+        }
+        Ok(())
+    }
+
+    /// `value` if `name` was set. Otherwise the default, if that uses all the properties that were, or
+    /// else the only value that does.
+    fn choice<T: Copy + Default + PartialEq + ToValue>(
+        &self,
+        name: &str,
+        value: T,
+        uses: Uses<T>,
+    ) -> Result<T, String> {
+        if self.given.contains(name) {
+            return Ok(value);
+        }
+        let given = || uses.iter().filter(|(property, _)| self.given.contains(*property));
+        let suits = |value: &T| given().all(|(_, values)| values.contains(value));
+        let mut named = Vec::new();
+        for value in given().flat_map(|(_, values)| *values) {
+            if !named.contains(value) {
+                named.push(*value);
+            }
+        }
+        let suitable: Vec<_> = named.iter().copied().filter(suits).collect();
+        match suitable[..] {
+            _ if suits(&T::default()) => Ok(T::default()),
+            [only] => Ok(only),
+            _ => {
+                let nick = |value: &T| {
+                    glib::EnumValue::from_value(&value.to_value())
+                        .map(|found| found.1.nick().to_owned())
+                };
+                let choices: Vec<_> = if suitable.is_empty() { &named } else { &suitable }
+                    .iter()
+                    .filter_map(nick)
+                    .collect();
+                let properties: Vec<_> = given().map(|(property, _)| *property).collect();
+                Err(format!(
+                    "{name} is not set, and does not follow from {}. Set it to {}",
+                    properties.join(" and "),
+                    choices.join(" or ")
+                ))
+            }
+        }
+    }
+}

@@ -1,0 +1,187 @@
+//! From settings and a frame layout to the passes that filter a frame.
+
+use super::border::Border;
+use super::chirp::Chirp;
+use super::reach::reach;
+use super::table::Grid;
+use super::{Band, Group, Response, Tiling};
+use crate::kernels::fftfilter::{COSINE_HEIGHTS, COSINE_WIDTHS};
+use crate::layout::VideoLayout;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Filter {
+    pub response: Response,
+    pub keep_mean: bool,
+    pub offset: f64,
+    pub luma_only: bool,
+}
+
+/// `constant + sum_weight * sum`, where `sum` adds up a component's samples over the frame.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Level {
+    pub constant: f32,
+    pub sum_weight: f32,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Method {
+    /// Overlap-save tiles of the mirrored picture.
+    Tiles(Tiling),
+    /// The same of the picture with a border, for deconvolution, where a mirror would ring.
+    BorderedTiles { tiling: Tiling, border: Border },
+    /// One period of the mirrored picture: exact at any reach.
+    WholeFrame,
+    /// The same at a size for which the GPU has no FFT.
+    WholeFrameByChirps,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Pass {
+    pub group: Group,
+    pub method: Method,
+    /// Where the response is sampled.
+    pub grid: Grid,
+    /// Added to each filtered sample.
+    pub bias: Level,
+}
+
+impl Pass {
+    fn new(filter: &Filter, layout: &VideoLayout, group: Group, reach: [usize; 2]) -> Self {
+        let extent = [group.width, group.height];
+        let component = &layout.components[group.components.start];
+        let per_sample = 1.0 / (component.width * component.height) as f64;
+
+        let method = if let Band::Deconvolve { psf, .. } = &filter.response.band {
+            let large = Tiling::options(extent, reach).filter(|tiling| !tiling.is_small());
+            let tiling = cheapest(large).expect("deconvolution's margin fits a large tile");
+            Method::BorderedTiles { tiling, border: Border::new(psf, group.step) }
+        } else {
+            cheapest_method(extent, reach)
+        };
+        let grid = match &method {
+            Method::Tiles(tiling) | Method::BorderedTiles { tiling, .. } => {
+                Grid::for_filtering([tiling.x.size, tiling.y.size], tiling.x.size, group.step)
+            }
+            Method::WholeFrame | Method::WholeFrameByChirps => {
+                Grid::for_filtering(extent.map(|side| 2 * side), group.width, group.step)
+            }
+        };
+
+        // The transforms take stored levels, so black, or the mean, loses this share of itself.
+        let lost = 1.0 - filter.response.at_zero();
+        let offset = if component.is_chroma { 0.0 } else { filter.offset };
+        let (constant, sum_weight) = match filter.keep_mean {
+            // Under a hundredth of a 16-bit level is not worth a pass over the frame.
+            true if lost.abs() < 1e-7 => (offset, 0.0),
+            true => (offset, lost * per_sample),
+            false => (offset + lost * component.black, 0.0),
+        };
+        let bias = Level { constant: constant as f32, sum_weight: sum_weight as f32 };
+        Self { group, method, grid, bias }
+    }
+
+    /// Of the CPU's FFTs, across and down.
+    pub fn line_lengths(&self) -> [usize; 2] {
+        match self.method {
+            Method::Tiles(_) | Method::BorderedTiles { .. } => self.grid.period,
+            Method::WholeFrame | Method::WholeFrameByChirps => {
+                [self.group.width, self.group.height]
+            }
+        }
+    }
+
+    pub fn needs_sums(&self) -> bool {
+        self.bias.sum_weight != 0.0
+    }
+}
+
+fn cheapest(tilings: impl Iterator<Item = Tiling>) -> Option<Tiling> {
+    tilings.min_by(|a, b| a.cost().total_cmp(&b.cost()))
+}
+
+fn cheapest_method(extent: [usize; 2], reach: [usize; 2]) -> Method {
+    let (method, cost) = whole_frame(extent);
+    let tiling = cheapest(Tiling::options(extent, reach)).filter(|tiling| tiling.cost() < cost);
+    tiling.map_or(method, Method::Tiles)
+}
+
+/// With its cost, in the units of [`Tiling::cost`].
+fn whole_frame([width, height]: [usize; 2]) -> (Method, f64) {
+    const EXTRA_LAUNCHES: f64 = 2e6;
+    if COSINE_WIDTHS.contains(&width) && COSINE_HEIGHTS.contains(&height) {
+        return (Method::WholeFrame, 4.0 * (width * height) as f64 + EXTRA_LAUNCHES);
+    }
+    let points = 2 * height * Chirp::new(width).points() + 3 * width * Chirp::new(height).points();
+    (Method::WholeFrameByChirps, points as f64 + EXTRA_LAUNCHES)
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Plan {
+    pub layout: VideoLayout,
+    pub response: Response,
+    pub passes: Vec<Pass>,
+    /// Planes to copy first, because they hold alpha or chroma that must pass unchanged.
+    pub copied_planes: Vec<usize>,
+}
+
+impl Plan {
+    pub fn new(filter: &Filter, layout: &VideoLayout, is_interlaced: bool) -> Self {
+        let chroma = if filter.luma_only { 0..0 } else { layout.chroma() };
+        let written = 0..layout.intensity().len() + chroma.len();
+        let mut passes = Vec::new();
+        for components in [layout.intensity(), chroma] {
+            let groups = Group::split(layout, components, is_interlaced);
+            let Some(step) = groups.first().map(|group| group.step) else { continue };
+            let reach = [0, 1].map(|axis| reach(&filter.response, step, layout.maximum, axis));
+            passes.extend(groups.into_iter().map(|group| Pass::new(filter, layout, group, reach)));
+        }
+        Self {
+            layout: layout.clone(),
+            response: filter.response.clone(),
+            passes,
+            copied_planes: layout.planes_not_covered_by(written),
+        }
+    }
+
+    /// The whole-frame groups whose sums some pass needs.
+    pub fn summed_groups(&self) -> Vec<Group> {
+        let passes =
+            self.passes.iter().filter(|pass| pass.needs_sums() && pass.group.first_row == 0);
+        passes
+            .flat_map(|pass| Group::split(&self.layout, pass.group.components.clone(), false))
+            .collect()
+    }
+}
+
+/// For the log, as "1920x1080 in 40x23 tiles of 64x64; 960x540 as a whole".
+impl std::fmt::Display for Plan {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        for (index, Pass { group, method, .. }) in self.passes.iter().enumerate() {
+            write!(f, "{}{}x{} ", if index == 0 { "" } else { "; " }, group.width, group.height)?;
+            match method {
+                Method::Tiles(Tiling { x, y })
+                | Method::BorderedTiles { tiling: Tiling { x, y }, .. } => {
+                    write!(f, "in {}x{} tiles of {}x{}", x.count, y.count, x.size, y.size)?;
+                }
+                Method::WholeFrame => f.write_str("as a whole")?,
+                Method::WholeFrameByChirps => f.write_str("as a whole, by Bluestein's method")?,
+            }
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_usual_sizes_are_transformed_directly_once_margins_cost_more() {
+        for extent in [[640, 360], [960, 540], [1280, 720], [1920, 540], [1920, 1080], [3840, 2160]]
+        {
+            assert!(matches!(cheapest_method(extent, [8; 2]), Method::Tiles(_)), "{extent:?}");
+            assert_eq!(cheapest_method(extent, [500; 2]), Method::WholeFrame, "{extent:?}");
+        }
+        assert_eq!(cheapest_method([1920, 1081], [5000; 2]), Method::WholeFrameByChirps);
+    }
+}

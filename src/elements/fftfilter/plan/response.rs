@@ -1,0 +1,113 @@
+//! The frequency response `H`. Frequencies are in cycles per luma pixel, x right and y down.
+
+use std::sync::Arc;
+
+use rustfft::num_complex::Complex64;
+
+use super::inverse::{laplacian, wiener};
+use super::{Mask, Psf};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Slope {
+    Gaussian,
+    Butterworth { order: u32 },
+}
+
+impl Slope {
+    /// `L(f; cutoff)`, with `f` the length of `(fx, fy)`.
+    pub fn low_pass(self, fx: f64, fy: f64, cutoff: f64) -> f64 {
+        let ratio_squared = (fx * fx + fy * fy) / (cutoff * cutoff);
+        match self {
+            // Most of a notch filter's table lies this far out, where the gain is below 1e-12.
+            Self::Gaussian if ratio_squared > 40.0 => 0.0,
+            Self::Gaussian => (-ratio_squared).exp2(),
+            Self::Butterworth { order } => 1.0 / (1.0 + ratio_squared.powi(order as i32)),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Notch {
+    pub fx: f64,
+    pub fy: f64,
+    pub width: f64,
+}
+
+/// The pass band `B`.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Band {
+    /// Low-pass, high-pass, band-pass or, inverted, band-stop.
+    Radial {
+        shape: Slope,
+        remove_below: Option<f64>,
+        keep_below: Option<f64>,
+        is_inverted: bool,
+    },
+    Notches {
+        shape: Slope,
+        notches: Vec<Notch>,
+    },
+    Mask(Arc<Mask>),
+    Convolve(Arc<Psf>),
+    Deconvolve {
+        psf: Arc<Psf>,
+        balance: f64,
+    },
+}
+
+impl Band {
+    pub fn at(&self, fx: f64, fy: f64) -> Complex64 {
+        match self {
+            Self::Radial { shape, remove_below, keep_below, is_inverted } => {
+                let removed = remove_below.map_or(0.0, |cutoff| shape.low_pass(fx, fy, cutoff));
+                let kept = keep_below.map_or(1.0, |cutoff| shape.low_pass(fx, fy, cutoff));
+                let band = (1.0 - removed) * kept;
+                if *is_inverted { 1.0 - band } else { band }.into()
+            }
+            Self::Notches { shape, notches } => {
+                let pair = |notch: &Notch| {
+                    (1.0 - shape.low_pass(fx - notch.fx, fy - notch.fy, notch.width))
+                        * (1.0 - shape.low_pass(fx + notch.fx, fy + notch.fy, notch.width))
+                };
+                notches.iter().map(pair).product::<f64>().into()
+            }
+            Self::Mask(mask) => mask.at(fx, fy).into(),
+            Self::Convolve(psf) => psf.transform_at(fx, fy),
+            Self::Deconvolve { psf, balance } => {
+                wiener(psf.transform_at(fx, fy), *balance, laplacian(fx) + laplacian(fy))
+            }
+        }
+    }
+
+    pub fn is_real(&self) -> bool {
+        match self {
+            Self::Convolve(psf) | Self::Deconvolve { psf, .. } => psf.is_symmetric(),
+            _ => true,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Response {
+    pub band: Band,
+    pub pass_gain: f64,
+    pub stop_gain: f64,
+}
+
+impl Response {
+    pub fn gain_range(&self) -> f64 {
+        self.pass_gain - self.stop_gain
+    }
+
+    pub fn with_gains(&self, band: Complex64) -> Complex64 {
+        self.stop_gain + self.gain_range() * band
+    }
+
+    pub fn at_zero(&self) -> f64 {
+        match self.band {
+            // A PSF sums to 1.
+            Band::Convolve(_) | Band::Deconvolve { .. } => self.pass_gain,
+            _ => self.with_gains(self.band.at(0.0, 0.0)).re,
+        }
+    }
+}

@@ -1,0 +1,73 @@
+//! Why an element could not start, or a buffer could not be processed.
+
+use std::panic::Location;
+
+use gst::message::MessageErrorDomain;
+
+use crate::cuda;
+
+#[derive(Clone, Debug)]
+pub struct Failure {
+    text: String,
+    for_bus: Box<gst::ErrorMessage>,
+    /// The process is on its way out, and nobody is listening.
+    pub is_exit: bool,
+    /// The GPU failed, rather than a setting or a buffer.
+    pub is_gpu_fault: bool,
+    /// The check that failed, which stays the same while the numbers in the text change.
+    pub origin: &'static Location<'static>,
+}
+
+impl Failure {
+    #[track_caller]
+    pub fn new(kind: impl MessageErrorDomain, text: impl Into<String>) -> Self {
+        let (text, caller) = (text.into(), Location::caller());
+        let for_bus = gst::ErrorMessage::new(
+            &kind,
+            Some(&text),
+            None,
+            caller.file(),
+            "rscuda",
+            caller.line(),
+        );
+        Self {
+            text,
+            for_bus: Box::new(for_bus),
+            is_exit: false,
+            is_gpu_fault: false,
+            origin: caller,
+        }
+    }
+
+    #[track_caller]
+    pub fn settings(text: impl Into<String>) -> Self {
+        Self::new(gst::ResourceError::Settings, text)
+    }
+
+    #[track_caller]
+    pub fn bad_buffer(text: impl Into<String>) -> Self {
+        Self::new(gst::StreamError::Format, text)
+    }
+
+    pub fn message(&self) -> &str {
+        &self.text
+    }
+
+    pub fn into_error_message(self) -> gst::ErrorMessage {
+        *self.for_bus
+    }
+}
+
+impl From<cuda::Error> for Failure {
+    fn from(error: cuda::Error) -> Self {
+        let kind = match error {
+            cuda::Error::Call { .. } => gst::LibraryError::Failed,
+            _ => gst::LibraryError::Init,
+        };
+        Self {
+            is_gpu_fault: true,
+            is_exit: error == cuda::Error::Exiting,
+            ..Self::new(kind, error.to_string())
+        }
+    }
+}

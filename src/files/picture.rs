@@ -1,0 +1,209 @@
+//! Pictures: PNG, JPEG, TIFF, BMP, PNM and `.npy`.
+
+use image::codecs::pnm::PnmDecoder;
+use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader};
+use npyz::TypeChar;
+
+use super::{NamedFile, npy, signatures, tiff};
+use crate::Failure;
+use crate::layout::VideoLayout;
+
+/// Floats that go no higher than this are shares of full scale, with some overshoot. Others are levels.
+pub(super) const LARGEST_FRACTION: f64 = 2.0;
+
+/// What the file says of its white.
+#[derive(Clone, Copy)]
+pub(super) enum Scale {
+    /// Integers whose largest possible value is this.
+    Bits(f64),
+    /// Integers of a type that is wider than any picture's, or NumPy's.
+    Levels,
+    Floats,
+}
+
+/// Refuses a width and height, before any pixel is read.
+pub type CheckSize<'a> = &'a dyn Fn([usize; 2]) -> Result<(), Failure>;
+
+pub struct Picture {
+    pub size: [usize; 2],
+    /// Red, green and blue as the file has them, and alpha from 0 to 1.
+    pub pixels: Vec<[f32; 4]>,
+    pub(super) scale: Scale,
+}
+
+impl NamedFile<'_> {
+    /// `None` if the file is no picture of any known kind.
+    pub fn try_picture(&self, check_size: CheckSize) -> Result<Option<Picture>, Failure> {
+        let picture = match self.identify()? {
+            Some(signatures::TIFF) => tiff::read(self, check_size)?,
+            Some(signatures::NPY) => self.npy_picture(check_size)?,
+            Some(other) if other != signatures::PNG => {
+                return Err(self.problem(format_args!(
+                    "is {other}, which cannot be read here. Save it as a PNG or TIFF"
+                )));
+            }
+            _ => match self.common_picture(check_size)? {
+                Some(picture) => picture,
+                None => return Ok(None),
+            },
+        };
+        if !picture.pixels.as_flattened().iter().all(|value| value.is_finite()) {
+            return Err(self.problem("holds NaN or infinity. Replace those values"));
+        }
+        Ok(Some(picture))
+    }
+
+    /// Refuses one with a side over `limit`.
+    pub fn picture(&self, limit: usize) -> Result<Picture, Failure> {
+        let check_size = |[width, height]: [usize; 2]| {
+            if width.max(height) <= limit && width.min(height) > 0 {
+                return Ok(());
+            }
+            Err(self.problem(format_args!(
+                "is {width}x{height}; it must be from 1x1 to {limit}x{limit}. Crop or scale it"
+            )))
+        };
+        self.try_picture(&check_size)?
+            .ok_or_else(|| self.problem("is not a PNG, JPEG, TIFF, BMP, PGM or .npy picture"))
+    }
+
+    /// Raw samples can start as a BMP, PNM or JPEG does, so a file whose header is unreadable is none.
+    fn common_picture(&self, check_size: CheckSize) -> Result<Option<Picture>, Failure> {
+        let reader = ImageReader::new(self.open()?)
+            .with_guessed_format()
+            .map_err(|error| self.unreadable(error))?;
+        let format = reader.format();
+        let decoder = match reader.into_decoder() {
+            Ok(decoder) => decoder,
+            Err(error) if format == Some(ImageFormat::Png) => return Err(self.damaged(error)),
+            Err(_) => return Ok(None),
+        };
+        let (size, color) = (decoder.dimensions(), decoder.color_type());
+        let size = [size.0 as usize, size.1 as usize];
+        check_size(size)?;
+        let white = match format {
+            Some(ImageFormat::Pnm) => PnmDecoder::new(self.open()?)
+                .map_err(|error| self.damaged(error))?
+                .header()
+                .maximal_sample(),
+            _ => (1 << (color.bits_per_pixel() / u16::from(color.channel_count()))) - 1,
+        };
+        let decoded = DynamicImage::from_decoder(decoder).map_err(|error| self.damaged(error))?;
+        if format == Some(ImageFormat::Jpeg) && is_cut_off_jpeg(&self.read()?) {
+            return Err(self.damaged("its last scan has no end"));
+        }
+        let stored = |value: u16| (f64::from(value) * f64::from(white) / 65535.0).round() as f32;
+        let pixel = |&[red, green, blue, alpha]: &[u16; 4]| {
+            [stored(red), stored(green), stored(blue), f32::from(alpha) / 65535.0]
+        };
+        let pixels = decoded.into_rgba16().as_chunks().0.iter().map(pixel).collect();
+        Ok(Some(Picture { size, pixels, scale: Scale::Bits(white.into()) }))
+    }
+
+    fn npy_picture(&self, check_size: CheckSize) -> Result<Picture, Failure> {
+        let array = npy::Array::read(self)?;
+        let (height, width, channels) = match array.shape[..] {
+            [height, width] => (height, width, 1),
+            [height, width, channels @ 1..=4] => (height, width, channels),
+            _ => {
+                return Err(self.problem(format_args!(
+                    "has the shape {:?}, but a picture's is [height, width] or [height, width, channels]. Reshape or transpose it",
+                    array.shape
+                )));
+            }
+        };
+        check_size([width, height])?;
+        let scale = match array.kind.0 {
+            TypeChar::Bool => Scale::Bits(1.0),
+            TypeChar::Float => Scale::Floats,
+            _ => Scale::Levels,
+        };
+        let samples: Vec<_> = array.values().map(|value| value as f32).collect();
+        Ok(Picture::from_samples([width, height], &samples, channels, scale))
+    }
+}
+
+impl Picture {
+    /// The channels are grey or R, G and B, and then perhaps alpha.
+    pub(super) fn from_samples(
+        size: [usize; 2],
+        samples: &[f32],
+        channels: usize,
+        scale: Scale,
+    ) -> Self {
+        let opaque =
+            scale.own_white(peak(samples.iter().skip(channels - 1).step_by(channels))) as f32;
+        let pixel = |samples: &[f32]| match *samples {
+            [grey] => [grey, grey, grey, 1.0],
+            [grey, alpha] => [grey, grey, grey, alpha / opaque],
+            [red, green, blue] => [red, green, blue, 1.0],
+            _ => [samples[0], samples[1], samples[2], samples[3] / opaque],
+        };
+        Self { size, pixels: samples.chunks(channels).map(pixel).collect(), scale }
+    }
+
+    fn peak(&self) -> f64 {
+        peak(self.pixels.iter().flat_map(|pixel| &pixel[..3]))
+    }
+
+    /// The value that stands for white, going by the file alone.
+    pub fn white(&self) -> f64 {
+        self.scale.own_white(self.peak())
+    }
+
+    /// The same for a picture that is to be combined with `video`. A file whose numbers are not tied
+    /// to its own depth holds the video's levels. If they are too high for that, returns the highest.
+    pub fn white_for(&self, video: &VideoLayout) -> Result<f64, f64> {
+        let (maximum, peak) = (f64::from(video.maximum), self.peak());
+        let highest_level = match self.scale {
+            Scale::Floats if peak <= LARGEST_FRACTION => return Ok(1.0),
+            Scale::Floats => LARGEST_FRACTION * maximum,
+            Scale::Levels => maximum,
+            // A sensor's counts, in whatever file could hold them.
+            Scale::Bits(white) if video.is_mosaic() && white >= maximum => maximum,
+            Scale::Bits(white) if white > 255.0 && white < maximum && video.chroma().is_empty() => {
+                maximum
+            }
+            Scale::Bits(white) => return Ok(white),
+        };
+        if peak <= highest_level { Ok(maximum) } else { Err(peak) }
+    }
+}
+
+impl Scale {
+    fn own_white(self, peak: f64) -> f64 {
+        match self {
+            Self::Bits(white) => white,
+            _ => [1.0, 255.0]
+                .into_iter()
+                .find(|white| peak <= LARGEST_FRACTION * white)
+                .unwrap_or(65535.0),
+        }
+    }
+}
+
+fn peak<'a>(values: impl Iterator<Item = &'a f32>) -> f64 {
+    values.copied().fold(0.0, f32::max).into()
+}
+
+/// The JPEG decoder fills in what is missing with grey and reports nothing.
+fn is_cut_off_jpeg(bytes: &[u8]) -> bool {
+    const START_OF_IMAGE: [u8; 2] = [0xff, 0xd8];
+    const END_OF_IMAGE: [u8; 2] = [0xff, 0xd9];
+    const START_OF_SCAN: u8 = 0xda;
+    let Some(mut rest) = bytes.strip_prefix(&START_OF_IMAGE) else { return false };
+    // Skips the headers, where a thumbnail has an end of its own.
+    while let [0xff, marker, high, low, ..] = rest
+        && *marker != START_OF_SCAN
+    {
+        let length =
+            if *marker == 0xff { 1 } else { 2 + usize::from(u16::from_be_bytes([*high, *low])) };
+        rest = rest.get(length..).unwrap_or_default();
+    }
+    !rest.windows(2).any(|pair| pair == END_OF_IMAGE)
+}
+
+/// The grey of a pixel, given the weights of red and blue. Exact where it is grey already.
+pub fn luma([red, green, blue, _]: [f32; 4], (red_weight, blue_weight): (f64, f64)) -> f64 {
+    f64::from(green) + red_weight * f64::from(red - green) + blue_weight * f64::from(blue - green)
+}

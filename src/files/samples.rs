@@ -1,0 +1,146 @@
+//! A file as samples of a stream's own type: raw, `.npy` or WAV.
+
+use npyz::TypeChar;
+
+use super::picture::LARGEST_FRACTION;
+use super::{MOST_BYTES, NamedFile, npy, signatures};
+use crate::Failure;
+use crate::layout::SampleType;
+
+#[derive(Clone, Copy)]
+pub struct Audio {
+    pub rate: u32,
+    pub channels: usize,
+}
+
+impl NamedFile<'_> {
+    /// Little-endian. With `audio`, the file's channels and rate must be those.
+    pub fn samples(
+        &self,
+        sample_type: SampleType,
+        audio: Option<Audio>,
+    ) -> Result<Vec<u8>, Failure> {
+        match self.identify()? {
+            Some(signatures::NPY) => self.npy_samples(sample_type, audio),
+            Some(signatures::WAV) => self.wav_samples(sample_type, audio),
+            Some(other) => {
+                Err(self
+                    .problem(format_args!("is {other}. Convert it to raw samples, .npy or WAV")))
+            }
+            None => self.read_raw(),
+        }
+    }
+
+    fn npy_samples(
+        &self,
+        sample_type: SampleType,
+        audio: Option<Audio>,
+    ) -> Result<Vec<u8>, Failure> {
+        let array = npy::Array::read(self)?;
+        let Some(Audio { channels, .. }) = audio else {
+            return self.encode(array.values().map(Ok), sample_type);
+        };
+        if !matches!((&array.shape[..], channels), ([_], 1))
+            && !matches!(array.shape[..], [_, last] if last == channels)
+        {
+            return Err(self.problem(format_args!(
+                "has the shape {:?}, but the audio needs [samples, {channels}]. Transpose or stack its channels",
+                array.shape
+            )));
+        }
+        // Libraries hold sound as 16-bit or 32-bit PCM, or as floats from -1 to 1.
+        let full_scale = match array.kind {
+            (TypeChar::Int, 2) => 32768.0,
+            (TypeChar::Int, 4) if sample_type != SampleType::S16 => 2_f64.powi(31),
+            (TypeChar::Float, _) if array.values().all(|value| value.abs() <= LARGEST_FRACTION) => {
+                1.0
+            }
+            _ => return self.encode(array.values().map(Ok), sample_type),
+        };
+        self.encode(
+            array.values().map(|value| Ok(level(value / full_scale, sample_type))),
+            sample_type,
+        )
+    }
+
+    fn wav_samples(
+        &self,
+        sample_type: SampleType,
+        audio: Option<Audio>,
+    ) -> Result<Vec<u8>, Failure> {
+        let unreadable = |error: hound::Error| {
+            match error {
+            hound::Error::IoError(error) => self.damaged(error),
+            error => self.problem(format_args!("is a kind of WAV file that cannot be read ({error}). Save it as PCM or 32-bit floats")),
+        }
+        };
+        let reader = hound::WavReader::new(self.open()?).map_err(unreadable)?;
+        let hound::WavSpec { channels, sample_rate, bits_per_sample, sample_format } =
+            reader.spec();
+        if let Some(audio) =
+            audio.filter(|audio| (audio.channels, audio.rate) != (channels.into(), sample_rate))
+        {
+            return Err(self.problem(format_args!(
+                "has {channels} channels at {sample_rate} Hz, but the audio has {} at {} Hz. Convert one of them",
+                audio.channels, audio.rate
+            )));
+        }
+        let scaled = |sample: hound::Result<f64>| {
+            sample.map(|share| level(share, sample_type)).map_err(unreadable)
+        };
+        match sample_format {
+            hound::SampleFormat::Float => self.encode(
+                reader.into_samples::<f32>().map(|sample| scaled(sample.map(f64::from))),
+                sample_type,
+            ),
+            hound::SampleFormat::Int => {
+                let share =
+                    |sample: i32| f64::from(sample) / 2_f64.powi(i32::from(bits_per_sample) - 1);
+                self.encode(
+                    reader.into_samples().map(|sample| scaled(sample.map(share))),
+                    sample_type,
+                )
+            }
+        }
+    }
+
+    fn encode(
+        &self,
+        values: impl ExactSizeIterator<Item = Result<f64, Failure>>,
+        sample_type: SampleType,
+    ) -> Result<Vec<u8>, Failure> {
+        let (name, (lowest, highest)) = (sample_type.name(), sample_type.limits());
+        if (values.len() * sample_type.bytes()) as u64 > MOST_BYTES {
+            return Err(self.problem(format_args!("is over the limit of 1 GiB as {name}")));
+        }
+        let mut bytes = Vec::new();
+        for value in values {
+            let value = value?;
+            match sample_type {
+                SampleType::F32 => bytes.extend((value as f32).to_le_bytes()),
+                SampleType::F64 => bytes.extend(value.to_le_bytes()),
+                _ if (lowest..=highest).contains(&value.round_ties_even()) => {
+                    bytes.extend(
+                        &(value.round_ties_even() as i64).to_le_bytes()[..sample_type.bytes()],
+                    );
+                }
+                _ => {
+                    return Err(self.problem(format_args!(
+                        "holds {value}, which does not fit {name}. Check sample-format or the caps"
+                    )));
+                }
+            }
+        }
+        Ok(bytes)
+    }
+}
+
+/// The sample for a share of full scale, from -1 to 1.
+fn level(share: f64, sample_type: SampleType) -> f64 {
+    if sample_type.is_float() {
+        return share;
+    }
+    let (lowest, highest) = sample_type.limits();
+    let half = (highest + 1.0 - lowest) / 2.0;
+    (lowest + half + share * half).clamp(lowest, highest)
+}

@@ -1,0 +1,172 @@
+//! TIFF pictures. The `tiff` crate gives their samples as stored, and this says what those mean.
+
+use std::io::Cursor;
+
+use tiff::decoder::{ChunkType, Decoder, DecodingResult, Limits};
+use tiff::tags::{ByteOrder, Tag};
+use tiff::{ColorType, TiffError, TiffResult};
+
+use super::NamedFile;
+use super::picture::{CheckSize, Picture, Scale};
+use crate::Failure;
+
+// Values of PhotometricInterpretation, PlanarConfiguration and ExtraSamples.
+const BLACK_IS_ZERO: u16 = 1;
+const PALETTE: u16 = 3;
+const PLANAR: u16 = 2;
+const PREMULTIPLIED: u16 = 1;
+
+type Reader = Decoder<Cursor<Vec<u8>>>;
+
+pub fn read(file: &NamedFile, check_size: CheckSize) -> Result<Picture, Failure> {
+    let refuse = |form: &dyn std::fmt::Display| {
+        file.problem(format_args!(
+            "is a kind of TIFF that cannot be read: {form}. Save it as plain grey or RGB"
+        ))
+    };
+    let failure = |error: TiffError| match error {
+        TiffError::UnsupportedError(form) => refuse(&form),
+        error => file.damaged(error),
+    };
+    let (mut reader, palette) = open(file.read()?).map_err(failure)?;
+    let (width, height) = reader.dimensions().map_err(failure)?;
+    let size = [width as usize, height as usize];
+    check_size(size)?;
+    let color = reader.colortype().map_err(failure)?;
+    let (channels, bits) = (usize::from(color.num_samples()), color.bit_depth());
+    let is_planar = channels > 1
+        && reader.find_tag_unsigned(Tag::PlanarConfiguration).map_err(failure)? == Some(PLANAR);
+    match color {
+        // The decoder panics at the second plane's tiles.
+        _ if is_planar && reader.get_chunk_type() == ChunkType::Tile => {
+            return Err(refuse(&"tiled, with separate planes"));
+        }
+        _ if !(bits < 8 || bits.is_power_of_two()) => {
+            return Err(refuse(&format_args!("{bits} bits a sample")));
+        }
+        ColorType::Gray(_) | ColorType::Multiband { num_samples: 2, .. } => {}
+        ColorType::RGB(_) | ColorType::RGBA(_) | ColorType::CMYK(8 | 16) => {}
+        other => return Err(refuse(&format_args!("{other:?}"))),
+    }
+
+    let mut decoded = DecodingResult::U8(Vec::new());
+    reader.read_image_to_buffer(&mut decoded).map_err(failure)?;
+    let planes = if is_planar { channels } else { 1 };
+    let (mut samples, scale) = numbers(decoded, bits, size[0] * channels / planes);
+    let pixels = size[0] * size[1];
+    if samples.len() < pixels * channels {
+        return Err(file.damaged("it has too few samples"));
+    }
+    if is_planar {
+        samples =
+            (0..pixels * channels).map(|i| samples[i % channels * pixels + i / channels]).collect();
+    }
+    let extras = reader
+        .find_tag_unsigned_vec::<u16>(Tag::ExtraSamples)
+        .map_err(failure)?
+        .unwrap_or_default();
+    let mut picture = match (palette, color, scale) {
+        (Some(palette), ..) => {
+            let entry = |channel: usize, index: f32| {
+                palette
+                    .get(channel * palette.len() / 3 + index as usize)
+                    .map_or(0.0, |level| f32::from(*level))
+            };
+            let colours: Vec<_> = samples
+                .chunks(channels)
+                .flat_map(|pixel| [0, 1, 2].map(|channel| entry(channel, pixel[0])))
+                .collect();
+            // Many writers widen an 8-bit colour by a shift alone.
+            let white =
+                if palette.iter().all(|level| level % 256 == 0) { 255.0 * 256.0 } else { 65535.0 };
+            Picture::from_samples(size, &colours, 3, Scale::Bits(white))
+        }
+        (_, ColorType::CMYK(_), Scale::Bits(white)) => {
+            let light = |ink: f32| white as f32 - ink;
+            let colours: Vec<_> = samples
+                .chunks(4)
+                .flat_map(|inks| {
+                    [0, 1, 2].map(|ink| light(inks[ink]) * light(inks[3]) / white as f32)
+                })
+                .collect();
+            Picture::from_samples(size, &colours, 3, scale)
+        }
+        _ => Picture::from_samples(size, &samples, channels, scale),
+    };
+    if extras.first() == Some(&PREMULTIPLIED) {
+        for [colours @ .., alpha] in picture.pixels.iter_mut().filter(|pixel| pixel[3] > 0.0) {
+            colours.iter_mut().for_each(|colour| *colour /= *alpha);
+        }
+    }
+    Ok(picture)
+}
+
+/// With the palette, if there is one. The decoder refuses such a picture, though it reads the very
+/// same samples as grey, so it is given a copy whose tag says grey.
+fn open(bytes: Vec<u8>) -> TiffResult<(Reader, Option<Vec<u16>>)> {
+    let new = |bytes: Vec<u8>| {
+        // The caller limits the size, and this is room for the largest picture in doubles.
+        let mut limits = Limits::default();
+        (limits.decoding_buffer_size, limits.intermediate_buffer_size) = (1 << 31, 1 << 31);
+        Ok::<_, TiffError>(Decoder::new(Cursor::new(bytes))?.with_limits(limits))
+    };
+    let mut reader = new(bytes)?;
+    if reader.find_tag_unsigned(Tag::PhotometricInterpretation)? != Some(PALETTE) {
+        return Ok((reader, None));
+    }
+    let palette = reader.get_tag_u16_vec(Tag::ColorMap)?;
+    let word = match reader.byte_order() {
+        ByteOrder::LittleEndian => u16::to_le_bytes,
+        ByteOrder::BigEndian => u16::to_be_bytes,
+    };
+    let directory = reader.ifd_pointer().map_or(0, |pointer| pointer.0 as usize);
+    let mut bytes = std::mem::take(reader.inner().get_mut());
+    // An entry is its tag, the type "short", a count of 1 in four or eight bytes, and the value.
+    let entry_start = [Tag::PhotometricInterpretation.to_u16(), 3].map(word);
+    let words = bytes[directory..].as_chunks_mut().0;
+    let entry =
+        words.windows(2).position(|pair| pair == entry_start).map(|at| &mut words[at + 2..]);
+    if let Some(value) =
+        entry.and_then(|rest| rest.iter_mut().take(5).find(|value| **value == word(PALETTE)))
+    {
+        *value = word(BLACK_IS_ZERO);
+    }
+    Ok((new(bytes)?, Some(palette)))
+}
+
+fn numbers(decoded: DecodingResult, bits: u8, row_samples: usize) -> (Vec<f32>, Scale) {
+    macro_rules! floats {
+        ($samples:expr) => {
+            $samples.into_iter().map(|sample| sample as f32).collect()
+        };
+    }
+    let own_depth = Scale::Bits(2_f64.powi(bits.into()) - 1.0);
+    match decoded {
+        // Several samples share a byte, highest first, and each row starts a new one.
+        DecodingResult::U8(bytes) if bits < 8 => {
+            let bits = usize::from(bits);
+            let sample = |row: &[u8], x: usize| {
+                let bit = |at: usize| row.get(at / 8).map_or(0, |byte| byte >> (7 - at % 8) & 1);
+                f32::from((x * bits..(x + 1) * bits).fold(0, |value, at| 2 * value + bit(at)))
+            };
+            let rows = bytes.chunks((row_samples * bits).div_ceil(8));
+            (
+                rows.flat_map(|row| (0..row_samples).map(move |x| sample(row, x))).collect(),
+                own_depth,
+            )
+        }
+        DecodingResult::U8(samples) => (floats!(samples), own_depth),
+        DecodingResult::U16(samples) => (floats!(samples), own_depth),
+        DecodingResult::U32(samples) => (floats!(samples), Scale::Levels),
+        DecodingResult::U64(samples) => (floats!(samples), Scale::Levels),
+        DecodingResult::I8(samples) => (floats!(samples), Scale::Levels),
+        DecodingResult::I16(samples) => (floats!(samples), Scale::Levels),
+        DecodingResult::I32(samples) => (floats!(samples), Scale::Levels),
+        DecodingResult::I64(samples) => (floats!(samples), Scale::Levels),
+        DecodingResult::F16(samples) => {
+            (samples.into_iter().map(f32::from).collect(), Scale::Floats)
+        }
+        DecodingResult::F32(samples) => (samples, Scale::Floats),
+        DecodingResult::F64(samples) => (floats!(samples), Scale::Floats),
+    }
+}

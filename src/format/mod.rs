@@ -1,0 +1,125 @@
+//! What the buffers of a stream hold, as its caps say.
+
+mod bayer;
+pub(crate) mod caps;
+mod packing;
+mod video;
+
+use gst_video::{VideoInfo, VideoInterlaceMode};
+
+use crate::Failure;
+use crate::layout::{Layout, Plane, PlaneShape, SampleType, VideoLayout, packed_bytes};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Format {
+    pub layout: Layout,
+    /// `None` for a stream that has sent none.
+    pub caps: Option<gst::Caps>,
+    /// Where a frame's planes lie unless its buffer says otherwise. A mosaic is described as grey.
+    pub video: Option<VideoInfo>,
+    /// Operations never see this: the session turns such samples round on their way in and out.
+    pub is_big_endian: bool,
+    /// Of audio, for each channel.
+    pub rate: Option<u32>,
+}
+
+impl Format {
+    pub fn untyped(sample_type: SampleType) -> Self {
+        let layout = Layout::Array { sample_type, channels: 1 };
+        Self { layout, caps: None, video: None, is_big_endian: false, rate: None }
+    }
+
+    /// `caps` are fixed and fit the pad templates. Bytes are read as `untyped`.
+    pub fn from_caps(caps: &gst::Caps, untyped: SampleType) -> Option<Self> {
+        let structure = caps.structure(0)?;
+        let format = match structure.name().as_str() {
+            "video/x-raw" => video::format(VideoInfo::from_caps(caps).ok()?)?,
+            "video/x-bayer" => bayer::format(structure)?,
+            "audio/x-raw" => {
+                let name = structure.get::<&str>("format").ok()?;
+                let (_, sample_type) = caps::AUDIO.into_iter().find(|format| format.0 == name)?;
+                let channels = structure.get::<i32>("channels").ok()? as usize;
+                Self {
+                    layout: Layout::Array { sample_type, channels },
+                    rate: Some(structure.get::<i32>("rate").ok()? as u32),
+                    ..Self::untyped(sample_type)
+                }
+            }
+            _ => Self::untyped(untyped),
+        };
+        Some(Self { caps: Some(caps.clone()), ..format })
+    }
+
+    fn of_video(layout: VideoLayout, info: VideoInfo, is_big_endian: bool) -> Self {
+        let layout = Layout::Video(layout);
+        Self { layout, caps: None, video: Some(info), is_big_endian, rate: None }
+    }
+
+    pub fn is_interlaced(&self, buffer: &gst::BufferRef) -> bool {
+        use gst_video::prelude::*;
+        match self.video.as_ref().map(VideoInfo::interlace_mode) {
+            Some(VideoInterlaceMode::Interleaved) => true,
+            Some(VideoInterlaceMode::Mixed) => {
+                buffer.video_flags().contains(gst_video::VideoBufferFlags::INTERLACED)
+            }
+            _ => false,
+        }
+    }
+
+    /// The size of a buffer for planes of `shapes`, with GStreamer's row padding.
+    pub fn buffer_bytes(&self, shapes: &[PlaneShape]) -> usize {
+        self.video.as_ref().map_or_else(|| packed_bytes(shapes), VideoInfo::size)
+    }
+
+    /// Where the planes start in `buffer`, by its `GstVideoMeta` or else by the caps.
+    pub(crate) fn plane_offsets(
+        &self,
+        buffer: &gst::BufferRef,
+    ) -> Result<Vec<Plane<usize>>, Failure> {
+        let (Layout::Video(layout), Some(info)) = (&self.layout, &self.video) else {
+            return Ok(vec![Plane { data: 0, stride: self.layout.sample_type().bytes() }]);
+        };
+        let meta = buffer.meta::<gst_video::VideoMeta>();
+        let (offsets, strides) = match &meta {
+            None if layout.is_mosaic() => {
+                return Ok(vec![Plane { data: 0, stride: bayer::stride(layout, buffer.size()) }]);
+            }
+            None => (info.offset(), info.stride()),
+            // A meta has no name for a Bayer format.
+            Some(meta)
+                if (meta.format() == info.format() || layout.is_mosaic())
+                    && meta.n_planes() == info.n_planes()
+                    && meta.width() >= info.width()
+                    && meta.height() >= info.height() =>
+            {
+                (meta.offset(), meta.stride())
+            }
+            Some(meta) => {
+                return Err(Failure::bad_buffer(format!(
+                    "The buffer's GstVideoMeta says {} {}x{} but the caps say {} {}x{}. Send new caps when the format changes",
+                    meta.format(),
+                    meta.width(),
+                    meta.height(),
+                    info.format(),
+                    info.width(),
+                    info.height()
+                )));
+            }
+        };
+        // A negative stride becomes one too small for any row.
+        let plane = |(offset, stride): (&usize, &i32)| Plane {
+            data: *offset,
+            stride: (*stride).max(0) as usize,
+        };
+        Ok(offsets.iter().zip(strides).map(plane).collect())
+    }
+}
+
+impl std::fmt::Display for Format {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match (&self.caps, &self.layout) {
+            (Some(caps), _) if self.video.is_some() || self.rate.is_some() => caps.fmt(f),
+            (_, layout) => write!(f, "an array of {}", layout.sample_type().name()),
+        }
+    }
+}

@@ -1,0 +1,260 @@
+//! Where the samples of a buffer lie and what they mean. Plain data.
+
+mod group;
+mod packed;
+
+use std::ops::Range;
+
+pub use self::group::Group;
+pub use self::packed::{PackedPlanes, Stack, packed_bytes};
+
+pub const MAX_SIDE: usize = 8192;
+pub const MAX_CHANNELS: usize = 64;
+/// Kernels address a plane with 31 bits.
+pub const MAX_PLANE_BYTES: usize = i32::MAX as usize;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SampleType {
+    U8,
+    U16,
+    S16,
+    U32,
+    S32,
+    F32,
+    F64,
+}
+
+impl SampleType {
+    pub fn bytes(self) -> usize {
+        match self {
+            Self::U8 => 1,
+            Self::U16 | Self::S16 => 2,
+            Self::U32 | Self::S32 | Self::F32 => 4,
+            Self::F64 => 8,
+        }
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::U8 => "u8",
+            Self::U16 => "u16",
+            Self::S16 => "s16",
+            Self::U32 => "u32",
+            Self::S32 => "s32",
+            Self::F32 => "f32",
+            Self::F64 => "f64",
+        }
+    }
+
+    pub fn limits(self) -> (f64, f64) {
+        match self {
+            Self::U8 => (0.0, u8::MAX.into()),
+            Self::U16 => (0.0, u16::MAX.into()),
+            Self::S16 => (i16::MIN.into(), i16::MAX.into()),
+            Self::U32 => (0.0, u32::MAX.into()),
+            Self::S32 => (i32::MIN.into(), i32::MAX.into()),
+            Self::F32 | Self::F64 => (f64::NEG_INFINITY, f64::INFINITY),
+        }
+    }
+
+    pub fn is_float(self) -> bool {
+        matches!(self, Self::F32 | Self::F64)
+    }
+
+    /// Whether arithmetic on it needs `f64`, because `f32` cannot hold every value.
+    pub fn needs_doubles(self) -> bool {
+        matches!(self, Self::U32 | Self::S32 | Self::F64)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct PlaneShape {
+    pub row_bytes: usize,
+    pub rows: usize,
+}
+
+impl PlaneShape {
+    /// Without padding.
+    pub fn bytes(self) -> usize {
+        self.row_bytes * self.rows
+    }
+
+    /// The bytes from the first sample to the last.
+    pub fn span(self, stride: usize) -> usize {
+        self.rows.saturating_sub(1) * stride + self.row_bytes.min(self.bytes())
+    }
+
+    /// A stride at which every row suits 16-byte loads. Narrow planes, and so arrays, stay packed.
+    pub fn aligned_stride(self) -> usize {
+        if self.row_bytes < 16 { self.row_bytes } else { self.row_bytes.next_multiple_of(16) }
+    }
+}
+
+/// A plane's memory: a slice on the host or an address on the device.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Plane<Data> {
+    pub data: Data,
+    pub stride: usize,
+}
+
+pub type HostInput<'a> = [Plane<&'a [u8]>];
+pub type HostOutput<'a> = [Plane<&'a mut [u8]>];
+
+/// The frames that one output is made from.
+pub struct Inputs<Frame> {
+    /// One from each input pad.
+    pub current: Vec<Frame>,
+    /// The first pad's frames before and after that, nearest first. There are fewer than an
+    /// operation asked for at the ends of a stream.
+    pub earlier: Vec<Frame>,
+    pub later: Vec<Frame>,
+}
+
+impl<Frame> Inputs<Frame> {
+    pub fn single(frame: Frame) -> Self {
+        Self { current: vec![frame], earlier: Vec::new(), later: Vec::new() }
+    }
+
+    pub fn map<Other>(self, mut change: impl FnMut(Frame) -> Other) -> Inputs<Other> {
+        let [current, earlier, later] = [self.current, self.earlier, self.later]
+            .map(|frames| frames.into_iter().map(&mut change).collect());
+        Inputs { current, earlier, later }
+    }
+
+    pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut Frame> {
+        self.current.iter_mut().chain(&mut self.earlier).chain(&mut self.later)
+    }
+}
+
+/// Y, U, V, R, G, B, grey, alpha, or one site of a Bayer mosaic.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Component {
+    pub plane: usize,
+    /// Bytes before the first sample of a row.
+    pub offset: usize,
+    pub pixel_bytes: usize,
+    /// Which rows of the plane it is in. A Bayer site is in every second one.
+    pub first_row: usize,
+    pub row_step: usize,
+    pub width: usize,
+    pub height: usize,
+    /// Luma pixels for each sample, across and down.
+    pub step: [usize; 2],
+    pub is_chroma: bool,
+    /// The level that samples count from.
+    pub black: f64,
+    /// Levels from black to white, or across all chroma.
+    pub range: f64,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct VideoLayout {
+    pub width: usize,
+    pub height: usize,
+    pub sample_type: SampleType,
+    /// Unused low bits of a stored sample.
+    pub shift: u32,
+    pub maximum: u32,
+    pub planes: Vec<PlaneShape>,
+    /// R, G, B or Y, U, V or grey. In a mosaic: red, the green in red's rows, blue, the other green.
+    pub components: Vec<Component>,
+    /// Operations pass it unchanged, like any other bytes that no component claims.
+    pub alpha: Option<Component>,
+    /// The weights of red and blue in luma, unless the format is RGB or Bayer.
+    pub luma_weights: Option<(f64, f64)>,
+}
+
+impl VideoLayout {
+    pub fn is_mosaic(&self) -> bool {
+        self.components[0].row_step > 1
+    }
+
+    /// Luma, grey, R, G and B, or the Bayer sites.
+    pub fn intensity(&self) -> Range<usize> {
+        0..self.components.iter().filter(|c| !c.is_chroma).count()
+    }
+
+    /// The planes that those are in.
+    pub fn intensity_planes(&self) -> Range<usize> {
+        0..self.components[self.intensity()].iter().map(|c| c.plane + 1).max().unwrap_or(0)
+    }
+
+    pub fn chroma(&self) -> Range<usize> {
+        self.intensity().end..self.components.len()
+    }
+
+    /// For each sample position in the pattern that repeats along a row, the component that it holds.
+    pub fn pattern(&self, plane: usize, row: usize) -> Vec<Option<usize>> {
+        let inside = || {
+            let numbered = self.components.iter().enumerate();
+            numbered.filter(move |(_, c)| c.plane == plane && row % c.row_step == c.first_row)
+        };
+        let period = inside().map(|(_, c)| c.pixel_bytes).max().unwrap_or(1);
+        (0..period)
+            .step_by(self.sample_type.bytes())
+            .map(|byte| inside().find(|(_, c)| byte % c.pixel_bytes == c.offset))
+            .map(|found| found.map(|(index, _)| index))
+            .collect()
+    }
+
+    /// The planes that hold bytes besides the samples of `written` components.
+    pub fn planes_not_covered_by(&self, written: Range<usize>) -> Vec<usize> {
+        let covered_bytes = |plane: usize| -> usize {
+            let inside = self.components[written.clone()].iter().filter(|c| c.plane == plane);
+            inside.map(|c| c.width * c.height * self.sample_type.bytes()).sum()
+        };
+        (0..self.planes.len())
+            .filter(|&plane| covered_bytes(plane) < self.planes[plane].bytes())
+            .collect()
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Layout {
+    Video(VideoLayout),
+    /// Interleaved audio, or bytes read as one channel.
+    Array {
+        sample_type: SampleType,
+        channels: usize,
+    },
+}
+
+impl Layout {
+    pub fn sample_type(&self) -> SampleType {
+        match self {
+            Self::Video(video) => video.sample_type,
+            Self::Array { sample_type, .. } => *sample_type,
+        }
+    }
+
+    /// Unused low bits of a stored sample.
+    pub fn shift(&self) -> u32 {
+        if let Self::Video(video) = self { video.shift } else { 0 }
+    }
+
+    /// The lowest and highest level.
+    pub fn limits(&self) -> (f64, f64) {
+        match self {
+            Self::Video(video) => (0.0, video.maximum.into()),
+            Self::Array { sample_type, .. } => sample_type.limits(),
+        }
+    }
+
+    /// An array is one plane with a sample in each row, so it splits into bands as a picture does.
+    pub fn plane_shapes(&self, buffer_bytes: usize) -> Vec<PlaneShape> {
+        match self {
+            Self::Video(video) => video.planes.clone(),
+            Self::Array { sample_type, .. } => vec![PlaneShape {
+                row_bytes: sample_type.bytes(),
+                rows: buffer_bytes / sample_type.bytes(),
+            }],
+        }
+    }
+}
+
+/// Changes the byte order of 16-bit samples.
+pub fn swap_bytes(samples: &mut [u8]) {
+    for word in samples.as_chunks_mut().0 {
+        *word = u16::from_be_bytes(*word).to_le_bytes();
+    }
+}

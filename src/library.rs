@@ -1,0 +1,40 @@
+//! Shared libraries that are opened at run time and never closed.
+
+use std::ffi::{CStr, OsStr, c_void};
+use std::mem::ManuallyDrop;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+
+use libloading::os::unix::{self, RTLD_LOCAL, RTLD_NOW};
+
+pub struct Library(ManuallyDrop<unix::Library>);
+
+impl Library {
+    /// Fails with the loader's message.
+    pub fn open(name: impl AsRef<OsStr>) -> Result<Self, String> {
+        // SAFETY: only NVIDIA's and GStreamer's libraries are opened, whose initialisers need nothing.
+        let opened = unsafe { unix::Library::open(Some(name.as_ref()), RTLD_NOW | RTLD_LOCAL) };
+        opened.map(|library| Self(ManuallyDrop::new(library))).map_err(|error| {
+            std::error::Error::source(&error).map_or_else(|| error.to_string(), ToString::to_string)
+        })
+    }
+
+    /// # Safety
+    ///
+    /// `F` must be the function's pointer type.
+    pub unsafe fn function<F: Copy>(&self, name: &str) -> Option<F> {
+        // SAFETY: the caller's promise, and the library stays open.
+        unsafe { self.0.get::<F>(name) }.ok().map(|symbol| *symbol)
+    }
+}
+
+/// The folder of the loaded library that `address` lies in.
+pub fn folder_of(address: usize) -> Option<PathBuf> {
+    // SAFETY: `dladdr` follows no pointer but that to the local, and on success names a file.
+    let path = unsafe {
+        let mut info: libc::Dl_info = std::mem::zeroed();
+        (libc::dladdr(address as *const c_void, &mut info) != 0)
+            .then(|| CStr::from_ptr(info.dli_fname))?
+    };
+    Some(PathBuf::from(OsStr::from_bytes(path.to_bytes())).parent()?.into())
+}

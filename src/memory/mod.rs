@@ -1,0 +1,98 @@
+//! The kinds of memory that a stream's buffers can be in. Each is one file that implements [`Kind`].
+
+mod allocator;
+mod cuda;
+mod libgstcuda;
+mod mapping;
+mod pool;
+pub mod sharing;
+mod system;
+
+pub use self::libgstcuda::SharedContext;
+pub use self::pool::Pool;
+use crate::Failure;
+use crate::cuda::{Context, DeviceInfo, Planes};
+use crate::format::Format;
+use crate::layout::PlaneShape;
+
+pub static SYSTEM: &dyn Kind = &system::System;
+/// In order of preference.
+pub static KINDS: [&dyn Kind; 2] = [&cuda::CudaMemory, SYSTEM];
+
+/// The context that an element works in.
+#[derive(Clone, PartialEq)]
+pub struct Home {
+    pub context: Context,
+    /// The same context as GStreamer knows it, if it does.
+    pub shared: Option<SharedContext>,
+}
+
+/// One picture or array of a buffer, where a back end can reach it.
+pub struct Surface {
+    pub planes: Planes,
+    /// Keeps `planes` valid.
+    pub _hold: Box<dyn Send>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Access {
+    Read,
+    Write,
+}
+
+/// In all of these methods, `home` is `None` on the CPU.
+pub trait Kind: Sync {
+    /// Its caps feature.
+    fn feature(&self) -> Option<&'static str>;
+
+    /// Whether this machine has the libraries for it, and they can hold that raw video format.
+    fn holds(&self, format: &str) -> bool;
+
+    /// Whether an element that runs on `device`, or on the CPU, can offer it.
+    fn is_usable(&self, device: Option<&DeviceInfo>) -> bool;
+
+    /// Whether its buffers belong to the pipeline's `gst.cuda.context`.
+    fn shares_context(&self) -> bool {
+        false
+    }
+
+    /// Whether a pool from [`Self::new_pool`] is better than any that a neighbour could have.
+    fn has_better_pool(&self, home: Option<&Home>) -> bool;
+
+    /// For buffers of `bytes` in `format`, with no limit on their number.
+    fn new_pool(&self, home: Option<&Home>, format: &Format, bytes: usize)
+    -> Result<Pool, Failure>;
+
+    /// Checks that the buffer holds planes of `shapes`, and opens it. The home context is current.
+    ///
+    /// # Safety
+    ///
+    /// The buffer must outlive the surfaces. To write, nothing else may be using it.
+    unsafe fn open(
+        &self,
+        home: Option<&Home>,
+        buffer: &gst::BufferRef,
+        format: &Format,
+        shapes: &[PlaneShape],
+        access: Access,
+    ) -> Result<Vec<Surface>, Failure>;
+}
+
+pub fn kind_of(format: &Format) -> &'static dyn Kind {
+    let features = format.caps.as_ref().and_then(|caps| caps.features(0));
+    let is_named = |kind: &&dyn Kind| {
+        kind.feature().zip(features).is_some_and(|(name, all)| all.contains(name))
+    };
+    KINDS.into_iter().find(is_named).unwrap_or(SYSTEM)
+}
+
+impl Home {
+    /// A primary context, which GStreamer does not know of yet.
+    pub fn primary(device_id: u32) -> crate::cuda::Result<Self> {
+        Ok(Self { context: Context::primary(device_id)?, shared: None })
+    }
+
+    pub fn shared(shared: SharedContext) -> crate::cuda::Result<Self> {
+        Ok(Self { context: shared.context()?, shared: Some(shared) })
+    }
+}

@@ -1,0 +1,64 @@
+//! Ordinary memory. Ours is pinned where the device allows, so that copies to and from it can overlap.
+
+use gst::prelude::*;
+
+use super::allocator::HostAllocator;
+use super::mapping::Mapped;
+use super::{Access, Home, Kind, Pool, Surface};
+use crate::Failure;
+use crate::cuda::{Context, DeviceInfo};
+use crate::format::Format;
+use crate::layout::{Layout, PlaneShape};
+
+pub struct System;
+
+fn pin_in(home: Option<&Home>) -> Option<Context> {
+    home.map(|home| home.context.clone()).filter(|context| context.device().can_pin)
+}
+
+impl Kind for System {
+    fn feature(&self) -> Option<&'static str> {
+        None
+    }
+
+    fn holds(&self, _: &str) -> bool {
+        true
+    }
+
+    fn is_usable(&self, _: Option<&DeviceInfo>) -> bool {
+        true
+    }
+
+    fn has_better_pool(&self, home: Option<&Home>) -> bool {
+        pin_in(home).is_some()
+    }
+
+    fn new_pool(
+        &self,
+        home: Option<&Home>,
+        format: &Format,
+        bytes: usize,
+    ) -> Result<Pool, Failure> {
+        let pool = match &format.layout {
+            Layout::Video(video) if !video.is_mosaic() => {
+                gst_video::VideoBufferPool::new().upcast()
+            }
+            _ => gst::BufferPool::new(),
+        };
+        let description =
+            if self.has_better_pool(home) { "pinned memory" } else { "pageable memory" };
+        Pool::new(pool, description, format, bytes, Some(HostAllocator::new(pin_in(home)).upcast()))
+    }
+
+    unsafe fn open(
+        &self,
+        _: Option<&Home>,
+        buffer: &gst::BufferRef,
+        format: &Format,
+        shapes: &[PlaneShape],
+        access: Access,
+    ) -> Result<Vec<Surface>, Failure> {
+        let is_pinned = buffer.iter_memories().all(HostAllocator::is_pinned);
+        Ok(vec![Mapped::new(buffer, format, shapes, access, 0)?.on_host(is_pinned)?])
+    }
+}

@@ -1,0 +1,106 @@
+//! An open picture or array, which owns what keeps it open and so can wait in a window.
+
+use std::slice;
+
+use crate::cuda::{DeviceFrame, ParentOnly, Planes};
+use crate::layout::{Plane, PlaneShape, swap_bytes};
+use crate::memory::Surface;
+
+pub struct Frame {
+    pub(super) device: DeviceFrame,
+    is_big_endian: bool,
+    /// For the CPU, a big-endian input's planes the right way round.
+    swapped: Vec<Vec<u8>>,
+    surface: Surface,
+    /// An input's. It must not go back to its pool while it is read.
+    _buffer: Option<ParentOnly<gst::Buffer>>,
+}
+
+impl Frame {
+    /// # Safety
+    ///
+    /// The surface must hold `shapes`. It must be `buffer`'s, or else of one that outlives the frame.
+    pub(super) unsafe fn new(
+        surface: Surface,
+        shapes: &[PlaneShape],
+        is_big_endian: bool,
+        buffer: Option<gst::Buffer>,
+    ) -> Self {
+        // SAFETY: the frame keeps the surface, and drops it after this.
+        let device =
+            unsafe { DeviceFrame::new(shapes.to_vec(), surface.planes.clone(), is_big_endian) };
+        Self {
+            device,
+            is_big_endian,
+            swapped: Vec::new(),
+            surface,
+            _buffer: buffer.map(ParentOnly::new),
+        }
+    }
+
+    /// How it reaches the GPU, for the log.
+    pub(super) fn route(&self) -> &'static str {
+        match self.surface.planes {
+            Planes::Device(_) => "on the device already",
+            Planes::Host { is_pinned: true, .. } => "in pinned memory",
+            Planes::Host { .. } => "in pageable memory",
+        }
+    }
+
+    pub(super) fn is_on_device(&self) -> bool {
+        matches!(self.surface.planes, Planes::Device(_))
+    }
+
+    fn host_planes(&self) -> impl Iterator<Item = (Plane<*mut u8>, usize)> {
+        let Planes::Host { planes, .. } = &self.surface.planes else {
+            unreachable!("without a GPU nothing is opened on the device");
+        };
+        planes
+            .iter()
+            .zip(&self.device.shapes)
+            .map(|(plane, shape)| (*plane, shape.span(plane.stride)))
+    }
+
+    /// For the CPU.
+    pub fn read(&mut self) -> Vec<Plane<&[u8]>> {
+        // SAFETY: the surface keeps each plane mapped for as long as `self` lives.
+        let original = |(plane, span): (Plane<*mut u8>, usize)| unsafe {
+            slice::from_raw_parts(plane.data, span)
+        };
+        if self.is_big_endian && self.swapped.is_empty() {
+            self.swapped = self.host_planes().map(|plane| original(plane).to_vec()).collect();
+            let strides: Vec<_> = self.host_planes().map(|(plane, _)| plane.stride).collect();
+            for (bytes, stride) in self.swapped.iter_mut().zip(strides) {
+                bytes.chunks_mut(stride).for_each(swap_bytes);
+            }
+        }
+        let locate = |(index, plane): (usize, (Plane<*mut u8>, usize))| Plane {
+            data: self.swapped.get(index).map_or_else(|| original(plane), Vec::as_slice),
+            stride: plane.0.stride,
+        };
+        self.host_planes().enumerate().map(locate).collect()
+    }
+
+    /// For the CPU.
+    ///
+    /// # Safety
+    ///
+    /// The frame must have been opened for writing.
+    pub(super) unsafe fn write<R>(&mut self, work: impl FnOnce(&mut [Plane<&mut [u8]>]) -> R) -> R {
+        // SAFETY: the surface keeps each plane mapped, and they were checked to be apart.
+        let locate = |(plane, span): (Plane<*mut u8>, usize)| unsafe {
+            Plane { data: slice::from_raw_parts_mut(plane.data, span), stride: plane.stride }
+        };
+        let mut planes: Vec<_> = self.host_planes().map(locate).collect();
+        let result = work(&mut planes);
+        for (plane, shape) in
+            planes.iter_mut().zip(&self.device.shapes).filter(|_| self.is_big_endian)
+        {
+            plane
+                .data
+                .chunks_mut(plane.stride)
+                .for_each(|row| swap_bytes(&mut row[..shape.row_bytes]));
+        }
+        result
+    }
+}

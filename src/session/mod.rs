@@ -1,0 +1,224 @@
+//! Where an element's work is done, from its start to its stop: the back end, the context, the
+//! streams and the output pool. It knows nothing of pads or properties, so both bases can share it.
+
+pub mod backend;
+mod frame;
+
+use gst::prelude::*;
+
+pub use self::frame::Frame;
+use crate::cuda::{self, Gpu, GpuJob, ParentOnly, Queue};
+use crate::format::Format;
+use crate::layout::{HostOutput, Inputs, Plane, PlaneShape};
+use crate::memory::{self, Access, Home, Pool};
+use crate::{CAT, Failure};
+
+/// An array under this size gains nothing from a pool.
+const LEAST_POOLED_BYTES: usize = 1 << 18;
+
+/// A job's inputs and output, where the back end in use can reach them.
+pub enum Samples<'a, 'b> {
+    Cpu(&'a Inputs<Vec<Plane<&'b [u8]>>>, &'a mut HostOutput<'b>),
+    Gpu(&'a mut GpuJob<'b>),
+}
+
+/// By default, on the CPU.
+#[derive(Default)]
+pub struct Session {
+    gpu: Option<(Gpu, Home)>,
+    output: Option<OutputPool>,
+}
+
+struct OutputPool {
+    pool: ParentOnly<gst::BufferPool>,
+    format: Format,
+    bytes: usize,
+}
+
+impl Drop for OutputPool {
+    fn drop(&mut self) {
+        if !cuda::is_forked() {
+            let _ = self.pool.set_active(false);
+        }
+    }
+}
+
+impl Session {
+    pub fn on_gpu(home: Home) -> cuda::Result<Self> {
+        Ok(Self { gpu: Some((Gpu::new(&home.context)?, home)), output: None })
+    }
+
+    pub fn home(&self) -> Option<&Home> {
+        self.gpu.as_ref().map(|(_, home)| home)
+    }
+
+    /// Returns whether that is another context, in which nothing made in the old one can be used.
+    pub fn move_to(&mut self, home: Home) -> cuda::Result<bool> {
+        match &mut self.gpu {
+            Some((_, old)) if old.context == home.context => {
+                if *old != home {
+                    (*old, self.output) = (home, None);
+                }
+                Ok(false)
+            }
+            _ => Self::on_gpu(home).map(|session| *self = session).map(|()| true),
+        }
+    }
+
+    /// Runs `work` with the context pushed, if there is one.
+    pub fn enter<R>(
+        &self,
+        work: impl FnOnce(&Entered) -> Result<R, Failure>,
+    ) -> Result<R, Failure> {
+        match &self.gpu {
+            Some((gpu, _)) => {
+                gpu.enter(|queue| work(&Entered { session: self, queue: Some(*queue) }))
+            }
+            None => work(&Entered { session: self, queue: None }),
+        }
+    }
+
+    /// A pool that beats any of a neighbour's, if there is such a thing for the format.
+    pub fn better_pool(&self, format: &Format) -> Result<Option<Pool>, Failure> {
+        let kind = memory::kind_of(format);
+        let bytes = format.video.as_ref().map(gst_video::VideoInfo::size);
+        let bytes = bytes.filter(|_| kind.has_better_pool(self.home()) && !cuda::is_forked());
+        bytes.map(|bytes| kind.new_pool(self.home(), format, bytes)).transpose()
+    }
+
+    pub fn new_output(
+        &mut self,
+        element: &gst::Element,
+        format: &Format,
+        bytes: usize,
+    ) -> Result<gst::Buffer, Failure> {
+        let no_memory = || {
+            Failure::new(
+                gst::ResourceError::NoSpaceLeft,
+                "No memory for an output buffer. Free some, or use shorter queues",
+            )
+        };
+        if self.gpu.is_some() && cuda::is_forked() {
+            return Err(cuda::Error::Forked.into());
+        }
+        if format.video.is_none() && bytes < LEAST_POOLED_BYTES {
+            return gst::Buffer::with_size(bytes).map_err(|_| no_memory());
+        }
+        let known =
+            self.output.take().filter(|output| output.format == *format && bytes <= output.bytes);
+        let output = match known {
+            Some(output) => output,
+            None => {
+                let Pool { pool, description, .. } =
+                    memory::kind_of(format).new_pool(self.home(), format, bytes)?;
+                gst::info!(CAT, obj = element, "Output comes from our own pool of {description}");
+                pool.set_active(true).map_err(|_| no_memory())?;
+                OutputPool { pool: ParentOnly::new(pool), format: format.clone(), bytes }
+            }
+        };
+        // The pool may call the driver, which must not disturb a neighbour's graph capture.
+        let acquired = self.enter(|_| output.pool.acquire_buffer(None).map_err(|_| no_memory()));
+        self.output = Some(output);
+        let mut buffer = acquired?;
+        if format.video.is_none() {
+            buffer.make_mut().set_size(bytes);
+        }
+        Ok(buffer)
+    }
+}
+
+/// A session whose context is current.
+pub struct Entered<'a> {
+    session: &'a Session,
+    /// `None` on the CPU.
+    pub queue: Option<Queue<'a>>,
+}
+
+/// An output's frame, which borrows its buffer.
+pub struct OutputFrame<'a>(Frame, std::marker::PhantomData<&'a mut gst::BufferRef>);
+
+impl Entered<'_> {
+    pub fn open_input(
+        &self,
+        buffer: &gst::Buffer,
+        format: &Format,
+        shapes: &[PlaneShape],
+    ) -> Result<Vec<Frame>, Failure> {
+        // SAFETY: each frame holds the buffer, and `open` checks it against the shapes.
+        unsafe {
+            let surfaces = memory::kind_of(format).open(
+                self.session.home(),
+                buffer,
+                format,
+                shapes,
+                Access::Read,
+            )?;
+            let frame =
+                |surface| Frame::new(surface, shapes, format.is_big_endian, Some(buffer.clone()));
+            Ok(surfaces.into_iter().map(frame).collect())
+        }
+    }
+
+    pub fn open_output<'a>(
+        &self,
+        buffer: &'a mut gst::BufferRef,
+        format: &Format,
+        shapes: &[PlaneShape],
+    ) -> Result<Vec<OutputFrame<'a>>, Failure> {
+        // SAFETY: each frame borrows the buffer exclusively, and `open` checks it against the shapes.
+        unsafe {
+            let surfaces = memory::kind_of(format).open(
+                self.session.home(),
+                buffer,
+                format,
+                shapes,
+                Access::Write,
+            )?;
+            let frame = |surface| {
+                OutputFrame(
+                    Frame::new(surface, shapes, format.is_big_endian, None),
+                    Default::default(),
+                )
+            };
+            Ok(surfaces.into_iter().map(frame).collect())
+        }
+    }
+
+    /// Returns once `work` has been done and the output is written.
+    pub fn run(
+        &self,
+        mut inputs: Inputs<&mut Frame>,
+        OutputFrame(output, _): &mut OutputFrame,
+        work: impl FnOnce(Samples) -> Result<(), Failure>,
+    ) -> Result<(), Failure> {
+        let (Some((gpu, _)), Some(queue)) = (&self.session.gpu, &self.queue) else {
+            let inputs = inputs.map(Frame::read);
+            // SAFETY: an `OutputFrame` was opened for writing.
+            return unsafe {
+                output.write(|planes| {
+                    let mut planes: Vec<_> = planes
+                        .iter_mut()
+                        .map(|plane| Plane { data: &mut *plane.data, stride: plane.stride })
+                        .collect();
+                    work(Samples::Cpu(&inputs, &mut planes))
+                })
+            };
+        };
+        let is_shared =
+            output.is_on_device() || inputs.iter_mut().any(|input| input.is_on_device());
+        gpu.run(queue, inputs.map(|input| &mut input.device), &mut output.device, |job| {
+            // Other elements count on the default stream: a deep copy of an input may still be under
+            // way on it, and downstream may have let go of this output while it still reads it.
+            if is_shared {
+                job.follow_default_stream()?;
+            }
+            work(Samples::Gpu(job))
+        })
+    }
+
+    /// For the log.
+    pub fn route(&self, input: &Frame, output: &OutputFrame) -> [&'static str; 2] {
+        [input, &output.0]
+            .map(|frame| if self.queue.is_some() { frame.route() } else { "on the CPU" })
+    }
+}
