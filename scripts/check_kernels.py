@@ -1,6 +1,6 @@
-"""Assembles the plugin's embedded PTX for each Jetson, and checks that every launch fits it.
+"""Assembles the plugin's PTX for each Jetson, and checks that every launch fits it.
 
-check_kernels.py PTXAS libgstrscuda.so
+check_kernels.py PTXAS FILE.ptx...
 """
 
 import math
@@ -45,10 +45,10 @@ def resources(ptxas: str, ptx: str, chip: str) -> list[tuple[str, int, int]]:
 
 
 def main() -> None:
-    ptxas, library = sys.argv[1:]
-    embedded = re.findall(rb"\n\.version \d\.\d\n\.target [^\0]*", Path(library).read_bytes())
-    modules = [module.decode() for module in embedded]
-    if not modules or any((int(ptx[10]), int(ptx[12])) > NEWEST_PTX for ptx in modules):
+    ptxas, *files = sys.argv[1:]
+    modules = [Path(file).read_text() for file in files]
+    versions = re.findall(r"^\.version (\d+)\.(\d+)$", "".join(modules), re.MULTILINE)
+    if not versions or any((int(major), int(minor)) > NEWEST_PTX for major, minor in versions):
         sys.exit("The PTX is missing, or too new for JetPack 4.6")
     for chip, most_registers in CHIPS.items():
         kernels = [kernel for ptx in modules for kernel in resources(ptxas, ptx, chip)]

@@ -23,6 +23,27 @@ enum Memory {
     /// Whatever the element offers for system memory.
     Pooled,
     Cuda,
+    Nvmm,
+}
+
+/// Noise in NVMM, as NVIDIA's converter makes it. Its pool is small, so `cudaadd` copies each frame.
+fn nvmm_frames(caps: &gst::Caps, count: usize) -> Option<Vec<gst::Buffer>> {
+    let convert = ["nvvideoconvert", "nvvidconv"]
+        .into_iter()
+        .find(|name| gst::ElementFactory::find(name).is_some())?;
+    let plain = caps.structure(0)?;
+    let description = format!(
+        "videotestsrc pattern=snow num-buffers={count} ! {plain} ! {convert} ! {caps} ! cudaadd ! appsink name=sink sync=false"
+    );
+    let pipeline: gst::Pipeline =
+        gst::parse::launch(&description.replace(';', "")).ok()?.downcast().ok()?;
+    let sink: gst_app::AppSink = pipeline.by_name("sink")?.downcast().ok()?;
+    let _ = pipeline.set_state(gst::State::Playing);
+    let frames = (0..count)
+        .map(|_| sink.try_pull_sample(gst::ClockTime::from_seconds(20))?.buffer_owned())
+        .collect();
+    pipeline.set_state(gst::State::Null).ok()?;
+    frames
 }
 
 struct Feed {
@@ -69,15 +90,22 @@ impl Feed {
             },
         );
         let mut caps = info.to_caps().unwrap();
-        if memory == Memory::Cuda {
-            caps.make_mut().set_features(0, Some(gst::CapsFeatures::new(["memory:CUDAMemory"])));
-        }
+        let feature = match memory {
+            Memory::Cuda => Some("memory:CUDAMemory"),
+            Memory::Nvmm => Some("memory:NVMM"),
+            _ => None,
+        };
+        caps.make_mut().set_features(0, feature.map(|name| gst::CapsFeatures::new([name])));
         feed.source.peer_query_accept_caps(&caps).then_some(())?;
         feed.source.push_event(gst::event::StreamStart::new("bench"));
         feed.source.push_event(gst::event::Caps::new(&caps));
         feed.source
             .push_event(gst::event::Segment::new(&gst::FormattedSegment::<gst::ClockTime>::new()));
 
+        if memory == Memory::Nvmm {
+            feed.frames = nvmm_frames(&caps, rotation)?;
+            return Some(feed);
+        }
         let mut query = gst::query::Allocation::new(Some(&caps), memory != Memory::Pageable);
         feed.source.peer_query(&mut query);
         let pool = query.allocation_pools().next().and_then(|(pool, ..)| pool);
@@ -154,6 +182,12 @@ pub fn pipelines(context: &Context, peers: &mut Peers) {
         "cuFFT chain alone",
         peers.cufft(context, &layout("NV12", UHD)),
     );
+    row(
+        "filter, NV12 in NVMM",
+        Feed::time(filter, "NV12", UHD, Memory::Nvmm),
+        "the same in CUDAMemory",
+        on_device(filter),
+    );
 
     row(
         "cudakernel expression=\"v + 10\", NV12 in CUDAMemory",
@@ -166,14 +200,12 @@ pub fn pipelines(context: &Context, peers: &mut Peers) {
 
     let (copies, both_ways) = (round_trip(context, 3840 * 2160), "pinned upload + download");
     let pooled = Feed::time(filter, "GRAY8", UHD, Memory::Pooled);
-    let cupy = peers.cupy();
     row("filter, grey from our pool", pooled, both_ways, copies);
-    row("filter, grey from our pool", pooled, "CuPy from NumPy", cupy);
     row(
         "filter, grey from pageable memory",
         Feed::time(filter, "GRAY8", UHD, Memory::Pageable),
         "CuPy from NumPy",
-        cupy,
+        peers.cupy(),
     );
     row(
         "cutoff=0.01, grey from our pool",

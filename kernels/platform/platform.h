@@ -74,7 +74,7 @@ UNARY_PTX(power_of_two, "ex2.approx.ftz.f32")
 UNARY_PTX(log_base_two, "lg2.approx.ftz.f32")
 UNARY_PTX(square_root, "sqrt.rn.f32")
 
-// `add` and `multiply` round once each and are never fused, so they match the CPU bit for bit.
+// `add`, `multiply` and `divide` round once each and are never fused, so they match the CPU bit for bit.
 #define BINARY_PTX(Type, constraint, name, instruction)                                      \
   DEVICE Type name(Type a, Type b) {                                                         \
     Type result;                                                                             \
@@ -85,6 +85,8 @@ BINARY_PTX(float, "f", add, "add.rn.f32")
 BINARY_PTX(double, "d", add, "add.rn.f64")
 BINARY_PTX(float, "f", multiply, "mul.rn.f32")
 BINARY_PTX(double, "d", multiply, "mul.rn.f64")
+BINARY_PTX(float, "f", divide, "div.rn.f32")
+BINARY_PTX(double, "d", divide, "div.rn.f64")
 BINARY_PTX(float, "f", smaller, "min.f32")
 BINARY_PTX(double, "d", smaller, "min.f64")
 BINARY_PTX(float, "f", larger, "max.f32")

@@ -1,13 +1,18 @@
 //! Joins an element's settings to its operation, and hides both of their types from the bases.
 
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::panic::Location;
 use std::sync::Arc;
 
 use super::operation::Formats;
 use super::staged::Staged;
-use super::{Job, Negotiation, Operation, Report, Settings, Setup, Window};
+use super::{Job, Negotiation, Operation, Report, Samples, Settings, Setup, Window};
 use crate::Failure;
 use crate::cuda::{self, Queue};
+
+/// `None` in a stream without batches.
+pub type CameraId = Option<(u32, u32)>;
 
 /// An element's properties, for any thread.
 pub trait Controls: Send + Sync {
@@ -32,8 +37,9 @@ pub trait Worker: Send {
     ) -> Result<(), Failure>;
     /// By the settings in force.
     fn window(&self) -> Window;
-    fn process(&mut self, job: Job) -> Result<(), Failure>;
-    fn reset(&mut self);
+    fn process(&mut self, camera: CameraId, job: Job) -> Result<(), Failure>;
+    /// For one camera, or all.
+    fn reset(&mut self, camera: Option<CameraId>);
     /// Drops everything that was made for one back end or context.
     fn start_afresh(&mut self);
 }
@@ -71,6 +77,7 @@ impl<O: Operation> Controls for ControlsOf<O> {
         Box::new(WorkerOf {
             staged,
             operation: O::default(),
+            of_cameras: BTreeMap::new(),
             tried: None,
             in_force: None,
             complaint: None,
@@ -81,6 +88,8 @@ impl<O: Operation> Controls for ControlsOf<O> {
 struct WorkerOf<O: Operation> {
     staged: Arc<Staged<O::Settings>>,
     operation: O,
+    /// For batches, while the settings make the operation remember.
+    of_cameras: BTreeMap<(u32, u32), O>,
     /// The last settings that the operation was given, good or bad, and for which formats.
     tried: Option<(Arc<O::Settings>, Arc<Formats>)>,
     /// The last that worked.
@@ -93,6 +102,12 @@ struct WorkerOf<O: Operation> {
 impl<O: Operation> WorkerOf<O> {
     fn adopt(&mut self, settings: &Arc<O::Settings>, setup: &Setup) -> Result<(), Failure> {
         self.operation.configure(settings, setup)?;
+        if !settings.remembers() {
+            self.of_cameras.clear();
+        }
+        self.of_cameras
+            .values_mut()
+            .try_for_each(|operation| operation.configure(settings, setup))?;
         self.in_force = Some(settings.clone());
         Ok(())
     }
@@ -147,15 +162,40 @@ impl<O: Operation> Worker for WorkerOf<O> {
         self.in_force.as_ref().map(|settings| settings.window()).unwrap_or_default()
     }
 
-    fn process(&mut self, job: Job) -> Result<(), Failure> {
-        self.operation.process(job)
+    fn process(&mut self, camera: CameraId, job: Job) -> Result<(), Failure> {
+        let Some((camera, settings)) =
+            camera.zip(self.in_force.as_ref().filter(|settings| settings.remembers()))
+        else {
+            return self.operation.process(job);
+        };
+        let operation = match self.of_cameras.entry(camera) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(place) => {
+                let queue =
+                    if let Samples::Gpu(job) = &job.samples { Some(job.queue) } else { None };
+                let mut operation = O::default();
+                operation.configure(
+                    settings,
+                    &Setup { formats: job.formats, queue: queue.as_ref(), report: job.report },
+                )?;
+                place.insert(operation)
+            }
+        };
+        operation.process(job)
     }
 
-    fn reset(&mut self) {
-        self.operation.reset();
+    fn reset(&mut self, camera: Option<CameraId>) {
+        let all = self
+            .of_cameras
+            .iter_mut()
+            .map(|(id, operation)| (Some(*id), operation))
+            .chain([(None, &mut self.operation)]);
+        all.filter(|(id, _)| camera.is_none_or(|camera| camera == *id))
+            .for_each(|(_, operation)| operation.reset());
     }
 
     fn start_afresh(&mut self) {
         (self.operation, self.tried) = (O::default(), None);
+        self.of_cameras.clear();
     }
 }

@@ -11,7 +11,7 @@ use super::run::Run;
 use super::{Element, Negotiation, Report};
 use crate::cuda::{self, Context, DeviceInfo};
 use crate::format::Format;
-use crate::memory::{self, Home, KINDS, SharedContext, sharing};
+use crate::memory::{self, Home, KINDS, Kind, SharedContext, sharing};
 use crate::session::backend::{ActiveBackend, Backend};
 use crate::{CAT, Failure};
 
@@ -165,17 +165,27 @@ impl Core {
         }
     }
 
-    /// Those of `caps` that the element can take now, the usual formats first.
-    pub fn possible(&self, caps: &gst::Caps) -> gst::Caps {
-        let device = self.usable_device();
-        let kinds: Vec<_> = KINDS.into_iter().filter(|kind| kind.is_usable(device)).collect();
-        let [mut usual, others] = self
-            .settings()
-            .accepts()
-            .caps(&kinds)
-            .map(|ours| caps.intersect_with_mode(&ours, gst::CapsIntersectMode::First));
-        usual.merge(others);
-        usual
+    /// Those of `caps` that the element can take now and that pass `filter`, the usual formats first.
+    pub fn possible(&self, caps: &gst::Caps, filter: Option<&gst::Caps>) -> gst::Caps {
+        let (device, accepts) = (self.usable_device(), self.settings().accepts());
+        let within = |kinds: Vec<&dyn Kind>| {
+            let [mut usual, others] = accepts
+                .caps(&kinds)
+                .map(|ours| caps.intersect_with_mode(&ours, gst::CapsIntersectMode::First));
+            usual.merge(others);
+            filter.map_or(usual.clone(), |filter| {
+                filter.intersect_with_mode(&usual, gst::CapsIntersectMode::First)
+            })
+        };
+        let usable = KINDS.into_iter().filter(|kind| kind.is_usable(device));
+        let (last_resorts, preferred): (Vec<_>, Vec<_>) =
+            usable.partition(|kind| device.is_some_and(|device| kind.is_last_resort(device)));
+        let mut possible = within(preferred);
+        // A query without a filter does not say what the neighbour could use.
+        if !last_resorts.is_empty() && (possible.is_empty() || filter.is_none()) {
+            possible.merge(within(last_resorts));
+        }
+        possible
     }
 
     pub fn format(&self, caps: &gst::Caps) -> Result<Format, gst::LoggableError> {

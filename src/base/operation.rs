@@ -2,6 +2,7 @@
 
 use gst::prelude::*;
 
+use super::controls::CameraId;
 use super::{Accepts, Samples};
 use crate::cuda::{self, Queue};
 use crate::format::Format;
@@ -30,6 +31,12 @@ pub trait Negotiation: Send + Sync + 'static {
 
     fn window(&self) -> Window {
         Window::default()
+    }
+
+    /// Whether an output depends on what the operation keeps from earlier ones. If so, each camera of a
+    /// batch gets an operation of its own.
+    fn remembers(&self) -> bool {
+        false
     }
 }
 
@@ -104,12 +111,14 @@ pub struct Facts {
 /// The log and the bus. Messages wait until no lock is held, since a handler may call the element.
 pub struct Report<'a> {
     pub(super) element: &'a gst::Element,
+    /// Whose picture is being worked on.
+    pub(super) camera: std::cell::Cell<CameraId>,
     waiting: std::cell::RefCell<Vec<gst::Message>>,
 }
 
 impl<'a> Report<'a> {
     pub(super) fn new(element: &'a gst::Element) -> Self {
-        Self { element, waiting: Default::default() }
+        Self { element, camera: None.into(), waiting: Default::default() }
     }
 
     /// A decision that a user may want to know of, at the INFO level.
@@ -117,7 +126,9 @@ impl<'a> Report<'a> {
         gst::info!(CAT, obj = self.element, "{text}");
     }
 
-    pub fn post(&self, structure: gst::Structure) {
+    /// An element message. About a picture in a batch, it gains the muxer's `pad-index`.
+    pub fn post(&self, mut structure: gst::Structure) {
+        structure.set_if_some("pad-index", self.camera.get().map(|(pad, _)| pad));
         self.queue(gst::message::Element::builder(structure).src(self.element).build());
     }
 

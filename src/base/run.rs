@@ -1,10 +1,10 @@
 //! An element's state from its start to its stop, and the way of one buffer through it.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::controls::Worker;
+use super::controls::{CameraId, Worker};
 use super::operation::Formats;
 use super::position::stream_time;
 use super::{Facts, Job, Report};
@@ -34,10 +34,18 @@ impl Input {
     }
 }
 
+/// What one camera has shown. A stream without batches is one camera.
+#[derive(Default)]
+struct Past {
+    /// Nearest first.
+    frames: VecDeque<Frame>,
+    /// By the camera's own count.
+    last_frame: i32,
+}
+
 pub struct Run {
     worker: Box<dyn Worker>,
-    /// Nearest first.
-    earlier: VecDeque<Frame>,
+    pasts: BTreeMap<CameraId, Past>,
     session: Session,
     formats: Arc<Formats>,
     /// Where the work is done while the caps do not tie it to the pipeline's context.
@@ -65,7 +73,7 @@ impl Run {
         let mut run = Self {
             may_fall_back: backend == Backend::Auto && worker.runs_on_cpu(),
             worker,
-            earlier: VecDeque::new(),
+            pasts: BTreeMap::new(),
             session: Session::default(),
             formats: Arc::new(Formats { inputs: vec![untyped.clone()], output: untyped }),
             starting_home: None,
@@ -109,7 +117,7 @@ impl Run {
         let whose = if home.shared.is_some() { "the pipeline's" } else { "its primary" };
         if self.session.move_to(home)? {
             report.log(format_args!("Running on device {id}, {name}, in {whose} context"));
-            self.earlier.clear();
+            self.pasts.clear();
             self.worker.start_afresh();
         }
         Ok(())
@@ -151,20 +159,20 @@ impl Run {
         }
         formats.inputs.iter().for_each(|input| report.log(format_args!("Input is {input}")));
         report.log(format_args!("Output is {}", formats.output));
-        self.earlier.clear();
-        (self.formats, self.may_move) = (Arc::new(formats), shared.is_some());
+        self.pasts.clear();
+        (self.formats, self.may_move) = (Arc::new(formats), true);
         let home = shared.map(Home::shared).transpose()?.or(self.starting_home.clone());
         home.map_or(Ok(()), |home| self.move_to(home, report))
     }
 
     /// Lets go of the buffers that were kept as earlier frames.
     pub fn release_earlier(&mut self) {
-        self.earlier.clear();
+        self.pasts.values_mut().for_each(|past| past.frames.clear());
     }
 
     pub fn reset(&mut self) {
-        self.earlier.clear();
-        self.worker.reset();
+        self.pasts.clear();
+        self.worker.reset(None);
     }
 
     /// Takes in a buffer of whole samples from input `pad`, with `position` samples before it.
@@ -182,12 +190,12 @@ impl Run {
                 buffer.size()
             )));
         }
-        // An application may feed CUDA memory from a context that it has told nobody of.
-        if std::mem::take(&mut self.may_move)
-            && let Some(shared) = SharedContext::of(&buffer)
-            && self.device_id.is_none_or(|id| id == shared.device_id())
+        if pad == 0
+            && std::mem::take(&mut self.may_move)
+            && let Some(home) =
+                memory::kind_of(&self.formats.inputs[0]).home_of(&buffer, self.device_id)?
         {
-            self.move_to(Home::shared(shared)?, report)?;
+            self.move_to(home, report)?;
         }
         let format = &self.formats.inputs[pad];
         let facts = Facts {
@@ -211,10 +219,11 @@ impl Run {
 
     pub fn new_output(&mut self, input: &Input, report: &Report) -> Result<gst::Buffer, Failure> {
         let formats = self.formats.clone();
+        let batch = memory::kind_of(&formats.output).batch_of(&input.buffer)?;
         let bytes = formats.output.buffer_bytes(&self.output_shapes(input));
-        self.session.new_output(report.element, &formats.output, bytes).or_else(|failure| {
+        self.session.new_output(report.element, &formats.output, bytes, batch).or_else(|failure| {
             self.fall_back(failure, report)?;
-            self.session.new_output(report.element, &formats.output, bytes)
+            self.session.new_output(report.element, &formats.output, bytes, batch)
         })
     }
 
@@ -259,31 +268,64 @@ impl Run {
         report: &Report,
     ) -> Result<(), Failure> {
         let (facts, shapes) = (current[0].facts, self.output_shapes(current[0]));
-        let Self { worker, earlier, session, formats, last_route, .. } = self;
+        let Self { worker, pasts, session, formats, last_route, .. } = self;
         session.enter(|session| {
             current
                 .iter_mut()
                 .zip(&formats.inputs)
                 .try_for_each(|(input, format)| input.open(session, format))?;
             later.iter_mut().try_for_each(|input| input.open(session, &formats.inputs[0]))?;
-            let mut outputs = session.open_output(output, &formats.output, &shapes)?;
-            let route = session.route(&current[0].frames[0], &outputs[0]);
-            if std::mem::replace(last_route, route) != route {
-                report.log(format_args!("Input is {}, and output {}", route[0], route[1]));
-            }
-
+            let mut frames = VecDeque::from(std::mem::take(&mut current[0].frames));
+            let outputs = session.open_output(output, &formats.output, &shapes, frames.len())?;
             worker.follow_settings(formats, session.queue.as_ref(), report)?;
-            let inputs = Inputs {
-                current: current.iter_mut().map(|input| &mut input.frames[0]).collect(),
-                earlier: earlier.iter_mut().collect(),
-                later: later.iter_mut().map(|input| &mut input.frames[0]).collect(),
-            };
-            session.run(inputs, &mut outputs[0], |samples| {
-                worker.process(Job { formats, facts: &facts, samples, report })
-            })?;
+            let window = worker.window();
 
-            current[0].frames.drain(..).for_each(|frame| earlier.push_front(frame));
-            earlier.truncate(worker.window().earlier);
+            for (index, mut output) in outputs.into_iter().enumerate() {
+                let mut frame = frames.pop_front().expect("there is an output for each");
+                let route = session.route(&frame, &output);
+                if std::mem::replace(last_route, route) != route {
+                    report.log(format_args!("Input is {}, and output {}", route[0], route[1]));
+                }
+                let (id, count) =
+                    frame.camera().map_or((None, 0), |camera| (Some(camera.id), camera.frame));
+                let past = pasts.entry(id).or_default();
+                if count < std::mem::replace(&mut past.last_frame, count) {
+                    past.frames.clear();
+                    worker.reset(Some(id));
+                }
+
+                // A pad with single frames serves every picture of a batch.
+                let others = current[1..].iter_mut().map(|input| match &mut input.frames[..] {
+                    [only] => Ok(only),
+                    frames => frames.get_mut(index).ok_or_else(|| {
+                        Failure::bad_buffer(
+                            "The inputs' batches differ in size. Give them the same cameras",
+                        )
+                    }),
+                });
+                let following =
+                    frames.iter_mut().chain(later.iter_mut().flat_map(|input| &mut input.frames));
+                let is_same_camera =
+                    |other: &&mut Frame| other.camera().map(|camera| camera.id) == id;
+                let inputs = Inputs {
+                    current: std::iter::once(Ok(&mut frame))
+                        .chain(others)
+                        .collect::<Result<_, _>>()?,
+                    earlier: past.frames.iter_mut().take(window.earlier).collect(),
+                    later: following.filter(is_same_camera).take(window.later).collect(),
+                };
+                report.camera.set(id);
+                session.run(inputs, &mut output, |samples| {
+                    worker.process(id, Job { formats, facts: &facts, samples, report })
+                })?;
+
+                // A camera that stalls must not keep a whole batch from going back to the muxer.
+                if id.is_some() && window.earlier > 0 {
+                    session.detach(&mut frame)?;
+                }
+                past.frames.push_front(frame);
+                past.frames.truncate(window.earlier);
+            }
             Ok(())
         })
     }

@@ -18,6 +18,8 @@ pub struct DeviceInfo {
     pub capability: u32,
     /// 12 for a driver of CUDA 12.4.
     pub driver_major: u32,
+    /// Whether it shares the CPU's memory, as on a Jetson.
+    pub is_integrated: bool,
     /// Whether ordinary host memory can be pinned and stays cached by the CPU.
     pub can_pin: bool,
     /// Whether an upload and a download can run at once.
@@ -68,6 +70,7 @@ impl DeviceInfo {
             name: checked(device.name())?,
             capability,
             driver_major: checked(cust::CudaApiVersion::get())?.major() as u32,
+            is_integrated,
             // Tegra has I/O coherency from Xavier on. Before it, pinned memory is uncached.
             can_pin: can_register != 0 && (!is_integrated || capability >= 72),
             // An integrated GPU's copies and kernels all wait for the same memory.

@@ -137,6 +137,31 @@ forwarders! {
     cuEventRecord(event: CUevent, stream: CUstream);
 }
 
+/// For EGL images, which `cust` has no declarations for and some drivers lack.
+static REGISTER_IMAGE: Symbol = Symbol::new("cuGraphicsEGLRegisterImage");
+static GET_FRAME: Symbol = Symbol::new("cuGraphicsResourceGetMappedEglFrame");
+static UNREGISTER: Symbol = Symbol::new("cuGraphicsUnregisterResource");
+
+macro_rules! egl_forwarders {
+    ($($symbol:ident: $name:ident($($argument:ident: $type:ty),*);)*) => {$(
+        /// # Safety
+        ///
+        /// As for the driver's function.
+        pub unsafe fn $name($($argument: $type),*) -> CUresult {
+            // SAFETY: these are the signatures in cudaEGL.h, and our caller answers for the arguments.
+            $symbol.forward(|address| unsafe {
+                std::mem::transmute::<*mut c_void, unsafe extern "C" fn($($type),*) -> u32>(address)($($argument),*)
+            })
+        }
+    )*};
+}
+
+egl_forwarders! {
+    REGISTER_IMAGE: register_image(resource: *mut *mut c_void, image: *mut c_void, flags: c_uint);
+    GET_FRAME: get_frame(frame: *mut c_void, resource: *mut c_void, index: c_uint, level: c_uint);
+    UNREGISTER: unregister(resource: *mut c_void);
+}
+
 /// Opens the driver and ties it to this process. Threads may race here: they store the same values.
 pub fn open() -> Result<()> {
     static IS_OPEN: AtomicBool = AtomicBool::new(false);
@@ -151,6 +176,13 @@ pub fn open() -> Result<()> {
         // SAFETY: it is kept as a bare address, which only its forwarder calls.
         let address = unsafe { library.function(symbol.name) };
         symbol.address.store(address.ok_or(Error::MissingSymbol(symbol.name))?, Ordering::Release);
+    }
+    for symbol in [&REGISTER_IMAGE, &GET_FRAME, &UNREGISTER] {
+        // SAFETY: as above.
+        symbol.address.store(
+            unsafe { library.function(symbol.name) }.unwrap_or(ptr::null_mut()),
+            Ordering::Release,
+        );
     }
     process::claim();
     IS_OPEN.store(true, Ordering::Release);

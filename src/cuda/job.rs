@@ -54,6 +54,11 @@ impl Gpu {
         })
     }
 
+    /// Gives an input a copy of its own on the device, so that its buffer can go.
+    pub fn detach(&self, queue: &Queue, input: &mut DeviceFrame) -> Result<()> {
+        input.detach(queue, &self.spare_inputs)
+    }
+
     /// Lets `work` queue its kernels, and waits until `output` is written. `queue` is from `enter`.
     pub fn run<E: From<Error>>(
         &self,

@@ -7,6 +7,7 @@ mod components;
 mod context;
 mod device;
 mod driver;
+mod egl;
 mod error;
 mod host_memory;
 mod job;
@@ -20,6 +21,7 @@ mod stream;
 
 pub use context::{Context, Current, take_cleanup_error};
 pub use device::DeviceInfo;
+pub use egl::Registration;
 pub use error::{Error, Result};
 pub use host_memory::HostBlock;
 pub use job::{Gpu, GpuJob};

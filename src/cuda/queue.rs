@@ -32,6 +32,8 @@ pub struct LaunchSize {
 pub(super) enum Location {
     Host(*mut u8),
     Device(Address),
+    /// A CUDA array, whose rows lie in an order that only the GPU's copy and texture units know.
+    Array(u64),
 }
 
 impl From<Plane<Address>> for Plane<Location> {
@@ -194,7 +196,7 @@ impl Queue<'_> {
         }
     }
 
-    /// Copies rows to the device or from it.
+    /// Copies rows between linear device memory and the host or an array.
     ///
     /// # Safety
     ///
@@ -206,17 +208,19 @@ impl Queue<'_> {
         row_bytes: usize,
         rows: Range<usize>,
     ) -> Result<()> {
-        use Location::{Device, Host};
+        use Location::{Array, Device, Host};
         if rows.is_empty() {
             return Ok(());
         }
         let first_row = |plane: Plane<Location>| match plane.data {
             Host(start) => Host(start.wrapping_add(rows.start * plane.stride)),
             Device(start) => Device(start + (rows.start * plane.stride) as Address),
+            array @ Array(_) => array,
         };
         let describe = |location: Location| match location {
-            Host(pointer) => (CUmemorytype::CU_MEMORYTYPE_HOST, pointer.cast::<c_void>(), 0),
-            Device(address) => (CUmemorytype::CU_MEMORYTYPE_DEVICE, ptr::null_mut(), address),
+            Host(pointer) => (CUmemorytype::CU_MEMORYTYPE_HOST, pointer as u64, 0),
+            Device(address) => (CUmemorytype::CU_MEMORYTYPE_DEVICE, address, 0),
+            Array(handle) => (CUmemorytype::CU_MEMORYTYPE_ARRAY, handle, rows.start),
         };
         let is_packed = to.stride == row_bytes && from.stride == row_bytes;
         let (bytes, stream) = (row_bytes * rows.len(), self.raw());
@@ -231,20 +235,21 @@ impl Queue<'_> {
                 }
                 (target, source) => {
                     let (target, source) = (describe(target), describe(source));
+                    // The driver reads only the address that the memory's type calls for.
                     let copy = sys::CUDA_MEMCPY2D {
                         srcXInBytes: 0,
-                        srcY: 0,
+                        srcY: source.2,
                         srcMemoryType: source.0,
-                        srcHost: source.1,
-                        srcDevice: source.2,
-                        srcArray: ptr::null_mut(),
+                        srcHost: source.1 as _,
+                        srcDevice: source.1,
+                        srcArray: source.1 as _,
                         srcPitch: from.stride,
                         dstXInBytes: 0,
-                        dstY: 0,
+                        dstY: target.2,
                         dstMemoryType: target.0,
-                        dstHost: target.1,
-                        dstDevice: target.2,
-                        dstArray: ptr::null_mut(),
+                        dstHost: target.1 as _,
+                        dstDevice: target.1,
+                        dstArray: target.1 as _,
                         dstPitch: to.stride,
                         WidthInBytes: row_bytes,
                         Height: rows.len(),

@@ -13,8 +13,29 @@ pub const OVERRUN_BYTES: usize = 16 << 10;
 /// A frame's planes, wherever they are.
 #[derive(Clone)]
 pub enum Planes {
-    Host { planes: Vec<Plane<*mut u8>>, is_pinned: bool },
+    Host {
+        planes: Vec<Plane<*mut u8>>,
+        is_pinned: bool,
+    },
     Device(Vec<Plane<Address>>),
+    /// CUDA arrays, as a Jetson's block-linear surfaces are. Kernels cannot address them.
+    Arrays(Vec<u64>),
+}
+
+impl Planes {
+    fn location(&self, plane: usize) -> Plane<Location> {
+        match self {
+            Self::Host { planes, .. } => {
+                Plane { data: Location::Host(planes[plane].data), stride: planes[plane].stride }
+            }
+            Self::Device(planes) => planes[plane].into(),
+            Self::Arrays(arrays) => Plane { data: Location::Array(arrays[plane]), stride: 0 },
+        }
+    }
+
+    fn is_pageable(&self) -> bool {
+        matches!(self, Self::Host { is_pinned: false, .. })
+    }
 }
 
 // SAFETY: these are only addresses. Whoever follows them answers for that.
@@ -49,7 +70,7 @@ pub struct DeviceFrame {
 impl DeviceFrame {
     /// # Safety
     ///
-    /// The planes must hold `shapes` for as long as the frame lives, and be writable if it is to be an
+    /// The planes must hold `shapes` for as long as the frame lives or until it is detached, and be writable if it is to be an
     /// output. Any on the device must belong to the context of the jobs that get the frame.
     pub unsafe fn new(shapes: Vec<PlaneShape>, original: Planes, swaps_bytes: bool) -> Self {
         Self { shapes, original, swaps_bytes, on_device: Vec::new(), staged: None }
@@ -63,27 +84,56 @@ impl DeviceFrame {
         self.shapes.iter().map(|shape| shape.rows).collect()
     }
 
-    /// Whether it must be uploaded, and none of it is yet.
+    /// Whether it must cross PCIe, and none of it has yet.
     pub(super) fn is_waiting(&self) -> bool {
-        self.staged.as_ref().is_some_and(|staged| staged.rows_copied[0] == 0)
+        matches!(self.original, Planes::Host { .. })
+            && self.staged.as_ref().is_some_and(|staged| staged.rows_copied[0] == 0)
     }
 
     /// Gives the frame its place on the device, unless it has one.
     pub(super) fn place(&mut self, queue: &Queue, spares: &Spares, is_input: bool) -> Result<()> {
-        if !self.on_device.is_empty() {
-            return Ok(());
+        match &self.original {
+            _ if !self.on_device.is_empty() => {}
+            Planes::Device(planes) => self.on_device.clone_from(planes),
+            _ => self.stage(queue, spares, is_input)?,
         }
-        let is_pageable = match &self.original {
-            Planes::Device(planes) => {
-                self.on_device.clone_from(planes);
-                return Ok(());
+        Ok(())
+    }
+
+    /// Makes sure that all of an input is in staging memory. After that, its original is not needed.
+    pub(super) fn detach(&mut self, queue: &Queue, spares: &Spares) -> Result<()> {
+        let copied = match self.original.clone() {
+            Planes::Device(planes) if self.staged.is_none() => {
+                self.stage(queue, spares, true).and_then(|()| {
+                    self.staged.iter_mut().for_each(|staged| staged.rows_copied.fill(usize::MAX));
+                    self.shapes.iter().zip(self.on_device.iter().zip(planes)).try_for_each(
+                        |(shape, (to, from))| {
+                            // SAFETY: both hold the shape, and the wait below ends the copy.
+                            unsafe {
+                                queue.copy_rows([*to, from], shape.row_bytes, 0..shape.rows, false)
+                            }
+                        },
+                    )
+                })
             }
-            Planes::Host { is_pinned, .. } => !is_pinned,
+            _ => {
+                self.place(queue, spares, true).and_then(|()| self.upload(queue, &self.all_rows()))
+            }
         };
-        let stack = Stack::new(&self.shapes);
+        copied.and(queue.wait())
+    }
+
+    fn stage(&mut self, queue: &Queue, spares: &Spares, is_input: bool) -> Result<()> {
+        // A copy from an array may be refused unless the stride is as `cuMemAllocPitch` would have it.
+        let alignment = if matches!(self.original, Planes::Arrays(_)) { 512 } else { 1 };
+        let widened = |shape: &PlaneShape| PlaneShape {
+            row_bytes: shape.row_bytes.next_multiple_of(alignment),
+            ..*shape
+        };
+        let stack = Stack::new(&self.shapes.iter().map(widened).collect::<Vec<_>>());
         let mut staging = spares.lock().unwrap().pop().unwrap_or_default();
         let start = staging.memory.reserve(queue, stack.bytes + OVERRUN_BYTES)?;
-        if is_input && is_pageable {
+        if is_input && self.original.is_pageable() {
             staging.relay =
                 Relay::for_frame(queue.current.context(), stack.bytes, staging.relay.take());
         }
@@ -102,17 +152,18 @@ impl DeviceFrame {
 
     /// Queues the upload of the rows before each plane's end that are not on the device yet.
     pub(super) fn upload(&mut self, queue: &Queue, ends: &[usize]) -> Result<()> {
-        let (Some(staged), Planes::Host { planes, is_pinned }) = (&mut self.staged, &self.original)
-        else {
+        let Some(staged) = &mut self.staged else {
             return Ok(());
         };
         for (plane, rows) in advance(&mut staged.rows_copied, ends, &self.shapes) {
             let (to, row_bytes) = (self.on_device[plane], self.shapes[plane].row_bytes);
-            let mut from = planes[plane].into();
+            let mut from = self.original.location(plane);
             // SAFETY: the original holds its shapes, as `new` was promised, and the staging memory and
             // the relay were reserved for them. `advance` gives each row once.
             unsafe {
-                if let Some(relay) = staged.staging.relay.as_ref().filter(|_| !is_pinned) {
+                if let Some(relay) =
+                    staged.staging.relay.as_ref().filter(|_| self.original.is_pageable())
+                {
                     let offset = (to.data - staged.staging.memory.address()) as usize;
                     let place = Plane { data: offset, stride: to.stride };
                     from = relay.fill(queue, place, from, row_bytes, rows.clone())?;
@@ -128,7 +179,7 @@ impl DeviceFrame {
 
     /// Queues the download of the rows before each plane's end that have not come back yet.
     pub(super) fn download(&mut self, queue: &Queue, ends: &[usize]) -> Result<()> {
-        let (Some(staged), Planes::Host { planes, .. }) = (&mut self.staged, &self.original) else {
+        let Some(staged) = &mut self.staged else {
             return Ok(());
         };
         for (plane, rows) in advance(&mut staged.rows_copied, ends, &self.shapes) {
@@ -138,7 +189,7 @@ impl DeviceFrame {
                 if self.swaps_bytes {
                     queue.copy_rows([from, from], row_bytes, rows.clone(), true)?;
                 }
-                queue.transfer_rows(planes[plane].into(), from.into(), row_bytes, rows)?;
+                queue.transfer_rows(self.original.location(plane), from.into(), row_bytes, rows)?;
             }
         }
         Ok(())
@@ -163,12 +214,6 @@ fn advance(
         .map(step)
         .enumerate()
         .filter(|(_, rows)| !rows.is_empty())
-}
-
-impl From<Plane<*mut u8>> for Plane<Location> {
-    fn from(plane: Plane<*mut u8>) -> Self {
-        Self { data: Location::Host(plane.data), stride: plane.stride }
-    }
 }
 
 impl Drop for Staged {

@@ -58,10 +58,11 @@ impl Accepts {
             }
             caps
         });
-        if has_rgb {
+        let has_system_memory = kinds.iter().any(|kind| kind.feature().is_none());
+        if has_rgb && has_system_memory {
             others.merge(frames("video/x-bayer", None, bayer::names().collect(), 2));
         }
-        if self == Self::VideoAndArrays {
+        if self == Self::VideoAndArrays && has_system_memory {
             others.merge(arrays());
         }
         [usual, others]

@@ -2,9 +2,9 @@
 
 use super::libgstcuda::{self, GstCuda};
 use super::mapping::Mapped;
-use super::{Access, Home, Kind, Pool, SYSTEM, SharedContext, Surface};
+use super::{Access, Batch, Home, Kind, Pool, SYSTEM, SharedContext, Surface};
 use crate::Failure;
-use crate::cuda::DeviceInfo;
+use crate::cuda::{Current, DeviceInfo};
 use crate::format::Format;
 use crate::layout::PlaneShape;
 
@@ -45,6 +45,17 @@ impl Kind for CudaMemory {
         true
     }
 
+    /// An application may feed memory from a context that it has told nobody of.
+    fn home_of(
+        &self,
+        buffer: &gst::BufferRef,
+        device_id: Option<u32>,
+    ) -> Result<Option<Home>, Failure> {
+        let shared = SharedContext::of(buffer)
+            .filter(|shared| device_id.is_none_or(|id| id == shared.device_id()));
+        Ok(shared.map(Home::shared).transpose()?)
+    }
+
     fn has_better_pool(&self, _: Option<&Home>) -> bool {
         true
     }
@@ -54,14 +65,15 @@ impl Kind for CudaMemory {
         home: Option<&Home>,
         format: &Format,
         bytes: usize,
+        _: Option<Batch>,
     ) -> Result<Pool, Failure> {
         let (library, context) = shared(home).ok_or_else(Pool::failure)?;
-        Pool::new(library.new_pool(context), "CUDA memory", format, bytes, None)
+        Pool::new(library.new_pool(context), "CUDA memory", format, bytes, None, &[])
     }
 
     unsafe fn open(
         &self,
-        home: Option<&Home>,
+        home: Option<(&Home, &Current)>,
         buffer: &gst::BufferRef,
         format: &Format,
         shapes: &[PlaneShape],
@@ -70,7 +82,7 @@ impl Kind for CudaMemory {
         let is_at_home = |(_, context): &(_, &SharedContext)| {
             SharedContext::of(buffer).as_ref() == Some(context)
         };
-        let Some((library, _)) = shared(home).filter(is_at_home) else {
+        let Some((library, _)) = shared(home.map(|(home, _)| home)).filter(is_at_home) else {
             // A stray from another context, or from none, comes by way of the host.
             // SAFETY: the caller's promise.
             return unsafe { SYSTEM.open(home, buffer, format, shapes, access) };

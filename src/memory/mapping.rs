@@ -114,7 +114,7 @@ impl Mapped {
         let mut spans: Vec<_> = self.planes.iter().map(|plane| plane.data).collect();
         spans.sort();
         let overlap = |pair: &[(*mut u8, usize)]| pair[0].0.addr() + pair[0].1 > pair[1].0.addr();
-        if self.access == Access::Write && spans.windows(2).any(overlap) {
+        if self.access != Access::Read && spans.windows(2).any(overlap) {
             return Err(Failure::bad_buffer(
                 "The planes of downstream's buffers overlap. Put identity drop-allocation=true after this element",
             ));
@@ -123,6 +123,7 @@ impl Mapped {
             self.planes.iter().map(|plane| Plane { data: plane.data.0, stride: plane.stride });
         Ok(Surface {
             planes: Planes::Host { planes: planes.collect(), is_pinned },
+            camera: None,
             _hold: Box::new(self.mappings),
         })
     }
@@ -140,6 +141,7 @@ impl Mapped {
         })?;
         Ok(Surface {
             planes: Planes::Device(planes),
+            camera: None,
             _hold: Box::new(ParentOnly::new(self.mappings)),
         })
     }

@@ -4,20 +4,23 @@ mod allocator;
 mod cuda;
 mod libgstcuda;
 mod mapping;
+mod nvbufsurface;
+mod nvmm;
 mod pool;
 pub mod sharing;
 mod system;
 
 pub use self::libgstcuda::SharedContext;
+pub use self::nvmm::Batch;
 pub use self::pool::Pool;
 use crate::Failure;
-use crate::cuda::{Context, DeviceInfo, Planes};
+use crate::cuda::{Context, Current, DeviceInfo, Planes};
 use crate::format::Format;
 use crate::layout::PlaneShape;
 
 pub static SYSTEM: &dyn Kind = &system::System;
 /// In order of preference.
-pub static KINDS: [&dyn Kind; 2] = [&cuda::CudaMemory, SYSTEM];
+pub static KINDS: [&dyn Kind; 3] = [&cuda::CudaMemory, &nvmm::Nvmm, SYSTEM];
 
 /// The context that an element works in.
 #[derive(Clone, PartialEq)]
@@ -30,14 +33,25 @@ pub struct Home {
 /// One picture or array of a buffer, where a back end can reach it.
 pub struct Surface {
     pub planes: Planes,
+    /// Set where a buffer can hold the pictures of several.
+    pub camera: Option<Camera>,
     /// Keeps `planes` valid.
     pub _hold: Box<dyn Send>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
+pub struct Camera {
+    /// The muxer's pad, and which of that camera's views this is if it has several.
+    pub id: (u32, u32),
+    /// Its own count of frames, which starts again when another camera takes the pad.
+    pub frame: i32,
+}
+
+#[derive(Clone, Copy, PartialEq)]
 pub enum Access {
     Read,
-    Write,
+    /// That many surfaces.
+    Write(usize),
 }
 
 /// In all of these methods, `home` is `None` on the CPU.
@@ -56,21 +70,46 @@ pub trait Kind: Sync {
         false
     }
 
+    /// Whether to leave it out wherever a neighbour could use another kind.
+    fn is_last_resort(&self, _: &DeviceInfo) -> bool {
+        false
+    }
+
+    /// The context in which a stream's first buffer can be used as it is, on that device if one is given.
+    fn home_of(
+        &self,
+        _: &gst::BufferRef,
+        _device_id: Option<u32>,
+    ) -> Result<Option<Home>, Failure> {
+        Ok(None)
+    }
+
+    /// What the pool for its outputs must have in common with an input, besides format and size.
+    fn batch_of(&self, _: &gst::BufferRef) -> Result<Option<Batch>, Failure> {
+        Ok(None)
+    }
+
     /// Whether a pool from [`Self::new_pool`] is better than any that a neighbour could have.
     fn has_better_pool(&self, home: Option<&Home>) -> bool;
 
     /// For buffers of `bytes` in `format`, with no limit on their number.
-    fn new_pool(&self, home: Option<&Home>, format: &Format, bytes: usize)
-    -> Result<Pool, Failure>;
+    fn new_pool(
+        &self,
+        home: Option<&Home>,
+        format: &Format,
+        bytes: usize,
+        batch: Option<Batch>,
+    ) -> Result<Pool, Failure>;
 
-    /// Checks that the buffer holds planes of `shapes`, and opens it. The home context is current.
+    /// Checks that the buffer holds planes of `shapes`, and opens it. On the GPU, `home` comes with the
+    /// proof that its context is current.
     ///
     /// # Safety
     ///
     /// The buffer must outlive the surfaces. To write, nothing else may be using it.
     unsafe fn open(
         &self,
-        home: Option<&Home>,
+        home: Option<(&Home, &Current)>,
         buffer: &gst::BufferRef,
         format: &Format,
         shapes: &[PlaneShape],

@@ -21,9 +21,11 @@ impl Pool {
         format: &Format,
         bytes: usize,
         allocator: Option<gst::Allocator>,
+        fields: &[(&str, u32)],
     ) -> Result<Self, Failure> {
         let mut config = pool.config();
         config.set_params(format.caps.as_ref(), bytes as u32, 0, 0);
+        fields.iter().for_each(|(name, value)| config.set(*name, value));
         if allocator.is_some() {
             config.set_allocator(allocator.as_ref(), None);
         }

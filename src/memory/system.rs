@@ -4,9 +4,9 @@ use gst::prelude::*;
 
 use super::allocator::HostAllocator;
 use super::mapping::Mapped;
-use super::{Access, Home, Kind, Pool, Surface};
+use super::{Access, Batch, Home, Kind, Pool, Surface};
 use crate::Failure;
-use crate::cuda::{Context, DeviceInfo};
+use crate::cuda::{Context, Current, DeviceInfo};
 use crate::format::Format;
 use crate::layout::{Layout, PlaneShape};
 
@@ -38,6 +38,7 @@ impl Kind for System {
         home: Option<&Home>,
         format: &Format,
         bytes: usize,
+        _: Option<Batch>,
     ) -> Result<Pool, Failure> {
         let pool = match &format.layout {
             Layout::Video(video) if !video.is_mosaic() => {
@@ -47,12 +48,19 @@ impl Kind for System {
         };
         let description =
             if self.has_better_pool(home) { "pinned memory" } else { "pageable memory" };
-        Pool::new(pool, description, format, bytes, Some(HostAllocator::new(pin_in(home)).upcast()))
+        Pool::new(
+            pool,
+            description,
+            format,
+            bytes,
+            Some(HostAllocator::new(pin_in(home)).upcast()),
+            &[],
+        )
     }
 
     unsafe fn open(
         &self,
-        _: Option<&Home>,
+        _: Option<(&Home, &Current)>,
         buffer: &gst::BufferRef,
         format: &Format,
         shapes: &[PlaneShape],

@@ -4,7 +4,7 @@ use std::slice;
 
 use crate::cuda::{DeviceFrame, ParentOnly, Planes};
 use crate::layout::{Plane, PlaneShape, swap_bytes};
-use crate::memory::Surface;
+use crate::memory::{Camera, Surface};
 
 pub struct Frame {
     pub(super) device: DeviceFrame,
@@ -42,13 +42,24 @@ impl Frame {
     pub(super) fn route(&self) -> &'static str {
         match self.surface.planes {
             Planes::Device(_) => "on the device already",
+            Planes::Arrays(_) => "block-linear, and so copied on the device",
             Planes::Host { is_pinned: true, .. } => "in pinned memory",
             Planes::Host { .. } => "in pageable memory",
         }
     }
 
     pub(super) fn is_on_device(&self) -> bool {
-        matches!(self.surface.planes, Planes::Device(_))
+        !matches!(self.surface.planes, Planes::Host { .. })
+    }
+
+    pub fn camera(&self) -> Option<Camera> {
+        self.surface.camera
+    }
+
+    /// Once `device` has been detached.
+    pub(super) fn release_buffer(&mut self) {
+        self.surface._hold = Box::new(());
+        self._buffer = None;
     }
 
     fn host_planes(&self) -> impl Iterator<Item = (Plane<*mut u8>, usize)> {

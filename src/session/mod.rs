@@ -10,7 +10,7 @@ pub use self::frame::Frame;
 use crate::cuda::{self, Gpu, GpuJob, ParentOnly, Queue};
 use crate::format::Format;
 use crate::layout::{HostOutput, Inputs, Plane, PlaneShape};
-use crate::memory::{self, Access, Home, Pool};
+use crate::memory::{self, Access, Batch, Home, Pool};
 use crate::{CAT, Failure};
 
 /// An array under this size gains nothing from a pool.
@@ -33,6 +33,7 @@ struct OutputPool {
     pool: ParentOnly<gst::BufferPool>,
     format: Format,
     bytes: usize,
+    batch: Option<Batch>,
 }
 
 impl Drop for OutputPool {
@@ -83,7 +84,7 @@ impl Session {
         let kind = memory::kind_of(format);
         let bytes = format.video.as_ref().map(gst_video::VideoInfo::size);
         let bytes = bytes.filter(|_| kind.has_better_pool(self.home()) && !cuda::is_forked());
-        bytes.map(|bytes| kind.new_pool(self.home(), format, bytes)).transpose()
+        bytes.map(|bytes| kind.new_pool(self.home(), format, bytes, None)).transpose()
     }
 
     pub fn new_output(
@@ -91,6 +92,7 @@ impl Session {
         element: &gst::Element,
         format: &Format,
         bytes: usize,
+        batch: Option<Batch>,
     ) -> Result<gst::Buffer, Failure> {
         let no_memory = || {
             Failure::new(
@@ -104,16 +106,17 @@ impl Session {
         if format.video.is_none() && bytes < LEAST_POOLED_BYTES {
             return gst::Buffer::with_size(bytes).map_err(|_| no_memory());
         }
-        let known =
-            self.output.take().filter(|output| output.format == *format && bytes <= output.bytes);
+        let known = self.output.take().filter(|output| {
+            (&output.format, output.batch) == (format, batch) && bytes <= output.bytes
+        });
         let output = match known {
             Some(output) => output,
             None => {
                 let Pool { pool, description, .. } =
-                    memory::kind_of(format).new_pool(self.home(), format, bytes)?;
+                    memory::kind_of(format).new_pool(self.home(), format, bytes, batch)?;
                 gst::info!(CAT, obj = element, "Output comes from our own pool of {description}");
                 pool.set_active(true).map_err(|_| no_memory())?;
-                OutputPool { pool: ParentOnly::new(pool), format: format.clone(), bytes }
+                OutputPool { pool: ParentOnly::new(pool), format: format.clone(), bytes, batch }
             }
         };
         // The pool may call the driver, which must not disturb a neighbour's graph capture.
@@ -138,6 +141,19 @@ pub struct Entered<'a> {
 pub struct OutputFrame<'a>(Frame, std::marker::PhantomData<&'a mut gst::BufferRef>);
 
 impl Entered<'_> {
+    fn home(&self) -> Option<(&Home, &cuda::Current<'_>)> {
+        self.session.home().zip(self.queue.as_ref().map(Queue::current))
+    }
+
+    /// Copies an input that is to be kept, and lets go of its buffer.
+    pub fn detach(&self, input: &mut Frame) -> cuda::Result<()> {
+        if let (Some((gpu, _)), Some(queue)) = (&self.session.gpu, &self.queue) {
+            gpu.detach(queue, &mut input.device)?;
+            input.release_buffer();
+        }
+        Ok(())
+    }
+
     pub fn open_input(
         &self,
         buffer: &gst::Buffer,
@@ -146,13 +162,8 @@ impl Entered<'_> {
     ) -> Result<Vec<Frame>, Failure> {
         // SAFETY: each frame holds the buffer, and `open` checks it against the shapes.
         unsafe {
-            let surfaces = memory::kind_of(format).open(
-                self.session.home(),
-                buffer,
-                format,
-                shapes,
-                Access::Read,
-            )?;
+            let surfaces =
+                memory::kind_of(format).open(self.home(), buffer, format, shapes, Access::Read)?;
             let frame =
                 |surface| Frame::new(surface, shapes, format.is_big_endian, Some(buffer.clone()));
             Ok(surfaces.into_iter().map(frame).collect())
@@ -164,15 +175,16 @@ impl Entered<'_> {
         buffer: &'a mut gst::BufferRef,
         format: &Format,
         shapes: &[PlaneShape],
+        count: usize,
     ) -> Result<Vec<OutputFrame<'a>>, Failure> {
         // SAFETY: each frame borrows the buffer exclusively, and `open` checks it against the shapes.
         unsafe {
             let surfaces = memory::kind_of(format).open(
-                self.session.home(),
+                self.home(),
                 buffer,
                 format,
                 shapes,
-                Access::Write,
+                Access::Write(count),
             )?;
             let frame = |surface| {
                 OutputFrame(

@@ -1,4 +1,4 @@
-"""Prints the bytes that a pipeline moves over the bus, as seen by PyTorch's CUDA profiler."""
+"""Prints the bytes that a pipeline moves over PCIe, as seen by PyTorch's CUDA profiler."""
 
 import json
 import sys

@@ -135,18 +135,37 @@ def test_neighbours_keep_working(library, first, tmp_path):
     subprocess.run([sys.executable, host, library, first], cwd=tmp_path, check=True, timeout=200)
 
 
+def count_copies(folder, pipeline):
+    command = [sys.executable, Path(__file__).with_name("count_copies.py"), pipeline]
+    counts = json.loads(subprocess.check_output(command, cwd=folder).splitlines()[-1])
+    print(pipeline, counts)
+    return counts
+
+
 @pytest.mark.skipif(not HAS_GPU, reason="needs a real GPU")
 @needs("torch")
-def test_no_pixel_crosses_the_bus_before_cudadownload(tmp_path):
+def test_no_pixel_in_nvmm_crosses_pcie(tmp_path):
+    if not is_installed("nvvideoconvert"):
+        pytest.skip("needs nvvideoconvert")
+    source = "videotestsrc num-buffers=10 ! video/x-raw,format=NV12,width=1920,height=1080"
+    source += " ! nvvideoconvert ! video/x-raw(memory:NVMM),format=NV12"
+    alone = count_copies(tmp_path, f"{source} ! fakesink")
+    ours = count_copies(tmp_path, f"{source} ! cudafftfilter ! cudaadd value=5 ! fakesink")
+    assert ours["adds"] == 20 and alone["HtoD"] >= 10 * 1920 * 1080
+    # The filter's tables go up once.
+    assert ours["HtoD"] - alone["HtoD"] < 1920 * 1080 and ours["DtoH"] == alone["DtoH"]
+
+
+@pytest.mark.skipif(not HAS_GPU, reason="needs a real GPU")
+@needs("torch")
+def test_no_pixel_crosses_pcie_before_cudadownload(tmp_path):
     if not is_installed("nvh264dec"):
         pytest.skip("needs nvh264dec")
 
     def copies(end):
         pipeline = f"filesrc location={ROOT}/tests/pictures/pan.h264 ! h264parse ! nvh264dec"
         pipeline += f" ! cudafftfilter ! cudaadd value=5 ! {end} ! fakesink"
-        command = [sys.executable, Path(__file__).with_name("count_copies.py"), pipeline]
-        counts = json.loads(subprocess.check_output(command, cwd=tmp_path).splitlines()[-1])
-        print(end, counts)
+        counts = count_copies(tmp_path, pipeline)
         # Ten frames of two planes each. Only the compressed stream may go up.
         assert counts["adds"] == 20 and counts["HtoD"] < frame_bytes
         return counts["DtoH"]

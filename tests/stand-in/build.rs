@@ -44,6 +44,24 @@ fn main() {
     kernel_build::run(jobs, &[&folders[..], std::slice::from_ref(&out_dir)].concat());
     // Without -Bsymbolic, a test that links the plugin's forwarders would capture calls in here.
     link.args(["-shared", "-pthread", "-Wl,-soname,libcuda.so.1", "-Wl,-Bsymbolic", "-o"]);
-    let status = link.arg(out_dir.join("libcuda.so.1")).status();
-    assert!(status.is_ok_and(|status| status.success()), "the stand-in did not link");
+    finish(link.arg(out_dir.join("libcuda.so.1")));
+
+    // The empty library is there only to put its name among the other's dependencies.
+    let library = |source: &str, name: &str, file: &str| {
+        let mut command = tool.to_command();
+        command
+            .args(["-shared", "-xc++", source, &format!("-Wl,-soname,{name}"), "-o"])
+            .arg(out_dir.join(file));
+        command
+    };
+    finish(&mut library("/dev/null", "libcuda-behind.so", "libempty.so"));
+    finish(
+        library("driver/jetson.cpp", "libcuda.so.1", "jetson.so")
+            .args(["-Wl,--no-as-needed", "-lempty", "-L"])
+            .arg(&out_dir),
+    );
+}
+
+fn finish(command: &mut Command) {
+    assert!(command.status().is_ok_and(|status| status.success()), "{command:?} failed");
 }

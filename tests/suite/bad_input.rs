@@ -140,8 +140,8 @@ fn other_caps_fail_to_link() {
     init();
     let refused = [
         "video/x-h264 ! cudaadd",
-        "video/x-raw(memory:NVMM) ! cudaadd",
-        "video/x-raw(memory:NVMM) ! cudafftfilter",
+        "video/x-raw(memory:GLMemory) ! cudaadd",
+        "video/x-raw(memory:NVMM) ! cudafftfilter backend=cpu",
         "audio/x-raw ! cudafftfilter",
         "audio/x-raw,layout=non-interleaved ! cudaadd",
         "video/x-raw,width=8193 ! cudafftfilter",

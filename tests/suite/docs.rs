@@ -54,9 +54,9 @@ fn reference(name: &str) -> Result<String, std::fmt::Error> {
     let element = gst::ElementFactory::make(name).build().unwrap();
     let mut page = String::from("\n## Caps\n\nThe same on both pads.\n\n");
     let caps = element.pad_template("sink").unwrap().caps().clone();
-    // Whether CUDA memory is there depends on the GStreamer installed.
+    // Which other kinds of memory are there depends on what is installed.
     for (structure, _) in
-        caps.iter_with_features().filter(|(_, features)| !features.contains("memory:CUDAMemory"))
+        caps.iter_with_features().filter(|(_, features)| features.contains("memory:SystemMemory"))
     {
         write!(page, "- `{}`", structure.name())?;
         for (field, value) in structure.iter() {
@@ -79,7 +79,9 @@ fn reference(name: &str) -> Result<String, std::fmt::Error> {
         }
         writeln!(page)?;
     }
-    page.push_str("- The same video, except grey, as [`memory:CUDAMemory`](../memory.md)\n");
+    page.push_str(
+        "- Some of that video as [`memory:CUDAMemory` and `memory:NVMM`](../memory.md)\n",
+    );
 
     let specs = element.list_properties();
     let specs: Vec<_> =

@@ -29,10 +29,10 @@ fn usage() -> [usize; 4] {
     ]
 }
 
-fn assert_flat(mut step: impl FnMut(usize)) {
+fn assert_flat(turns: usize, mut step: impl FnMut(usize)) {
     (0..100).for_each(&mut step);
     let before = usage();
-    (100..1100).for_each(&mut step);
+    (100..100 + turns).for_each(&mut step);
     let after = usage();
     // GStreamer keeps a few idle threads, and malloc some slack. A leak of one frame each time is 20 MB.
     // On a Jetson, the GPU's free memory is the whole system's.
@@ -60,7 +60,7 @@ fn has_gpu_to_itself() -> bool {
 #[test]
 fn a_thousand_pipelines() {
     require(has_gpu_to_itself(), "--test-threads=1");
-    alone(|| assert_flat(cycle));
+    alone(|| assert_flat(1000, cycle));
 }
 
 #[test]
@@ -74,12 +74,28 @@ fn a_thousand_caps_changes() {
             Rig::new("cudaadd", "cuda"),
             Rig::new("cudafftfilter", "cpu"),
         ];
-        assert_flat(|turn| {
+        assert_flat(1000, |turn| {
             for rig in &mut rigs {
                 rig.process(&frames[turn % 20]);
                 rig.offered_pool().inspect(|pool| drop(frames[turn % 20].in_buffer_of(pool)));
             }
         });
+    });
+}
+
+#[test]
+fn ten_thousand_frames_in_nvmm() {
+    require(has_gpu_to_itself(), "--test-threads=1");
+    alone(|| {
+        let convert = crate::nvmm_nvidia::converter();
+        let playing = pipeline(&format!(
+            "videotestsrc pattern=black ! video/x-raw,format=NV12,width=320,height=240 ! {convert} ! video/x-raw(memory:NVMM) \
+             ! cudafftfilter ! cudaadd ! appsink name=sink sync=false max-buffers=1"
+        ));
+        let sink: gst_app::AppSink = playing.by_name("sink").unwrap().downcast().unwrap();
+        playing.set_state(gst::State::Playing).unwrap();
+        assert_flat(10_000, |_| drop(sink.pull_sample().unwrap()));
+        stop(&playing);
     });
 }
 

@@ -24,6 +24,8 @@ mod kernel_results;
 mod manners;
 mod neighbours;
 mod notches;
+mod nvmm;
+mod nvmm_nvidia;
 mod pools;
 mod regressions;
 mod streams;

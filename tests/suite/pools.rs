@@ -1,4 +1,4 @@
-//! Pinned system memory, and frames that cross the bus in bands.
+//! Pinned system memory, and frames that cross PCIe in bands.
 
 use crate::filter::check;
 use crate::support::frames::interlaced;

@@ -246,4 +246,8 @@ impl Negotiation for Settings {
     fn accepts(&self) -> Accepts {
         if self.luma_only { Accepts::VideoWithLuma } else { Accepts::Video }
     }
+
+    fn remembers(&self) -> bool {
+        self.mode == Mode::Autonotch
+    }
 }

@@ -35,7 +35,7 @@ auto find(Ranges& ranges, uintptr_t address) {
 }
 
 // CUDA_MEMCPY2D, and the values of CUmemorytype.
-enum Kind { kHost = 1, kDevice = 2 };
+enum Kind { kHost = 1, kDevice = 2, kArray = 3 };
 struct Side {
   size_t x, y;
   Kind kind;
@@ -50,13 +50,26 @@ struct Copy {
 Side on_host(const void* address, size_t pitch) { return {0, 0, kHost, uintptr_t(address), 0, 0, pitch}; }
 Side on_device(uintptr_t address, size_t pitch) { return {0, 0, kDevice, 0, address, 0, pitch}; }
 
-char* start_of(const Side& side) {
-  return (char*)(side.kind == kHost ? side.host : side.device) + side.y * side.pitch + side.x;
+// A CUDA array. Its rows are stored backwards, so that nothing but a copy can make sense of it.
+struct Array {
+  size_t row_bytes, rows;
+  std::vector<char> bytes;
+};
+
+char* row_of(const Side& side, size_t y) {
+  Array* array = reinterpret_cast<Array*>(side.array);
+  if (side.kind == kArray) return &array->bytes[(array->rows - 1 - side.y - y) * array->row_bytes + side.x];
+  return (char*)(side.kind == kHost ? side.host : side.device) + (side.y + y) * side.pitch + side.x;
 }
 
 Use use(const Side& side, const Copy& copy) {
+  if (side.kind == kArray) {
+    const Array& array = *reinterpret_cast<Array*>(side.array);
+    require(side.x + copy.row_bytes <= array.row_bytes && side.y + copy.rows <= array.rows, "a copy overruns an array");
+    return nullptr;
+  }
   require(side.pitch >= copy.row_bytes, "a copy's pitch is under its width");
-  const uintptr_t start = uintptr_t(start_of(side));
+  const uintptr_t start = uintptr_t(row_of(side, 0));
   if (side.kind == kDevice) return use_device_memory(start, (copy.rows - 1) * side.pitch + copy.row_bytes);
   Lock lock(books);
   const auto pin = find(pins, start);
@@ -67,12 +80,12 @@ Use use(const Side& side, const Copy& copy) {
 }
 
 int queue_copy(const Copy& copy, Stream* stream) {
-  if (copy.from.kind != copy.to.kind) {
-    count(copy.to.kind == kDevice ? "bytes uploaded" : "bytes downloaded", copy.row_bytes * copy.rows);
+  if (copy.from.kind == kHost || copy.to.kind == kHost) {
+    count(copy.from.kind == kHost ? "bytes uploaded" : "bytes downloaded", copy.row_bytes * copy.rows);
   }
   enqueue(stream, [copy, from = use(copy.from, copy), to = use(copy.to, copy)] {
     for (size_t y = 0; y < copy.rows; y++) {
-      memcpy(start_of(copy.to) + y * copy.to.pitch, start_of(copy.from) + y * copy.from.pitch, copy.row_bytes);
+      memcpy(row_of(copy.to, y), row_of(copy.from, y), copy.row_bytes);
     }
   });
   return kSuccess;
@@ -126,6 +139,25 @@ API cuMemFree_v2(uintptr_t address) {
   return injected;
 }
 
+struct ArrayDescription {
+  size_t width, height;
+  unsigned format, channels;  // format 1 has bytes, and 2 has 16-bit words
+};
+
+API cuArrayCreate_v2(Array** array, const ArrayDescription* wanted) {
+  current_context();
+  const size_t row_bytes = wanted->width * wanted->format * wanted->channels;
+  *array = new Array{row_bytes, wanted->height, std::vector<char>(row_bytes * wanted->height)};
+  count("live arrays");
+  return kSuccess;
+}
+
+API cuArrayDestroy(Array* array) {
+  delete array;
+  count("live arrays", -1);
+  return kSuccess;
+}
+
 API cuMemHostRegister_v2(void* memory, size_t bytes, unsigned) {
   CALL();
   note_call_unsafe_in_capture();
@@ -177,7 +209,7 @@ API cuMemcpy2DAsync_v2(const void* description, Stream* stream) {
   CALL();
   const Copy& copy = *static_cast<const Copy*>(description);
   // NVIDIA's documentation allows the driver to refuse pitches that are not from cuMemAllocPitch.
-  const bool is_within_device = copy.from.kind == kDevice && copy.to.kind == kDevice;
+  const bool is_within_device = copy.from.kind != kHost && copy.to.kind != kHost;
   if (is_within_device && (copy.from.pitch | copy.to.pitch) % 512) return kInvalidValue;
   return queue_copy(copy, stream);
 }

@@ -50,6 +50,7 @@ inline float canonical(float x) {
 inline float add(float a, float b) { return canonical(a + b); }
 inline double add(double a, double b) { return a + b; }
 template <class T> T multiply(T a, T b) { return a * b; }
+template <class T> T divide(T a, T b) { return a / b; }
 template <class T> T smaller(T a, T b) { return std::fmin(a, b); }
 template <class T> T larger(T a, T b) { return std::fmax(a, b); }
 template <class T> int nearest_integer(T x) { return std::lrint(x); }

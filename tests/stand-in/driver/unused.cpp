@@ -5,7 +5,7 @@
   API name() { return kNotSupported; }
 
 UNUSED(cuCtxDisablePeerAccess) UNUSED(cuCtxEnablePeerAccess) UNUSED(cuCtxGetLimit)
-UNUSED(cuCtxSetLimit) UNUSED(cuCtxSynchronize) UNUSED(cuDeviceCanAccessPeer) UNUSED(cuDeviceGetUuid)
+UNUSED(cuCtxSetLimit) UNUSED(cuDeviceCanAccessPeer) UNUSED(cuDeviceGetUuid)
 UNUSED(cuEventSynchronize) UNUSED(cuGLGetDevices) UNUSED(cuGLGetDevices_v2) UNUSED(cuGraphicsEGLRegisterImage)
 UNUSED(cuGraphicsGLRegisterBuffer) UNUSED(cuGraphicsGLRegisterImage) UNUSED(cuGraphicsMapResources)
 UNUSED(cuGraphicsResourceGetMappedEglFrame) UNUSED(cuGraphicsResourceGetMappedPointer_v2)

@@ -134,3 +134,15 @@ pub fn assert_nothing_is_allocated() {
         assert_eq!(count(counter), 0, "{counter}");
     }
 }
+
+pub fn path_of_nvidias() -> PathBuf {
+    // SAFETY: `dladdr` names the file that the function lies in.
+    unsafe {
+        let mut info: libc::Dl_info = std::mem::zeroed();
+        assert_ne!(
+            libc::dladdr(libc::dlsym(open("libcuda.so.1"), c"cuInit".as_ptr()), &mut info),
+            0
+        );
+        std::fs::canonicalize(CStr::from_ptr(info.dli_fname).to_str().unwrap()).unwrap()
+    }
+}

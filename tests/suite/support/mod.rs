@@ -1,12 +1,14 @@
 pub mod driver;
 pub mod formats;
 pub mod frames;
+pub mod jetson;
 pub mod log;
 pub mod nvrtc;
 pub mod process;
 pub mod reference;
 pub mod rig;
 pub mod runner;
+pub mod surfaces;
 
 use std::path::{Path, PathBuf};
 use std::sync::Once;

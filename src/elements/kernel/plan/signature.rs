@@ -13,7 +13,8 @@ pub enum Kind {
     Unknown,
 }
 
-/// Only a mangled name says.
+/// PTX does not record whether an integer is signed. A C++ kernel's mangled name does, so this is
+/// `Either` for an `extern "C"` kernel.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Sign {
     Signed,
