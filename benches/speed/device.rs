@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use gstrscuda::cuda::{self, Address, Context, DeviceFrame, DeviceMemory, Gpu, GpuJob, Planes};
 use gstrscuda::elements::add::plan::{Addition, Operand};
-use gstrscuda::elements::fftfilter::plan::peaks::{Search, Tracker};
+use gstrscuda::elements::fftfilter::plan::search::Search;
+use gstrscuda::elements::fftfilter::plan::tracker::Tracker;
 use gstrscuda::elements::fftfilter::plan::{Band, Filter, Mask, Notch, Plan, Psf, Response, Slope};
 use gstrscuda::elements::{add, fftfilter};
 use gstrscuda::format::Format;
@@ -95,9 +96,13 @@ impl Bench {
     }
 }
 
-fn plan(layout: &VideoLayout, band: Band) -> Plan {
+fn plain_filter(band: Band) -> Filter {
     let response = Response { band, pass_gain: 1.0, stop_gain: 0.0 };
-    Plan::new(&Filter { response, keep_mean: true, offset: 0.0, luma_only: false }, layout, false)
+    Filter { response, keep_mean: true, offset: 0.0, luma_only: false, waves: Vec::new() }
+}
+
+fn plan(layout: &VideoLayout, band: Band) -> Plan {
+    Plan::new(&plain_filter(band), layout, false)
 }
 
 fn radial(shape: Slope, remove_below: Option<f64>, keep_below: Option<f64>) -> Band {
@@ -242,13 +247,16 @@ fn autonotch(context: &Context, layout: &VideoLayout) -> f64 {
         .zip(stripes.iter().cycle())
         .for_each(|(level, stripe)| *level = *level / 2 + stripe);
     let (search, mut tracker, mut engine) =
-        (Search::new(layout, false, 0.5), Tracker::default(), fftfilter::gpu::Engine::default());
+        (Search::new(layout, false, false), Tracker::default(), fftfilter::gpu::Engine::default());
     let mut current = (Vec::new(), plan(layout, notches(Vec::new())));
     Bench::filled(context, &frames).time(&layout.planes, |_, frame| {
-        let found = tracker.update(&search, engine.search(&search, frame)?, 0.01);
-        assert_eq!(found.len(), 1);
-        if found != current.0 {
-            current = (found.clone(), plan(layout, notches(found)));
+        let found = tracker.update(&search, &engine.search(&search, frame)?, 0.5, None);
+        // In NV12's chroma, the same bytes make a second pattern.
+        assert!((1..=2).contains(&found.notches.len()) && found.correction.is_none());
+        if found.notches != current.0 {
+            let filter =
+                Filter { waves: found.waves, ..plain_filter(notches(found.notches.clone())) };
+            current = (found.notches, Plan::new(&filter, layout, false));
         }
         engine.filter(&current.1, frame)
     })

@@ -1,4 +1,4 @@
-// Copies components into the middle of larger ones, and fills the border with a guess at the blurred
+// Copies components into the middle of larger ones, and fills the border with a guess at the
 // scene outside the frame. src/elements/fftfilter/plan/border.rs explains the guess, and makes it for
 // the CPU in the same steps. blockIdx.z is the component.
 #include "tables.h"
@@ -51,6 +51,12 @@ DEVICE float continued(const BorderParams& p, Word word, float x, float y) {
   return multiply_add(p.spread.echo, between(inside(1), edge, distance) - inside(1 - distance), edge);
 }
 
+// The nearest position inside that is a whole number of periods away.
+DEVICE int repeated(int position, int length, int period) {
+  if (position < 0) return period - 1 - (-1 - position) % period;
+  return position < length ? position : length - period + (position - length) % period;
+}
+
 // A thread for each point: first the rows above and below, then the rest of the two sides.
 KERNEL(fill_border, 64) {
   const int width = p.input.width, height = p.input.height;
@@ -63,6 +69,9 @@ KERNEL(fill_border, 64) {
 
   const Component output(p.output, blockIdx.z);
   with_word_type(p.input, [&](auto word) {
-    output.store(word, output.address(x + p.border_x, y + p.border_y), continued(p, word, x, y));
+    const Component input(p.input, blockIdx.z);
+    const float level = p.period_x == 0 ? continued(p, word, x, y)
+                                        : input.load(word, repeated(x, width, p.period_x), repeated(y, height, p.period_y));
+    output.store(word, output.address(x + p.border_x, y + p.border_y), level);
   });
 }

@@ -1,7 +1,7 @@
 //! `cudafftfilter`'s kernels, and the lengths that they are built for.
 
 use super::common::{
-    Complex, Components, column_block, line_threads, mixed_fft_threads, row_block,
+    Complex, Components, MOST_COMPONENTS, column_block, line_threads, mixed_fft_threads, row_block,
 };
 use super::{In, Out};
 
@@ -17,14 +17,29 @@ pub const SPECTRUM_LENGTHS: &[usize] = &[256, 512, 1024, 2048, 4096];
 
 /// The side of a tile that stays in shared memory.
 pub const SMALL_TILE: usize = 64;
-pub const MAX_NOTCHES: usize = 64;
+pub const MAX_NOTCHES: usize = 256;
 /// The rows that one block sums. Four rows of 8192 16-bit samples still fit 32 bits.
 pub const SUMMED_ROWS: usize = 4;
-/// The rows that one thread copies inside a border.
+/// The rows that one thread copies or corrects.
 pub const COPIED_ROWS: usize = 16;
 
+/// Rings round a peak, and the pairs of opposite bins in each.
+pub const RINGS: usize = 9;
+pub const RING_PAIRS: usize = 16;
+/// Spots across and down a component.
+pub const SPOT_GRID: usize = 24;
+pub const MOST_SPOTS: usize = MOST_COMPONENTS * SPOT_GRID * SPOT_GRID;
+/// This many come back with their count, which saves most frames a second download.
+pub const USUAL_CANDIDATES: usize = 96;
+/// The most points along a line at which a step is measured, and the rounds of reweighting.
+pub const STEP_POINTS: usize = 256;
+pub const STEP_ROUNDS: usize = 4;
+/// The most steps down a frame in which flicker is looked for.
+pub const FLICKER_STEPS: usize = 256;
+
 shared! {
-    use {SMALL_TILE, MAX_NOTCHES, SUMMED_ROWS, COPIED_ROWS};
+    use {SMALL_TILE, MAX_NOTCHES, SUMMED_ROWS, COPIED_ROWS, RINGS, RING_PAIRS, SPOT_GRID, MOST_SPOTS,
+        USUAL_CANDIDATES, STEP_POINTS, STEP_ROUNDS, FLICKER_STEPS};
 
     /// A level that may depend on a component's mean: `constant + sum_weight * sums[component]`.
     struct Level {
@@ -109,6 +124,9 @@ shared! {
         input: Components,
         output: Components,
         spread: Spread,
+        /// Unless 0, the border repeats the picture at these distances, and `spread` is unused.
+        period_x: i32,
+        period_y: i32,
         border_x: i32,
         border_y: i32,
     }
@@ -150,20 +168,24 @@ shared! {
     }
 
     struct SpectrumParams {
-        /// The part to analyse. Its components are added together.
+        /// The part to analyse.
         input: Components,
         window_x: In<f32>,
         window_y: In<f32>,
-        /// By y, then x frequency.
+        /// By layer, then y, then x frequency.
         rows: Out<Complex>,
-        /// By x frequency, then y frequency.
+        /// By layer, then x frequency, then y frequency.
         power: Out<f32>,
-        row_length: u32,
+        /// How many x frequencies are kept.
+        columns: u32,
+        /// Whether each component makes two layers, its levels and its contrast. Otherwise they add up to one.
+        is_layered: u32,
         black: f32,
     }
 
-    /// A bin that passed the search for peaks, with its neighbours' powers.
+    /// A bin that stands above a ring round it.
     struct Candidate {
+        component: u32,
         x: i32,
         y: i32,
         power: f32,
@@ -171,27 +193,93 @@ shared! {
         right: f32,
         above: f32,
         below: f32,
-        /// The ring's highest power, counting the lower of each two opposite bins.
+        /// The same bin's power in the component's contrast.
+        contrast: f32,
+        /// The highest power in the two neighbouring rings where that is lowest.
         surroundings: f32,
+        /// Each ring's mean power, away from the line to zero frequency.
+        skirt: [f32; RINGS],
     }
 
-    struct Offset {
-        x: i32,
-        y: i32,
+    /// The size of the rings, in cycles per sample. src/elements/fftfilter/plan/search.rs explains them.
+    struct Rings {
+        radii: [f32; RINGS],
+        least_x: [f32; RINGS],
+        least_y: [f32; RINGS],
+        /// Of each pair's angle from the first.
+        cosines: [f32; RING_PAIRS],
+        sines: [f32; RING_PAIRS],
     }
 
     struct PeakParams {
+        /// Two layers for each component.
         power: In<f32>,
-        ring: In<Offset>,
         count: Out<u32>,
         candidates: Out<Candidate>,
+        rings: Rings,
         /// Powers of two.
-        width: u32,
-        height: u32,
-        ring_length: u32,
+        width: i32,
+        height: i32,
+        columns: u32,
+        first_component: u32,
         capacity: u32,
         least_power: f32,
         least_ratio: f32,
+    }
+
+    /// One sample, and how much it differs from its four neighbours.
+    struct Spot {
+        level: f32,
+        roughness: f32,
+    }
+
+    struct SpotParams {
+        input: Components,
+        spots: Out<Spot>,
+    }
+
+    /// The typical change in level from one column or row to a later one.
+    struct Step {
+        size: f32,
+        variance: f32,
+    }
+
+    /// Where two equal samples show that the sensor or the signal was at its limit.
+    struct Clipping {
+        low: f32,
+        high: f32,
+    }
+
+    struct StepParams {
+        input: Components,
+        /// By component, then line.
+        steps: Out<Step>,
+        /// Unless null, the same steps as a percentage of the level.
+        ratios: Out<Step>,
+        clipping: Clipping,
+        is_between_rows: u32,
+        spacing: u32,
+        count: u32,
+    }
+
+    struct CorrectionParams {
+        input: Components,
+        output: Components,
+        /// By component, then line.
+        column_offsets: In<f32>,
+        row_offsets: In<f32>,
+        row_gains: In<f32>,
+        clipping: Clipping,
+        black: f32,
+    }
+
+    /// What a search downloads. Any further candidates follow it.
+    struct Found {
+        count: u32,
+        spots: [Spot; MOST_SPOTS],
+        steps: [Step; FLICKER_STEPS],
+        ratios: [Step; FLICKER_STEPS],
+        candidates: [Candidate; USUAL_CANDIDATES],
     }
 
     struct PaintParams {
@@ -250,6 +338,11 @@ kernels! {
     }
     "fftfilter/peaks" {
         find_peaks(PeakParams) in [256, 1];
+        take_spots(SpotParams) in [SPOT_GRID, 8];
+    }
+    "fftfilter/lines" {
+        measure_steps(StepParams) in [16, 16];
+        correct_lines(CorrectionParams) in [256, 1];
     }
     "fftfilter/paint" {
         paint_table(PaintParams) in [16, 16];

@@ -1,25 +1,69 @@
-// Lists the bins of a power spectrum that stand far above a ring around them.
-// src/elements/fftfilter/plan/peaks.rs explains the test.
+// Gathers what autonotch judges a frame by. src/elements/fftfilter/plan/search.rs explains it, and
+// src/elements/fftfilter/cpu/search.rs does the same on the CPU. blockIdx.z is the component.
 #include "tables.h"
+#include "texture.h"
 
 // blockIdx.y is the column; the other half of the spectrum is a mirror image.
 KERNEL(find_peaks, 64) {
   const int x = blockIdx.y, y = blockIdx.x * find_peaks_x + threadIdx.x;
+  const float* const levels = p.power + 2 * blockIdx.z * p.columns * p.height;
   const auto at = [&](int dx, int dy) {
-    return p.power[((x + dx) & (p.width - 1)) * p.height + ((y + dy) & (p.height - 1))];
+    const int column = (x + dx) & (p.width - 1), sign = 2 * column > p.width ? -1 : 1;
+    return levels[((sign * column) & (p.width - 1)) * p.height + ((sign * (y + dy)) & (p.height - 1))];
   };
-  Candidate found{x, y, at(0, 0), at(-1, 0), at(1, 0), at(0, -1), at(0, 1), 0};
-  const float neighbour = larger(larger(found.left, found.right), larger(found.above, found.below));
-  if (found.power < p.least_power || found.power < neighbour) return;
+  const float power = at(0, 0);
+  if (power < p.least_power) return;
+  const float left = at(-1, 0), right = at(1, 0), above = at(0, -1), below = at(0, 1);
+  if (power < larger(larger(left, right), larger(above, below)) || (x == 0 && y == 0)) return;
 
-  // Eight at a time: most bins drop out in the first round, and a peak's loads overlap.
-  for (unsigned first = 0; first < p.ring_length; first += 8) {
-    UNROLL for (unsigned i = first; i < first + 8; i++) {
-      const Offset offset = p.ring[i < p.ring_length ? i : 0];
-      found.surroundings = larger(found.surroundings, smaller(at(offset.x, offset.y), at(-offset.x, -offset.y)));
+  const float fx = float(x) / p.width, fy = float(2 * y > p.height ? y - p.height : y) / p.height;
+  const float half_way = square_root(fx * fx + fy * fy) / 2;
+  const auto read_ring = [&](int ring, float (&pairs)[RING_PAIRS]) {
+    const float radius = smaller(p.rings.radii[ring], half_way);
+    const float across = larger(radius, p.rings.least_x[ring]), down = larger(radius, p.rings.least_y[ring]);
+    const float u = fx / across, v = fy / down, scale = 1 / square_root(u * u + v * v);
+    UNROLL for (int i = 0; i < RING_PAIRS; i++) {
+      const float cosine = p.rings.cosines[i], sine = p.rings.sines[i];
+      const int dx = nearest_integer((u * cosine - v * sine) * (scale * across * p.width));
+      const int dy = nearest_integer((v * cosine + u * sine) * (scale * down * p.height));
+      pairs[i] = smaller(at(dx, dy), at(-dx, -dy));
     }
-    if (found.power < p.least_ratio * found.surroundings) return;
+  };
+
+  // Most bins drop out at one ring.
+  float pairs[RING_PAIRS];
+  read_ring(RINGS / 2, pairs);
+  int too_high = 0;
+  UNROLL for (int i = 0; i < RING_PAIRS; i++) too_high += p.least_ratio * pairs[i] > power;
+  if (4 * too_high >= RING_PAIRS) return;
+
+  const float contrast = levels[(p.columns + x) * p.height + y];
+  Candidate found{p.first_component + blockIdx.z, x, y, power, left, right, above, below, contrast, power, {}};
+  float inner = power;
+  UNROLL for (int ring = 0; ring < RINGS; ring++) {
+    read_ring(ring, pairs);
+    float highest = 0, sum = 0;
+    UNROLL for (int i = 0; i < RING_PAIRS; i++) {
+      highest = larger(highest, pairs[i]);
+      if (i > 1 && i < RING_PAIRS - 1) sum += pairs[i];
+    }
+    found.skirt[ring] = sum / (RING_PAIRS - 3);
+    found.surroundings = smaller(found.surroundings, larger(inner, highest));
+    inner = highest;
   }
+  if (power < p.least_ratio * found.surroundings) return;
   const unsigned slot = atomic_add(p.count, 1u);
   if (slot < p.capacity) p.candidates[slot] = found;
+}
+
+KERNEL(take_spots, 64) {
+  static_assert(SPOT_GRID % take_spots_y == 0, "blocks must fill the grid");
+  const int column = threadIdx.x, row = blockIdx.y * take_spots_y + threadIdx.y, index = row * SPOT_GRID + column;
+  // Each spot has its own place in its cell, so that no pattern keeps in step with them.
+  const int x = (64 * column + index * 37 % 61) * p.input.width / (64 * SPOT_GRID);
+  const int y = (64 * row + index * 23 % 59) * p.input.height / (64 * SPOT_GRID);
+  with_word_type(p.input, [&](auto word) {
+    const Texture texture(p.input, Component(p.input, blockIdx.z), word, x, y);
+    p.spots[blockIdx.z * SPOT_GRID * SPOT_GRID + index] = Spot{texture.level, texture.roughness};
+  });
 }

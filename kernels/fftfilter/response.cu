@@ -18,6 +18,8 @@ DEVICE float pass_band(const ResponseParams& p, float fx, float fy) {
   if (p.remove_below != 0) band *= 1 - low_pass(squared_length(fx, fy) * p.remove_below, order);
   NO_UNROLL for (unsigned i = 0; i < p.notch_count; i++) {
     const float x = p.notches[i].x, y = p.notches[i].y, scale = p.notches[i].inverse_width_squared;
+    // Of many notches, few come near this column.
+    if (order == 0 && smaller((fx - x) * (fx - x), (fx + x) * (fx + x)) * scale > 40) continue;
     band *= 1 - low_pass(squared_length(fx - x, fy - y) * scale, order);
     band *= 1 - low_pass(squared_length(fx + x, fy + y) * scale, order);
   }

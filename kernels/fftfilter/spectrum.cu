@@ -1,6 +1,8 @@
-// The spectrum of a windowed part of the frame, for view=spectrum and autonotch. Built once a LENGTH.
+// The spectrum of a windowed part of the frame, for view=spectrum and the modes that search it.
+// Built once a LENGTH. blockIdx.y is the layer.
 #include "line_fft.h"
 #include "tables.h"
+#include "texture.h"
 
 constexpr int kRowsPerBlock = analyse_rows_y, kColumnsPerBlock = analyse_columns_x;
 static_assert(analyse_rows_x == kLineThreads && analyse_columns_y == kLineThreads, "blocks do not suit the FFT");
@@ -11,11 +13,18 @@ KERNEL(analyse_rows, 80) {
   const int y = clamp(row, 0, p.input.height - 1);
 
   Complex v[16] = {};
-  NO_UNROLL for (unsigned component = 0; component < p.input.count; component++) {
+  const unsigned first = blockIdx.y / 2, end = p.is_layered ? first + 1 : p.input.count;
+  NO_UNROLL for (unsigned component = first; component < end; component++) {
     const Component input(p.input, component);
+    const auto column = [&](int j) { return clamp(t + j * kLineThreads, 0, p.input.width - 1); };
     with_word_type(p.input, [&](auto word) {
+      if (blockIdx.y % 2 == 0) {
+        UNROLL for (int j = 0; j < 16; j++) v[j].re += input.load(word, column(j), y) - p.black;
+        return;
+      }
       UNROLL for (int j = 0; j < 16; j++) {
-        v[j].re += input.load(word, clamp(t + j * kLineThreads, 0, p.input.width - 1), y) - p.black;
+        const Texture texture(p.input, input, word, column(j), y);
+        v[j].re = texture.laplacian / texture.roughness;
       }
     });
   }
@@ -24,7 +33,10 @@ KERNEL(analyse_rows, 80) {
   line_fft<1>(v, t, shared + threadIdx.y * kLineShared);
 
   if (row >= p.input.height) return;
-  UNROLL for (int j = 0; j < 16; j++) p.rows[row * kLength + t + j * kLineThreads] = v[j];
+  Complex* const line = p.rows + (blockIdx.y * p.input.height + row) * p.columns;
+  UNROLL for (int j = 0; j < 16; j++) {
+    if (t + j * kLineThreads < p.columns) line[t + j * kLineThreads] = v[j];
+  }
 }
 
 KERNEL(analyse_columns, 80) {
@@ -34,8 +46,9 @@ KERNEL(analyse_columns, 80) {
   Complex v[16] = {};
   UNROLL for (int j = 0; j < 16; j++) {
     const int y = t + j * kLineThreads;
-    if (y < p.input.height) v[j] = fetch(p.rows[y * p.row_length + x]);
+    if (y < p.input.height) v[j] = fetch(p.rows[(blockIdx.y * p.input.height + y) * p.columns + x]);
   }
   line_fft<kColumnsPerBlock>(v, t, shared + threadIdx.x);
-  UNROLL for (int j = 0; j < 16; j++) p.power[x * kLength + t + j * kLineThreads] = power(v[j]);
+  float* const column = p.power + (blockIdx.y * p.columns + x) * kLength;
+  UNROLL for (int j = 0; j < 16; j++) column[t + j * kLineThreads] = power(v[j]);
 }

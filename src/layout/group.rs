@@ -43,6 +43,12 @@ impl Group {
         (0..row_step.min(first.height)).map(field).collect()
     }
 
+    /// Intensity, and then chroma unless `luma_only`.
+    pub fn all(layout: &VideoLayout, is_interlaced: bool, luma_only: bool) -> Vec<Self> {
+        let parts = [layout.intensity(), if luma_only { 0..0 } else { layout.chroma() }];
+        parts.into_iter().flat_map(|part| Self::split(layout, part, is_interlaced)).collect()
+    }
+
     /// Where this group's rows of `component` start in a plane of `stride`, and their own stride.
     pub fn locate(&self, component: &Component, stride: usize) -> (usize, usize) {
         let first_row = component.first_row + self.first_row * component.row_step;

@@ -18,6 +18,7 @@ mod faults;
 mod filter;
 mod fork;
 mod formats;
+mod interference;
 mod kernel_binding;
 mod kernel_compiling;
 mod kernel_results;

@@ -36,7 +36,7 @@ pub fn with_headroom(frame: &Frame) -> Frame {
 }
 
 /// The notches of each element message since the last call.
-fn posted(rig: &mut Rig) -> Vec<Vec<Vec<f64>>> {
+pub fn posted(rig: &mut Rig) -> Vec<Vec<Vec<f64>>> {
     let notches = |message: &gst::Message| {
         let list = message.structure().unwrap().get::<gst::Array>("notches").unwrap();
         list.iter()
@@ -79,13 +79,14 @@ fn a_diagonal_sine_goes_with_or_without_being_named() {
         let input = striped(&clean, &[[0.11, 0.07, 20.0]], 0.0);
         assert!((input.psnr(&clean) - 25.1).abs() < 0.1);
         for backend in BACKENDS {
-            for element in [
-                "cudafftfilter mode=notch notches=\"<<0.11,0.07>>\"",
-                "cudafftfilter mode=autonotch",
+            // Only autonotch takes the pattern off the borders too.
+            for (element, least) in [
+                ("cudafftfilter mode=notch notches=\"<<0.11,0.07>>\"", 41.0),
+                ("cudafftfilter mode=autonotch", 49.0),
             ] {
                 let psnr = process(element, backend, &input).psnr(&clean);
                 println!("{name}, {element}: {psnr:.1} dB");
-                assert!(psnr >= 39.0, "{name}, {element} on {backend}: {psnr}");
+                assert!(psnr >= least, "{name}, {element} on {backend}: {psnr}");
             }
         }
     }
@@ -145,36 +146,37 @@ fn harmonics_and_stripes_along_an_axis_are_found_to_a_tenth_of_a_bin() {
 }
 
 #[test]
-fn the_sixteen_strongest_are_taken_and_can_be_pasted() {
+fn many_peaks_are_taken_and_can_be_pasted() {
     let sines: Vec<_> = (0..80)
         .map(|i| {
             [
                 0.08 + f64::from(i % 10) * 0.04,
                 f64::from(i / 10) * 0.05 - 0.2,
-                if i % 5 == 0 { 4.0 } else { 2.0 },
+                2.0 + f64::from(i % 3),
             ]
         })
         .collect();
     let input =
         striped(&Frame::new(&video_info("GRAY16_LE", 400, 300), |_, _, _| 32768.0), &sines, 0.3);
+    let middle = |frame: &Frame| {
+        Frame::new(&video_info("GRAY16_LE", 200, 100), |_, x, y| frame.at(0, x + 100, y + 100))
+    };
     for backend in BACKENDS {
         let mut rig = Rig::new("cudafftfilter mode=autonotch", backend);
         let output = rig.process(&input);
         let text: String =
             rig.take(gst::MessageType::Element)[0].structure().unwrap().get("text").unwrap();
-        let mut pasted = Rig::new(&format!("cudafftfilter mode=notch notches=\"{text}\""), backend);
-        pasted.process(&input).assert_same(&output, &text);
+        let pasted =
+            process(&format!("cudafftfilter mode=notch notches=\"{text}\""), backend, &input);
+        middle(&pasted).assert_near(&middle(&output), input.tolerance(), &text);
 
-        let mut rig = Rig::new("cudafftfilter mode=autonotch", backend);
+        let mut rig = Rig::new("cudafftfilter mode=autonotch notch-width=0.015", backend);
         rig.process(&input);
         let found = posted(&mut rig).remove(0);
-        assert_eq!(found.len(), 16);
-        assert!(
-            sines
-                .iter()
-                .step_by(5)
-                .all(|sine| found.iter().any(|notch| distance(notch, *sine) < 1e-3))
-        );
+        assert_eq!(found.len(), sines.len());
+        for sine in &sines {
+            assert!(found.iter().any(|notch| distance(notch, *sine) < 1e-3 && notch[2] == 0.015));
+        }
     }
 }
 
@@ -264,8 +266,8 @@ fn malformed_lists_are_named() {
         refuses_video(&format!("cudafftfilter mode=notch notches=\"{list}\""), &["notches", words]);
     }
     refuses_video(
-        &format!("cudafftfilter mode=notch notches=\"<{}>\"", ["<0,0.1>"; 65].join(",")),
-        &["65", "64"],
+        &format!("cudafftfilter mode=notch notches=\"<{}>\"", ["<0,0.1>"; 257].join(",")),
+        &["257", "256"],
     );
 }
 

@@ -3,7 +3,8 @@
 use gst::prelude::*;
 
 use super::band::BandMaker;
-use super::plan::peaks::{Search, Tracker};
+use super::plan::search::Search;
+use super::plan::tracker::{Remedy, Tracker};
 use super::plan::view::Drawing;
 use super::plan::{Band, Filter, Notch, Plan, Response};
 use super::settings::{Mode, Settings, View};
@@ -34,6 +35,8 @@ pub struct FftFilter {
     tracker: Tracker,
     /// The notches in the last element message.
     posted: Vec<Notch>,
+    /// Whether the log last told of flicker.
+    has_flicker: bool,
     /// The methods that the log last named.
     logged: String,
     cpu: cpu::Engine,
@@ -50,7 +53,7 @@ impl Operation for FftFilter {
     fn configure(&mut self, settings: &Settings, _: &Setup) -> Result<(), Failure> {
         let Settings { pass_gain, stop_gain, keep_mean, offset, luma_only, .. } = *settings;
         let response = Response { band: self.bands.make(settings)?, pass_gain, stop_gain };
-        let filter = Filter { response, keep_mean, offset, luma_only };
+        let filter = Filter { response, keep_mean, offset, luma_only, waves: Vec::new() };
         if settings.mode != Mode::Autonotch {
             self.tracker = Tracker::default();
         }
@@ -75,23 +78,34 @@ impl Operation for FftFilter {
             (*search, *task) = (None, None);
         }
 
+        let mut correction = None;
         if let (Mode::Autonotch, Band::Notches { notches, .. }) =
             (settings.mode, &mut filter.response.band)
         {
             let search = search
-                .get_or_insert_with(|| Search::new(layout, is_interlaced, settings.sensitivity));
-            let candidates = match &mut samples {
-                Samples::Cpu(inputs, _) => self.cpu.search(search, &inputs.current[0]),
+                .get_or_insert_with(|| Search::new(layout, is_interlaced, settings.luma_only));
+            let findings = match &mut samples {
+                Samples::Cpu(inputs, _) => {
+                    self.cpu.search(search, settings.sensitivity, &inputs.current[0])
+                }
                 Samples::Gpu(job) => self.gpu.search(search, job)?,
             };
-            let found = self.tracker.update(search, candidates, settings.notch_width);
+            let width = settings.given.contains("notch-width").then_some(settings.notch_width);
+            let Remedy { notches: found, waves, correction: flicker } =
+                self.tracker.update(search, &findings, settings.sensitivity, width);
             if found != self.posted {
                 report.post(peaks_message(&found));
                 self.posted.clone_from(&found);
             }
             if found != *notches {
-                (*notches, *task) = (found, None);
+                (*notches, filter.waves, *task) = (found, waves, None);
             }
+            if let (false, Some((_, bands))) =
+                (std::mem::replace(&mut self.has_flicker, flicker.is_some()), &flicker)
+            {
+                report.log(format_args!("Removing {bands:.1} bands of flicker"));
+            }
+            correction = flicker.map(|(correction, _)| correction);
         }
 
         let task = task.get_or_insert_with(|| match settings.view {
@@ -112,10 +126,14 @@ impl Operation for FftFilter {
             }
         });
         match (task, samples) {
-            (Task::Filter(plan), Samples::Cpu(inputs, output)) => {
-                self.cpu.filter(plan, &inputs.current[0], output)
-            }
-            (Task::Filter(plan), Samples::Gpu(job)) => self.gpu.filter(plan, job)?,
+            (Task::Filter(plan), Samples::Cpu(inputs, output)) => match &correction {
+                Some(correction) => self.cpu.correct(correction, plan, &inputs.current[0], output),
+                None => self.cpu.filter(plan, &inputs.current[0], output),
+            },
+            (Task::Filter(plan), Samples::Gpu(job)) => match &correction {
+                Some(correction) => self.gpu.correct(correction, plan, job)?,
+                None => self.gpu.filter(plan, job)?,
+            },
             (Task::Draw(drawing), Samples::Cpu(inputs, output)) => {
                 self.cpu.draw(drawing, &inputs.current[0], output)
             }

@@ -169,8 +169,8 @@ impl base::Settings for Settings {
                 .default_value(default.luma_only)
                 .mutable_ready()
                 .build(),
-            list("notches", "Notches", "For mode=notch, up to 64 frequencies as \"<<fx,fy>,<fx,fy,width>>\", in cycles per luma pixel from -0.5 to 0.5, x to the right and y down. Each also removes (-fx,-fy)"),
-            number("notch-width", "Notch width", "The distance from a notch's centre at which the gain is one half, in cycles per luma pixel; for autonotch and for notches that give none", FREQUENCIES, default.notch_width),
+            list("notches", "Notches", "For mode=notch, up to 256 frequencies as \"<<fx,fy>,<fx,fy,width>>\", in cycles per luma pixel from -0.5 to 0.5, x to the right and y down. Each also removes (-fx,-fy)"),
+            number("notch-width", "Notch width", "The distance from a notch's centre at which the gain is one half, in cycles per luma pixel; for notches that give none. Unset, autonotch measures each peak's own", FREQUENCIES, default.notch_width),
             number("sensitivity", "Sensitivity", "How readily autonotch takes a peak for interference. Raise it for faint stripes; lower it if scenery is being removed", 0.0..=1.0, default.sensitivity),
             choice::<PsfKind>("psf", "Point-spread function", "The blur for convolve and deconvolve. Unset, psf-angle means motion and psf-location means image"),
             number("psf-size", "PSF size", "Sigma (at most 31), diameter or length, in luma pixels", 0.1..=MAX_PSF_SIDE as f64, default.psf.size),

@@ -2,7 +2,9 @@
 
 mod lines;
 mod samples;
+mod search;
 mod spectrum;
+mod steps;
 mod tiles;
 mod whole_frame;
 
@@ -12,12 +14,15 @@ use fft_plans::SinglePlanner;
 
 use self::lines::{Transforms, Workspace};
 use self::samples::{Reader, Writer};
-use crate::elements::fftfilter::plan::peaks::{Candidate, Search};
+use crate::elements::fftfilter::plan::lines::Correction;
+use crate::elements::fftfilter::plan::search::{Findings, Search};
 use crate::elements::fftfilter::plan::table::{Grid, Table};
+use crate::elements::fftfilter::plan::tracker::may_hold_a_seed;
 use crate::elements::fftfilter::plan::view::{Drawing, Subject};
 use crate::elements::fftfilter::plan::{Method, Plan, Response};
 use crate::kernels::common::MOST_COMPONENTS;
-use crate::layout::{HostInput, HostOutput, VideoLayout};
+use crate::kernels::fftfilter::{MOST_SPOTS, SPOT_GRID, Spot};
+use crate::layout::{HostInput, HostOutput, Plane, VideoLayout};
 use crate::workers;
 
 /// Keeps FFT plans, response tables and scratch memory from frame to frame.
@@ -28,6 +33,8 @@ pub struct Engine {
     tables: Vec<((Response, Grid), Table)>,
     workspaces: Mutex<Vec<Workspace>>,
     bordered: Vec<u8>,
+    /// The planes of a frame between its correction and its filter.
+    corrected: Vec<Vec<u8>>,
 }
 
 impl Engine {
@@ -75,11 +82,77 @@ impl Engine {
         });
     }
 
-    pub fn search(&mut self, search: &Search, input: &HostInput) -> Vec<Candidate> {
+    /// Corrects the lines, and then filters.
+    pub fn correct(
+        &mut self,
+        correction: &Correction,
+        plan: &Plan,
+        input: &HostInput,
+        output: &mut HostOutput,
+    ) {
+        let layout = &plan.layout;
+        let correct = |output: &mut HostOutput| {
+            copy_planes(layout, &correction.copied_planes, input, output);
+            correction.lines.iter().for_each(|lines| steps::correct(layout, lines, input, output));
+        };
+        if plan.passes.is_empty() {
+            return workers::COMPUTE.run(|| correct(output));
+        }
+        let mut memory = std::mem::take(&mut self.corrected);
+        memory.resize(layout.planes.len(), Vec::new());
+        let mut planes = Vec::new();
+        for (bytes, shape) in memory.iter_mut().zip(&layout.planes) {
+            bytes.resize(shape.bytes(), 0);
+            planes.push(Plane { data: &mut bytes[..], stride: shape.row_bytes });
+        }
+        workers::COMPUTE.run(|| correct(&mut planes));
+        let planes: Vec<_> =
+            planes.iter().map(|plane| Plane { data: &*plane.data, stride: plane.stride }).collect();
+        self.filter(plan, &planes, output);
+        self.corrected = memory;
+    }
+
+    /// It skips what only a seed at that `sensitivity` would need.
+    pub fn search(&mut self, search: &Search, sensitivity: f64, input: &HostInput) -> Findings {
         workers::COMPUTE.run(|| {
-            let transforms =
-                Transforms::new(&mut self.planner, search.analysis.size, &self.workspaces);
-            spectrum::candidates(search, &spectrum::power(&transforms, &search.analysis, input))
+            let mut findings = Findings::default();
+            if let Some(rows) = &search.rows {
+                [findings.steps, findings.ratios] = [false, true]
+                    .map(|as_ratios| steps::measure(&search.layout, rows, as_ratios, input));
+            }
+            let mut components = Vec::new();
+            for part in &search.analyses {
+                for component in part.0.group.components.clone() {
+                    let transforms =
+                        Transforms::new(&mut self.planner, part.0.size, &self.workspaces);
+                    let reader = Reader::new(&search.layout, &part.0.group, component, input);
+                    let found = search::candidates(
+                        &transforms,
+                        part,
+                        &reader,
+                        component,
+                        search.least_power(),
+                    );
+                    findings.candidates.extend(found);
+                    components.push((component, transforms, &part.0, reader));
+                }
+            }
+            if may_hold_a_seed(search, &findings.candidates, sensitivity) {
+                findings.spots = vec![Spot { level: 0.0, roughness: 0.0 }; MOST_SPOTS];
+                for (component, transforms, analysis, reader) in components {
+                    let spots = SPOT_GRID * SPOT_GRID;
+                    search::take_spots(&reader, &mut findings.spots[component * spots..][..spots]);
+                    let own: Vec<_> = findings
+                        .candidates
+                        .iter_mut()
+                        .filter(|found| found.component == component as u32)
+                        .collect();
+                    if !own.is_empty() {
+                        search::add_contrast(&transforms, analysis, &reader, own);
+                    }
+                }
+            }
+            findings
         })
     }
 

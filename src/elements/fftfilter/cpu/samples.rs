@@ -91,6 +91,12 @@ impl<'a> Reader<'a> {
         }
     }
 
+    /// The nearest sample to `(x, y)`.
+    pub fn clamped(&self, x: isize, y: isize) -> f32 {
+        let within = |position: isize, length: usize| (position.max(0) as usize).min(length - 1);
+        self.row(within(y, self.geometry.height))(within(x, self.geometry.width))
+    }
+
     /// Fills `points` from two rows, starting at sample `first`, as real and imaginary parts.
     pub fn load_pairs(&self, points: &mut [Complex32], first: usize, rows: [usize; 2]) {
         if self.geometry.pixel_bytes == 1 {

@@ -1,4 +1,4 @@
-//! Power spectra: computing, searching and drawing them.
+//! Power spectra: computing and drawing them.
 
 use rayon::prelude::*;
 use rustfft::num_complex::Complex32;
@@ -6,26 +6,41 @@ use rustfft::num_complex::Complex32;
 use super::lines::{Transforms, in_batches, transpose};
 use super::samples::{Reader, Writer};
 use crate::elements::fftfilter::plan::analysis::Analysis;
-use crate::elements::fftfilter::plan::peaks::{Candidate, Search};
 use crate::elements::fftfilter::plan::table::Table;
 use crate::elements::fftfilter::plan::view::{Drawing, LOG_SCALE, POWER_FLOOR, Subject};
-use crate::elements::fftfilter::plan::wrapped_bin;
-use crate::kernels::fftfilter::Offset;
 use crate::layout::{HostInput, HostOutput};
 
+/// Of the sum of the analysed components.
 pub fn power(transforms: &Transforms, analysis: &Analysis, input: &HostInput) -> Table {
-    let Analysis { layout, group, corner, extent, windows, size: [width, height] } = analysis;
-    let mut values = Vec::new();
-    transforms.with_workspace([width * height; 2], |rows, columns| {
+    power_of(transforms, analysis, |y, line| {
+        for component in analysis.group.components.clone() {
+            let reader = Reader::new(&analysis.layout, &analysis.group, component, input);
+            add_levels(analysis, &reader, y, line);
+        }
+    })
+}
+
+pub fn add_levels(analysis: &Analysis, reader: &Reader, y: usize, line: &mut [f32]) {
+    let (row, black) = (reader.row(analysis.corner[1] + y), analysis.black());
+    (analysis.corner[0]..).zip(line).for_each(|(x, value)| *value += row(x) - black);
+}
+
+/// `fill` puts a row of the analysed part into a line of zeros.
+pub fn power_of(
+    transforms: &Transforms,
+    analysis: &Analysis,
+    fill: impl Fn(usize, &mut [f32]) + Sync,
+) -> Table {
+    let Analysis { extent, windows, size: [width, height], .. } = analysis;
+    let (kept, mut values) = (analysis.columns(), Vec::new());
+    transforms.with_workspace([width * height, kept * height], |rows, columns| {
         rows.fill(Complex32::ZERO);
         in_batches(&mut rows[..width * extent[1]], *width, |first, batch| {
             for (y, line) in (first..).zip(batch.chunks_mut(*width)) {
-                for component in group.components.clone() {
-                    let row = Reader::new(layout, group, component, input).row(corner[1] + y);
-                    for (x, point) in line[..extent[0]].iter_mut().enumerate() {
-                        point.re +=
-                            (row(corner[0] + x) - analysis.black()) * windows[0][x] * windows[1][y];
-                    }
+                let mut samples = vec![0.0; extent[0]];
+                fill(y, &mut samples);
+                for ((point, sample), share) in line.iter_mut().zip(samples).zip(&windows[0]) {
+                    point.re = sample * share * windows[1][y];
                 }
             }
             transforms.forward[0].process(batch);
@@ -37,30 +52,6 @@ pub fn power(transforms: &Transforms, analysis: &Analysis, input: &HostInput) ->
         values = columns.par_iter().map(Complex32::norm_sqr).collect();
     });
     Table { values, height: *height, is_complex: false }
-}
-
-/// As kernels/fftfilter/peaks.cu.
-pub fn candidates(search: &Search, power: &Table) -> Vec<Candidate> {
-    let [width, height] = search.analysis.size;
-    let test = |index: usize| {
-        let (x, y) = (index / height, index % height);
-        let at = |dx: i32, dy: i32| {
-            power.column(wrapped_bin(x as isize + dx as isize, width))
-                [wrapped_bin(y as isize + dy as isize, height)]
-        };
-        let power = Some(power.values[index]).filter(|power| *power >= search.least_power)?;
-        let [left, right, above, below] = [at(-1, 0), at(1, 0), at(0, -1), at(0, 1)];
-        if power < left.max(right).max(above).max(below) {
-            return None;
-        }
-        let surroundings =
-            search.ring.iter().try_fold(0.0_f32, |highest, Offset { x: dx, y: dy }| {
-                Some(highest.max(at(*dx, *dy).min(at(-dx, -dy))))
-                    .filter(|highest| power >= search.least_ratio * highest)
-            })?;
-        Some(Candidate { x: x as i32, y: y as i32, power, left, right, above, below, surroundings })
-    };
-    (0..(width / 2 + 1) * height).into_par_iter().filter_map(test).collect()
 }
 
 pub fn paint(drawing: &Drawing, table: &Table, output: &mut HostOutput) {

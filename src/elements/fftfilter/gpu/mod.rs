@@ -2,18 +2,21 @@
 
 mod chirp;
 mod cosine;
+mod lines;
 mod response;
+mod search;
 mod spectrum;
 mod tiles;
 
 use self::response::ResponseTable;
-use super::plan::peaks::{Candidate, Search};
+use super::plan::lines::Correction;
+use super::plan::search::{Findings, Search};
 use super::plan::view::{Drawing, Subject};
 use super::plan::{Method, Pass, Plan};
 use crate::cuda::{Address, DeviceMemory, GpuJob, Queue, Result};
 use crate::kernels::common::{Complex, Components};
 use crate::kernels::fftfilter::{Level, SUMMED_ROWS, SumParams, Table, sum_samples};
-use crate::layout::VideoLayout;
+use crate::layout::{Plane, Stack, VideoLayout};
 
 const COMPLEX_BYTES: usize = size_of::<Complex>();
 
@@ -47,15 +50,58 @@ pub struct Engine {
     /// Luma and chroma of two fields, or the sites of a mosaic.
     passes: [PassCache; 4],
     analyser: spectrum::Analyser,
+    searcher: search::Searcher,
     /// Passes run one after another, so they share it.
     scratch: DeviceMemory,
     sums: DeviceMemory,
+    line_tables: DeviceMemory,
+    /// A frame between its correction and its filter.
+    corrected: DeviceMemory,
 }
 
 impl Engine {
     pub fn filter(&mut self, plan: &Plan, job: &mut GpuJob) -> Result<()> {
         check(&plan.layout, job);
-        let sums = self.sum(plan, job)?;
+        self.filter_planes(plan, &job.input().planes().to_vec(), job)
+    }
+
+    /// Corrects the lines, and then filters. `correction` is for the plan's layout.
+    pub fn correct(
+        &mut self,
+        correction: &Correction,
+        plan: &Plan,
+        job: &mut GpuJob,
+    ) -> Result<()> {
+        check(&plan.layout, job);
+        job.upload_all()?;
+        let corrected = if plan.passes.is_empty() {
+            for &plane in &correction.copied_planes {
+                job.pass_through(plane, 0..plan.layout.planes[plane].rows)?;
+            }
+            job.output().planes().to_vec()
+        } else {
+            let Stack { planes, bytes } = Stack::new(&plan.layout.planes);
+            let start = self.corrected.reserve(&job.queue, bytes)?;
+            planes
+                .iter()
+                .map(|plane| Plane { data: start + plane.data as Address, stride: plane.stride })
+                .collect()
+        };
+        // SAFETY: `check` compared the frames with the layout, and the other planes were just reserved for it.
+        unsafe {
+            lines::correct(job, &plan.layout, correction, &corrected, &mut self.line_tables)
+        }?;
+        if plan.passes.is_empty() { Ok(()) } else { self.filter_planes(plan, &corrected, job) }
+    }
+
+    /// `input` has the plan's layout. What passes unchanged comes from the job's own input.
+    fn filter_planes(
+        &mut self,
+        plan: &Plan,
+        input: &[Plane<Address>],
+        job: &mut GpuJob,
+    ) -> Result<()> {
+        let sums = self.sum(plan, input, job)?;
         let queue = job.queue;
         let scratch = self
             .scratch
@@ -85,7 +131,7 @@ impl Engine {
 
                 let sums = sums + (group.components.start * size_of::<u64>()) as Address;
                 let memory = PassMemory {
-                    input: Components::new(&plan.layout, group, job.input().planes()),
+                    input: Components::new(&plan.layout, group, input),
                     output: Components::new(&plan.layout, group, job.output().planes()),
                     response: cache.response.get(&queue, &plan.response, &pass.grid)?,
                     bias: Level {
@@ -107,10 +153,9 @@ impl Engine {
         })
     }
 
-    pub fn search(&mut self, search: &Search, job: &mut GpuJob) -> Result<Vec<Candidate>> {
-        check(&search.analysis.layout, job);
-        let power = self.analyser.power(job, &search.analysis, &mut self.scratch)?;
-        self.analyser.candidates(&job.queue, search, power)
+    pub fn search(&mut self, search: &Search, job: &mut GpuJob) -> Result<Findings> {
+        check(&search.layout, job);
+        self.searcher.search(search, job, &mut self.scratch)
     }
 
     pub fn draw(&mut self, drawing: &Drawing, job: &mut GpuJob) -> Result<()> {
@@ -129,7 +174,7 @@ impl Engine {
     }
 
     /// Queues the sums that the plan needs, and returns where each component's will be.
-    fn sum(&mut self, plan: &Plan, job: &mut GpuJob) -> Result<Address> {
+    fn sum(&mut self, plan: &Plan, input: &[Plane<Address>], job: &mut GpuJob) -> Result<Address> {
         let groups = plan.summed_groups();
         if groups.is_empty() {
             return Ok(0);
@@ -138,7 +183,7 @@ impl Engine {
         let sums = self.sums.zeroed(&job.queue, plan.layout.components.len() * size_of::<u64>())?;
         for group in groups {
             let params = SumParams {
-                input: Components::new(&plan.layout, &group, job.input().planes()),
+                input: Components::new(&plan.layout, &group, input),
                 sums: (sums + (group.components.start * size_of::<u64>()) as Address).into(),
             };
             let grid = [group.height.div_ceil(SUMMED_ROWS), group.components.len(), 1];

@@ -4,10 +4,10 @@ use std::ops::Range;
 
 use super::{COMPLEX_BYTES, PassMemory, batch_size};
 use crate::cuda::{Address, DeviceMemory, Queue, Result};
-use crate::elements::fftfilter::plan::border::Border;
+use crate::elements::fftfilter::plan::border::{Border, Fill};
 use crate::elements::fftfilter::plan::{TileAxis, Tiling};
 use crate::kernels::common::Components;
-use crate::kernels::fftfilter::{self as kernels, BorderParams, COPIED_ROWS, TileParams};
+use crate::kernels::fftfilter::{self as kernels, BorderParams, COPIED_ROWS, Spread, TileParams};
 
 fn pairs_in_batch(tiling: &Tiling, components: usize) -> usize {
     batch_size(tiling.points(), components * tiling.x.count * tiling.pair_rows())
@@ -106,7 +106,15 @@ pub unsafe fn with_border(
         ..input
     };
     let [border_x, border_y] = border.size.map(|size| size as i32);
-    let params = BorderParams { input, output, spread: border.spread, border_x, border_y };
+    let (spread, [period_x, period_y]) = match border.fill {
+        Fill::Blur(spread) => (spread, [0; 2]),
+        Fill::Repeat(periods) => {
+            let unused =
+                Spread { x_for_y: 0.0, y_for_x: 0.0, xx: 0.0, xy: 0.0, yy: 0.0, echo: 0.0 };
+            (unused, periods.map(|period| period as i32))
+        }
+    };
+    let params = BorderParams { input, output, spread, period_x, period_y, border_x, border_y };
     // SAFETY: the kernels clamp their reads to the input, and the output was just reserved.
     unsafe {
         queue.launch_threads(

@@ -1,6 +1,9 @@
-//! What deconvolution sees beyond a frame's edges.
+//! What a filter sees beyond a frame's edges, where a mirror image will not do.
 //!
-//! It amplifies whatever the blur cannot have produced, such as a mirrored edge, into echoes across the
+//! A mirror breaks a periodic pattern, and the break gets past its notches. So for `autonotch` the border
+//! repeats the last stretch of the picture, chosen to hold nearly whole cycles of every wave.
+//!
+//! Deconvolution amplifies whatever the blur cannot have produced, such as a mirrored edge, into echoes across the
 //! picture. So the frame gets a border that could have come from the same blur:
 //!
 //! - A point outside takes the level of the nearest point on the edge, with distance counted in
@@ -11,7 +14,9 @@
 //!
 //! kernels/fftfilter/border.cu does the same arithmetic in the same order.
 
-use super::{Psf, inverse};
+use std::f64::consts::TAU;
+
+use super::{Group, Psf, inverse};
 use crate::kernels::fftfilter::Spread;
 
 /// The share of the departure that is sent back out. Some of it came from detail further inside.
@@ -19,17 +24,57 @@ const ECHO: f32 = 0.7;
 /// In square samples. It gives a line some width, so that every direction has a length.
 const LEAST_VARIANCE: f64 = 0.3;
 
+/// In samples. A longer period fits the waves better, but brings in less similar scenery.
+const LONGEST_PERIOD: usize = 160;
+/// The share of the pattern's power that a period may leave for each sample that it is shorter.
+const COST_OF_LENGTH: f64 = 2e-4;
+const STRONGEST_WAVES: usize = 16;
+
+/// One sine of a pattern.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Wave {
+    /// In cycles per luma pixel.
+    pub frequency: [f64; 2],
+    pub amplitude: f32,
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Border {
     /// Samples added on each side, which is as far as the filter reaches.
     pub size: [usize; 2],
+    pub fill: Fill,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Fill {
+    /// With these periods across and down, neither longer than the picture.
+    Repeat([usize; 2]),
     /// A step of `(dx, dy)` is `√(xx dx² + xy dx dy + yy dy²)` lengths of the blur. The shortest way to
     /// cross a row moves `x_for_y` across, and to cross a column `y_for_x` down.
-    pub spread: Spread,
+    Blur(Spread),
 }
 
 impl Border {
-    pub fn new(psf: &Psf, step: [usize; 2]) -> Self {
+    pub fn repeating(waves: &[Wave], group: &Group, size: [usize; 2]) -> Self {
+        let mut waves = waves.to_vec();
+        waves.sort_by(|a, b| b.amplitude.total_cmp(&a.amplitude));
+        waves.truncate(STRONGEST_WAVES);
+        let power = |wave: &Wave| f64::from(wave.amplitude).powi(2);
+        let total: f64 = waves.iter().map(power).sum();
+        let period = |axis: usize| {
+            let cost = |period: usize| {
+                let turn = TAU * (period * group.step[axis]) as f64;
+                let left = |wave: &Wave| power(wave) * (1.0 - (turn * wave.frequency[axis]).cos());
+                waves.iter().map(left).sum::<f64>() / total + COST_OF_LENGTH * period as f64
+            };
+            let longest = ([group.width, group.height][axis] / 2).min(LONGEST_PERIOD);
+            let costs = (1..=longest).map(|period| (period, cost(period)));
+            costs.min_by(|a, b| a.1.total_cmp(&b.1)).map_or(1, |(period, _)| period)
+        };
+        Self { size, fill: Fill::Repeat([0, 1].map(period)) }
+    }
+
+    pub fn blurred(psf: &Psf, step: [usize; 2]) -> Self {
         let ([xx, xy, yy], [across, down]) = (psf.moments(), step.map(|step| step as f64));
         let (xx, xy, yy) = (
             xx / (across * across) + LEAST_VARIANCE,
@@ -46,7 +91,7 @@ impl Border {
             yy: (xx * scale) as f32,
             echo: ECHO,
         };
-        Self { size: inverse::reach(psf, step), spread }
+        Self { size: inverse::reach(psf, step), fill: Fill::Blur(spread) }
     }
 
     /// The level at `(x, y)`, outside a picture of `size` whose samples `level` gives.
@@ -57,7 +102,15 @@ impl Border {
         x: f32,
         y: f32,
     ) -> f32 {
-        let spread = &self.spread;
+        let spread = match &self.fill {
+            Fill::Repeat([across, down]) => {
+                return level(
+                    repeated(x as isize, width, *across),
+                    repeated(y as isize, height, *down),
+                );
+            }
+            Fill::Blur(spread) => spread,
+        };
         let between = |from: f32, to: f32, share: f32| (to - from) * share + from;
         let within = |position: f32, length: usize| position.max(0.0).min((length - 1) as f32);
         let squared_distance =
@@ -92,5 +145,14 @@ impl Border {
             sample((edge_x - x) * scale + edge_x, (edge_y - y) * scale + edge_y)
         };
         spread.echo * (between(inside(1.0), edge, distance) - inside(1.0 - distance)) + edge
+    }
+}
+
+/// The nearest position inside that is a whole number of periods away.
+fn repeated(position: isize, length: usize, period: usize) -> usize {
+    match usize::try_from(position) {
+        Ok(inside) if inside < length => inside,
+        Ok(after) => length - period + (after - length) % period,
+        Err(_) => position.rem_euclid(period as isize) as usize,
     }
 }

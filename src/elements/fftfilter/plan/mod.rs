@@ -9,15 +9,19 @@
 pub mod analysis;
 pub mod border;
 pub mod chirp;
+mod flicker;
 mod inverse;
+pub mod lines;
 mod mask;
 mod passes;
-pub mod peaks;
+mod peaks;
 mod psf;
 mod reach;
 mod response;
+pub mod search;
 pub mod table;
 mod tiling;
+pub mod tracker;
 pub mod view;
 
 pub use mask::Mask;
@@ -46,4 +50,11 @@ pub fn signed_bin(k: usize, period: usize) -> isize {
 /// The index at which a transform holds the frequency `bin`.
 pub fn wrapped_bin(bin: isize, period: usize) -> usize {
     bin.rem_euclid(period as isize) as usize
+}
+
+/// The value that has `share` of the others below it. There must be one.
+fn quantile(values: impl Iterator<Item = f32>, share: f32) -> f32 {
+    let mut values: Vec<_> = values.collect();
+    let index = (share * (values.len() - 1) as f32).round() as usize;
+    *values.select_nth_unstable_by(index, f32::total_cmp).1
 }

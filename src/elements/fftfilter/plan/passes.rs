@@ -1,8 +1,8 @@
 //! From settings and a frame layout to the passes that filter a frame.
 
-use super::border::Border;
+use super::border::{Border, Wave};
 use super::chirp::Chirp;
-use super::reach::reach;
+use super::reach::{reach, reach_of_found_notches};
 use super::table::Grid;
 use super::{Band, Group, Response, Tiling};
 use crate::kernels::fftfilter::{COSINE_HEIGHTS, COSINE_WIDTHS};
@@ -14,6 +14,16 @@ pub struct Filter {
     pub keep_mean: bool,
     pub offset: f64,
     pub luma_only: bool,
+    /// The pattern that notches were found for. Without one, they see the picture mirrored.
+    pub waves: Vec<Wave>,
+}
+
+impl Filter {
+    /// Whether it is the notch filter that has no notches.
+    fn changes_nothing(&self) -> bool {
+        matches!(&self.response.band, Band::Notches { notches, .. } if notches.is_empty())
+            && (self.response.pass_gain, self.offset) == (1.0, 0.0)
+    }
 }
 
 /// `constant + sum_weight * sum`, where `sum` adds up a component's samples over the frame.
@@ -27,7 +37,7 @@ pub struct Level {
 pub enum Method {
     /// Overlap-save tiles of the mirrored picture.
     Tiles(Tiling),
-    /// The same of the picture with a border, for deconvolution, where a mirror would ring.
+    /// The same of the picture with a border, where a mirror would ring.
     BorderedTiles { tiling: Tiling, border: Border },
     /// One period of the mirrored picture: exact at any reach.
     WholeFrame,
@@ -51,10 +61,17 @@ impl Pass {
         let component = &layout.components[group.components.start];
         let per_sample = 1.0 / (component.width * component.height) as f64;
 
-        let method = if let Band::Deconvolve { psf, .. } = &filter.response.band {
+        let border = match &filter.response.band {
+            Band::Deconvolve { psf, .. } => Some(Border::blurred(psf, group.step)),
+            _ if filter.waves.is_empty() => None,
+            _ => Some(Border::repeating(&filter.waves, &group, reach)),
+        };
+        let method = if let Some(border) = border {
             let large = Tiling::options(extent, reach).filter(|tiling| !tiling.is_small());
-            let tiling = cheapest(large).expect("deconvolution's margin fits a large tile");
-            Method::BorderedTiles { tiling, border: Border::new(psf, group.step) }
+            Method::BorderedTiles {
+                tiling: cheapest(large).expect("a border fits a large tile"),
+                border,
+            }
         } else {
             cheapest_method(extent, reach)
         };
@@ -126,14 +143,19 @@ pub struct Plan {
 
 impl Plan {
     pub fn new(filter: &Filter, layout: &VideoLayout, is_interlaced: bool) -> Self {
-        let chroma = if filter.luma_only { 0..0 } else { layout.chroma() };
-        let written = 0..layout.intensity().len() + chroma.len();
+        let groups = if filter.changes_nothing() {
+            Vec::new()
+        } else {
+            Group::all(layout, is_interlaced, filter.luma_only)
+        };
+        let written = 0..groups.last().map_or(0, |group| group.components.end);
+        let reach = if filter.waves.is_empty() { reach } else { reach_of_found_notches };
         let mut passes = Vec::new();
-        for components in [layout.intensity(), chroma] {
-            let groups = Group::split(layout, components, is_interlaced);
-            let Some(step) = groups.first().map(|group| group.step) else { continue };
-            let reach = [0, 1].map(|axis| reach(&filter.response, step, layout.maximum, axis));
-            passes.extend(groups.into_iter().map(|group| Pass::new(filter, layout, group, reach)));
+        for alike in groups.chunk_by(|a, b| a.step == b.step) {
+            let reach =
+                [0, 1].map(|axis| reach(&filter.response, alike[0].step, layout.maximum, axis));
+            passes
+                .extend(alike.iter().map(|group| Pass::new(filter, layout, group.clone(), reach)));
         }
         Self {
             layout: layout.clone(),
@@ -156,6 +178,9 @@ impl Plan {
 /// For the log, as "1920x1080 in 40x23 tiles of 64x64; 960x540 as a whole".
 impl std::fmt::Display for Plan {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        if self.passes.is_empty() {
+            return f.write_str("nothing");
+        }
         for (index, Pass { group, method, .. }) in self.passes.iter().enumerate() {
             write!(f, "{}{}x{} ", if index == 0 { "" } else { "; " }, group.width, group.height)?;
             match method {

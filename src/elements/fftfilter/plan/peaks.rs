@@ -1,200 +1,297 @@
-//! Finds periodic interference in a spectrum and follows it from frame to frame.
+//! Decides which of a frame's candidates are interference, and how wide their notches must be.
 //!
-//! A peak must stand far above the lower of *each* two opposite bins in a ring around it. A straight
-//! edge in the picture makes a ridge in the spectrum, which crosses the ring on both sides and so is
-//! no peak. Stripes along an axis are one, and so is a peak with a neighbour or a slope on one side.
+//! A *seed* is a peak that proves interference by itself: it is strong, stands far above its
+//! surroundings, and is *even*. Evenness is the amplitude that the pattern has in the frame's quieter
+//! parts, over its amplitude in all of them. It is 0.5 to 1 for interference and halftone screens, and
+//! under 0.25 for a chessboard, print or bricks, which are flat between their edges.
+//!
+//! Without a seed nothing is removed. With one, much weaker peaks are taken where they lie on its
+//! lattice, at the sum or the difference of two others.
+
+use std::f64::consts::TAU;
 
 use super::analysis::Analysis;
-use super::{Notch, signed_bin};
-pub use crate::kernels::fftfilter::Candidate;
-use crate::kernels::fftfilter::Offset;
-use crate::layout::VideoLayout;
+use super::search::{Findings, LEAST_AMPLITUDE, Search, ring_radius};
+use super::{MAX_NOTCHES, quantile, signed_bin};
+use crate::kernels::fftfilter::{Candidate, RINGS, SPOT_GRID, Spot};
 
-pub const MAX_PEAKS: usize = 16;
-/// Interference fills the frame, so its middle will do, at a fraction of the cost.
-const LARGEST_SPECTRUM: usize = 1024;
-/// In cycles across the analysed part. The window's main lobe ends at 2.
-const RING: std::ops::RangeInclusive<f64> = 2.5..=7.0;
-/// Near a peak with this many times its power, a candidate is one of the window's side lobes.
-const SIDE_LOBE_RATIO: f32 = 400.0;
-/// A known peak stays while it reaches this share of what a new one must.
+/// It leaves room for twins at the Nyquist frequency.
+pub const MAX_PEAKS: usize = MAX_NOTCHES - 32;
+/// A pure sine's notch, in cycles per luma pixel.
+const LEAST_WIDTH: f64 = 0.01;
+/// Across the analysed part. The picture itself is all there is below that.
+pub const LEAST_CYCLES: f64 = 6.5;
+/// Below this frequency scenery makes higher peaks, so a seed must stand half as high again.
+const COARSE: f64 = 0.06;
+/// This many seeds are a screen, whose every clear peak is taken.
+const SEEDS_OF_A_SCREEN: usize = 4;
+const PROMINENCE_IN_A_SCREEN: f32 = 4.5;
+/// The strongest peaks, whose steps span the lattice.
+const GENERATORS: usize = 8;
+/// A known seed stays while it reaches this share of what a new one must.
 const STAYING_SHARE: f32 = 0.6;
-/// Frames for which a notch outlasts its peak.
-const HOLD_FRAMES: u32 = 12;
-/// A notch follows its peak once that is off by this share of its width, and leaks 0.3% until then.
-const SLACK: f64 = 1.0 / 16.0;
 
-#[derive(Clone, Debug, PartialEq)]
-pub struct Search {
-    pub analysis: Analysis,
-    /// Offsets in bins, one of each two opposite ones.
-    pub ring: Vec<Offset>,
-    pub least_power: f32,
-    pub least_ratio: f32,
+#[derive(Clone, Copy, Debug)]
+pub struct Peak {
+    /// In cycles per luma pixel, as is `width`.
+    pub frequency: [f64; 2],
+    pub width: f64,
+    /// In 8-bit levels.
+    pub amplitude: f32,
+    pub is_seed: bool,
+    prominence: f32,
+    evenness: f32,
+    /// Of the component that it was seen in: luma pixels for each sample, and across the analysed part.
+    pub step: [f64; 2],
+    span: [f64; 2],
 }
 
-impl Search {
-    /// `sensitivity` runs from 0 to 1.
-    pub fn new(layout: &VideoLayout, is_interlaced: bool, sensitivity: f64) -> Self {
-        let analysis = Analysis::new(layout, is_interlaced, LARGEST_SPECTRUM);
-        // In a frame too small for a ring, it closes in on the peak itself and nothing is found.
-        let oversampling =
-            [0, 1].map(|axis| (analysis.size[axis] as f64 / analysis.extent[axis] as f64).min(8.0));
-        let [across, down] = oversampling.map(|factor| (factor * RING.end()) as i32);
-        let ring = (0..=across)
-            .flat_map(|x| (-down..=down).map(move |y| [x, y]))
-            .filter(|[x, y]| *x > 0 || *y > 0)
-            .filter(|[x, y]| {
-                RING.contains(
-                    &(f64::from(*x) / oversampling[0]).hypot(f64::from(*y) / oversampling[1]),
-                )
-            })
-            .map(|[x, y]| Offset { x, y })
-            .collect();
-
-        // By default a new peak is a sine of 1.5 8-bit levels, 4.8 times as strong as its ring.
-        // Photographs without periodic scenery reach about 2.7.
-        let amplitude = 1.5 * (2.0 - 4.0 * sensitivity as f32).exp2() / 255.0;
-        let ratio = 4.8 * (0.75 - 1.5 * sensitivity as f32).exp2();
-        Self {
-            analysis,
-            ring,
-            least_power: (STAYING_SHARE * amplitude / 2.0).powi(2),
-            least_ratio: (STAYING_SHARE * ratio).powi(2),
-        }
-    }
-
-    fn is_clear(&self, candidate: &Candidate) -> bool {
-        let power = candidate.power * STAYING_SHARE.powi(2);
-        power >= self.least_power && power >= self.least_ratio * candidate.surroundings
-    }
-
-    /// Fits a parabola to the logarithms of three bins on each axis.
-    fn frequency(&self, candidate: &Candidate) -> [f64; 2] {
+impl Peak {
+    /// `quiet` is the roughness of the component's quieter parts, and `unit` an 8-bit level.
+    fn new(candidate: &Candidate, analysis: &Analysis, quiet: f32, unit: f32) -> Self {
+        // A parabola through the logarithms of three bins.
         let along = |axis: usize, bin: i32, before: f32, after: f32| {
             let [before, peak, after] =
-                [before, candidate.power, after].map(|power| (f64::from(power) + 1e-30).ln());
-            let shift = (after - before) / (2.0 * (2.0 * peak - before - after).max(1e-9));
-            let size = self.analysis.size[axis];
-            let per_sample = (signed_bin(bin as usize, size) as f64 + shift) / size as f64;
-            per_sample.clamp(-0.5, 0.5) / self.analysis.group.step[axis] as f64
+                [before, candidate.power, after].map(|power| (power + 1e-20).ln());
+            let shift = (after - before) / (2.0 * (2.0 * peak - before - after).max(1e-6));
+            let size = analysis.size[axis];
+            let bin = signed_bin(bin as usize, size) as f64 + f64::from(shift);
+            (bin / size as f64).clamp(-0.5, 0.5)
         };
-        [
+        let per_sample = [
             along(0, candidate.x, candidate.left, candidate.right),
             along(1, candidate.y, candidate.above, candidate.below),
-        ]
-    }
-
-    /// A spectrum wraps round at the Nyquist frequency but a notch does not, so one on that edge
-    /// needs a twin on the opposite edge. On an axis, its own mirror image is that twin.
-    fn alias(&self, notch: Notch) -> Option<Notch> {
-        let [edge_x, edge_y] = self.analysis.group.step.map(|step| 0.5 / step as f64);
-        let needs_twin = |along: f64, edge: f64, across: f64| {
-            edge - along.abs() < notch.width && across.abs() > notch.width / 2.0
-        };
-        if needs_twin(notch.fx, edge_x, notch.fy) {
-            return Some(Notch { fx: -edge_x.copysign(notch.fx), ..notch });
+        ];
+        let laplacian: f64 = per_sample.iter().map(|f| 2.0 - 2.0 * (TAU * f).cos()).sum();
+        let step = analysis.group.step.map(|step| step as f64);
+        Self {
+            frequency: [0, 1].map(|axis| rounded(per_sample[axis] / step[axis])),
+            width: (skirt_width(&candidate.skirt) / step[0]).max(LEAST_WIDTH),
+            amplitude: 2.0 * candidate.power.sqrt() / unit,
+            is_seed: false,
+            prominence: (candidate.power / (candidate.surroundings + 1e-20)).sqrt(),
+            evenness: (candidate.contrast / candidate.power).sqrt() * quiet / laplacian as f32,
+            step,
+            span: [0, 1].map(|axis| analysis.extent[axis] as f64 * step[axis]),
         }
-        needs_twin(notch.fy, edge_y, notch.fx)
-            .then(|| Notch { fy: -edge_y.copysign(notch.fy), ..notch })
     }
 
-    /// In cycles across the analysed part, to `b` or to its mirror image.
-    fn distance(&self, a: [f64; 2], b: [f64; 2]) -> f64 {
-        let to = |sign: f64| {
-            let [x, y] = [0, 1].map(|axis| {
-                let per_sample = (a[axis] - sign * b[axis]) * self.analysis.group.step[axis] as f64;
-                (per_sample - per_sample.round()) * self.analysis.extent[axis] as f64
-            });
-            x.hypot(y)
-        };
-        to(1.0).min(to(-1.0))
+    pub fn radius(&self) -> f64 {
+        length(self.frequency)
     }
-}
 
-struct Track {
-    frequency: [f64; 2],
-    frames_unseen: u32,
-}
+    fn cycles_on_axes(&self) -> [f64; 2] {
+        [0, 1].map(|axis| self.frequency[axis].abs() * self.span[axis])
+    }
 
-#[derive(Default)]
-pub struct Tracker {
-    tracks: Vec<Track>,
-}
-
-impl Tracker {
-    /// Takes a frame's candidates and returns its notches, at most `widest` wide.
-    pub fn update(
-        &mut self,
-        search: &Search,
-        mut candidates: Vec<Candidate>,
-        widest: f64,
-    ) -> Vec<Notch> {
-        // A notch near zero frequency must be narrow, or it would take the picture with it.
-        let width = |[fx, fy]: [f64; 2]| rounded((fx.hypot(fy) / 4.0).max(0.001)).min(widest);
-        candidates.sort_by(|a, b| b.power.total_cmp(&a.power).then((a.x, a.y).cmp(&(b.x, b.y))));
-        self.tracks.iter_mut().for_each(|track| track.frames_unseen += 1);
-
-        let mut stronger = Vec::<([f64; 2], f32)>::new();
-        for candidate in &candidates {
-            let frequency = search.frequency(candidate).map(rounded);
-            let distance = |other: [f64; 2]| search.distance(other, frequency);
-            // A second sight of one peak, mirrored or tied, or its side lobe.
-            let explains = |(other, power): &([f64; 2], f32)| {
-                let is_side_lobe = *power > SIDE_LOBE_RATIO * candidate.power;
-                distance(*other) < if is_side_lobe { 2.0 * RING.end() } else { 1.5 }
+    /// To `other` or to its mirror image, in cycles per luma pixel and then scaled.
+    fn distance_to(&self, other: [f64; 2], scale: [f64; 2]) -> f64 {
+        let squared = |sign: f64| -> f64 {
+            let along = |axis: usize| {
+                let apart = (self.frequency[axis] - sign * other[axis]).abs() * self.step[axis];
+                let fraction = apart - f64::from(apart as u32);
+                (fraction.min(1.0 - fraction) / self.step[axis] * scale[axis]).powi(2)
             };
-            if distance([0.0; 2]) < *RING.end() || stronger.iter().any(explains) {
-                continue;
-            }
-            if stronger.len() == 4 * MAX_PEAKS {
-                break;
-            }
-            stronger.push((frequency, candidate.power));
-
-            let unseen = self.tracks.iter_mut().filter(|track| track.frames_unseen > 0);
-            let near = unseen.filter(|track| distance(track.frequency) < *RING.end());
-            match near.min_by(|a, b| distance(a.frequency).total_cmp(&distance(b.frequency))) {
-                Some(track) => {
-                    track.frames_unseen = 0;
-                    let off = |sign: f64| {
-                        (track.frequency[0] - sign * frequency[0])
-                            .hypot(track.frequency[1] - sign * frequency[1])
-                    };
-                    if off(1.0).min(off(-1.0)) > SLACK * width(frequency) {
-                        track.frequency = frequency;
-                    }
-                }
-                None if search.is_clear(candidate) => self.admit(frequency),
-                None => {}
-            }
-        }
-        self.tracks.retain(|track| track.frames_unseen <= HOLD_FRAMES);
-        let notch = |track: &Track| Notch {
-            fx: track.frequency[0],
-            fy: track.frequency[1],
-            width: width(track.frequency),
+            along(0) + along(1)
         };
-        self.tracks
-            .iter()
-            .map(notch)
-            .flat_map(|notch| [Some(notch), search.alias(notch)])
-            .flatten()
-            .collect()
+        squared(1.0).min(squared(-1.0)).sqrt()
     }
 
-    /// With no room left, a peak in sight replaces one that is only remembered.
-    fn admit(&mut self, frequency: [f64; 2]) {
-        let track = Track { frequency, frames_unseen: 0 };
-        if self.tracks.len() < MAX_PEAKS {
-            self.tracks.push(track);
-        } else if let Some(stale) = self.tracks.iter_mut().find(|track| track.frames_unseen > 1) {
-            *stale = track;
+    /// In cycles across the analysed part.
+    pub fn cycles_to(&self, other: [f64; 2]) -> f64 {
+        self.distance_to(other, self.span)
+    }
+
+    /// Whether `weaker` is a second sight of this peak, or part of its skirt, or a side lobe of the window.
+    fn explains(&self, weaker: &Self) -> bool {
+        let share = if weaker.amplitude > self.amplitude / 3.0 { 0.25 } else { 0.7 };
+        let cycles = if weaker.amplitude > self.amplitude / 25.0 { 1.5 } else { 6.0 };
+        weaker.distance_to(self.frequency, [1.0; 2]) < share * self.width
+            || weaker.cycles_to(self.frequency) < cycles
+    }
+
+    fn is_on_lattice(&self, taken: &[Self]) -> bool {
+        let stepped = |generator: &Self| {
+            [1.0, -1.0].map(|sign| {
+                let frequency =
+                    [0, 1].map(|axis| self.frequency[axis] + sign * generator.frequency[axis]);
+                Self { frequency, ..*self }
+            })
+        };
+        let mut places = taken.iter().take(GENERATORS).flat_map(stepped);
+        places.any(|place| taken.iter().any(|other| place.cycles_to(other.frequency) < 1.5))
+    }
+}
+
+/// A pattern whose strength follows the picture, as a screen's does, carries a copy of the picture's
+/// spectrum round its peak. This is where that has sunk into the background, or 0 if there is none.
+fn skirt_width(skirt: &[f32; RINGS]) -> f64 {
+    let smoothed: [f32; RINGS - 1] = std::array::from_fn(|ring| skirt[ring] + skirt[ring + 1]);
+    let background = smoothed.into_iter().fold(f32::MAX, f32::min);
+    let end = smoothed.iter().position(|power| *power <= 2.0 * background);
+    end.filter(|_| smoothed[0] > 4.0 * background).map_or(0.0, |ring| ring_radius(ring + 1).into())
+}
+
+/// What a seed must reach.
+struct Bar {
+    amplitude: f32,
+    prominence: f32,
+    evenness: f32,
+}
+
+impl Bar {
+    fn new(sensitivity: f32) -> Self {
+        Self {
+            amplitude: 1.5 * (2.0 - 4.0 * sensitivity).exp2(),
+            prominence: 7.0 * (0.9 - 1.8 * sensitivity).exp2(),
+            evenness: 0.38 * (2.0 - 2.0 * sensitivity).min(1.25),
         }
     }
+
+    /// Below 1, `peak` falls short.
+    fn share_reached(&self, peak: &Peak) -> f32 {
+        let prominence = self.prominence * if peak.radius() < COARSE { 1.5 } else { 1.0 };
+        let evenness = (peak.evenness + 1e-6) / (self.evenness + 1e-6);
+        (peak.amplitude / self.amplitude).min(peak.prominence / prominence).min(evenness)
+    }
+}
+
+/// Whether any of `candidates` could be a seed, whatever their contrast and the spots show.
+pub fn may_hold_a_seed(search: &Search, candidates: &[Candidate], sensitivity: f64) -> bool {
+    let bar = Bar::new(sensitivity as f32);
+    let least_power = (STAYING_SHARE * bar.amplitude * search.units()[0] / 2.0).powi(2);
+    let least_ratio = (STAYING_SHARE * bar.prominence).powi(2);
+    candidates.iter().any(|peak| peak.power >= least_power.max(least_ratio * peak.surroundings))
+}
+
+/// The frame's peaks, strongest first.
+pub fn measure(search: &Search, findings: &Findings) -> Vec<Peak> {
+    let spots: Vec<_> = findings.spots.chunks(SPOT_GRID * SPOT_GRID).collect();
+    let unit = match search.units() {
+        [least, full] if least == full => full,
+        [least, full] => {
+            let levels = || {
+                spots[..search.layout.intensity().len()].concat().into_iter().map(|spot| spot.level)
+            };
+            ((quantile(levels(), 0.99) - quantile(levels(), 0.01)) / 200.0).clamp(least, full)
+        }
+    };
+    let mut peaks = Vec::new();
+    for (analysis, _) in &search.analyses {
+        for component in analysis.group.components.clone() {
+            let quiet = quiet_roughness(spots[component]);
+            let own =
+                findings.candidates.iter().filter(|found| found.component == component as u32);
+            let strong = own.filter(|found| 2.0 * found.power.sqrt() >= LEAST_AMPLITUDE * unit);
+            peaks.extend(strong.map(|found| Peak::new(found, analysis, quiet, unit)));
+        }
+    }
+    peaks.retain(|peak| peak.cycles_to([0.0; 2]) >= LEAST_CYCLES);
+    // A peak on the y axis is seen twice. Rounding must not decide which comes first.
+    for peak in &mut peaks {
+        if peak.frequency[1] < 0.0 && peak.cycles_on_axes()[0] < 0.5 {
+            peak.frequency = peak.frequency.map(|f| 0.0 - f);
+        }
+    }
+    peaks.sort_by(|a, b| {
+        let by_place = || a.frequency.partial_cmp(&b.frequency).expect("frequencies are finite");
+        b.amplitude.total_cmp(&a.amplitude).then_with(by_place)
+    });
+    peaks
+}
+
+/// Blank bars round the picture do not count, since they were added after any interference.
+fn quiet_roughness(spots: &[Spot]) -> f32 {
+    let at = |column: usize, row: usize| spots[row * SPOT_GRID + column].roughness;
+    let inside = |has_detail: &dyn Fn(usize, usize) -> bool| {
+        let has_detail = |line: &usize| (0..SPOT_GRID).any(|along| has_detail(*line, along));
+        (0..SPOT_GRID).find(has_detail).unwrap_or(0)..=(0..SPOT_GRID).rfind(has_detail).unwrap_or(0)
+    };
+    let columns = inside(&|column, row| at(column, row) > 1.5);
+    let rows = inside(&|row, column| at(column, row) > 1.5);
+    quantile(rows.flat_map(|row| columns.clone().map(move |column| at(column, row))), 0.3)
+}
+
+/// A screen whose dots are many pixels wide is flat between their edges, like a chessboard. It is told by
+/// its two strongest peaks: very sharp, alike in strength, slanted different ways, and with many more cycles.
+fn are_dots(peaks: &[Peak], bar: &Bar) -> bool {
+    let mut sharp = peaks.iter().filter(|peak| peak.prominence > 6.0 * bar.prominence);
+    let Some(first) = sharp.next() else { return false };
+    let Some(second) = sharp.find(|peak| !first.explains(peak)) else { return false };
+    let is_slanted_and_fine = |peak: &Peak| {
+        let cycles = peak.cycles_on_axes();
+        cycles[0].min(cycles[1]) > 5.0 && length(cycles) > 30.0
+    };
+    let slant = |peak: &Peak| peak.frequency[0] * peak.frequency[1];
+    is_slanted_and_fine(first)
+        && is_slanted_and_fine(second)
+        && slant(first) * slant(second) < 0.0
+        && second.amplitude > peaks[0].amplitude / 3.0
+}
+
+/// Those of `peaks` that are interference. `known` tells of a peak whether it has a notch already, and
+/// if so, whether as a seed.
+pub fn choose(
+    mut peaks: Vec<Peak>,
+    sensitivity: f64,
+    known: impl Fn(&Peak) -> Option<bool>,
+) -> Vec<Peak> {
+    let mut bar = Bar::new(sensitivity as f32);
+    if are_dots(&peaks, &bar) {
+        bar.evenness = 0.0;
+    }
+    let needed = |peak: &Peak| if known(peak) == Some(true) { STAYING_SHARE } else { 1.0 };
+    for peak in &mut peaks {
+        let reached = bar.share_reached(peak);
+        peak.is_seed = reached >= 1.0 || (reached >= STAYING_SHARE && reached >= needed(peak));
+    }
+    let seeds = peaks.iter().filter(|peak| peak.is_seed);
+    let Some(leader) = seeds.max_by(|a, b| a.prominence.total_cmp(&b.prominence)).copied() else {
+        return Vec::new();
+    };
+
+    // Interference roughens the flat areas, which makes scenery look more even than it is. Scenery is
+    // mostly the coarser of the two, and often upright.
+    let is_fine = |peak: &Peak| peak.radius() > 0.45 * leader.radius();
+    let mut seeds = Vec::<Peak>::new();
+    for peak in peaks.iter_mut().filter(|peak| peak.is_seed) {
+        let (share, is_upright) =
+            (needed(peak), peak.cycles_on_axes().iter().any(|cycles| *cycles < 1.0));
+        peak.is_seed = peak.evenness >= share * 1.5 * bar.evenness * leader.evenness.min(1.0)
+            && (is_fine(peak)
+                || peak.prominence >= share * if is_upright { 6.0 } else { 2.5 } * bar.prominence);
+        if peak.is_seed
+            && seeds.len() < SEEDS_OF_A_SCREEN
+            && !seeds.iter().any(|seed| seed.explains(peak))
+        {
+            seeds.push(*peak);
+        }
+    }
+
+    let mut taken = Vec::<Peak>::new();
+    for peak in peaks.iter().filter(|peak| peak.is_seed || is_fine(peak)).take(16 * MAX_PEAKS) {
+        let is_clear = seeds.len() == SEEDS_OF_A_SCREEN
+            && peak.prominence >= PROMINENCE_IN_A_SCREEN
+            && peak.evenness >= bar.evenness;
+        if taken.len() < MAX_PEAKS
+            && !taken.iter().any(|stronger| stronger.explains(peak))
+            && (peak.is_seed || is_clear || known(peak).is_some() || peak.is_on_lattice(&taken))
+        {
+            taken.push(*peak);
+        }
+    }
+    // A pattern with a skirt has harmonics too. Round a lone sine, a ridge of the picture's can look like one.
+    if let [only] = &mut taken[..] {
+        only.width = LEAST_WIDTH;
+    }
+    taken
+}
+
+pub fn length([x, y]: [f64; 2]) -> f64 {
+    (x * x + y * y).sqrt()
 }
 
 /// To five decimals, so that the notches as printed are the notches applied.
-fn rounded(value: f64) -> f64 {
+pub fn rounded(value: f64) -> f64 {
     (value * 1e5).round() / 1e5 + 0.0
 }

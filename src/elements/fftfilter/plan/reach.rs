@@ -20,11 +20,7 @@ const NOISE_PEAK: f64 = 3.5;
 
 /// The margin in samples along `axis`, for components of `step` whose largest level is `maximum`.
 pub fn reach(response: &Response, step: [usize; 2], maximum: u32, axis: usize) -> usize {
-    // One level at 8 bits, else a thousandth; rounding takes half a level; two axes share the rest.
-    let level = 1.0 / f64::from(maximum);
-    let tolerance = (level.max(1e-3) - level / 2.0) / 2.0 / response.gain_range().abs().max(1e-6);
-    let axis = Axis { axis, step: step.map(|step| step as f64), tolerance: tolerance.min(0.01) };
-
+    let axis = Axis::new(response, step, maximum, axis);
     let band = &response.band;
     let samples = match band {
         Band::Radial { shape, remove_below, keep_below, .. } => {
@@ -48,6 +44,22 @@ pub fn reach(response: &Response, step: [usize; 2], maximum: u32, axis: usize) -
     samples.ceil().min(1e6) as usize
 }
 
+/// The same for `autonotch`, whose border must fit a tile. It leaves out the faint, long taps of notches
+/// at the Nyquist frequency, since a result with a guessed border follows no exact formula anyway.
+pub fn reach_of_found_notches(
+    response: &Response,
+    step: [usize; 2],
+    maximum: u32,
+    axis: usize,
+) -> usize {
+    const MOST: f64 = 1024.0;
+    let Band::Notches { shape, notches } = &response.band else {
+        unreachable!("only notches are found for waves");
+    };
+    Axis::new(response, step, maximum, axis).notches(*shape, notches).ceil().clamp(1.0, MOST)
+        as usize
+}
+
 struct Axis {
     axis: usize,
     step: [f64; 2],
@@ -56,6 +68,14 @@ struct Axis {
 }
 
 impl Axis {
+    fn new(response: &Response, step: [usize; 2], maximum: u32, axis: usize) -> Self {
+        // One level at 8 bits, else a thousandth; rounding takes half a level; two axes share the rest.
+        let level = 1.0 / f64::from(maximum);
+        let tolerance =
+            (level.max(1e-3) - level / 2.0) / 2.0 / response.gain_range().abs().max(1e-6);
+        Self { axis, step: step.map(|step| step as f64), tolerance: tolerance.min(0.01) }
+    }
+
     fn own_step(&self) -> f64 {
         self.step[self.axis]
     }

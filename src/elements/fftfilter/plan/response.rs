@@ -79,6 +79,14 @@ impl Band {
         }
     }
 
+    /// A band that is the same at `fx`, without the notches that do not reach that far.
+    pub fn near_column(&self, fx: f64) -> Self {
+        let Self::Notches { shape, notches } = self else { return self.clone() };
+        let reaches =
+            |notch: &&Notch| shape.low_pass(fx.abs() - notch.fx.abs(), 0.0, notch.width) > 0.0;
+        Self::Notches { shape: *shape, notches: notches.iter().filter(reaches).copied().collect() }
+    }
+
     pub fn is_real(&self) -> bool {
         match self {
             Self::Convolve(psf) | Self::Deconvolve { psf, .. } => psf.is_symmetric(),

@@ -62,8 +62,9 @@ impl Table {
                 )
             }
             _ => Self::from_columns(response, grid, |kx| {
-                let entry = |ky: isize| band.at(kx as f64 * grid.bin(0), ky as f64 * grid.bin(1));
-                grid.bins(1).map(entry).collect()
+                let fx = kx as f64 * grid.bin(0);
+                let band = band.near_column(fx);
+                grid.bins(1).map(|ky| band.at(fx, ky as f64 * grid.bin(1))).collect()
             }),
         })
     }

@@ -1,0 +1,85 @@
+// Measures and corrects what differs from one column or row to the next. src/elements/fftfilter/plan/lines.rs
+// explains both, and src/elements/fftfilter/cpu/steps.rs does the same on the CPU. blockIdx.z is the component.
+#include "tables.h"
+
+constexpr int kLines = measure_steps_x, kThreadsInLine = measure_steps_y, kPointsEach = STEP_POINTS / kThreadsInLine;
+
+DEVICE bool is_at_limit(const Clipping& clipping, float level) { return level <= clipping.low || level >= clipping.high; }
+DEVICE float magnitude(float value) { return larger(value, -value); }
+
+struct Sums {
+  float weight, value, distance;
+};
+
+// blockIdx.y is 1 for ratios.
+KERNEL(measure_steps, 80) {
+  SHARED(Sums, shared, kLines * kThreadsInLine);
+  const unsigned line = blockIdx.x * kLines + threadIdx.x, first = (line < p.count ? line : 0) * p.spacing;
+  const unsigned length = p.is_between_rows ? p.input.width : p.input.height;
+  const unsigned points = length < STEP_POINTS ? length : STEP_POINTS;
+  const Component input(p.input, blockIdx.z);
+
+  float values[kPointsEach], shares[kPointsEach];
+  with_word_type(p.input, [&](auto word) {
+    UNROLL for (int j = 0; j < kPointsEach; j++) {
+      const unsigned point = j * kThreadsInLine + threadIdx.y;
+      const unsigned along = point < points ? (2 * point + 1) * length / (2 * points) : 0;
+      const auto at = [&](unsigned across) {
+        return float(input.load(word, p.is_between_rows ? along : across, p.is_between_rows ? across : along));
+      };
+      const unsigned start = first + point % p.spacing;
+      const float from = at(start), to = at(start + p.spacing);
+      shares[j] = point < points && !(from == to && is_at_limit(p.clipping, to));
+      values[j] = blockIdx.y ? 200 * (to - from) / larger(to + from - 2 * p.clipping.low, 4.0f) : to - from;
+    }
+  });
+
+  // A sharpness of 0 weighs all points alike.
+  const auto weighed = [&](float centre, float sharpness) {
+    Sums own{}, all{1e-6f, 0, 0};
+    UNROLL for (int j = 0; j < kPointsEach; j++) {
+      const float distance = magnitude(values[j] - centre), far = distance * sharpness;
+      const float weight = shares[j] / (1 + far * far);
+      own.weight += weight, own.value += weight * values[j], own.distance += weight * distance;
+    }
+    barrier();
+    shared[threadIdx.y * kLines + threadIdx.x] = own;
+    barrier();
+    UNROLL for (int i = 0; i < kThreadsInLine; i++) {
+      const Sums& part = shared[i * kLines + threadIdx.x];
+      all.weight += part.weight, all.value += part.value, all.distance += part.distance;
+    }
+    return Sums{all.weight, all.value / all.weight, all.distance / all.weight};
+  };
+  Sums mean = weighed(0, 0);
+  const float usable = mean.weight / points;
+  float spread = weighed(mean.value, 0).distance;
+  NO_UNROLL for (int round = 0; round < STEP_ROUNDS; round++) {
+    mean = weighed(mean.value, 1 / (spread + 0.5f));
+    spread = 1.5f * mean.distance;
+  }
+  if (threadIdx.y > 0 || line >= p.count) return;
+  Step* const steps = blockIdx.y ? p.ratios : p.steps;
+  steps[blockIdx.z * p.count + line] = Step{mean.value, (spread * spread + 0.1f) / (mean.weight * usable * usable + 1e-6f)};
+}
+
+KERNEL(correct_lines, 64) {
+  const int width = p.input.width, height = p.input.height;
+  const int x = blockIdx.x * correct_lines_x + threadIdx.x, top = blockIdx.y * COPIED_ROWS;
+  if (x >= width) return;
+  const Component input(p.input, blockIdx.z), output(p.output, blockIdx.z);
+  const float column_offset = p.column_offsets[blockIdx.z * width + x];
+  with_word_type(p.input, [&](auto word) {
+    const auto at = [&](int x, int y) { return float(input.load(word, clamp(x, 0, width - 1), clamp(y, 0, height - 1))); };
+    float levels[COPIED_ROWS];
+    UNROLL for (int j = 0; j < COPIED_ROWS; j++) levels[j] = at(x, top + j);
+    UNROLL for (int j = 0; j < COPIED_ROWS; j++) {
+      const int y = top + j, row = blockIdx.z * height + clamp(y, 0, height - 1);
+      float level = levels[j];
+      if (!is_at_limit(p.clipping, level) || at(x - 1, y - 1) != level || at(x + 1, y + 1) != level) {
+        level = (level - p.black) * p.row_gains[row] + (p.black - p.row_offsets[row] - column_offset);
+      }
+      output.store(word, output.address(x, y), level, y < height);
+    }
+  });
+}

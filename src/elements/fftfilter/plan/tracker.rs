@@ -1,0 +1,142 @@
+//! Follows periodic interference from frame to frame, so that its notches neither lag nor flicker.
+
+use super::border::Wave;
+use super::flicker::Flicker;
+use super::lines::Correction;
+use super::peaks::{self, LEAST_CYCLES, MAX_PEAKS, Peak, length, rounded};
+use super::search::{Findings, Search};
+use super::{MAX_NOTCHES, Notch};
+
+pub use super::peaks::may_hold_a_seed;
+
+/// Frames for which a notch outlasts its peak.
+const HOLD_FRAMES: u32 = 12;
+/// A notch follows a seed once that is off by this share of its width, and leaks 0.3% until then.
+const SLACK: f64 = 1.0 / 16.0;
+/// A width is measured in steps of √2, and one step may be chance.
+const WIDTH_SLACK: f64 = 1.6;
+
+struct Track {
+    /// As it was when the notch last moved.
+    peak: Peak,
+    frames_unseen: u32,
+}
+
+#[derive(Default)]
+pub struct Tracker {
+    tracks: Vec<Track>,
+    had_flicker: bool,
+}
+
+/// What to do about one frame.
+pub struct Remedy {
+    pub notches: Vec<Notch>,
+    /// What those remove.
+    pub waves: Vec<Wave>,
+    /// For flicker, with its number of bands.
+    pub correction: Option<(Correction, f64)>,
+}
+
+impl Tracker {
+    /// `sensitivity` runs from 0 to 1. Without a `width`, each notch gets its peak's.
+    pub fn update(
+        &mut self,
+        search: &Search,
+        findings: &Findings,
+        sensitivity: f64,
+        width: Option<f64>,
+    ) -> Remedy {
+        let mut flicker = search
+            .rows
+            .as_ref()
+            .and_then(|rows| Flicker::find(rows, findings, sensitivity, self.had_flicker));
+        self.tracks.iter_mut().for_each(|track| track.frames_unseen += 1);
+        if may_hold_a_seed(search, &findings.candidates, sensitivity) {
+            let mut peaks = peaks::measure(search, findings);
+            if let Some(flicker) = flicker.as_ref().filter(|flicker| flicker.is_gain) {
+                peaks.retain(|peak| !flicker.explains(peak));
+            }
+            let known = |peak: &Peak| {
+                let near =
+                    self.tracks.iter().find(|track| peak.cycles_to(track.peak.frequency) < 1.5);
+                near.map(|track| track.peak.is_seed)
+            };
+            for peak in peaks::choose(peaks, sensitivity, known) {
+                self.follow(peak, width);
+            }
+        }
+        self.tracks.retain(|track| track.frames_unseen <= HOLD_FRAMES);
+        // Added bands that have a notch are left to it, so that the posted notches do the whole job.
+        flicker.take_if(|flicker| {
+            !flicker.is_gain && self.tracks.iter().any(|track| flicker.explains(&track.peak))
+        });
+        self.had_flicker = flicker.is_some();
+
+        let peaks = || self.tracks.iter().map(|track| &track.peak);
+        let twins = peaks().filter_map(|peak| twin(notch(peak, width), peak.step));
+        Remedy {
+            notches: peaks()
+                .map(|peak| notch(peak, width))
+                .chain(twins)
+                .take(MAX_NOTCHES)
+                .collect(),
+            waves: peaks()
+                .map(|peak| Wave { frequency: peak.frequency, amplitude: peak.amplitude })
+                .collect(),
+            correction: flicker.map(|flicker| (flicker.correction(search), flicker.bands)),
+        }
+    }
+
+    fn follow(&mut self, peak: Peak, width: Option<f64>) {
+        let cycles = |track: &Track| peak.cycles_to(track.peak.frequency);
+        // A weak peak that is further off is more likely another.
+        let (most_cycles, slack) =
+            if peak.is_seed { (LEAST_CYCLES, SLACK) } else { (1.5, 4.0 * SLACK) };
+        let near = self
+            .tracks
+            .iter_mut()
+            .filter(|track| track.frames_unseen > 0 && cycles(track) < most_cycles);
+        let new = Track { peak, frames_unseen: 0 };
+        if let Some(track) = near.min_by(|a, b| cycles(a).total_cmp(&cycles(b))) {
+            let off = |sign: f64| {
+                length([0, 1].map(|axis| track.peak.frequency[axis] - sign * peak.frequency[axis]))
+            };
+            let widening = peak.width / track.peak.width;
+            if off(1.0).min(off(-1.0)) > slack * notch(&peak, width).width
+                || widening.max(1.0 / widening) > WIDTH_SLACK
+            {
+                *track = new;
+            } else {
+                (track.peak.is_seed, track.frames_unseen) = (peak.is_seed, 0);
+            }
+        } else if self.tracks.len() < MAX_PEAKS {
+            self.tracks.push(new);
+        } else if let Some(stale) = self.tracks.iter_mut().find(|track| track.frames_unseen > 1) {
+            *stale = new;
+        }
+    }
+}
+
+/// A notch near zero frequency must be narrow, or it would take the picture with it.
+fn notch(peak: &Peak, width: Option<f64>) -> Notch {
+    let [fx, fy] = peak.frequency;
+    Notch {
+        fx,
+        fy,
+        width: rounded(width.unwrap_or(peak.width).min(peak.radius() / 4.0).max(0.001)),
+    }
+}
+
+/// A spectrum wraps round at the Nyquist frequency but a notch does not, so one on that edge
+/// needs a twin on the opposite edge. On an axis, its own mirror image is that twin.
+fn twin(notch: Notch, step: [f64; 2]) -> Option<Notch> {
+    let [edge_x, edge_y] = step.map(|step| 0.5 / step);
+    let needs_twin = |along: f64, edge: f64, across: f64| {
+        edge - along.abs() < notch.width && across.abs() > notch.width / 2.0
+    };
+    if needs_twin(notch.fx, edge_x, notch.fy) {
+        return Some(Notch { fx: -edge_x.copysign(notch.fx), ..notch });
+    }
+    needs_twin(notch.fy, edge_y, notch.fx)
+        .then(|| Notch { fy: -edge_y.copysign(notch.fy), ..notch })
+}
