@@ -5,6 +5,7 @@ use std::sync::Arc;
 use gstrscuda::cuda::{self, Address, Context, DeviceFrame, DeviceMemory, Gpu, GpuJob, Planes};
 use gstrscuda::elements::add::plan::{Addition, Operand};
 use gstrscuda::elements::fftfilter::plan::search::Search;
+use gstrscuda::elements::fftfilter::plan::stripes::Stripes;
 use gstrscuda::elements::fftfilter::plan::tracker::Tracker;
 use gstrscuda::elements::fftfilter::plan::{Band, Filter, Mask, Notch, Plan, Psf, Response, Slope};
 use gstrscuda::elements::{add, fftfilter};
@@ -196,12 +197,9 @@ pub fn modes(context: &Context, peers: &mut Peers) {
         bands.iter().for_each(|(name, band)| {
             compare(name, bench.time_filter(&layout, band.clone()), "cuFFT chain", cufft)
         });
-        compare(
-            "autonotch",
-            autonotch(context, &layout),
-            "notch",
-            Some(bench.time_filter(&layout, bands[4].1.clone())),
-        );
+        let notch = Some(bench.time_filter(&layout, bands[4].1.clone()));
+        compare("autonotch", autonotch(context, &layout), "notch", notch);
+        compare("destripe", destripe(context, &layout), "notch", notch);
 
         for cutoff in [0.1, 0.01, 0.002] {
             let mut engine = fftfilter::gpu::Engine::default();
@@ -259,6 +257,26 @@ fn autonotch(context: &Context, layout: &VideoLayout) -> f64 {
             current = (found.notches, Plan::new(&filter, layout, false));
         }
         engine.filter(&current.1, frame)
+    })
+}
+
+/// On noise with an offset for each column and row of a 4K frame, since clean frames need no solving.
+fn destripe(context: &Context, layout: &VideoLayout) -> f64 {
+    let (mut frames, offsets) = (noise(ROTATED_BYTES), noise(2 * layout.width));
+    let (across, down) = offsets.split_at(layout.width);
+    for (row, down) in frames.chunks_mut(layout.width).zip(down.iter().cycle()) {
+        row.iter_mut()
+            .zip(across)
+            .for_each(|(level, across)| *level = 90 + *level / 32 + across / 16 + down / 16);
+    }
+    let (mut stripes, mut engine) =
+        (Stripes::new(layout, false, false, &[0, 1]), fftfilter::gpu::Engine::default());
+    let plan = plan(layout, notches(Vec::new()));
+    Bench::filled(context, &frames).time(&layout.planes, |_, frame| {
+        let steps = engine.steps(layout, &stripes.crossings, frame)?;
+        let correction = stripes.update(&steps);
+        assert!(correction.lines[0].offsets.iter().all(|offsets| offsets[9] != 0.0));
+        engine.correct(&correction, &plan, frame)
     })
 }
 

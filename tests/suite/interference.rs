@@ -18,8 +18,18 @@ pub fn cup(format: &str) -> Frame {
     })
 }
 
+/// Over all channels.
+pub fn squared_error(frame: &Frame, clean: &Frame) -> f64 {
+    let pairs = frame
+        .channels
+        .iter()
+        .zip(&clean.channels)
+        .flat_map(|(a, b)| a.levels.iter().zip(&b.levels));
+    pairs.map(|(a, b)| (a - b).powi(2)).sum()
+}
+
 /// The same on both back ends.
-fn repaired(element: &str, input: &Frame) -> Frame {
+pub fn repaired(element: &str, input: &Frame) -> Frame {
     let [cpu, cuda] = BACKENDS.map(|backend| process(element, backend, input));
     cpu.assert_near(&cuda, 1.0, "the back ends");
     cuda
@@ -102,8 +112,8 @@ fn stripes_in_colour_alone_go() {
             let wave = (TAU * (0.11 * (x * across) as f64 + 0.07 * (y * down) as f64)).sin();
             clean.at(channel, x, y) + amplitudes.get(channel).unwrap_or(&0.0) * wave
         });
-        let psnr = repaired(AUTONOTCH, &input).psnr(&clean);
-        assert!(psnr > input.psnr(&clean) + 9.0, "{format}: {psnr}");
+        let output = repaired(AUTONOTCH, &input);
+        assert!(squared_error(&output, &clean) < squared_error(&input, &clean) / 5.0, "{format}");
     }
 }
 

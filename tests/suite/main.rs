@@ -30,6 +30,7 @@ mod nvmm_nvidia;
 mod pools;
 mod regressions;
 mod streams;
+mod stripes;
 mod support;
 mod threads;
 mod views;

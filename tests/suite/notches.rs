@@ -152,7 +152,7 @@ fn many_peaks_are_taken_and_can_be_pasted() {
             [
                 0.08 + f64::from(i % 10) * 0.04,
                 f64::from(i / 10) * 0.05 - 0.2,
-                2.0 + f64::from(i % 3),
+                1.3 + 0.2 * f64::from(i % 3),
             ]
         })
         .collect();

@@ -20,7 +20,7 @@ pub struct BandMaker {
 }
 
 impl BandMaker {
-    /// For `autonotch`, the band has no notches yet.
+    /// Where the band depends on the frames, it passes everything for now.
     pub fn make(&mut self, settings: &Settings) -> Result<Band, Failure> {
         settings.check_choices()?;
         let shape = match settings.shape {
@@ -44,7 +44,7 @@ impl BandMaker {
             }
             Mode::Bandpass | Mode::Bandstop => radial(Some(low), Some(high)),
             Mode::Notch => Band::Notches { shape, notches: notches(settings)? },
-            Mode::Autonotch => Band::Notches { shape, notches: Vec::new() },
+            Mode::Autonotch | Mode::Destripe => Band::Notches { shape, notches: Vec::new() },
             Mode::Mask => Band::Mask(cached(&mut self.mask, &settings.mask_location, mask)?),
             Mode::Convolve => {
                 Band::Convolve(cached(&mut self.psf, &(settings.psf.clone(), false), psf)?)

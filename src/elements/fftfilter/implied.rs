@@ -15,6 +15,7 @@ const MODES: Uses<Mode> = &[
     ("notches", &[Notch]),
     ("mask-location", &[Mask]),
     ("sensitivity", &[Autonotch]),
+    ("stripes", &[Destripe]),
     ("balance", &[Deconvolve]),
     ("notch-width", &[Notch, Autonotch]),
     ("cutoff-high", &[Bandpass, Bandstop]),

@@ -2,8 +2,10 @@
 
 mod band;
 pub mod cpu;
+mod engines;
 pub mod gpu;
 mod implied;
+mod learning;
 mod operation;
 pub mod plan;
 mod settings;

@@ -1,15 +1,12 @@
 //! Turns `cudafftfilter`'s settings into a plan, and runs that on each frame.
 
-use gst::prelude::*;
-
 use super::band::BandMaker;
-use super::plan::search::Search;
-use super::plan::tracker::{Remedy, Tracker};
+use super::engines::Engines;
+use super::learning::{Learner, Look};
 use super::plan::view::Drawing;
-use super::plan::{Band, Filter, Notch, Plan, Response};
-use super::settings::{Mode, Settings, View};
-use super::{cpu, gpu};
-use crate::base::{Job, Operation, Samples, Setup};
+use super::plan::{Filter, Plan, Response};
+use super::settings::{Settings, View};
+use crate::base::{Job, Operation, Setup};
 use crate::layout::Layout;
 use crate::{Failure, cuda, kernels};
 
@@ -17,9 +14,8 @@ use crate::{Failure, cuda, kernels};
 struct Applied {
     settings: Settings,
     filter: Filter,
-    /// Whether `search` and `task` are for interlaced frames.
+    /// Whether `task` is for interlaced frames.
     is_interlaced: bool,
-    search: Option<Search>,
     task: Option<Task>,
 }
 
@@ -32,15 +28,10 @@ enum Task {
 pub struct FftFilter {
     applied: Option<Applied>,
     bands: BandMaker,
-    tracker: Tracker,
-    /// The notches in the last element message.
-    posted: Vec<Notch>,
-    /// Whether the log last told of flicker.
-    has_flicker: bool,
+    learner: Learner,
     /// The methods that the log last named.
     logged: String,
-    cpu: cpu::Engine,
-    gpu: gpu::Engine,
+    engines: Engines,
 }
 
 impl Operation for FftFilter {
@@ -54,16 +45,12 @@ impl Operation for FftFilter {
         let Settings { pass_gain, stop_gain, keep_mean, offset, luma_only, .. } = *settings;
         let response = Response { band: self.bands.make(settings)?, pass_gain, stop_gain };
         let filter = Filter { response, keep_mean, offset, luma_only, waves: Vec::new() };
-        if settings.mode != Mode::Autonotch {
-            self.tracker = Tracker::default();
+        let subject = |settings: &Settings| (settings.mode, settings.psf.kind, settings.luma_only);
+        if self.applied.as_ref().is_some_and(|last| subject(&last.settings) != subject(settings)) {
+            self.learner.forget();
         }
-        self.applied = Some(Applied {
-            settings: settings.clone(),
-            filter,
-            is_interlaced: false,
-            search: None,
-            task: None,
-        });
+        self.applied =
+            Some(Applied { settings: settings.clone(), filter, is_interlaced: false, task: None });
         Ok(())
     }
 
@@ -72,40 +59,14 @@ impl Operation for FftFilter {
         else {
             unreachable!("only video is negotiated, and `configure` comes first");
         };
-        let Applied { settings, filter, is_interlaced: was_interlaced, search, task } = applied;
-        let is_interlaced = facts.is_interlaced;
-        if std::mem::replace(was_interlaced, is_interlaced) != is_interlaced {
-            (*search, *task) = (None, None);
-        }
-
-        let mut correction = None;
-        if let (Mode::Autonotch, Band::Notches { notches, .. }) =
-            (settings.mode, &mut filter.response.band)
+        let Applied { settings, filter, is_interlaced: was_interlaced, task } = applied;
+        let (is_interlaced, engines) = (facts.is_interlaced, &mut self.engines);
+        let look = Look { settings, layout, is_interlaced, engines, samples: &mut samples, report };
+        let lesson = self.learner.learn(look, filter)?;
+        if std::mem::replace(was_interlaced, is_interlaced) != is_interlaced
+            || lesson.has_changed_filter
         {
-            let search = search
-                .get_or_insert_with(|| Search::new(layout, is_interlaced, settings.luma_only));
-            let findings = match &mut samples {
-                Samples::Cpu(inputs, _) => {
-                    self.cpu.search(search, settings.sensitivity, &inputs.current[0])
-                }
-                Samples::Gpu(job) => self.gpu.search(search, job)?,
-            };
-            let width = settings.given.contains("notch-width").then_some(settings.notch_width);
-            let Remedy { notches: found, waves, correction: flicker } =
-                self.tracker.update(search, &findings, settings.sensitivity, width);
-            if found != self.posted {
-                report.post(peaks_message(&found));
-                self.posted.clone_from(&found);
-            }
-            if found != *notches {
-                (*notches, filter.waves, *task) = (found, waves, None);
-            }
-            if let (false, Some((_, bands))) =
-                (std::mem::replace(&mut self.has_flicker, flicker.is_some()), &flicker)
-            {
-                report.log(format_args!("Removing {bands:.1} bands of flicker"));
-            }
-            correction = flicker.map(|(correction, _)| correction);
+            *task = None;
         }
 
         let task = task.get_or_insert_with(|| match settings.view {
@@ -125,37 +86,14 @@ impl Operation for FftFilter {
                 Task::Draw(Drawing::response(layout, &filter.response, filter.luma_only).into())
             }
         });
-        match (task, samples) {
-            (Task::Filter(plan), Samples::Cpu(inputs, output)) => match &correction {
-                Some(correction) => self.cpu.correct(correction, plan, &inputs.current[0], output),
-                None => self.cpu.filter(plan, &inputs.current[0], output),
-            },
-            (Task::Filter(plan), Samples::Gpu(job)) => match &correction {
-                Some(correction) => self.gpu.correct(correction, plan, job)?,
-                None => self.gpu.filter(plan, job)?,
-            },
-            (Task::Draw(drawing), Samples::Cpu(inputs, output)) => {
-                self.cpu.draw(drawing, &inputs.current[0], output)
-            }
-            (Task::Draw(drawing), Samples::Gpu(job)) => self.gpu.draw(drawing, job)?,
+        match task {
+            Task::Filter(plan) => engines.filter(lesson.correction.as_ref(), plan, samples)?,
+            Task::Draw(drawing) => engines.draw(drawing, samples)?,
         }
         Ok(())
     }
 
     fn reset(&mut self) {
-        self.tracker = Tracker::default();
+        self.learner.forget();
     }
-}
-
-/// `notches` is the property's value; `text` is the same for a command line.
-fn peaks_message(notches: &[Notch]) -> gst::Structure {
-    let entries = notches
-        .iter()
-        .map(|notch| gst::Array::new([notch.fx, notch.fy, notch.width]).to_send_value());
-    let text: Vec<_> =
-        notches.iter().map(|Notch { fx, fy, width }| format!("<{fx},{fy},{width}>")).collect();
-    gst::Structure::builder("cudafftfilter-peaks")
-        .field("notches", gst::Array::from_values(entries))
-        .field("text", format!("<{}>", text.join(",")))
-        .build()
 }

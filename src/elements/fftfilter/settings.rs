@@ -33,6 +33,23 @@ pub enum Mode {
     Convolve,
     #[enum_value(name = "Undo blur by the point-spread function", nick = "deconvolve")]
     Deconvolve,
+    #[enum_value(
+        name = "Remove offsets that differ from one column or row to the next",
+        nick = "destripe"
+    )]
+    Destripe,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, glib::Enum)]
+#[enum_type(name = "GstRsCudaFftFilterStripes")]
+pub enum Direction {
+    #[default]
+    #[enum_value(name = "Vertical and horizontal stripes", nick = "both")]
+    Both,
+    #[enum_value(name = "Vertical stripes", nick = "columns")]
+    Columns,
+    #[enum_value(name = "Horizontal stripes", nick = "rows")]
+    Rows,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, glib::Enum)]
@@ -97,6 +114,7 @@ pub struct Settings {
     pub notches: List,
     pub notch_width: f64,
     pub sensitivity: f64,
+    pub stripes: Direction,
     pub psf: PsfSettings,
     pub mask_location: Text,
     pub balance: f64,
@@ -121,6 +139,7 @@ impl Default for Settings {
             notches: List::default(),
             notch_width: 0.01,
             sensitivity: 0.5,
+            stripes: Direction::default(),
             psf: PsfSettings {
                 kind: PsfKind::default(),
                 size: 2.0,
@@ -172,6 +191,7 @@ impl base::Settings for Settings {
             list("notches", "Notches", "For mode=notch, up to 256 frequencies as \"<<fx,fy>,<fx,fy,width>>\", in cycles per luma pixel from -0.5 to 0.5, x to the right and y down. Each also removes (-fx,-fy)"),
             number("notch-width", "Notch width", "The distance from a notch's centre at which the gain is one half, in cycles per luma pixel; for notches that give none. Unset, autonotch measures each peak's own", FREQUENCIES, default.notch_width),
             number("sensitivity", "Sensitivity", "How readily autonotch takes a peak for interference. Raise it for faint stripes; lower it if scenery is being removed", 0.0..=1.0, default.sensitivity),
+            choice::<Direction>("stripes", "Stripes", "Which stripes mode=destripe removes"),
             choice::<PsfKind>("psf", "Point-spread function", "The blur for convolve and deconvolve. Unset, psf-angle means motion and psf-location means image"),
             number("psf-size", "PSF size", "Sigma (at most 31), diameter or length, in luma pixels", 0.1..=MAX_PSF_SIDE as f64, default.psf.size),
             number("psf-angle", "PSF angle", "Direction of psf=motion, in degrees anticlockwise from horizontal", -360.0..=360.0, default.psf.angle),
@@ -197,6 +217,7 @@ impl base::Settings for Settings {
             "notches" => self.notches = List::from_value(value),
             "notch-width" => self.notch_width = get(value),
             "sensitivity" => self.sensitivity = get(value),
+            "stripes" => self.stripes = get(value),
             "psf" => self.psf.kind = get(value),
             "psf-size" => self.psf.size = get(value),
             "psf-angle" => self.psf.angle = get(value),
@@ -224,6 +245,7 @@ impl base::Settings for Settings {
             "notches" => self.notches.to_value(),
             "notch-width" => self.notch_width.to_value(),
             "sensitivity" => self.sensitivity.to_value(),
+            "stripes" => self.stripes.to_value(),
             "psf" => self.psf.kind.to_value(),
             "psf-size" => self.psf.size.to_value(),
             "psf-angle" => self.psf.angle.to_value(),
@@ -248,6 +270,6 @@ impl Negotiation for Settings {
     }
 
     fn remembers(&self) -> bool {
-        self.mode == Mode::Autonotch
+        matches!(self.mode, Mode::Autonotch | Mode::Destripe)
     }
 }

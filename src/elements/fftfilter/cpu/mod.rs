@@ -14,14 +14,14 @@ use fft_plans::SinglePlanner;
 
 use self::lines::{Transforms, Workspace};
 use self::samples::{Reader, Writer};
-use crate::elements::fftfilter::plan::lines::Correction;
+use crate::elements::fftfilter::plan::lines::{Correction, Crossing};
 use crate::elements::fftfilter::plan::search::{Findings, Search};
 use crate::elements::fftfilter::plan::table::{Grid, Table};
 use crate::elements::fftfilter::plan::tracker::may_hold_a_seed;
 use crate::elements::fftfilter::plan::view::{Drawing, Subject};
 use crate::elements::fftfilter::plan::{Method, Plan, Response};
 use crate::kernels::common::MOST_COMPONENTS;
-use crate::kernels::fftfilter::{MOST_SPOTS, SPOT_GRID, Spot};
+use crate::kernels::fftfilter::{MOST_SPOTS, SPOT_GRID, Spot, Step};
 use crate::layout::{HostInput, HostOutput, Plane, VideoLayout};
 use crate::workers;
 
@@ -154,6 +154,17 @@ impl Engine {
             }
             findings
         })
+    }
+
+    /// By crossing, component and line.
+    pub fn steps(
+        &mut self,
+        layout: &VideoLayout,
+        crossings: &[Crossing],
+        input: &HostInput,
+    ) -> Vec<Step> {
+        let measure = |crossing| steps::measure(layout, crossing, false, input);
+        workers::COMPUTE.run(|| crossings.iter().flat_map(measure).collect())
     }
 
     pub fn draw(&mut self, drawing: &Drawing, input: &HostInput, output: &mut HostOutput) {

@@ -9,13 +9,13 @@ mod spectrum;
 mod tiles;
 
 use self::response::ResponseTable;
-use super::plan::lines::Correction;
+use super::plan::lines::{Correction, Crossing};
 use super::plan::search::{Findings, Search};
 use super::plan::view::{Drawing, Subject};
 use super::plan::{Method, Pass, Plan};
 use crate::cuda::{Address, DeviceMemory, GpuJob, Queue, Result};
 use crate::kernels::common::{Complex, Components};
-use crate::kernels::fftfilter::{Level, SUMMED_ROWS, SumParams, Table, sum_samples};
+use crate::kernels::fftfilter::{Level, SUMMED_ROWS, Step, SumParams, Table, sum_samples};
 use crate::layout::{Plane, Stack, VideoLayout};
 
 const COMPLEX_BYTES: usize = size_of::<Complex>();
@@ -156,6 +156,29 @@ impl Engine {
     pub fn search(&mut self, search: &Search, job: &mut GpuJob) -> Result<Findings> {
         check(&search.layout, job);
         self.searcher.search(search, job, &mut self.scratch)
+    }
+
+    /// By crossing, component and line.
+    pub fn steps(
+        &mut self,
+        layout: &VideoLayout,
+        crossings: &[Crossing],
+        job: &mut GpuJob,
+    ) -> Result<Vec<Step>> {
+        check(layout, job);
+        job.upload_all()?;
+        let count = |crossing: &Crossing| crossing.count() * crossing.group.components.len();
+        let total: usize = crossings.iter().map(count).sum();
+        if total == 0 {
+            return Ok(Vec::new());
+        }
+        let mut next = self.scratch.reserve(&job.queue, total * size_of::<Step>())?;
+        for crossing in crossings {
+            // SAFETY: `check` compared the input with the layout, and the scratch holds every crossing's steps.
+            unsafe { lines::queue_steps(job, layout, crossing, next, None) }?;
+            next += (count(crossing) * size_of::<Step>()) as Address;
+        }
+        self.scratch.download(&job.queue, 0, total)
     }
 
     pub fn draw(&mut self, drawing: &Drawing, job: &mut GpuJob) -> Result<()> {

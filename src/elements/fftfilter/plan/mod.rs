@@ -19,6 +19,7 @@ mod psf;
 mod reach;
 mod response;
 pub mod search;
+pub mod stripes;
 pub mod table;
 mod tiling;
 pub mod tracker;

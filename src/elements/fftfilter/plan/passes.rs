@@ -179,7 +179,7 @@ impl Plan {
 impl std::fmt::Display for Plan {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         if self.passes.is_empty() {
-            return f.write_str("nothing");
+            return f.write_str("with no transform");
         }
         for (index, Pass { group, method, .. }) in self.passes.iter().enumerate() {
             write!(f, "{}{}x{} ", if index == 0 { "" } else { "; " }, group.width, group.height)?;

@@ -23,8 +23,8 @@ const LEAST_WIDTH: f64 = 0.01;
 pub const LEAST_CYCLES: f64 = 6.5;
 /// Below this frequency scenery makes higher peaks, so a seed must stand half as high again.
 const COARSE: f64 = 0.06;
-/// This many seeds are a screen, whose every clear peak is taken.
-const SEEDS_OF_A_SCREEN: usize = 4;
+/// This many slanted seeds are a screen, whose every clear peak is taken.
+const SEEDS_OF_A_SCREEN: usize = 3;
 const PROMINENCE_IN_A_SCREEN: f32 = 4.5;
 /// The strongest peaks, whose steps span the lattice.
 const GENERATORS: usize = 8;
@@ -213,20 +213,17 @@ fn quiet_roughness(spots: &[Spot]) -> f32 {
 }
 
 /// A screen whose dots are many pixels wide is flat between their edges, like a chessboard. It is told by
-/// its two strongest peaks: very sharp, alike in strength, slanted different ways, and with many more cycles.
+/// its strongest peaks, which are very sharp, slant both ways, and have many more cycles.
 fn are_dots(peaks: &[Peak], bar: &Bar) -> bool {
-    let mut sharp = peaks.iter().filter(|peak| peak.prominence > 6.0 * bar.prominence);
-    let Some(first) = sharp.next() else { return false };
-    let Some(second) = sharp.find(|peak| !first.explains(peak)) else { return false };
-    let is_slanted_and_fine = |peak: &Peak| {
+    let strongest = || peaks.iter().take_while(|peak| peak.amplitude > peaks[0].amplitude / 2.0);
+    let slants = |peak: &Peak, sign: f64| {
         let cycles = peak.cycles_on_axes();
-        cycles[0].min(cycles[1]) > 5.0 && length(cycles) > 30.0
+        peak.prominence > 6.0 * bar.prominence
+            && cycles[0].min(cycles[1]) > 5.0
+            && length(cycles) > 30.0
+            && sign * peak.frequency[0] * peak.frequency[1] > 0.0
     };
-    let slant = |peak: &Peak| peak.frequency[0] * peak.frequency[1];
-    is_slanted_and_fine(first)
-        && is_slanted_and_fine(second)
-        && slant(first) * slant(second) < 0.0
-        && second.amplitude > peaks[0].amplitude / 3.0
+    [1.0, -1.0].iter().all(|sign| strongest().any(|peak| slants(peak, *sign)))
 }
 
 /// Those of `peaks` that are interference. `known` tells of a peak whether it has a notch already, and
@@ -256,11 +253,17 @@ pub fn choose(
     let mut seeds = Vec::<Peak>::new();
     for peak in peaks.iter_mut().filter(|peak| peak.is_seed) {
         let (share, is_upright) =
-            (needed(peak), peak.cycles_on_axes().iter().any(|cycles| *cycles < 1.0));
+            (needed(peak), peak.cycles_on_axes().iter().any(|cycles| *cycles < 1.5));
+        let suspicion = match (is_upright, peak.radius() < COARSE) {
+            _ if is_fine(peak) => 0.0,
+            (true, true) => 6.0,
+            (false, false) => 0.0,
+            _ => 2.2,
+        };
         peak.is_seed = peak.evenness >= share * 1.5 * bar.evenness * leader.evenness.min(1.0)
-            && (is_fine(peak)
-                || peak.prominence >= share * if is_upright { 6.0 } else { 2.5 } * bar.prominence);
+            && peak.prominence >= share * suspicion * bar.prominence;
         if peak.is_seed
+            && !is_upright
             && seeds.len() < SEEDS_OF_A_SCREEN
             && !seeds.iter().any(|seed| seed.explains(peak))
         {

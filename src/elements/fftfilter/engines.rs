@@ -1,0 +1,70 @@
+//! Hands each piece of work to the back end that holds the frame.
+
+use super::plan::Plan;
+use super::plan::lines::{Correction, Crossing};
+use super::plan::search::{Findings, Search};
+use super::plan::view::Drawing;
+use super::{cpu, gpu};
+use crate::base::Samples;
+use crate::cuda::Result;
+use crate::kernels::fftfilter::Step;
+use crate::layout::VideoLayout;
+
+#[derive(Default)]
+pub struct Engines {
+    cpu: cpu::Engine,
+    gpu: gpu::Engine,
+}
+
+impl Engines {
+    pub fn filter(
+        &mut self,
+        correction: Option<&Correction>,
+        plan: &Plan,
+        samples: Samples,
+    ) -> Result<()> {
+        match (samples, correction) {
+            (Samples::Cpu(inputs, output), None) => {
+                self.cpu.filter(plan, &inputs.current[0], output)
+            }
+            (Samples::Cpu(inputs, output), Some(lines)) => {
+                self.cpu.correct(lines, plan, &inputs.current[0], output)
+            }
+            (Samples::Gpu(job), None) => self.gpu.filter(plan, job)?,
+            (Samples::Gpu(job), Some(lines)) => self.gpu.correct(lines, plan, job)?,
+        }
+        Ok(())
+    }
+
+    pub fn draw(&mut self, drawing: &Drawing, samples: Samples) -> Result<()> {
+        match samples {
+            Samples::Cpu(inputs, output) => self.cpu.draw(drawing, &inputs.current[0], output),
+            Samples::Gpu(job) => self.gpu.draw(drawing, job)?,
+        }
+        Ok(())
+    }
+
+    pub fn search(
+        &mut self,
+        search: &Search,
+        sensitivity: f64,
+        samples: &mut Samples,
+    ) -> Result<Findings> {
+        match samples {
+            Samples::Cpu(inputs, _) => Ok(self.cpu.search(search, sensitivity, &inputs.current[0])),
+            Samples::Gpu(job) => self.gpu.search(search, job),
+        }
+    }
+
+    pub fn steps(
+        &mut self,
+        layout: &VideoLayout,
+        crossings: &[Crossing],
+        samples: &mut Samples,
+    ) -> Result<Vec<Step>> {
+        match samples {
+            Samples::Cpu(inputs, _) => Ok(self.cpu.steps(layout, crossings, &inputs.current[0])),
+            Samples::Gpu(job) => self.gpu.steps(layout, crossings, job),
+        }
+    }
+}

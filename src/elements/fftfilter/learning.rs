@@ -1,0 +1,127 @@
+//! The modes that look at each frame before they filter it, and what they keep and post.
+
+use gst::prelude::*;
+
+use super::engines::Engines;
+use super::plan::lines::Correction;
+use super::plan::search::Search;
+use super::plan::stripes::Stripes;
+use super::plan::tracker::Tracker;
+use super::plan::{Band, Filter, Notch};
+use super::settings::{Direction, Mode, Settings};
+use crate::base::{Report, Samples};
+use crate::cuda::Result;
+use crate::layout::VideoLayout;
+
+/// One frame, and the means to measure it.
+pub struct Look<'a, 'b, 'c> {
+    pub settings: &'a Settings,
+    pub layout: &'a VideoLayout,
+    pub is_interlaced: bool,
+    pub engines: &'a mut Engines,
+    pub samples: &'a mut Samples<'b, 'c>,
+    pub report: &'a Report<'a>,
+}
+
+#[derive(Default)]
+pub struct Lesson {
+    pub has_changed_filter: bool,
+    /// For this frame alone.
+    pub correction: Option<Correction>,
+}
+
+#[derive(Default)]
+pub struct Learner {
+    /// The layout that `memory` is for, and whether interlaced.
+    frames: Option<(VideoLayout, bool)>,
+    memory: Memory,
+    /// The notches in the last element message.
+    posted_notches: Vec<Notch>,
+}
+
+#[derive(Default)]
+struct Memory {
+    search: Option<Search>,
+    tracker: Tracker,
+    has_flicker: bool,
+    stripes: Option<(Direction, Stripes)>,
+}
+
+impl Learner {
+    pub fn forget(&mut self) {
+        self.memory = Memory::default();
+    }
+
+    pub fn learn(&mut self, look: Look, filter: &mut Filter) -> Result<Lesson> {
+        if self.frames.as_ref().is_none_or(|(layout, is_interlaced)| {
+            (layout, *is_interlaced) != (look.layout, look.is_interlaced)
+        }) {
+            self.frames = Some((look.layout.clone(), look.is_interlaced));
+            // Notches are in cycles per luma pixel, and hold for any frames.
+            self.memory =
+                Memory { tracker: std::mem::take(&mut self.memory.tracker), ..Memory::default() };
+        }
+        match look.settings.mode {
+            Mode::Autonotch => self.learn_interference(look, filter),
+            Mode::Destripe => self.learn_stripes(look),
+            _ => Ok(Lesson::default()),
+        }
+    }
+
+    fn learn_interference(&mut self, look: Look, filter: &mut Filter) -> Result<Lesson> {
+        let (Memory { search, tracker, has_flicker, .. }, settings) =
+            (&mut self.memory, look.settings);
+        let search = search.get_or_insert_with(|| {
+            Search::new(look.layout, look.is_interlaced, settings.luma_only)
+        });
+        let findings = look.engines.search(search, settings.sensitivity, look.samples)?;
+        let width = settings.given.contains("notch-width").then_some(settings.notch_width);
+        let remedy = tracker.update(search, &findings, settings.sensitivity, width);
+
+        if remedy.notches != self.posted_notches {
+            look.report.post(peaks_message(&remedy.notches));
+            self.posted_notches.clone_from(&remedy.notches);
+        }
+        let (correction, bands) = remedy.correction.unzip();
+        if let (false, Some(bands)) = (std::mem::replace(has_flicker, bands.is_some()), bands) {
+            look.report.log(format_args!("Removing {bands:.1} bands of flicker"));
+        }
+        let Band::Notches { notches, .. } = &mut filter.response.band else {
+            unreachable!("autonotch's band is made of notches");
+        };
+        let has_changed_filter = remedy.notches != *notches;
+        (*notches, filter.waves) = (remedy.notches, remedy.waves);
+        Ok(Lesson { has_changed_filter, correction })
+    }
+
+    fn learn_stripes(&mut self, look: Look) -> Result<Lesson> {
+        let direction = look.settings.stripes;
+        self.memory.stripes.take_if(|(known, _)| *known != direction);
+        let (_, stripes) = self.memory.stripes.get_or_insert_with(|| {
+            let axes: &[usize] = match direction {
+                Direction::Both => &[0, 1],
+                Direction::Columns => &[0],
+                Direction::Rows => &[1],
+            };
+            (
+                direction,
+                Stripes::new(look.layout, look.is_interlaced, look.settings.luma_only, axes),
+            )
+        });
+        let steps = look.engines.steps(look.layout, &stripes.crossings, look.samples)?;
+        Ok(Lesson { has_changed_filter: false, correction: Some(stripes.update(&steps)) })
+    }
+}
+
+/// `notches` is the property's value; `text` is the same for a command line.
+fn peaks_message(notches: &[Notch]) -> gst::Structure {
+    let entries = notches
+        .iter()
+        .map(|notch| gst::Array::new([notch.fx, notch.fy, notch.width]).to_send_value());
+    let text: Vec<_> =
+        notches.iter().map(|Notch { fx, fy, width }| format!("<{fx},{fy},{width}>")).collect();
+    gst::Structure::builder("cudafftfilter-peaks")
+        .field("notches", gst::Array::from_values(entries))
+        .field("text", format!("<{}>", text.join(",")))
+        .build()
+}

@@ -1,0 +1,143 @@
+//! `destripe`: works out each column's and row's offset from the steps between them.
+//!
+//! Adding the steps up would add up their errors too, and take the picture's shading away. But a sensor's
+//! offsets are independent of each other and about as large everywhere, so the likeliest ones are those that
+//! match the steps while staying small: least squares, with one equation for each step and one for each
+//! offset. How large they are is measured too, and is zero for a clean picture. A step far larger than that
+//! is a pole or a horizon, and is not matched.
+//!
+//! On video the steps are averaged over time, as far as they stay the same. So a fixed pattern settles, and
+//! row noise that is new in each frame is taken from that frame alone.
+
+use super::lines::{Correction, Crossing};
+use super::{Group, quantile};
+use crate::kernels::fftfilter::Step;
+use crate::layout::VideoLayout;
+
+/// Neighbouring points of a line show the same scenery, so a step errs this much more than its variance says.
+const DEPENDENCE: f32 = 8.0;
+/// The variance that the picture's shading gives a step: in square levels, and as a share of the offsets'.
+const SHADING: f32 = 0.05;
+const SHADING_SHARE: f32 = 0.01;
+/// Standard deviations beyond which a step is more and more likely to be scenery.
+const OUTLIER: f32 = 3.3;
+const AVERAGED_FRAMES: f32 = 32.0;
+/// Fewer steps do not tell stripes from scenery.
+const LEAST_STEPS: usize = 15;
+
+pub struct Stripes {
+    layout: VideoLayout,
+    pub crossings: Vec<Crossing>,
+    is_interlaced: bool,
+    luma_only: bool,
+    /// For each crossing and component.
+    averages: Vec<Average>,
+}
+
+impl Stripes {
+    /// `axes` has 0 for columns and 1 for rows.
+    pub fn new(layout: &VideoLayout, is_interlaced: bool, luma_only: bool, axes: &[usize]) -> Self {
+        let groups = Group::all(layout, is_interlaced, luma_only);
+        let crossings: Vec<_> = groups
+            .iter()
+            .flat_map(|group| axes.iter().map(|axis| Crossing::new(layout, group.clone(), *axis)))
+            .filter(|crossing| {
+                crossing.count() >= LEAST_STEPS
+                    && crossing.group.width.min(crossing.group.height) >= 8
+            })
+            .collect();
+        let components = crossings.iter().flat_map(|crossing| crossing.group.components.clone());
+        let averages = components.map(|_| Average::default()).collect();
+        Self { layout: layout.clone(), crossings, is_interlaced, luma_only, averages }
+    }
+
+    /// `steps` are a frame's, by crossing, component and line.
+    pub fn update(&mut self, mut steps: &[Step]) -> Correction {
+        let mut correction = Correction::new(&self.layout, self.is_interlaced, self.luma_only);
+        let mut averages = self.averages.iter_mut();
+        for crossing in &self.crossings {
+            let lines = correction.lines.iter_mut().find(|lines| lines.group == crossing.group);
+            let offsets = &mut lines.expect("both have the same groups").offsets[crossing.axis];
+            for (offsets, average) in offsets.chunks_mut(crossing.count() + 1).zip(&mut averages) {
+                average
+                    .add(steps.split_off(..crossing.count()).expect("each crossing was measured"));
+                average.solve(offsets);
+            }
+        }
+        correction
+    }
+}
+
+#[derive(Default)]
+struct Average {
+    frames: f32,
+    /// Of the offsets.
+    variance: f32,
+    sizes: Vec<f32>,
+    /// The reciprocal of each size's variance in one frame.
+    weights: Vec<f32>,
+}
+
+impl Average {
+    fn add(&mut self, steps: &[Step]) {
+        self.sizes.resize(steps.len(), 0.0);
+        self.weights.resize(steps.len(), 0.0);
+        let variance = offset_variance(steps.len(), |line| steps[line]);
+        let changing = offset_variance(steps.len(), |line| Step {
+            size: steps[line].size - self.sizes[line],
+            variance: 2.0 * steps[line].variance,
+        });
+        self.frames = AVERAGED_FRAMES.min(self.frames + 1.0);
+        let share =
+            (changing / (changing + SHADING + SHADING_SHARE * variance)).max(1.0 / self.frames);
+        self.variance += share * (variance - self.variance);
+
+        let shading = SHADING + SHADING_SHARE * variance;
+        for ((step, size), weight) in steps.iter().zip(&mut self.sizes).zip(&mut self.weights) {
+            let error = DEPENDENCE * step.variance + shading;
+            let usual = OUTLIER * OUTLIER * (2.0 * variance + error);
+            let excess = (step.size * step.size / usual - 1.0).clamp(0.0, 1e3);
+            let own = share / (error + 30.0 * (variance + shading) * excess * excess);
+            *weight = (1.0 - share) * *weight + own;
+            *size += own / *weight * (step.size - *size);
+        }
+    }
+
+    /// The equations are tridiagonal: one sweep eliminates, and one back substitutes.
+    fn solve(&self, offsets: &mut [f32]) {
+        if self.variance == 0.0 {
+            return;
+        }
+        // What the lines so far say about this one: `pull / firmness`, and how firmly.
+        let (mut firmness, mut pull) = (1.0, 0.0);
+        let mut couplings = vec![0.0; self.sizes.len()];
+        let steps = self.sizes.iter().zip(&self.weights);
+        for (((size, weight), offset), coupling) in steps.zip(&mut *offsets).zip(&mut couplings) {
+            let weight = weight * self.variance;
+            let scale = 1.0 / (firmness + weight);
+            (*offset, *coupling) = ((pull - weight * size) * scale, weight * scale);
+            (firmness, pull) = (1.0 + *coupling * firmness, *coupling * (pull + firmness * size));
+        }
+        let (last, others) =
+            offsets.split_last_mut().expect("there is a line more than there are steps");
+        *last = pull / firmness;
+        let mut next = *last;
+        for (offset, coupling) in others.iter_mut().zip(couplings).rev() {
+            *offset += coupling * next;
+            next = *offset;
+        }
+    }
+}
+
+/// From the change between one step and the next, which shading lacks. Independent offsets give it six
+/// times their variance. The median leaves out scenery, and a few hundred samples are enough.
+fn offset_variance(count: usize, step: impl Fn(usize) -> Step) -> f32 {
+    /// Of the square of a normal variable whose variance is 1.
+    const MEDIAN_SQUARE: f32 = 0.455;
+    let beyond_error = |line: usize| {
+        let (a, b) = (step(line), step(line + 1));
+        (a.size - b.size).powi(2) / MEDIAN_SQUARE - DEPENDENCE * (a.variance + b.variance)
+    };
+    let samples = (0..count - 1).step_by((count / 256) | 1).map(beyond_error);
+    (quantile(samples, 0.5) / 6.0 - SHADING / 2.0).max(0.0)
+}
