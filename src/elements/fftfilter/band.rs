@@ -44,7 +44,9 @@ impl BandMaker {
             }
             Mode::Bandpass | Mode::Bandstop => radial(Some(low), Some(high)),
             Mode::Notch => Band::Notches { shape, notches: notches(settings)? },
-            Mode::Autonotch | Mode::Destripe => Band::Notches { shape, notches: Vec::new() },
+            Mode::Autonotch => Band::Notches { shape, notches: Vec::new() },
+            Mode::Destripe => Band::everything(),
+            Mode::Deconvolve if settings.finds_blur() => Band::everything(),
             Mode::Mask => Band::Mask(cached(&mut self.mask, &settings.mask_location, mask)?),
             Mode::Convolve => {
                 Band::Convolve(cached(&mut self.psf, &(settings.psf.clone(), false), psf)?)
@@ -123,6 +125,11 @@ fn psf((settings, is_to_undo): &(PsfSettings, bool)) -> Result<Psf, Failure> {
         PsfKind::Gaussian => Psf::gaussian(settings.size),
         PsfKind::Disk => Psf::disk(settings.size),
         PsfKind::Motion => Psf::motion(settings.size, settings.angle),
+        PsfKind::Auto => {
+            return Err(Failure::settings(
+                "psf=auto finds a blur in order to undo it. Set mode=deconvolve, or name the PSF to blur by",
+            ));
+        }
         PsfKind::Image => {
             let path = settings
                 .location

@@ -1,8 +1,10 @@
 //! Hands each piece of work to the back end that holds the frame.
 
 use super::plan::Plan;
+use super::plan::analysis::Analysis;
 use super::plan::lines::{Correction, Crossing};
 use super::plan::search::{Findings, Search};
+use super::plan::table::Table;
 use super::plan::view::Drawing;
 use super::{cpu, gpu};
 use crate::base::Samples;
@@ -53,6 +55,13 @@ impl Engines {
         match samples {
             Samples::Cpu(inputs, _) => Ok(self.cpu.search(search, sensitivity, &inputs.current[0])),
             Samples::Gpu(job) => self.gpu.search(search, job),
+        }
+    }
+
+    pub fn power(&mut self, analysis: &Analysis, samples: &mut Samples) -> Result<Table> {
+        match samples {
+            Samples::Cpu(inputs, _) => Ok(self.cpu.power(analysis, &inputs.current[0])),
+            Samples::Gpu(job) => self.gpu.power(analysis, job),
         }
     }
 

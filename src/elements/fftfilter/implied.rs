@@ -9,6 +9,8 @@ use crate::Failure;
 /// Properties that only some values of a choice use, with those values.
 type Uses<T> = &'static [(&'static str, &'static [T])];
 
+/// It counts as a property of its own, because it says more about the mode than `psf` does.
+const AUTO_PSF: &str = "psf=auto";
 const WITH_EDGES: &[Mode] = &[Lowpass, Highpass, Bandpass, Bandstop, Notch, Autonotch];
 const WITH_PSF: &[Mode] = &[Convolve, Deconvolve];
 const MODES: Uses<Mode> = &[
@@ -16,6 +18,7 @@ const MODES: Uses<Mode> = &[
     ("mask-location", &[Mask]),
     ("sensitivity", &[Autonotch]),
     ("stripes", &[Destripe]),
+    (AUTO_PSF, &[Deconvolve]),
     ("balance", &[Deconvolve]),
     ("notch-width", &[Notch, Autonotch]),
     ("cutoff-high", &[Bandpass, Bandstop]),
@@ -43,10 +46,12 @@ impl Settings {
             "mask-location" => self.mask_location.as_str().is_none(),
             _ => false,
         };
-        if is_empty {
-            self.given.remove(name);
-        } else if !self.given.contains(name) {
-            self.given.insert(name.into());
+        for (name, is_given) in [(name, !is_empty), (AUTO_PSF, self.psf.kind == PsfKind::Auto)] {
+            if !is_given {
+                self.given.remove(name);
+            } else if !self.given.contains(name) {
+                self.given.insert(name.into());
+            }
         }
         self.mode = self.choice("mode", self.mode, MODES).unwrap_or(self.mode);
         self.shape = self.choice("shape", self.shape, SHAPES).unwrap_or(self.shape);

@@ -3,6 +3,7 @@
 use gst::prelude::*;
 
 use super::engines::Engines;
+use super::plan::blur::{Blur, BlurFinder};
 use super::plan::lines::Correction;
 use super::plan::search::Search;
 use super::plan::stripes::Stripes;
@@ -37,6 +38,8 @@ pub struct Learner {
     memory: Memory,
     /// The notches in the last element message.
     posted_notches: Vec<Notch>,
+    /// The same for the blur, once there has been a message.
+    posted_blur: Option<Option<Blur>>,
 }
 
 #[derive(Default)]
@@ -45,6 +48,7 @@ struct Memory {
     tracker: Tracker,
     has_flicker: bool,
     stripes: Option<(Direction, Stripes)>,
+    blur: Option<BlurFinder>,
 }
 
 impl Learner {
@@ -64,6 +68,7 @@ impl Learner {
         match look.settings.mode {
             Mode::Autonotch => self.learn_interference(look, filter),
             Mode::Destripe => self.learn_stripes(look),
+            _ if look.settings.finds_blur() => self.learn_blur(look, filter),
             _ => Ok(Lesson::default()),
         }
     }
@@ -92,6 +97,29 @@ impl Learner {
         let has_changed_filter = remedy.notches != *notches;
         (*notches, filter.waves) = (remedy.notches, remedy.waves);
         Ok(Lesson { has_changed_filter, correction })
+    }
+
+    fn learn_blur(&mut self, look: Look, filter: &mut Filter) -> Result<Lesson> {
+        let finder = self
+            .memory
+            .blur
+            .get_or_insert_with(|| BlurFinder::new(look.layout, look.is_interlaced));
+        let mut blur =
+            finder.update(|analysis| look.engines.power(analysis, look.samples))?.cloned();
+        if let (Some(blur), true) = (&mut blur, look.settings.given.contains("balance")) {
+            blur.balance = look.settings.balance;
+        }
+        if self.posted_blur.as_ref() != Some(&blur) {
+            look.report.post(blur_message(blur.as_ref()));
+            self.posted_blur = Some(blur.clone());
+        }
+        let band = blur.map_or(Band::everything(), |Blur { psf, balance, .. }| Band::Deconvolve {
+            psf,
+            balance,
+        });
+        let has_changed_filter = band != filter.response.band;
+        filter.response.band = band;
+        Ok(Lesson { has_changed_filter, correction: None })
     }
 
     fn learn_stripes(&mut self, look: Look) -> Result<Lesson> {
@@ -123,5 +151,16 @@ fn peaks_message(notches: &[Notch]) -> gst::Structure {
     gst::Structure::builder("cudafftfilter-peaks")
         .field("notches", gst::Array::from_values(entries))
         .field("text", format!("<{}>", text.join(",")))
+        .build()
+}
+
+/// Its fields are named after the properties that would undo the same blur.
+fn blur_message(blur: Option<&Blur>) -> gst::Structure {
+    let kind = blur.map_or("none", |blur| if blur.angle.is_some() { "motion" } else { "disk" });
+    gst::Structure::builder("cudafftfilter-psf")
+        .field("psf", kind)
+        .field("psf-size", blur.map_or(0.0, |blur| blur.size))
+        .field("psf-angle", blur.and_then(|blur| blur.angle).unwrap_or(0.0))
+        .field_if_some("balance", blur.map(|blur| blur.balance))
         .build()
 }

@@ -74,6 +74,11 @@ pub enum PsfKind {
     Motion,
     #[enum_value(name = "The picture at psf-location", nick = "image")]
     Image,
+    #[enum_value(
+        name = "For deconvolve: the motion or defocus that the picture shows",
+        nick = "auto"
+    )]
+    Auto,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, glib::Enum)]
@@ -154,6 +159,12 @@ impl Default for Settings {
     }
 }
 
+impl Settings {
+    pub fn finds_blur(&self) -> bool {
+        (self.mode, self.psf.kind) == (Mode::Deconvolve, PsfKind::Auto)
+    }
+}
+
 impl base::Settings for Settings {
     fn properties() -> Vec<glib::ParamSpec> {
         let default = Self::default();
@@ -197,7 +208,7 @@ impl base::Settings for Settings {
             number("psf-angle", "PSF angle", "Direction of psf=motion, in degrees anticlockwise from horizontal", -360.0..=360.0, default.psf.angle),
             text("psf-location", "PSF file", "For psf=image, a grey PNG, JPEG, TIFF, BMP, PGM or .npy picture of at most 255x255, white on black and centred on pixel size/2"),
             text("mask-location", "Mask file", "For mode=mask, a picture of at most 8192x8192, laid out like view=spectrum and scaled to fit. White and transparent pass; black is removed, with its mirror image"),
-            number("balance", "Balance", "For deconvolve: lower is sharper, higher has less noise and ringing", 1e-6..=1000.0, default.balance),
+            number("balance", "Balance", "For deconvolve: lower is sharper, higher has less noise and ringing. Unset, psf=auto raises it for a noisy picture", 1e-6..=1000.0, default.balance),
             choice::<View>("view", "View", "What to show. In a spectrum or response, zero frequency is in the middle and the edges are at -0.5 and 0.5 cycles per pixel"),
         ]
     }
@@ -270,6 +281,6 @@ impl Negotiation for Settings {
     }
 
     fn remembers(&self) -> bool {
-        matches!(self.mode, Mode::Autonotch | Mode::Destripe)
+        matches!(self.mode, Mode::Autonotch | Mode::Destripe) || self.finds_blur()
     }
 }

@@ -14,6 +14,7 @@ use fft_plans::SinglePlanner;
 
 use self::lines::{Transforms, Workspace};
 use self::samples::{Reader, Writer};
+use crate::elements::fftfilter::plan::analysis::Analysis;
 use crate::elements::fftfilter::plan::lines::{Correction, Crossing};
 use crate::elements::fftfilter::plan::search::{Findings, Search};
 use crate::elements::fftfilter::plan::table::{Grid, Table};
@@ -167,18 +168,17 @@ impl Engine {
         workers::COMPUTE.run(|| crossings.iter().flat_map(measure).collect())
     }
 
+    pub fn power(&mut self, analysis: &Analysis, input: &HostInput) -> Table {
+        let transforms = Transforms::new(&mut self.planner, analysis.size, &self.workspaces);
+        workers::COMPUTE.run(|| spectrum::power(&transforms, analysis, input))
+    }
+
     pub fn draw(&mut self, drawing: &Drawing, input: &HostInput, output: &mut HostOutput) {
         workers::COMPUTE.run(|| {
             copy_planes(&drawing.layout, &drawing.copied_planes, input, output);
             match &drawing.subject {
                 Subject::Spectrum(analysis) => {
-                    let transforms =
-                        Transforms::new(&mut self.planner, analysis.size, &self.workspaces);
-                    spectrum::paint(
-                        drawing,
-                        &spectrum::power(&transforms, analysis, input),
-                        output,
-                    );
+                    spectrum::paint(drawing, &self.power(analysis, input), output)
                 }
                 Subject::Response(response, grid) => {
                     self.update_table(0, response, grid);

@@ -9,8 +9,10 @@ mod spectrum;
 mod tiles;
 
 use self::response::ResponseTable;
+use super::plan::analysis::Analysis;
 use super::plan::lines::{Correction, Crossing};
 use super::plan::search::{Findings, Search};
+use super::plan::table;
 use super::plan::view::{Drawing, Subject};
 use super::plan::{Method, Pass, Plan};
 use crate::cuda::{Address, DeviceMemory, GpuJob, Queue, Result};
@@ -179,6 +181,15 @@ impl Engine {
             next += (count(crossing) * size_of::<Step>()) as Address;
         }
         self.scratch.download(&job.queue, 0, total)
+    }
+
+    /// The columns up to the Nyquist frequency. The rest are their mirror image.
+    pub fn power(&mut self, analysis: &Analysis, job: &mut GpuJob) -> Result<table::Table> {
+        check(&analysis.layout, job);
+        self.analyser.power(job, analysis, &mut self.scratch)?;
+        let [width, height] = analysis.size;
+        let values = self.scratch.download(&job.queue, 0, (width / 2 + 1) * height)?;
+        Ok(table::Table { values, height, is_complex: false })
     }
 
     pub fn draw(&mut self, drawing: &Drawing, job: &mut GpuJob) -> Result<()> {

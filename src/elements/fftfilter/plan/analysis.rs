@@ -1,4 +1,4 @@
-//! The windowed power spectra behind `view=spectrum` and `autonotch`.
+//! The windowed power spectra behind `view=spectrum`, `autonotch` and `psf=auto`.
 
 use std::f64::consts::PI;
 

@@ -7,6 +7,8 @@
 //! frame is transformed at once. Both back ends run the same [`Plan`], which is why they agree at 16 bits.
 
 pub mod analysis;
+pub mod blur;
+mod blur_fit;
 pub mod border;
 pub mod chirp;
 mod flicker;

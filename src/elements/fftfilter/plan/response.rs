@@ -56,6 +56,10 @@ pub enum Band {
 }
 
 impl Band {
+    pub fn everything() -> Self {
+        Self::Notches { shape: Slope::Gaussian, notches: Vec::new() }
+    }
+
     pub fn at(&self, fx: f64, fy: f64) -> Complex64 {
         match self {
             Self::Radial { shape, remove_below, keep_below, is_inverted } => {

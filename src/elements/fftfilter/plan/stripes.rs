@@ -129,15 +129,18 @@ impl Average {
     }
 }
 
-/// From the change between one step and the next, which shading lacks. Independent offsets give it six
-/// times their variance. The median leaves out scenery, and a few hundred samples are enough.
+/// From the change between nearby steps, which shading lacks. Independent offsets give it six times their
+/// variance for neighbours, and four times further apart, where wider stripes show too. The median leaves out
+/// scenery, and a few hundred samples are enough.
 fn offset_variance(count: usize, step: impl Fn(usize) -> Step) -> f32 {
     /// Of the square of a normal variable whose variance is 1.
     const MEDIAN_SQUARE: f32 = 0.455;
-    let beyond_error = |line: usize| {
-        let (a, b) = (step(line), step(line + 1));
-        (a.size - b.size).powi(2) / MEDIAN_SQUARE - DEPENDENCE * (a.variance + b.variance)
+    let change = |apart: usize| {
+        let beyond_error = |line: usize| {
+            let (a, b) = (step(line), step(line + apart));
+            (a.size - b.size).powi(2) / MEDIAN_SQUARE - DEPENDENCE * (a.variance + b.variance)
+        };
+        quantile((0..count - apart).step_by((count / 256) | 1).map(beyond_error), 0.5)
     };
-    let samples = (0..count - 1).step_by((count / 256) | 1).map(beyond_error);
-    (quantile(samples, 0.5) / 6.0 - SHADING / 2.0).max(0.0)
+    ((change(1) / 6.0).max(change(3) / 4.0) - SHADING / 2.0).max(0.0)
 }
