@@ -99,7 +99,14 @@ impl Bench {
 
 fn plain_filter(band: Band) -> Filter {
     let response = Response { band, pass_gain: 1.0, stop_gain: 0.0 };
-    Filter { response, keep_mean: true, offset: 0.0, luma_only: false, waves: Vec::new() }
+    Filter {
+        response,
+        keep_mean: true,
+        offset: 0.0,
+        luma_only: false,
+        waves: Vec::new(),
+        gate: None,
+    }
 }
 
 fn plan(layout: &VideoLayout, band: Band) -> Plan {

@@ -36,10 +36,12 @@ pub const STEP_POINTS: usize = 256;
 pub const STEP_ROUNDS: usize = 4;
 /// The most steps down a frame in which flicker is looked for.
 pub const FLICKER_STEPS: usize = 256;
+/// Samples across and down the square in which detail is looked for.
+pub const DETAIL_POINTS: usize = 12;
 
 shared! {
     use {SMALL_TILE, MAX_NOTCHES, SUMMED_ROWS, COPIED_ROWS, RINGS, RING_PAIRS, SPOT_GRID, MOST_SPOTS,
-        USUAL_CANDIDATES, STEP_POINTS, STEP_ROUNDS, FLICKER_STEPS};
+        USUAL_CANDIDATES, STEP_POINTS, STEP_ROUNDS, FLICKER_STEPS, DETAIL_POINTS};
 
     /// A level that may depend on a component's mean: `constant + sum_weight * sums[component]`.
     struct Level {
@@ -273,6 +275,33 @@ shared! {
         black: f32,
     }
 
+    /// src/elements/fftfilter/plan/gate.rs explains these.
+    struct DetailParams {
+        input: Components,
+        /// By row, then column.
+        openness: Out<f32>,
+        nodes_x: i32,
+        nodes_y: i32,
+        /// Samples from one node to the next.
+        pitch_x: i32,
+        pitch_y: i32,
+        shut_below: f32,
+        open_above: f32,
+    }
+
+    struct GateParams {
+        input: Components,
+        output: Components,
+        openness: In<f32>,
+        nodes_x: i32,
+        /// Nodes for each sample.
+        scale_x: f32,
+        scale_y: f32,
+        /// What the filter makes of a flat area.
+        gain: f32,
+        bias: Level,
+    }
+
     /// What a search downloads. Any further candidates follow it.
     struct Found {
         count: u32,
@@ -343,6 +372,10 @@ kernels! {
     "fftfilter/lines" {
         measure_steps(StepParams) in [16, 16];
         correct_lines(CorrectionParams) in [256, 1];
+    }
+    "fftfilter/gate" {
+        find_detail(DetailParams) in [32, 4];
+        apply_gate(GateParams) in [256, 1];
     }
     "fftfilter/paint" {
         paint_table(PaintParams) in [16, 16];

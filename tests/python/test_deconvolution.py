@@ -67,3 +67,24 @@ def test_every_length_gains_and_a_misjudged_one_does_no_harm(tmp_path, name, deg
     print(f"{right:.2f} dB; misjudged {min(short, long):.2f}; with ideal edges {ideal:.2f}")
     assert right >= min(2.5, ideal - 0.3)
     assert min(short, long) > 0
+
+
+def defocus(diameter):
+    y, x = (np.indices((83 * 6, 83 * 6)) + 0.5) / 6 - 41.5
+    covered = (np.hypot(x, y) < diameter / 2).reshape(83, 6, 83, 6).sum((1, 3))
+    return covered / covered.sum()
+
+
+@pytest.mark.parametrize("name", ["coffee.png", "rocket.jpg"])
+@pytest.mark.parametrize("size, degrees", [(7, 100), (23, 37), (60, 165), (5, None), (25, None)])
+def test_a_found_blur_does_as_well_as_the_true_one(tmp_path, name, size, degrees):
+    scene, psf = photograph(name), defocus(size) if degrees is None else exposure(size, degrees)
+    blurred = recorded(signal.fftconvolve(scene, psf, "same")[CROP]).astype(np.uint8)
+    true = [f"psf-size={size}", "psf=disk" if degrees is None else f"psf-angle={degrees}"]
+    element = ["cudafftfilter", "backend=cpu", "mode=deconvolve"]
+    before, named, found = (
+        10 * np.log10(np.mean((picture - scene[CROP]) ** 2))
+        for picture in [blurred, *(video(tmp_path, blurred, *element, *psf) for psf in (true, ["psf=auto"]))]
+    )
+    print(f"gains {before - found:.2f} dB; with the true PSF {before - named:.2f}")
+    assert found < min(before, named + 1)

@@ -155,6 +155,8 @@ fn a_plain_colour_stays_that_colour_in_every_mode() {
         "cutoff=0.001",
         "mode=highpass",
         "mode=autonotch",
+        "mode=destripe",
+        "psf=auto",
         "mode=convolve psf=disk psf-size=9",
         "mode=deconvolve psf-angle=30 psf-size=9",
     ] {

@@ -17,6 +17,8 @@ fn unset_choices_follow() {
         ("sensitivity=0.5".into(), "mode=autonotch"),
         (format!("mode=convolve psf-location={picture}"), "psf=image"),
         ("psf-size=9 psf-angle=30 balance=0.02".into(), "mode=deconvolve psf=motion"),
+        ("stripes=rows".into(), "mode=destripe"),
+        ("psf=auto".into(), "mode=deconvolve"),
         ("order=2".into(), "shape=butterworth"),
         ("cutoff=0.2 notches=\"<>\" mask-location=\"\"".into(), "mode=lowpass"),
     ];

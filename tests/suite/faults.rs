@@ -87,7 +87,12 @@ fn each_call_of_a_run_fails_in_turn() {
             fail_every_call("cudafftfilter mode=highpass", &small, backend, &FAULTS);
         }
         let grey = Frame::noise(&video_info("GRAY8", 20, 12), 1);
-        for settings in ["cutoff=0.002", "mode=deconvolve", "mode=autonotch view=spectrum"] {
+        for settings in [
+            "cutoff=0.002",
+            "mode=deconvolve",
+            "mode=autonotch view=spectrum",
+            "mode=destripe offset=1",
+        ] {
             fail_every_call(&format!("cudafftfilter {settings}"), &grey, "cuda", &FAULTS[..1]);
         }
         let in_bands = Frame::noise(&video_info("GRAY16_LE", 1024, 1024), 1);

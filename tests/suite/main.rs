@@ -18,6 +18,7 @@ mod faults;
 mod filter;
 mod fork;
 mod formats;
+mod found_blur;
 mod interference;
 mod kernel_binding;
 mod kernel_compiling;

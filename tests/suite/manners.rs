@@ -266,6 +266,7 @@ fn a_steady_stream_allocates_nothing_on_the_device() {
             "cudafftfilter",
             "cudafftfilter mode=highpass cutoff=0.02",
             "cudafftfilter mode=autonotch",
+            "cudafftfilter mode=destripe",
         ] {
             let mut rig = Rig::new(element, "cuda");
             rig.process(&frame);

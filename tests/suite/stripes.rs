@@ -8,7 +8,7 @@ use crate::support::*;
 
 const DESTRIPE: &str = "cudafftfilter mode=destripe";
 
-fn normal(random: &mut fastrand::Rng) -> f64 {
+pub fn normal(random: &mut fastrand::Rng) -> f64 {
     (0..12).map(|_| random.f64()).sum::<f64>() - 6.0
 }
 

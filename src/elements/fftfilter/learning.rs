@@ -113,12 +113,13 @@ impl Learner {
             look.report.post(blur_message(blur.as_ref()));
             self.posted_blur = Some(blur.clone());
         }
+        let gate = blur.as_ref().map(|blur| blur.gate.clone());
         let band = blur.map_or(Band::everything(), |Blur { psf, balance, .. }| Band::Deconvolve {
             psf,
             balance,
         });
-        let has_changed_filter = band != filter.response.band;
-        filter.response.band = band;
+        let has_changed_filter = band != filter.response.band || gate != filter.gate;
+        (filter.response.band, filter.gate) = (band, gate);
         Ok(Lesson { has_changed_filter, correction: None })
     }
 

@@ -44,7 +44,8 @@ impl Operation for FftFilter {
     fn configure(&mut self, settings: &Settings, _: &Setup) -> Result<(), Failure> {
         let Settings { pass_gain, stop_gain, keep_mean, offset, luma_only, .. } = *settings;
         let response = Response { band: self.bands.make(settings)?, pass_gain, stop_gain };
-        let filter = Filter { response, keep_mean, offset, luma_only, waves: Vec::new() };
+        let filter =
+            Filter { response, keep_mean, offset, luma_only, waves: Vec::new(), gate: None };
         let subject = |settings: &Settings| (settings.mode, settings.psf.kind, settings.luma_only);
         if self.applied.as_ref().is_some_and(|last| subject(&last.settings) != subject(settings)) {
             self.learner.forget();

@@ -1,5 +1,6 @@
 //! `cudafftfilter` on the CPU.
 
+mod gate;
 mod lines;
 mod samples;
 mod search;
@@ -50,6 +51,7 @@ impl Engine {
                 }
             }
 
+            let gate = plan.gate.as_ref().map(|gate| (gate, gate::openness(layout, gate, input)));
             for (index, pass) in plan.passes.iter().enumerate() {
                 self.update_table(index, &plan.response, &pass.grid);
                 let table = &self.tables[index].1;
@@ -77,6 +79,17 @@ impl Engine {
                         Method::WholeFrame | Method::WholeFrameByChirps => {
                             whole_frame::filter(&transforms, table, &reader, writer)
                         }
+                    }
+                    if let Some((gate, openness)) = &gate {
+                        let writer = Writer::new(layout, &pass.group, component, output, bias);
+                        gate::apply(
+                            gate,
+                            openness,
+                            &pass.group,
+                            plan.response.at_zero() as f32,
+                            &reader,
+                            writer,
+                        );
                     }
                 }
             }

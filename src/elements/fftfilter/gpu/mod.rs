@@ -2,6 +2,7 @@
 
 mod chirp;
 mod cosine;
+mod gate;
 mod lines;
 mod response;
 mod search;
@@ -57,6 +58,7 @@ pub struct Engine {
     scratch: DeviceMemory,
     sums: DeviceMemory,
     line_tables: DeviceMemory,
+    openness: DeviceMemory,
     /// A frame between its correction and its filter.
     corrected: DeviceMemory,
 }
@@ -109,6 +111,17 @@ impl Engine {
             .scratch
             .reserve(&queue, plan.passes.iter().map(scratch_bytes).max().unwrap_or(0))?;
 
+        let mut gate = None;
+        if let Some(planned) = &plan.gate {
+            // So there is one band, after which each pass is whole.
+            job.upload_all()?;
+            let input = Components::new(&plan.layout, &planned.group, input);
+            // SAFETY: those are the gate's components, in planes of the plan's layout.
+            gate = Some((planned, unsafe {
+                gate::openness(&queue, planned, input, &mut self.openness)
+            }?));
+        }
+
         let mut copied = vec![0; job.input().shapes.len()];
         let mut pair_rows_done = vec![0; plan.passes.len()];
         job.in_bands(|job, available| {
@@ -145,6 +158,11 @@ impl Engine {
                 };
                 // SAFETY: `memory` was made for this pass, from planes that `check` compared with its layout.
                 let written = unsafe { cache.advance(&queue, pass, memory, rows, done) }?;
+                if let Some((gate, openness)) = gate {
+                    let gain = plan.response.at_zero() as f32;
+                    // SAFETY: as above, and the gate is the same plan's.
+                    unsafe { gate::apply(&queue, gate, openness, group, gain, memory) }?;
+                }
                 if written < group.height {
                     planes().for_each(|plane| {
                         complete[plane] = complete[plane].min(written * row_step)

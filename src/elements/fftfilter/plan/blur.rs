@@ -11,11 +11,12 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use super::Psf;
 use super::analysis::Analysis;
 use super::blur_fit::{Curve, DIRECTIONS, Polar, Shape, angle, radius};
+use super::gate::Gate;
 use super::inverse::{laplacian, wiener};
 use super::table::Table;
+use super::{Psf, quantile};
 use crate::layout::VideoLayout;
 use crate::workers;
 
@@ -83,6 +84,9 @@ pub struct Blur {
     /// What suits the picture's noise.
     pub balance: f64,
     pub psf: Arc<Psf>,
+    pub gate: Gate,
+    /// Its variance, in square levels.
+    noise: f32,
 }
 
 pub struct BlurFinder {
@@ -187,9 +191,15 @@ impl BlurFinder {
         };
         let misfit = |guess: Guess| self.misfit(polar, 1, |direction| guess.shape(direction));
         let best = misfit(guess);
-        if let Some((held, _)) = &self.held {
+        let step = self.analysis.group.step[0].max(self.analysis.group.step[1]) as f32;
+        if let Some((held, blur)) = &self.held {
             let own = misfit(*held);
-            if convinces(own, STAYING_SHARE) && own < best + LEAD_OVER_HELD {
+            let has_like_noise =
+                |(_, noise): (f64, f32)| (0.5..2.0).contains(&(noise / blur.noise));
+            if self.balance_and_noise(polar, *held, step).is_some_and(has_like_noise)
+                && convinces(own, STAYING_SHARE)
+                && own < best + LEAD_OVER_HELD
+            {
                 return self.held.clone();
             }
         }
@@ -201,26 +211,30 @@ impl BlurFinder {
             return None;
         }
 
-        let step = self.analysis.group.step[0].max(self.analysis.group.step[1]) as f32;
         let to_tenths = |value: f32| f64::from((10.0 * value).round()) / 10.0;
         let (size, angle) =
             (to_tenths(size * step), (motion < disk).then(|| to_tenths(motion_angle.to_degrees())));
         let psf =
             Arc::new(angle.map_or_else(|| Psf::disk(size), |angle| Psf::motion(size, angle))?);
-        Some((guess, Blur { size, angle, balance: self.balance(polar, guess, step)?, psf }))
+        let (balance, noise) = self.balance_and_noise(polar, guess, step)?;
+        Some((
+            guess,
+            Blur { size, angle, balance, psf, gate: Gate::new(&self.analysis, size, noise), noise },
+        ))
     }
 
-    /// The one that should leave the least error, of those from the default up. `None` if the noise is such
+    /// The balance that should leave the least error, of those from the default up. `None` if the noise is such
     /// that none should improve the picture.
-    fn balance(&self, polar: &Polar, guess: Guess, step: f32) -> Option<f64> {
+    fn balance_and_noise(&self, polar: &Polar, guess: Guess, step: f32) -> Option<(f64, f32)> {
         const BALANCES: [f64; 8] = [0.01, 0.02, 0.04, 0.08, 0.15, 0.3, 0.6, 1.2];
         /// Of the error. The scene is only modelled, so a smaller gain may be a loss.
         const MOST_LEFT: f64 = 0.93;
-        let (mut before, mut after) = (0.0, [0.0; BALANCES.len()]);
+        let (mut before, mut after, mut noises) = (0.0, [0.0; BALANCES.len()], Vec::new());
         for direction in (0..DIRECTIONS).step_by(CHECK_STRIDE) {
             let (response, mut scene) =
                 (guess.shape(direction).response(extent(&self.analysis)), None);
             polar.fit(direction, &response, &mut scene);
+            noises.push(polar.noise_variance(scene?));
             let (sine, cosine) = angle(direction).sin_cos();
             for (index, (sharp, noise)) in polar.powers(scene?).enumerate() {
                 let error = |kept: f64, gain: f64| {
@@ -241,7 +255,7 @@ impl BlurFinder {
         }
         let (least, balance) =
             after.into_iter().zip(BALANCES).min_by(|a, b| a.0.total_cmp(&b.0))?;
-        (least < MOST_LEFT * before).then_some(balance)
+        (least < MOST_LEFT * before).then(|| (balance, quantile(noises.into_iter(), 0.3)))
     }
 }
 

@@ -198,6 +198,15 @@ impl Polar {
         self.log_radii.iter().zip(&self.colour).map(powers)
     }
 
+    /// In square levels.
+    pub fn noise_variance(&self, scene: Scene) -> f32 {
+        /// A mean of logarithms falls this far short of the mean of such powers.
+        const SHORTFALL: f32 = 1.3;
+        let by_area: f32 =
+            self.colour.iter().enumerate().map(|(index, colour)| radius(index) * colour).sum();
+        SHORTFALL * scene.noise.exp() * by_area / (0..RADII).map(radius).sum::<f32>()
+    }
+
     /// One step of Gauss and Newton's method. Returns the sum of squares that it expects to leave.
     fn refine(&self, line: usize, response: &Curve, scene: &mut Scene) -> f32 {
         let (slope_off, noise_off) = (scene.slope - USUAL_SLOPE, scene.noise - self.usual_noise);

@@ -12,6 +12,7 @@ mod blur_fit;
 pub mod border;
 pub mod chirp;
 mod flicker;
+pub mod gate;
 mod inverse;
 pub mod lines;
 mod mask;

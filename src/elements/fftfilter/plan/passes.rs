@@ -2,6 +2,7 @@
 
 use super::border::{Border, Wave};
 use super::chirp::Chirp;
+use super::gate::Gate;
 use super::reach::{reach, reach_of_found_notches};
 use super::table::Grid;
 use super::{Band, Group, Response, Tiling};
@@ -16,6 +17,7 @@ pub struct Filter {
     pub luma_only: bool,
     /// The pattern that notches were found for. Without one, they see the picture mirrored.
     pub waves: Vec<Wave>,
+    pub gate: Option<Gate>,
 }
 
 impl Filter {
@@ -137,6 +139,7 @@ pub struct Plan {
     pub layout: VideoLayout,
     pub response: Response,
     pub passes: Vec<Pass>,
+    pub gate: Option<Gate>,
     /// Planes to copy first, because they hold alpha or chroma that must pass unchanged.
     pub copied_planes: Vec<usize>,
 }
@@ -161,6 +164,7 @@ impl Plan {
             layout: layout.clone(),
             response: filter.response.clone(),
             passes,
+            gate: filter.gate.clone(),
             copied_planes: layout.planes_not_covered_by(written),
         }
     }

@@ -1,0 +1,154 @@
+//! `psf=auto`. tests/python/test_deconvolution.py tries it on blur that SciPy made.
+
+use crate::bad_input::refuses_video;
+use crate::interference::{cup, repaired, squared_error};
+use crate::notches::coffee;
+use crate::stripes::normal;
+use crate::support::frames::interlaced;
+use crate::support::rig::process;
+use crate::support::*;
+
+const AUTO: &str = "cudafftfilter mode=deconvolve psf=auto";
+
+/// The kind, size and angle in each element message since the last call.
+fn posted(rig: &mut Rig) -> Vec<(String, f64, f64)> {
+    let fields = |message: &gst::Message| {
+        let fields = message.structure().unwrap();
+        assert_eq!(fields.name(), "cudafftfilter-psf");
+        (
+            fields.get("psf").unwrap(),
+            fields.get("psf-size").unwrap(),
+            fields.get("psf-angle").unwrap(),
+        )
+    };
+    rig.take(gst::MessageType::Element).iter().map(fields).collect()
+}
+
+fn blurred(sharp: &Frame, psf: &str) -> Frame {
+    process(&format!("cudafftfilter mode=convolve {psf}"), "cpu", sharp)
+}
+
+/// A part that starts at `left`, with noise of one 8-bit level.
+fn filmed(scene: &Frame, info: &gst_video::VideoInfo, left: usize) -> Frame {
+    let mut random = fastrand::Rng::with_seed(left as u64);
+    Frame::new(info, |channel, x, y| {
+        let [across, down] = scene.channels[channel].step;
+        scene.at(channel, x + left / across, y + 80 / down)
+            + normal(&mut random) * scene.maximum / 255.0
+    })
+}
+
+#[test]
+fn it_is_found_in_luma_pixels_in_any_format() {
+    for (format, is_interlaced) in
+        [("NV12", false), ("BGRA", false), ("GRAY16_BE", false), ("YUY2", true)]
+    {
+        let (sharp, mut info) = (coffee(format), video_info(format, 251, 237));
+        if is_interlaced {
+            info = interlaced(&info, "interleaved");
+        }
+        let (input, sharp) = (
+            filmed(&blurred(&sharp, "psf-size=21 psf-angle=30"), &info, 160),
+            filmed(&sharp, &info, 160),
+        );
+        let outputs = BACKENDS.map(|backend| {
+            let mut rig = Rig::new(AUTO, backend);
+            let (output, (kind, size, angle)) = (rig.process(&input), posted(&mut rig).remove(0));
+            assert!(
+                kind == "motion" && (size - 21.0).abs() < 1.0 && (angle - 30.0).abs() < 2.0,
+                "{format}: {kind} {size} {angle}"
+            );
+            output
+        });
+        outputs[0].assert_near(&outputs[1], input.tolerance(), format);
+        assert!(
+            squared_error(&outputs[1], &sharp) < 0.7 * squared_error(&input, &sharp),
+            "{format}"
+        );
+    }
+}
+
+#[test]
+fn a_real_blur_is_undone_without_ghosts_across_the_frame() {
+    let clock = Frame::photograph(&video_info("GRAY8", 400, 300), "clock_motion.png");
+    let mut rig = Rig::new(AUTO, "cpu");
+    rig.process(&clock);
+    let (kind, size, angle) = posted(&mut rig).remove(0);
+    assert!(
+        kind == "motion" && (34.0..39.0).contains(&size) && angle < 4.0,
+        "{kind} {size} {angle}"
+    );
+
+    let change = |output: &Frame, columns: std::ops::Range<usize>| {
+        let at = |x: usize, y: usize| (output.at(0, x, y) - clock.at(0, x, y)).abs();
+        columns
+            .flat_map(|x| (90..210).map(move |y| (x, y)))
+            .map(|(x, y)| at(x, y))
+            .fold(0.0, f64::max)
+    };
+    let output = repaired(AUTO, &clock);
+    assert!(
+        change(&output, 160..260) > 30.0
+            && change(&output, 0..100).max(change(&output, 320..400)) <= 2.0
+    );
+    let named = process(
+        &format!("cudafftfilter psf-size={size} psf-angle={angle} balance=0.01"),
+        "cpu",
+        &clock,
+    );
+    assert!(change(&named, 0..100) > 6.0, "the same PSF does make ghosts");
+
+    let brighter = Frame::new(&output.info, |_, x, y| output.at(0, x, y) * 1.25 + 9.0);
+    repaired(&format!("{AUTO} pass-gain=1.25 keep-mean=false offset=9"), &clock)
+        .assert_near(&brighter, 1.0, "gains");
+}
+
+#[test]
+fn what_has_no_such_blur_passes_unchanged() {
+    let info = video_info("GRAY8", 200, 150);
+    let mut inputs = vec![
+        cup("RGB"),
+        Frame::photograph(&video_info("GRAY8", 300, 300), "brick.png"),
+        filmed(&blurred(&coffee("GRAY8"), "psf-size=3"), &info, 160),
+        Frame::noise(&info, 1),
+        Frame::new(&info, |_, _, _| 0.0),
+        Frame::new(&info, |_, x, y| 255.0 * ((x / 25 + y / 25) % 2) as f64),
+    ];
+    inputs.extend(
+        [(1, 1), (300, 9)]
+            .map(|(width, height)| Frame::noise(&video_info("NV12", width, height), 2)),
+    );
+    for (index, input) in inputs.iter().enumerate() {
+        let mut rig = Rig::new(AUTO, "cuda");
+        rig.process(input).assert_same(input, &format!("input {index}"));
+        assert_eq!(posted(&mut rig), [("none".into(), 0.0, 0.0)]);
+    }
+}
+
+#[test]
+fn on_video_it_is_held_until_the_blur_changes() {
+    let (sharp, info) = (coffee("GRAY8"), video_info("GRAY8", 200, 200));
+    let [narrow, wide] =
+        ["psf=disk psf-size=9", "psf=disk psf-size=13"].map(|psf| blurred(&sharp, psf));
+    let mut rig = Rig::new(AUTO, "cpu");
+    let mut film = |scene: &Frame, frames: usize| {
+        let unchanged = (0..frames)
+            .map(|frame| filmed(scene, &info, 140 + frame))
+            .filter(|input| rig.process(input) == *input);
+        (unchanged.count(), posted(&mut rig))
+    };
+    for (scene, frames, diameter) in [(&narrow, 70, 9.0), (&wide, 34, 13.0)] {
+        let (_, messages) = film(scene, frames);
+        assert!(
+            matches!(&messages[..], [(kind, size, _)] if kind == "disk" && (size - diameter).abs() < 0.5),
+            "{messages:?}"
+        );
+    }
+    let (unchanged, messages) = film(&sharp, 8);
+    assert!(unchanged >= 4 && messages == [("none".into(), 0.0, 0.0)], "{unchanged}, {messages:?}");
+}
+
+#[test]
+fn it_cannot_blur() {
+    refuses_video("cudafftfilter mode=convolve psf=auto", &["psf=auto", "mode=deconvolve"]);
+}
