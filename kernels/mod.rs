@@ -74,8 +74,12 @@ macro_rules! kernels {
 
 #[path = "add/interface.rs"]
 pub mod add;
+#[path = "combine/interface.rs"]
+pub mod combine;
 #[path = "common/interface.rs"]
 pub mod common;
+#[path = "fft/interface.rs"]
+pub mod fft;
 #[path = "fftfilter/interface.rs"]
 pub mod fftfilter;
 
@@ -83,6 +87,8 @@ pub mod fftfilter;
 pub const FOLDERS: &[(&str, Shared, &[Source])] = &[
     ("common", common::SHARED, common::SOURCES),
     ("add", add::SHARED, add::SOURCES),
+    ("combine", combine::SHARED, combine::SOURCES),
+    ("fft", fft::SHARED, fft::SOURCES),
     ("fftfilter", fftfilter::SHARED, fftfilter::SOURCES),
 ];
 

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.image import imsave
 from PIL import Image
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -67,6 +68,23 @@ def guide_pictures() -> None:
     save("dark", noisy, through(noisy, "cudaadd operand-location=dark.png weight=-1", dark))
 
 
+def spectrogram() -> None:
+    time = np.arange(12 * 8000) / 8000
+    phase = 2 * np.pi * (150 * time + 35 * time**2 + 8 * np.sin(5 * time))
+    sound = sum(np.sin(harmonic * phase) / harmonic**2 for harmonic in (1, 2, 3)) / 2
+    sound += 0.9 * (np.arange(time.size) % 12000 == 6000) + np.random.default_rng(0).normal(
+        0, 5e-4, time.size
+    )
+    command = (
+        "gst-launch-1.0 -q fdsrc ! cudafft shape=510 hop=170 window=hann output=decibels ! fdsink"
+    )
+    samples = sound[: 170 * 560].astype("f4").tobytes()
+    decibels = np.frombuffer(subprocess.check_output(command.split(), input=samples), "f4")
+    rows = decibels.reshape(-1, 256).T[::-1]
+    imsave(PICTURES / "spectrogram.png", rows, vmin=-50, vmax=35, cmap="magma")
+    Image.open(PICTURES / "spectrogram.png").quantize(64).save(PICTURES / "spectrogram.png")
+
+
 def chart() -> None:
     page = (ROOT / "docs/performance.md").read_text()
     table = page.split("## The default filter")[1].split("\n## ")[0]
@@ -85,4 +103,5 @@ def chart() -> None:
 
 if __name__ == "__main__":
     guide_pictures()
+    spectrogram()
     chart()

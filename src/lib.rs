@@ -13,6 +13,7 @@ pub mod kernels;
 pub mod layout;
 pub mod library;
 mod memory;
+mod samples;
 mod session;
 mod workers;
 

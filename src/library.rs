@@ -28,6 +28,27 @@ impl Library {
     }
 }
 
+/// Where NVIDIA's installers put the toolkit, unless `CUDA_HOME` says otherwise.
+pub fn toolkit() -> PathBuf {
+    std::env::var_os("CUDA_HOME").map_or("/usr/local/cuda".into(), PathBuf::from)
+}
+
+/// Opens, one at a time, the installed versions of one of the toolkit's libraries. `versions` are CUDA's
+/// major version and the file's suffix, newest first. Those newer than the driver come last.
+pub fn toolkit_libraries(
+    name: &str,
+    versions: &[(u32, &str)],
+    driver_major: u32,
+) -> impl Iterator<Item = Library> {
+    let mut versions = versions.to_vec();
+    versions.sort_by_key(|(major, _)| *major > driver_major);
+    let paths = versions.into_iter().flat_map(move |(_, suffix)| {
+        [PathBuf::new(), toolkit().join("lib64")]
+            .map(|folder| folder.join(format!("{name}.so.{suffix}")))
+    });
+    paths.filter_map(|path| Library::open(path).ok())
+}
+
 /// The folder of the loaded library that `address` lies in.
 pub fn folder_of(address: usize) -> Option<PathBuf> {
     // SAFETY: `dladdr` follows no pointer but that to the local, and on success names a file.

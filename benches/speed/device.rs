@@ -3,14 +3,11 @@
 use std::sync::Arc;
 
 use gstrscuda::cuda::{self, Address, Context, DeviceFrame, DeviceMemory, Gpu, GpuJob, Planes};
-use gstrscuda::elements::add::plan::{Addition, Operand};
+use gstrscuda::elements::fftfilter;
 use gstrscuda::elements::fftfilter::plan::peaks::{Search, Tracker};
 use gstrscuda::elements::fftfilter::plan::{Band, Filter, Mask, Notch, Plan, Psf, Response, Slope};
-use gstrscuda::elements::{add, fftfilter};
 use gstrscuda::format::Format;
-use gstrscuda::layout::{
-    Inputs, Layout, Plane, PlaneShape, SampleType, Stack, VideoLayout, packed_bytes,
-};
+use gstrscuda::layout::{Inputs, Layout, Plane, PlaneShape, SampleType, Stack, VideoLayout};
 
 use crate::peers::Peers;
 use crate::report::{ROTATED_BYTES, compare, comparison, median, noise};
@@ -32,14 +29,14 @@ pub fn layout(format: &str, size: [u32; 2]) -> VideoLayout {
     }
 }
 
-struct Bench {
+pub struct Bench {
     gpu: Gpu,
     /// Inputs and outputs.
     memory: [DeviceMemory; 2],
 }
 
 impl Bench {
-    fn new(context: &Context) -> Self {
+    pub fn new(context: &Context) -> Self {
         Self::filled(context, &noise(ROTATED_BYTES))
     }
 
@@ -52,33 +49,45 @@ impl Bench {
         Self { gpu, memory }
     }
 
-    fn time(
+    pub fn time(
         &mut self,
+        shapes: &[PlaneShape],
+        work: impl FnMut(usize, &mut GpuJob) -> cuda::Result<()>,
+    ) -> f64 {
+        self.time_with_inputs(1, shapes, work)
+    }
+
+    pub fn time_with_inputs(
+        &mut self,
+        count: usize,
         shapes: &[PlaneShape],
         mut work: impl FnMut(usize, &mut GpuJob) -> cuda::Result<()>,
     ) -> f64 {
         let Stack { planes, bytes } = Stack::new(shapes);
         let bytes = bytes.next_multiple_of(256);
         median(|turn| {
-            let [input, output] = self.memory.each_ref().map(|memory| {
-                let start = memory.address() + (turn % (memory.bytes() / bytes) * bytes) as Address;
-                planes
-                    .iter()
-                    .map(|plane| Plane {
-                        data: start + plane.data as Address,
-                        stride: plane.stride,
-                    })
-                    .collect()
-            });
-            // SAFETY: the planes lie in this context's memory, as `Stack` laid them out.
-            let [mut input, mut output] = [input, output].map(|planes| unsafe {
-                DeviceFrame::new(shapes.into(), Planes::Device(planes), false)
-            });
+            let frame = |memory: &DeviceMemory, slot: usize| {
+                let start = memory.address() + (slot % (memory.bytes() / bytes) * bytes) as Address;
+                let locate = |plane: &Plane<usize>| Plane {
+                    data: start + plane.data as Address,
+                    stride: plane.stride,
+                };
+                // SAFETY: the planes lie in this context's memory, as `Stack` laid them out.
+                unsafe {
+                    DeviceFrame::new(
+                        shapes.into(),
+                        Planes::Device(planes.iter().map(locate).collect()),
+                        false,
+                    )
+                }
+            };
+            let mut inputs: Vec<_> =
+                (0..count).map(|input| frame(&self.memory[0], turn * count + input)).collect();
+            let inputs =
+                Inputs { current: inputs.iter_mut().collect(), earlier: vec![], later: vec![] };
+            let mut output = frame(&self.memory[1], turn);
             self.gpu
-                .enter(|queue| {
-                    self.gpu
-                        .run(queue, Inputs::single(&mut input), &mut output, |job| work(turn, job))
-                })
+                .enter(|queue| self.gpu.run(queue, inputs, &mut output, |job| work(turn, job)))
                 .unwrap();
         })
     }
@@ -88,7 +97,7 @@ impl Bench {
         self.time(&layout.planes, |_, frame| engine.filter(&plan, frame))
     }
 
-    fn time_copy(&mut self, shapes: &[PlaneShape]) -> f64 {
+    pub fn time_copy(&mut self, shapes: &[PlaneShape]) -> f64 {
         self.time(shapes, |_, frame| {
             (0..shapes.len()).try_for_each(|plane| frame.pass_through(plane, 0..shapes[plane].rows))
         })
@@ -252,33 +261,4 @@ fn autonotch(context: &Context, layout: &VideoLayout) -> f64 {
         }
         engine.filter(&current.1, frame)
     })
-}
-
-pub fn add(context: &Context, _: &mut Peers) {
-    comparison("cudaadd, on the device. Each copy moves as many bytes as the sum");
-    let floats = Layout::Array { sample_type: SampleType::F32, channels: 1 };
-    let mut arrays: Vec<_> = ["GRAY8", "NV12", "RGBA"]
-        .map(|format| (format!("4K {format}"), Layout::Video(layout(format, UHD))))
-        .into();
-    arrays.push(("16 million floats".into(), floats));
-    let mut bench = Bench::new(context);
-    for (name, layout) in arrays {
-        let shapes = layout.plane_shapes(64 << 20);
-        let mut operand = Operand::zeroed(&shapes);
-        let levels = noise(operand.bytes().len());
-        operand.bytes_mut().copy_from_slice(&levels);
-        // Each engine has its own copy of the operand, so that this rotates too.
-        let mut engines: Vec<_> =
-            (0..ROTATED_BYTES / levels.len()).map(|_| add::gpu::Engine::default()).collect();
-        for (term, operand, arrays) in [("value", None, 2), ("operand", Some(Arc::new(operand)), 3)]
-        {
-            let (addition, count) =
-                (Addition::new(&layout, 10.0, &[], 1.0, operand), engines.len());
-            let ours =
-                bench.time(&shapes, |turn, frame| engines[turn % count].add(&addition, 0, frame));
-            let bytes = packed_bytes(&shapes);
-            let copy = bench.time_copy(&[PlaneShape { row_bytes: 1, rows: bytes * arrays / 2 }]);
-            compare(&format!("{name} + {term}"), ours, "device-to-device copy", Some(copy));
-        }
-    }
 }

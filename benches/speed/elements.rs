@@ -1,151 +1,22 @@
 //! Whole pipelines, timed from the push of a buffer until the sink has had it.
 
-use std::collections::VecDeque;
 use std::process::Command;
-use std::sync::{Barrier, Mutex};
+use std::sync::Barrier;
 use std::time::{Duration, Instant};
 
-use gst::prelude::*;
-use gstrscuda::cuda::{Context, DeviceFrame, Gpu, HostBlock, Planes};
+use gstrscuda::cuda::{
+    self, Context, DeviceFrame, Function, Gpu, HostBlock, LaunchSize, Module, Planes,
+};
 use gstrscuda::layout::{Inputs, Plane, PlaneShape};
 use gstrscuda::library::Library;
 
-use crate::device::{FULL_HD, UHD, layout, video_info};
+use crate::device::{FULL_HD, UHD, layout};
+use crate::feed::{Feed, Memory};
 use crate::peers::{Peers, printed_number};
-use crate::report::{ROTATED_BYTES, compare, comparison, cores, median, noise, table};
+use crate::report::{ROTATED_BYTES, compare, comparison, cores, median, table};
 
 /// The argument with which this program runs itself to time a first frame.
 pub const FIRST_FRAME: &str = "first-frame";
-
-#[derive(Clone, Copy, PartialEq)]
-enum Memory {
-    Pageable,
-    /// Whatever the element offers for system memory.
-    Pooled,
-    Cuda,
-    Nvmm,
-}
-
-/// Noise in NVMM, as NVIDIA's converter makes it. Its pool is small, so `cudaadd` copies each frame.
-fn nvmm_frames(caps: &gst::Caps, count: usize) -> Option<Vec<gst::Buffer>> {
-    let convert = ["nvvideoconvert", "nvvidconv"]
-        .into_iter()
-        .find(|name| gst::ElementFactory::find(name).is_some())?;
-    let plain = caps.structure(0)?;
-    let description = format!(
-        "videotestsrc pattern=snow num-buffers={count} ! {plain} ! {convert} ! {caps} ! cudaadd ! appsink name=sink sync=false"
-    );
-    let pipeline: gst::Pipeline =
-        gst::parse::launch(&description.replace(';', "")).ok()?.downcast().ok()?;
-    let sink: gst_app::AppSink = pipeline.by_name("sink")?.downcast().ok()?;
-    let _ = pipeline.set_state(gst::State::Playing);
-    let frames = (0..count)
-        .map(|_| sink.try_pull_sample(gst::ClockTime::from_seconds(20))?.buffer_owned())
-        .collect();
-    pipeline.set_state(gst::State::Null).ok()?;
-    frames
-}
-
-struct Feed {
-    pipeline: gst::Pipeline,
-    source: gst::Pad,
-    frames: Vec<gst::Buffer>,
-}
-
-impl Feed {
-    /// `None` if the element cannot start or does not offer that memory.
-    fn new(
-        element: &str,
-        format: &str,
-        size: [u32; 2],
-        memory: Memory,
-        rotated_bytes: usize,
-    ) -> Option<Self> {
-        let description = format!(
-            "{element} name=element qos=false ! fakesink sync=false async=false enable-last-sample=false"
-        );
-        let pipeline: gst::Pipeline = gst::parse::launch(&description).unwrap().downcast().unwrap();
-        let source =
-            gst::Pad::builder(gst::PadDirection::Src).event_function(|_, _, _| true).build();
-        source
-            .link_full(
-                &pipeline.by_name("element")?.static_pad("sink")?,
-                gst::PadLinkCheck::empty(),
-            )
-            .unwrap();
-        source.set_active(true).unwrap();
-        let mut feed = Self { pipeline, source, frames: Vec::new() };
-        feed.pipeline.set_state(gst::State::Playing).ok()?;
-
-        let info = video_info(format, size);
-        // The sink would free each output at once, and one buffer could then stay in the cache.
-        let (held, rotation) = (Mutex::new(VecDeque::new()), (rotated_bytes / info.size()).max(1));
-        feed.pipeline.by_name("element")?.static_pad("src")?.add_probe(
-            gst::PadProbeType::BUFFER,
-            move |_, probe| {
-                let mut held = held.lock().unwrap();
-                held.truncate(rotation - 1);
-                held.push_front(probe.buffer().cloned());
-                gst::PadProbeReturn::Ok
-            },
-        );
-        let mut caps = info.to_caps().unwrap();
-        let feature = match memory {
-            Memory::Cuda => Some("memory:CUDAMemory"),
-            Memory::Nvmm => Some("memory:NVMM"),
-            _ => None,
-        };
-        caps.make_mut().set_features(0, feature.map(|name| gst::CapsFeatures::new([name])));
-        feed.source.peer_query_accept_caps(&caps).then_some(())?;
-        feed.source.push_event(gst::event::StreamStart::new("bench"));
-        feed.source.push_event(gst::event::Caps::new(&caps));
-        feed.source
-            .push_event(gst::event::Segment::new(&gst::FormattedSegment::<gst::ClockTime>::new()));
-
-        if memory == Memory::Nvmm {
-            feed.frames = nvmm_frames(&caps, rotation)?;
-            return Some(feed);
-        }
-        let mut query = gst::query::Allocation::new(Some(&caps), memory != Memory::Pageable);
-        feed.source.peer_query(&mut query);
-        let pool = query.allocation_pools().next().and_then(|(pool, ..)| pool);
-        (pool.is_some() || memory == Memory::Pageable).then_some(())?;
-        pool.iter().for_each(|pool| pool.set_active(true).unwrap());
-        let data = noise(2 * info.size() + (1 << 20));
-        for _ in 0..rotation {
-            let mut frame = pool.as_ref().map_or_else(
-                || gst::Buffer::with_size(info.size()).unwrap(),
-                |pool| pool.acquire_buffer(None).unwrap(),
-            );
-            let size = frame.size();
-            frame.make_mut().copy_from_slice(0, &data[..size]).unwrap();
-            feed.frames.push(frame);
-        }
-        pool.iter().for_each(|pool| pool.set_active(false).unwrap());
-        Some(feed)
-    }
-
-    fn push(&self, turn: usize) {
-        self.source
-            .push(self.frames[turn % self.frames.len()].clone())
-            .expect("the frame is processed");
-    }
-
-    fn time(element: &str, format: &str, size: [u32; 2], memory: Memory) -> Option<f64> {
-        let feed = Self::new(element, format, size, memory, ROTATED_BYTES)?;
-        // Without NVRTC, cudakernel fails only at its first buffer.
-        feed.source.push(feed.frames[0].clone()).ok()?;
-        // The first push of a frame in CUDA memory uploads it.
-        (0..feed.frames.len()).for_each(|turn| feed.push(turn));
-        Some(median(|turn| feed.push(turn)))
-    }
-}
-
-impl Drop for Feed {
-    fn drop(&mut self) {
-        self.pipeline.set_state(gst::State::Null).unwrap();
-    }
-}
 
 /// An upload from pinned memory, a download to pinned memory, and the wait.
 fn round_trip(context: &Context, bytes: usize) -> Option<f64> {
@@ -205,7 +76,7 @@ pub fn pipelines(context: &Context, peers: &mut Peers) {
         "filter, grey from pageable memory",
         Feed::time(filter, "GRAY8", UHD, Memory::Pageable),
         "CuPy from NumPy",
-        peers.cupy(),
+        peers.cupy("filter"),
     );
     row(
         "cutoff=0.01, grey from our pool",
@@ -225,6 +96,61 @@ pub fn pipelines(context: &Context, peers: &mut Peers) {
         both_ways,
         copies,
     );
+}
+
+/// It does nothing, so that all the time is the element's.
+const EMPTY_KERNEL: &str = ".version 6.3\n.target sm_53\n.address_size 64\n.visible .entry empty(.param .u64 p) { ret; }\n";
+
+fn bare_launch(context: &Context) -> cuda::Result<f64> {
+    Gpu::new(context)?.enter(|queue| {
+        // SAFETY: it is PTX that ends in a NUL.
+        let module =
+            unsafe { Module::load(queue.current(), format!("{EMPTY_KERNEL}\0").as_bytes()) }?;
+        let function = Function::find(queue.current(), &module.into(), "empty")?;
+        let size = LaunchSize { grid: [1; 3], block: [256, 1, 1], shared_bytes: 0 };
+        // SAFETY: the kernel touches no memory.
+        let launch = || unsafe { queue.launch_function(&function, size, &[0; 8]) };
+        Ok(median(|_| launch().and_then(|()| queue.wait()).unwrap()))
+    })
+}
+
+pub fn kernel(context: &Context, peers: &mut Peers) {
+    table(
+        "What cudakernel adds to a launch and a wait, on NV12 in CUDAMemory",
+        &["Frame", "Settings", "µs", "Launch and wait alone, µs", "Added, µs"],
+    );
+    let (file, bare) = (peers.file("empty.ptx", EMPTY_KERNEL), bare_launch(context).unwrap());
+    for size @ [width, height] in [[640, 480], FULL_HD, UHD] {
+        for settings in [
+            "arguments=in",
+            "arguments=result:histogram:u32:256",
+            "arguments=in output-caps=video/x-raw,width=640,height=640",
+        ] {
+            let element = format!("cudakernel location={} {settings}", file.display());
+            if let Some(ours) = Feed::time(&element, "NV12", size, Memory::Cuda) {
+                println!(
+                    "| {width}×{height} | {settings} | {ours:.1} | {bare:.1} | {:.1} |",
+                    ours - bare
+                );
+            }
+        }
+    }
+}
+
+pub fn fft(_: &Context, peers: &mut Peers) {
+    comparison("cudafft, from pageable memory to system memory");
+    let doubles: Vec<_> = (0..1 << 20).flat_map(|_| fastrand::f64().to_le_bytes()).collect();
+    let floats: Vec<_> = (0..1 << 20).flat_map(|_| fastrand::f32().to_le_bytes()).collect();
+    for (case, settings, bytes) in [
+        ("cube", "sample-format=cf64 shape=256,256,8 size=256,256,32 window=hann", &doubles),
+        ("spectrogram", "shape=2048 window=hann output=decibels", &floats),
+        ("picture", "shape=1024,1024", &floats),
+    ] {
+        match Feed::time_array(&format!("cudafft backend=cuda {settings}"), bytes) {
+            Some(ours) => compare(settings, ours, "CuPy from NumPy", peers.cupy(case)),
+            None => println!("| {settings} | not available | | | | |"),
+        }
+    }
 }
 
 pub fn throughput(_: &Context, _: &mut Peers) {

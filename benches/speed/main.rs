@@ -2,8 +2,10 @@
 //!
 //! `cargo bench` runs all that this machine can; `cargo bench -- WORD...` only those sections.
 
+mod arithmetic;
 mod device;
 mod elements;
+mod feed;
 mod peers;
 mod report;
 
@@ -13,11 +15,14 @@ use crate::peers::Peers;
 
 type Section = fn(&Context, &mut Peers);
 
-const GPU_SECTIONS: [(&str, Section); 7] = [
+const GPU_SECTIONS: &[(&str, Section)] = &[
     ("filter", device::filter),
     ("formats", device::formats),
     ("modes", device::modes),
-    ("add", device::add),
+    ("add", arithmetic::add),
+    ("combine", arithmetic::combine),
+    ("kernel", elements::kernel),
+    ("fft", elements::fft),
     ("pipelines", elements::pipelines),
     ("throughput", elements::throughput),
     ("start", elements::start_up),

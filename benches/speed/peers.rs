@@ -78,10 +78,11 @@ impl Peers {
         Some(*self.cufft_times.entry(planes).or_insert(answer.trim().parse().ok()?))
     }
 
-    pub fn cupy(&self) -> Option<f64> {
+    pub fn cupy(&self, job: &str) -> Option<f64> {
         printed_number(
             Command::new("python3")
-                .arg(self.file("cupy_filter.py", include_str!("../peers/cupy_filter.py"))),
+                .arg(self.file("cupy_peer.py", include_str!("../peers/cupy_peer.py")))
+                .arg(job),
         )
     }
 

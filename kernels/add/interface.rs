@@ -14,9 +14,12 @@ shared! {
         input: In<u8>,
         /// May be null.
         operand: In<u8>,
+        /// For the kernels of a flat field, a float for each sample.
+        gains: In<u8>,
         output_stride: u32,
         input_stride: u32,
         operand_stride: u32,
+        gain_stride: u32,
         row_samples: u32,
         rows: u32,
         /// A row reads the operand from this sample on, and goes round at `operand_samples`.
@@ -29,6 +32,7 @@ shared! {
         highest: Real,
         weight: [Real; 4],
         zero: [Real; 4],
+        black: [Real; 4],
         constant: [Real; LONGEST_PATTERN],
     }
 }
@@ -49,5 +53,9 @@ kernels! {
         add_vectors_s32(AddParams<f64>) in [256, 1];
         add_samples_f64(AddParams<f64>) in [256, 1];
         add_vectors_f64(AddParams<f64>) in [256, 1];
+        add_samples_flat_u8(AddParams<f32>) in [256, 1];
+        add_vectors_flat_u8(AddParams<f32>) in [256, 1];
+        add_samples_flat_u16(AddParams<f32>) in [256, 1];
+        add_vectors_flat_u16(AddParams<f32>) in [256, 1];
     }
 }

@@ -3,13 +3,15 @@
 
 struct Rows {
   char* output;
-  const char* input;
+  const char* input[INPUTS];
   long long position;  // of an array's first sample in its stream
-  unsigned output_stride, input_stride, row_samples, rows;
+  unsigned output_stride, input_stride[INPUTS], row_samples, rows;
   int width, height;
   float time;
-  int is_aligned, plane, unused;
+  int is_aligned, plane;
 };
+
+#define EACH_INPUT(k) _Pragma("unroll") for (int k = 0; k < INPUTS; k++)
 
 constexpr int kVectorSamples = 16 / sizeof(Sample);
 
@@ -28,14 +30,18 @@ __device__ inline Sample encode(Real value) {
 #endif
 }
 
-__device__ inline Sample apply(const Rows& rows, const Parameters& parameters, Sample sample, unsigned i, int y) {
+// `samples` has one from each input.
+__device__ inline Sample apply(const Rows& rows, const Parameters& parameters, const Sample* samples, unsigned i, int y) {
+  Real levels[INPUTS];
 #if IS_VIDEO
   const int c = COMPONENT_AT(rows.plane, i % PATTERN_SAMPLES + y % PATTERN_ROWS * PATTERN_SAMPLES);
-  if (c < 0) return sample;
-  return encode(expression_scope::evaluate(sample >> SHIFT, i / PIXEL_SAMPLES, y, c, rows.time, rows.width, rows.height, parameters));
+  if (c < 0) return samples[0];
+  EACH_INPUT(k) levels[k] = samples[k] >> SHIFT;
+  return encode(expression_scope::evaluate(levels, i / PIXEL_SAMPLES, y, c, rows.time, rows.width, rows.height, parameters));
 #else
   const long long n = rows.position + i;
-  return encode(expression_scope::evaluate(sample, n / CHANNELS, 0, n % CHANNELS, rows.time, rows.width, 1, parameters));
+  EACH_INPUT(k) levels[k] = samples[k];
+  return encode(expression_scope::evaluate(levels, n / CHANNELS, 0, n % CHANNELS, rows.time, rows.width, 1, parameters));
 #endif
 }
 
@@ -43,19 +49,25 @@ extern "C" __global__ void __launch_bounds__(256) expression(const Rows rows, co
   const unsigned first = (blockIdx.x * blockDim.x + threadIdx.x) * kVectorSamples;
   const unsigned y = blockIdx.y * blockDim.y + threadIdx.y;
   if (y >= rows.rows) return;
-  const Sample* input = (const Sample*)(rows.input + y * rows.input_stride);
+  const Sample* input[INPUTS];
+  EACH_INPUT(k) input[k] = (const Sample*)(rows.input[k] + y * rows.input_stride[k]);
   Sample* output = (Sample*)(rows.output + y * rows.output_stride);
+  Sample samples[INPUTS];
 
   if (rows.is_aligned && first + kVectorSamples <= rows.row_samples) {
-    Vector vector;
-    vector.words = *(const uint4*)(input + first);
+    Vector vectors[INPUTS];
+    EACH_INPUT(k) vectors[k].words = *(const uint4*)(input[k] + first);
 #pragma unroll
-    for (int i = 0; i < kVectorSamples; i++) vector.sample[i] = apply(rows, parameters, vector.sample[i], first + i, y);
-    *(uint4*)(output + first) = vector.words;
+    for (int i = 0; i < kVectorSamples; i++) {
+      EACH_INPUT(k) samples[k] = vectors[k].sample[i];
+      vectors[0].sample[i] = apply(rows, parameters, samples, first + i, y);
+    }
+    *(uint4*)(output + first) = vectors[0].words;
   } else {
 #pragma unroll 1
     for (unsigned i = first; i < first + kVectorSamples && i < rows.row_samples; i++) {
-      output[i] = apply(rows, parameters, input[i], i, y);
+      EACH_INPUT(k) samples[k] = input[k][i];
+      output[i] = apply(rows, parameters, samples, i, y);
     }
   }
 }

@@ -74,6 +74,12 @@ UNARY_PTX(power_of_two, "ex2.approx.ftz.f32")
 UNARY_PTX(log_base_two, "lg2.approx.ftz.f32")
 UNARY_PTX(square_root, "sqrt.rn.f32")
 
+DEVICE double square_root(double x) {
+  double result;
+  asm("sqrt.rn.f64 %0, %1;" : "=d"(result) : "d"(x));
+  return result;
+}
+
 // `add`, `multiply` and `divide` round once each and are never fused, so they match the CPU bit for bit.
 #define BINARY_PTX(Type, constraint, name, instruction)                                      \
   DEVICE Type name(Type a, Type b) {                                                         \

@@ -3,18 +3,11 @@
 use crate::Failure;
 use crate::files::signatures;
 use crate::format::Format;
-use crate::layout::Layout;
 
 #[derive(Default)]
 pub struct WholeSamples {
     /// The start of a sample whose end has not come yet.
     remainder: Vec<u8>,
-}
-
-/// The bytes in one sample of every channel.
-fn unit_bytes(format: &Format) -> Option<usize> {
-    let Layout::Array { sample_type, channels } = format.layout else { return None };
-    Some(sample_type.bytes() * channels)
 }
 
 impl WholeSamples {
@@ -24,7 +17,7 @@ impl WholeSamples {
         mut buffer: gst::Buffer,
         format: &Format,
     ) -> Result<Option<gst::Buffer>, Failure> {
-        let Some(unit) = unit_bytes(format) else { return Ok(Some(buffer)) };
+        let Some(unit) = format.layout.unit_bytes() else { return Ok(Some(buffer)) };
         if buffer.offset() == 0 && format.rate.is_none() {
             refuse_header(&buffer)?;
         }
@@ -52,7 +45,8 @@ impl WholeSamples {
 
     /// At the end of a stream, a segment or a format.
     pub fn finish(&mut self, format: &Format) -> Result<(), Failure> {
-        let (left, Some(unit)) = (std::mem::take(&mut self.remainder).len(), unit_bytes(format))
+        let (left, Some(unit)) =
+            (std::mem::take(&mut self.remainder).len(), format.layout.unit_bytes())
         else {
             return Ok(());
         };

@@ -35,7 +35,7 @@ pub trait Worker: Send {
         queue: Option<&Queue>,
         report: &Report,
     ) -> Result<(), Failure>;
-    /// By the settings in force.
+    /// The window that the settings in force ask for.
     fn window(&self) -> Window;
     fn process(&mut self, camera: CameraId, job: Job) -> Result<(), Failure>;
     /// For one camera, or all.

@@ -8,12 +8,42 @@ use super::controls::Controls;
 use super::operation::Formats;
 use super::properties::get;
 use super::run::Run;
-use super::{Element, Negotiation, Report};
+use super::{Accepts, Element, Grouping, Negotiation, Output, Report};
 use crate::cuda::{self, Context, DeviceInfo};
 use crate::format::Format;
 use crate::memory::{self, Home, KINDS, Kind, SharedContext, sharing};
 use crate::session::backend::{ActiveBackend, Backend};
 use crate::{CAT, Failure};
+
+/// Hands the properties of a base, which has a field `core`, to its [`Core`].
+macro_rules! forward_properties {
+    ($base:ty) => {
+        impl ObjectImpl for $base {
+            fn properties() -> &'static [glib::ParamSpec] {
+                use once_cell::sync::Lazy;
+                static PROPERTIES: Lazy<Vec<glib::ParamSpec>> =
+                    Lazy::new(crate::session::backend::param_specs);
+                &PROPERTIES
+            }
+
+            fn set_property(&self, _: usize, value: &glib::Value, spec: &glib::ParamSpec) {
+                self.core.set_property(spec, value);
+            }
+
+            fn property(&self, _: usize, spec: &glib::ParamSpec) -> glib::Value {
+                self.core.property(spec)
+            }
+
+            fn dispatch_properties_changed(&self, specs: &[glib::ParamSpec]) {
+                self.core.commit_settings(self.obj().upcast_ref(), specs);
+                self.parent_dispatch_properties_changed(specs);
+            }
+        }
+
+        impl GstObjectImpl for $base {}
+    };
+}
+pub(super) use forward_properties;
 
 /// What properties and queries need. Never locked for long.
 #[derive(Clone, Copy, Default)]
@@ -45,6 +75,10 @@ impl Core {
 
     fn status(&self) -> Status {
         *self.status.lock().unwrap()
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.status().has_failed
     }
 
     pub fn settings(&self) -> Arc<dyn Negotiation> {
@@ -80,7 +114,7 @@ impl Core {
             // It fails when a control source has no value for this time, which leaves the old one.
             let _ = element.sync_values(time);
         }
-        // In case a call that changed nothing held the last commit up.
+        // A `g_object_set` that notified nothing may have kept the one before it from being committed.
         self.commit_settings(element, &[]);
     }
 
@@ -130,6 +164,7 @@ impl Core {
 
     pub fn start(&self, element: &gst::Element) -> Result<(), gst::ErrorMessage> {
         self.commit_settings(element, &[]);
+        self.settings().output(None).map_err(Failure::into_error_message)?;
         let Status { backend, device_id, .. } = self.status();
         let untyped = Format::untyped(self.settings().untyped_samples());
         let report = Report::new(element);
@@ -147,7 +182,7 @@ impl Core {
         cuda::take_cleanup_error();
         let run = self.run.lock().unwrap().take();
         drop(run);
-        if let Some(error) = cuda::take_cleanup_error().filter(|_| !self.status().has_failed) {
+        if let Some(error) = cuda::take_cleanup_error().filter(|_| !self.has_failed()) {
             let _ = self.fail(element, error.into());
         }
         self.set_active(element, ActiveBackend::None, None);
@@ -165,9 +200,33 @@ impl Core {
         }
     }
 
+    /// What the first input could be for `outputs`. Settings that make no output fail at start.
+    pub fn inputs_for(&self, outputs: &gst::Caps, filter: Option<&gst::Caps>) -> gst::Caps {
+        let output = self.settings().output(None).unwrap_or(Output::Same);
+        self.possible(&output.upstream(outputs), filter)
+    }
+
+    /// What the output could be for `inputs` on the first pad.
+    pub fn outputs_for(&self, inputs: &gst::Caps, filter: Option<&gst::Caps>) -> gst::Caps {
+        let settings = self.settings();
+        let output = match settings.output(None) {
+            Ok(Output::Same) | Err(_) => return self.possible(inputs, filter),
+            Ok(output) => output,
+        };
+        // If the format does not suit, `formats` says why.
+        let format = inputs.is_fixed().then(|| self.format(inputs).ok()).flatten();
+        let exact = format.and_then(|format| settings.output(Some(&format)).ok());
+        let outputs = exact.unwrap_or(output).downstream(&self.possible(inputs, None));
+        self.within(Accepts::VideoAndArrays, &outputs, filter)
+    }
+
     /// Those of `caps` that the element can take now and that pass `filter`, the usual formats first.
     pub fn possible(&self, caps: &gst::Caps, filter: Option<&gst::Caps>) -> gst::Caps {
-        let (device, accepts) = (self.usable_device(), self.settings().accepts());
+        self.within(self.settings().accepts(), caps, filter)
+    }
+
+    fn within(&self, accepts: Accepts, caps: &gst::Caps, filter: Option<&gst::Caps>) -> gst::Caps {
+        let device = self.usable_device();
         let within = |kinds: Vec<&dyn Kind>| {
             let [mut usual, others] = accepts
                 .caps(&kinds)
@@ -191,6 +250,23 @@ impl Core {
     pub fn format(&self, caps: &gst::Caps) -> Result<Format, gst::LoggableError> {
         Format::from_caps(caps, self.settings().untyped_samples())
             .ok_or_else(|| gst::loggable_error!(CAT, "Cannot read {caps}"))
+    }
+
+    /// For a single input.
+    pub fn formats(&self, input: Format, output: Format) -> Result<Formats, Failure> {
+        let settings = self.settings();
+        let wanted = settings.output(Some(&input))?;
+        wanted.check(&input)?;
+        let reshapes = match wanted {
+            Output::Same => false,
+            Output::Video(..) => output.layout != input.layout,
+            Output::Arrays(_) => true,
+        };
+        let windows = match settings.grouping(&input) {
+            Grouping::Windows(windows) => Some(windows),
+            _ => None,
+        };
+        Ok(Formats { output, reshapes, windows, ..Formats::plain(input) })
     }
 
     /// The pipeline's context, which is ours if it has none yet. Asks the peers of `pads`.

@@ -9,8 +9,12 @@ use glib::gobject_ffi::{self, GObjectClass};
 use glib::translate::{IntoGlib, ToGlibPtr, from_glib};
 use gst::prelude::*;
 
+use super::Output;
+use super::aggregator::Aggregator;
 use super::controls::Controls;
+use super::pad::WeightedPad;
 use super::transform::Transform;
+use crate::format::caps;
 use crate::memory::KINDS;
 
 pub struct Element {
@@ -19,8 +23,18 @@ pub struct Element {
     pub long_name: &'static CStr,
     pub classification: &'static CStr,
     pub description: &'static CStr,
+    pub sinks: Sinks,
     /// [`super::controls`] of its operation.
     pub controls: fn() -> Box<dyn Controls>,
+}
+
+/// An element's input pads, which decide its base.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Sinks {
+    One,
+    OnRequest,
+    /// On request, each with a `weight`.
+    Weighted,
 }
 
 const AUTHOR: &CStr = c"The gst-plugin-cuda developers";
@@ -31,7 +45,10 @@ fn description_key() -> glib::Quark {
 
 impl Element {
     pub fn register(&'static self, plugin: &gst::Plugin) -> Result<(), glib::BoolError> {
-        let base = Transform::static_type().into_glib();
+        let base = match self.sinks {
+            Sinks::One => Transform::static_type().into_glib(),
+            _ => Aggregator::static_type().into_glib(),
+        };
         let description = std::ptr::from_ref(self).cast::<c_void>();
         // SAFETY: the new class and its instances have the base's sizes, and `self` is never freed.
         let class = unsafe {
@@ -71,14 +88,31 @@ impl Element {
     }
 
     fn pad_templates(&self, controls: &dyn Controls) -> [gst::PadTemplate; 2] {
-        let [mut caps, others] = controls.committed().accepts().caps(&KINDS);
-        caps.merge(others);
-        [("sink", gst::PadDirection::Sink), ("src", gst::PadDirection::Src)].map(
-            |(name, direction)| {
-                gst::PadTemplate::new(name, direction, gst::PadPresence::Always, &caps)
-                    .expect("the caps are valid")
-            },
-        )
+        use gst::PadPresence::{Always, Request};
+        let settings = controls.committed();
+        let [mut inputs, others] = settings.accepts().caps(&KINDS);
+        inputs.merge(others);
+        let outputs = match settings.output(None) {
+            Ok(Output::Arrays(_)) => caps::bytes(),
+            _ => inputs.clone(),
+        };
+        let (plain, queued) = (gst::Pad::static_type(), gst_base::AggregatorPad::static_type());
+        let (name, presence, sink_type, src_type) = match self.sinks {
+            Sinks::One => ("sink", Always, plain, plain),
+            Sinks::OnRequest => ("sink_%u", Request, queued, queued),
+            Sinks::Weighted => ("sink_%u", Request, WeightedPad::static_type(), queued),
+        };
+        [
+            gst::PadTemplate::with_gtype(
+                name,
+                gst::PadDirection::Sink,
+                presence,
+                &inputs,
+                sink_type,
+            ),
+            gst::PadTemplate::with_gtype("src", gst::PadDirection::Src, Always, &outputs, src_type),
+        ]
+        .map(|template| template.expect("the caps are valid"))
     }
 }
 

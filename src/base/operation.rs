@@ -3,10 +3,10 @@
 use gst::prelude::*;
 
 use super::controls::CameraId;
-use super::{Accepts, Samples};
+use super::{Accepts, Grouping, Output, Samples, Windows};
 use crate::cuda::{self, Queue};
 use crate::format::Format;
-use crate::layout::SampleType;
+use crate::layout::{ArrayType, PlaneShape, SampleType};
 use crate::{CAT, Failure};
 
 /// An element's properties.
@@ -25,8 +25,18 @@ pub trait Negotiation: Send + Sync + 'static {
     fn accepts(&self) -> Accepts;
 
     /// How to read bytes that have no type.
-    fn untyped_samples(&self) -> SampleType {
-        SampleType::F32
+    fn untyped_samples(&self) -> ArrayType {
+        SampleType::F32.into()
+    }
+
+    /// What comes out for the first input's format, which is `None` until the caps are fixed.
+    fn output(&self, _input: Option<&Format>) -> Result<Output, Failure> {
+        Ok(Output::Same)
+    }
+
+    /// How the buffers of a single input of audio or bytes are joined and cut.
+    fn grouping(&self, _input: &Format) -> Grouping {
+        Grouping::AsItComes
     }
 
     fn window(&self) -> Window {
@@ -70,14 +80,45 @@ pub trait Operation: Default + Send + 'static {
 
 #[derive(PartialEq)]
 pub struct Formats {
-    /// One for each input pad.
+    /// One for each input pad that has something to give.
     pub inputs: Vec<Format>,
+    /// The numbers in those pads' names.
+    pub pads: Vec<u32>,
+    /// The pads that have nothing: video before its first frame, or audio after its last.
+    pub idle_pads: Vec<u32>,
     pub output: Format,
+    /// Whether the output is other than a buffer of the first input's layout and size.
+    pub reshapes: bool,
+    /// Set if each buffer is a run of these, and each of them makes one array of the output.
+    pub windows: Option<Windows>,
 }
 
 impl Formats {
+    /// One input, and an output like it.
+    pub fn plain(format: Format) -> Self {
+        Self {
+            inputs: vec![format.clone()],
+            pads: vec![0],
+            idle_pads: Vec::new(),
+            output: format,
+            reshapes: false,
+            windows: None,
+        }
+    }
+
     pub fn all(&self) -> impl Iterator<Item = &Format> {
         self.inputs.iter().chain([&self.output])
+    }
+
+    /// For a buffer of that size from the first input.
+    pub fn output_shapes(&self, input_bytes: usize) -> Vec<PlaneShape> {
+        let layout = &self.output.layout;
+        let (true, Some(unit)) = (self.reshapes, layout.unit_bytes()) else {
+            return layout.plane_shapes(input_bytes);
+        };
+        let windows = self.windows.zip(self.inputs[0].layout.unit_bytes());
+        let arrays = windows.map_or(1, |(windows, unit)| windows.count_in(input_bytes / unit));
+        layout.plane_shapes(arrays * self.output.shape.iter().product::<usize>() * unit)
     }
 }
 
@@ -91,6 +132,8 @@ pub struct Setup<'a> {
 pub struct Job<'a, 'b> {
     pub formats: &'a Formats,
     pub facts: &'a Facts,
+    /// Each input pad's `weight`, where pads have one.
+    pub weights: &'a [f64],
     pub samples: Samples<'a, 'b>,
     pub report: &'a Report<'a>,
 }
@@ -106,6 +149,16 @@ pub struct Facts {
     pub number: u64,
     /// Stream time.
     pub time: Option<gst::ClockTime>,
+    pub running_time: Option<gst::ClockTime>,
+    pub timestamp: Option<gst::ClockTime>,
+    pub duration: Option<gst::ClockTime>,
+}
+
+impl Facts {
+    /// Stream time, or 0 where there is none.
+    pub fn seconds(&self) -> f64 {
+        self.time.map_or(0.0, gst::ClockTime::seconds_f64)
+    }
 }
 
 /// The log and the bus. Messages wait until no lock is held, since a handler may call the element.

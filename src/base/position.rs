@@ -9,6 +9,10 @@ pub fn stream_time(buffer: &gst::BufferRef, segment: &gst::Segment) -> Option<gs
     segment.downcast_ref::<gst::ClockTime>()?.to_stream_time(buffer.pts())
 }
 
+pub fn running_time(buffer: &gst::BufferRef, segment: &gst::Segment) -> Option<gst::ClockTime> {
+    segment.downcast_ref::<gst::ClockTime>()?.to_running_time(buffer.pts())
+}
+
 /// Counts an array's samples.
 #[derive(Default)]
 pub struct Position {
@@ -61,7 +65,7 @@ impl Position {
         let own = (buffer.size() / (sample_type.bytes() * channels)) as u64;
         let by_start = frames_before(start)?;
         let by_end = end.and_then(frames_before).and_then(|frames| frames.checked_sub(own));
-        // A duration that says anything else is no use.
+        // The end is trusted only to move the start by that one sample.
         by_end
             .filter(|frames| frames + 1 == by_start)
             .unwrap_or(by_start)

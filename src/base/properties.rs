@@ -8,6 +8,8 @@ use gst::prelude::*;
 
 use crate::layout::SampleType;
 
+pub const ANY_FLOAT: RangeInclusive<f64> = f32::MIN as f64..=f32::MAX as f64;
+
 /// The value of a `set_property` call, whose type GObject has checked.
 pub fn get<'a, T: glib::value::FromValue<'a>>(value: &'a glib::Value) -> T {
     value.get().expect("GObject checks a property's type")
@@ -57,6 +59,12 @@ pub fn as_numbers(items: &[glib::SendValue]) -> Option<Vec<f64>> {
     items.iter().map(|item| as_number(item)).collect()
 }
 
+/// Lengths above 0, as `256,256,8`, `256x256x8` or NumPy's `(256, 256, 8)`.
+pub fn parse_shape(text: &str) -> Option<Vec<usize>> {
+    let list = text.trim().trim_matches(['(', ')', '[', ']', '<', '>']).trim_end_matches(',');
+    list.split([',', 'x']).map(|side| side.trim().parse().ok().filter(|side| *side > 0)).collect()
+}
+
 /// The value as a user would type it.
 pub fn printed(value: &glib::Value) -> String {
     value.serialize().map_or_else(|_| format!("{value:?}"), Into::into)
@@ -70,6 +78,12 @@ pub struct Assigned<T>(Arc<T>);
 impl<T> Assigned<T> {
     pub fn new(value: T) -> Self {
         Self(Arc::new(value))
+    }
+}
+
+impl<T> From<&Arc<T>> for Assigned<T> {
+    fn from(value: &Arc<T>) -> Self {
+        Self(value.clone())
     }
 }
 

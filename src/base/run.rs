@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use super::controls::{CameraId, Worker};
 use super::operation::Formats;
-use super::position::stream_time;
+use super::position::{running_time, stream_time};
 use super::{Facts, Job, Report};
 use crate::cuda::{self, DeviceInfo};
 use crate::format::Format;
@@ -20,6 +20,8 @@ use crate::{CAT, Failure};
 pub struct Input {
     pub buffer: gst::Buffer,
     pub facts: Facts,
+    /// Its pad's.
+    pub weight: f64,
     shapes: Vec<PlaneShape>,
     /// Empty until it is first needed.
     frames: Vec<Frame>,
@@ -61,7 +63,7 @@ pub struct Run {
 }
 
 impl Run {
-    /// For buffers without caps, until told otherwise.
+    /// `untyped` is how to read buffers that come before any caps.
     pub fn start(
         worker: Box<dyn Worker>,
         untyped: Format,
@@ -75,7 +77,7 @@ impl Run {
             worker,
             pasts: BTreeMap::new(),
             session: Session::default(),
-            formats: Arc::new(Formats { inputs: vec![untyped.clone()], output: untyped }),
+            formats: Arc::new(Formats::plain(untyped)),
             starting_home: None,
             device_id,
             may_move: false,
@@ -203,18 +205,22 @@ impl Run {
             position,
             number: self.buffers,
             time: stream_time(&buffer, segment),
+            running_time: running_time(&buffer, segment),
+            timestamp: buffer.pts(),
+            duration: buffer.duration(),
         };
         self.buffers += u64::from(pad == 0 && buffer.size() > 0);
         Ok(Input {
             shapes: format.layout.plane_shapes(buffer.size()),
             buffer,
             facts,
+            weight: 1.0,
             frames: Vec::new(),
         })
     }
 
     fn output_shapes(&self, input: &Input) -> Vec<PlaneShape> {
-        self.formats.output.layout.plane_shapes(input.buffer.size())
+        self.formats.output_shapes(input.buffer.size())
     }
 
     pub fn new_output(&mut self, input: &Input, report: &Report) -> Result<gst::Buffer, Failure> {
@@ -248,6 +254,9 @@ impl Run {
                 .for_each(|input| input.frames.clear());
             self.try_to_process(current, later, output, report)
         })?;
+        if !self.formats.reshapes {
+            memory::kind_of(&self.formats.output).label_like(output, &current[0].buffer)?;
+        }
         self.may_fall_back = false;
         let Facts { number, time, .. } = current[0].facts;
         gst::log!(
@@ -268,6 +277,7 @@ impl Run {
         report: &Report,
     ) -> Result<(), Failure> {
         let (facts, shapes) = (current[0].facts, self.output_shapes(current[0]));
+        let weights: Vec<_> = current.iter().map(|input| input.weight).collect();
         let Self { worker, pasts, session, formats, last_route, .. } = self;
         session.enter(|session| {
             current
@@ -277,6 +287,12 @@ impl Run {
             later.iter_mut().try_for_each(|input| input.open(session, &formats.inputs[0]))?;
             let mut frames = VecDeque::from(std::mem::take(&mut current[0].frames));
             let outputs = session.open_output(output, &formats.output, &shapes, frames.len())?;
+            if outputs.len() != frames.len() {
+                return Err(Failure::bad_buffer(format!(
+                    "A batch of {} pictures needs an output in NVMM. Ask for one, or take the batch apart with nvstreamdemux",
+                    frames.len()
+                )));
+            }
             worker.follow_settings(formats, session.queue.as_ref(), report)?;
             let window = worker.window();
 
@@ -316,7 +332,8 @@ impl Run {
                 };
                 report.camera.set(id);
                 session.run(inputs, &mut output, |samples| {
-                    worker.process(id, Job { formats, facts: &facts, samples, report })
+                    let (facts, weights) = (&facts, &weights);
+worker.process(id, Job { formats, facts, weights, samples, report })
                 })?;
 
                 // A camera that stalls must not keep a whole batch from going back to the muxer.

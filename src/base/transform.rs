@@ -15,16 +15,16 @@ use gst_base::subclass::base_transform::{
     GenerateOutputSuccess, InputBuffer, PrepareOutputBufferSuccess,
 };
 use gst_base::subclass::prelude::*;
-use once_cell::sync::Lazy;
 
 use super::arrays::WholeSamples;
 use super::core::Core;
-use super::operation::Formats;
+use super::groups::{Groups, Urgency};
+use super::output::copy_metadata;
 use super::position::Position;
 use super::run::{Input, Run};
-use super::{Accepts, Report, Window};
-use crate::Failure;
-use crate::session::backend;
+use super::{Accepts, Grouping, Output, Report, Window};
+use crate::format::{Format, caps};
+use crate::{CAT, Failure};
 
 glib::wrapper! {
     pub struct Transform(ObjectSubclass<TransformImp>) @extends gst_base::BaseTransform, gst::Element, gst::Object;
@@ -35,10 +35,12 @@ glib::wrapper! {
 struct Stream {
     samples: WholeSamples,
     position: Position,
+    /// Made at a segment's first buffer.
+    groups: Option<Groups>,
     waiting: VecDeque<Input>,
     /// The input that is on its way through BaseTransform.
     current: Option<Input>,
-    /// The last that the pipeline was told of.
+    /// The window that the pipeline's latency and pools were last told of.
     window: Window,
 }
 
@@ -68,14 +70,32 @@ impl TransformImp {
         };
     }
 
+    /// The size of the stream, if it is a file that is read from its start.
+    fn file_bytes(&self) -> Option<u64> {
+        let start = self.obj().segment().downcast::<gst::format::Bytes>().ok()?.start()?;
+        let bytes = self.obj().sink_pad().peer_query_duration::<gst::format::Bytes>()?;
+        (*start == 0).then_some(*bytes)
+    }
+
     fn admit(&self, buffer: gst::Buffer) -> Result<(), gst::FlowError> {
-        let (element, window) = (self.obj(), self.core.settings().window());
-        let segment = element.segment();
-        let old_window = self.with_stream(|stream, run, report| {
-            let format = &run.formats().inputs[0];
-            if let Some(buffer) = stream.samples.take(buffer, format)? {
+        let (element, settings) = (self.obj(), self.core.settings());
+        let (segment, window) = (element.segment(), settings.window());
+        let is_first = self.stream.lock().unwrap().groups.is_none();
+        let file_bytes = is_first.then(|| self.file_bytes()).flatten();
+        let old_window = self.with_stream(|stream, run, _| {
+            let (formats, format) = (run.formats(), &run.formats().inputs[0]);
+            let groups = stream.groups.get_or_insert_with(|| {
+                let agreed = formats.windows.map(Grouping::Windows);
+                Groups::new(agreed.unwrap_or_else(|| settings.grouping(format)), file_bytes)
+            });
+            let whole = stream.samples.take(buffer, format)?;
+            // Nothing can be made from an empty array but another.
+            let makes_output = |buffer: &gst::Buffer| {
+                buffer.size() > 0 || !formats.reshapes || format.video.is_some()
+            };
+            if let Some(buffer) = whole.filter(makes_output) {
                 let position = stream.position.advance(&buffer, format, &segment);
-                stream.waiting.push_back(run.admit(0, buffer, position, &segment, report)?);
+                groups.push(buffer, position, format);
             }
             Ok(std::mem::replace(&mut stream.window, window))
         })?;
@@ -86,16 +106,21 @@ impl TransformImp {
         Ok(())
     }
 
-    /// Processes the oldest input, if at least `later` others wait behind it.
-    fn next_output(&self, later: usize) -> Result<GenerateOutputSuccess, gst::FlowError> {
-        let mut stream = self.stream.lock().unwrap();
-        if stream.waiting.len() <= later {
-            return Ok(GenerateOutputSuccess::NoOutput);
-        }
-        let input = stream.waiting.pop_front().expect("there are more than none");
-        let (buffer, time) = (input.buffer.clone(), input.facts.time);
-        stream.current = Some(input);
-        drop(stream);
+    /// Processes the oldest input, if it has the later ones that it wants or must do without them.
+    fn next_output(&self, urgency: Urgency) -> Result<GenerateOutputSuccess, gst::FlowError> {
+        let segment = self.obj().segment();
+        let next = self.with_stream(|stream, run, report| {
+            let later = if urgency == Urgency::None { stream.window.later } else { 0 };
+            if let Some(groups) = &mut stream.groups
+                && let Some((buffer, position)) = groups.next(&run.formats().inputs[0], urgency)
+            {
+                stream.waiting.push_back(run.admit(0, buffer, position, &segment, report)?);
+            }
+            stream.current =
+                (stream.waiting.len() > later).then(|| stream.waiting.pop_front()).flatten();
+            Ok(stream.current.as_ref().map(|input| (input.buffer.clone(), input.facts.time)))
+        })?;
+        let Some((buffer, time)) = next else { return Ok(GenerateOutputSuccess::NoOutput) };
 
         self.core.sync_settings(self.obj().upcast_ref(), time);
         self.queue_buffer(buffer);
@@ -105,8 +130,8 @@ impl TransformImp {
     }
 
     /// Sends on all that waits, without the later frames that will not come.
-    fn drain(&self) -> Result<(), gst::FlowError> {
-        while let GenerateOutputSuccess::Buffer(output) = self.next_output(0)? {
+    fn drain(&self, urgency: Urgency) -> Result<(), gst::FlowError> {
+        while let GenerateOutputSuccess::Buffer(output) = self.next_output(urgency)? {
             self.obj().src_pad().push(output)?;
         }
         Ok(())
@@ -114,22 +139,33 @@ impl TransformImp {
 
     /// Returns whether the samples came out even.
     fn end_segment(&self) -> bool {
-        if self.drain().is_err() {
-            self.stream.lock().unwrap().waiting.clear();
-        }
-        let ended =
-            self.with_stream(|stream, run, _| stream.samples.finish(&run.formats().inputs[0]));
+        let is_drained = self.drain(Urgency::End).is_ok();
+        let ended = self.with_stream(|stream, run, report| {
+            let format = &run.formats().inputs[0];
+            stream.waiting.clear();
+            let groups = stream.groups.take().filter(|_| is_drained);
+            stream.samples.finish(format)?;
+            groups.map_or(Ok(()), |groups| groups.finish(format, report))
+        });
         ended != Err(gst::FlowError::Error)
     }
 
+    /// A source of bytes may send no caps, but an output that is unlike them must have its own.
+    fn supply_missing_caps(&self) -> bool {
+        let (element, settings) = (self.obj(), self.core.settings());
+        element.sink_pad().has_current_caps()
+            || matches!(settings.output(None), Ok(Output::Same))
+            || element.sink_pad().send_event(gst::event::Caps::new(&caps::bytes()))
+    }
+
     fn add_latency(&self, query: &mut gst::query::Latency) {
-        let caps = self.obj().sink_pad().current_caps();
-        let rate = caps.and_then(|caps| caps.structure(0)?.get::<gst::Fraction>("framerate").ok());
-        // Where frames come at no set rate, 25 a second is assumed, as by GStreamer's decoders.
-        let rate = rate.filter(|rate| rate.numer() > 0).unwrap_or(gst::Fraction::new(25, 1));
-        let frames = gst::ClockTime::SECOND * self.core.settings().window().later as u64;
-        let delay =
-            frames.mul_div_ceil(rate.denom() as u64, rate.numer() as u64).unwrap_or_default();
+        let (caps, settings) = (self.obj().sink_pad().current_caps(), self.core.settings());
+        let format = caps.and_then(|caps| self.core.format(&caps).ok());
+        let format = format.unwrap_or(Format::untyped(settings.untyped_samples()));
+        let delay = match settings.grouping(&format) {
+            Grouping::Windows(windows) => format.time_of(windows.length).unwrap_or_default(),
+            _ => format.frame_time() * settings.window().later as u64,
+        };
         let (is_live, least, most) = query.result();
         query.set(is_live, least + delay, most.map(|most| most + delay));
     }
@@ -151,27 +187,8 @@ impl ObjectSubclass for TransformImp {
     }
 }
 
-impl ObjectImpl for TransformImp {
-    fn properties() -> &'static [glib::ParamSpec] {
-        static PROPERTIES: Lazy<Vec<glib::ParamSpec>> = Lazy::new(backend::param_specs);
-        &PROPERTIES
-    }
+super::core::forward_properties!(TransformImp);
 
-    fn set_property(&self, _: usize, value: &glib::Value, spec: &glib::ParamSpec) {
-        self.core.set_property(spec, value);
-    }
-
-    fn property(&self, _: usize, spec: &glib::ParamSpec) -> glib::Value {
-        self.core.property(spec)
-    }
-
-    fn dispatch_properties_changed(&self, specs: &[glib::ParamSpec]) {
-        self.core.commit_settings(self.obj().upcast_ref(), specs);
-        self.parent_dispatch_properties_changed(specs);
-    }
-}
-
-impl GstObjectImpl for TransformImp {}
 impl ElementImpl for TransformImp {}
 
 impl BaseTransformImpl for TransformImp {
@@ -195,11 +212,14 @@ impl BaseTransformImpl for TransformImp {
 
     fn transform_caps(
         &self,
-        _: gst::PadDirection,
+        direction: gst::PadDirection,
         caps: &gst::Caps,
         filter: Option<&gst::Caps>,
     ) -> Option<gst::Caps> {
-        Some(self.core.possible(caps, filter))
+        Some(match direction {
+            gst::PadDirection::Sink => self.core.outputs_for(caps, filter),
+            _ => self.core.inputs_for(caps, filter),
+        })
     }
 
     fn set_caps(&self, input: &gst::Caps, output: &gst::Caps) -> Result<(), gst::LoggableError> {
@@ -212,7 +232,14 @@ impl BaseTransformImpl for TransformImp {
             }
             Ok(())
         });
-        self.core.set_formats(self.obj().upcast_ref(), Formats { inputs: vec![input], output })
+        let formats = self.core.formats(input, output).map_err(|failure| {
+            // Refused caps are sent again with each event and buffer.
+            if !self.core.has_failed() {
+                let _ = self.core.fail(self.obj().upcast_ref(), failure);
+            }
+            gst::loggable_error!(CAT, "The settings do not suit these caps")
+        })?;
+        self.core.set_formats(self.obj().upcast_ref(), formats)
     }
 
     fn query(&self, direction: gst::PadDirection, query: &mut gst::QueryRef) -> bool {
@@ -233,7 +260,7 @@ impl BaseTransformImpl for TransformImp {
             }
             // Upstream wants its buffers back.
             gst::QueryViewMut::Drain(_) => {
-                let _ = self.drain();
+                let _ = self.drain(Urgency::Drain);
                 let _ = self.with_stream(|_, run, _| {
                     run.release_earlier();
                     Ok(())
@@ -275,8 +302,9 @@ impl BaseTransformImpl for TransformImp {
         is_discont: bool,
         input: gst::Buffer,
     ) -> Result<gst::FlowSuccess, gst::FlowError> {
-        if is_discont {
-            self.drain()?;
+        // `is_discont` stays set until a buffer has gone out.
+        if input.flags().contains(gst::BufferFlags::DISCONT) {
+            self.drain(Urgency::End)?;
         }
         if self.obj().sink_pad().has_current_caps() {
             return self.parent_submit_input_buffer(is_discont, input);
@@ -297,8 +325,7 @@ impl BaseTransformImpl for TransformImp {
         if let Some(buffer) = self.take_queued_buffer() {
             self.admit(buffer)?;
         }
-        let later = self.stream.lock().unwrap().window.later;
-        self.next_output(later)
+        self.next_output(Urgency::None)
     }
 
     fn prepare_output_buffer(
@@ -315,19 +342,20 @@ impl BaseTransformImpl for TransformImp {
             InputBuffer::Readable(buffer) => buffer,
             InputBuffer::Writable(buffer) => buffer,
         };
-        self.parent_copy_metadata(input, output.make_mut()).map_err(|_| gst::FlowError::Error)?;
+        self.copy_metadata(input, output.make_mut()).map_err(|_| gst::FlowError::Error)?;
         Ok(PrepareOutputBufferSuccess::Buffer(output))
     }
 
-    /// Nothing moves or changes size, so every meta still holds. GStreamer has already left out
-    /// those that describe memory.
-    fn transform_meta<'a>(
+    fn copy_metadata(
         &self,
-        _: &mut gst::BufferRef,
-        _: gst::MetaRef<'a, gst::Meta>,
-        _: &'a gst::BufferRef,
-    ) -> bool {
-        true
+        input: &gst::BufferRef,
+        output: &mut gst::BufferRef,
+    ) -> Result<(), gst::LoggableError> {
+        let copied = self.with_stream(|_, run, _| {
+            copy_metadata(input, output, run.formats());
+            Ok(())
+        });
+        copied.map_err(|_| gst::loggable_error!(CAT, "Not started"))
     }
 
     fn transform(
@@ -353,8 +381,11 @@ impl BaseTransformImpl for TransformImp {
         if is_ended && !self.end_segment() {
             return false;
         }
+        if event.type_() == gst::EventType::Segment && !self.supply_missing_caps() {
+            return false;
+        }
         match event.view() {
-            Gap(_) => drop(self.drain()),
+            Gap(_) => drop(self.drain(Urgency::Drain)),
             Segment(_) => self.stream.lock().unwrap().position = Position::default(),
             FlushStop(_) | StreamStart(_) => drop(self.with_stream(|stream, run, _| {
                 *stream = Stream { window: stream.window, ..Stream::default() };

@@ -114,6 +114,14 @@ impl Context {
     pub(crate) fn release(&self, free: impl FnOnce() -> sys::CUresult) {
         release(&self.0.handle, free);
     }
+
+    /// The same for another library's clean-up, which reports nothing.
+    pub(crate) fn release_with(&self, free: impl FnOnce()) {
+        self.release(|| {
+            free();
+            sys::CUresult::CUDA_SUCCESS
+        });
+    }
 }
 
 impl Drop for Inner {

@@ -9,6 +9,11 @@ pub enum Error {
     /// With the loader's message.
     NoDriver(String),
     MissingSymbol(&'static str),
+    NoCufft,
+    Cufft {
+        function: &'static str,
+        code: i32,
+    },
     Forked,
     Exiting,
     NoSuchDevice {
@@ -66,6 +71,16 @@ impl fmt::Display for Error {
             ),
             Self::MissingSymbol(name) => {
                 write!(f, "The NVIDIA driver lacks {name}. Update it to one for CUDA 10.2 or later")
+            }
+            Self::NoCufft => write!(
+                f,
+                "No cuFFT that suits this GPU was found. Install it (apt's libcufft-*, or pip's nvidia-cufft or nvidia-cufft-cu12) and put its folder on LD_LIBRARY_PATH"
+            ),
+            Self::Cufft { function, code } => {
+                write!(
+                    f,
+                    "{function} failed with cuFFT's error {code}. Free some GPU memory, or use a smaller size"
+                )
             }
             Self::Forked => write!(
                 f,

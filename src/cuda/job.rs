@@ -6,10 +6,10 @@
 
 use std::ops::Range;
 
-use super::queue::Functions;
+use super::queue::{Functions, Location};
 use super::staging::Spares;
 use super::stream::{Event, Stream};
-use super::{Address, Context, DeviceFrame, Error, Queue, Result};
+use super::{Address, Context, DeviceFrame, DeviceMemory, Error, HostBlock, Queue, Result};
 use crate::layout::{self, Inputs, Plane, PlaneShape};
 
 /// Smaller bands cost more in driver calls than their overlap gains.
@@ -159,7 +159,30 @@ impl<'a> GpuJob<'a> {
         unsafe { self.queue.copy_rows(planes, shape.row_bytes, rows, false) }
     }
 
-    fn finish(mut self) -> Result<()> {
+    /// Ends the job, and brings back the first `bytes` of `from` within the same wait.
+    pub fn finish_with<'b>(
+        &mut self,
+        from: &DeviceMemory,
+        to: &'b mut HostBlock,
+        bytes: usize,
+    ) -> Result<&'b [u8]> {
+        assert!(!self.is_banded && bytes <= from.bytes().min(to.bytes()));
+        let start = to.access();
+        let [to, from] = [Location::Host(start), Location::Device(from.address())]
+            .map(|data| Plane { data, stride: bytes });
+        // SAFETY: both hold the bytes, and either wait ends the copy within the borrows.
+        unsafe {
+            let finished =
+                self.queue.transfer_rows(to, from, bytes, 0..1).and_then(|()| self.finish());
+            finished.inspect_err(|_| drop(self.queue.wait()))?;
+            Ok(std::slice::from_raw_parts(start, bytes))
+        }
+    }
+
+    fn finish(&mut self) -> Result<()> {
+        if self.is_idle {
+            return Ok(());
+        }
         // The download stream follows the work, which follows the uploads.
         let stream = if self.is_banded { &self.gpu.download } else { &self.gpu.work };
         let last = Queue { stream, ..self.queue };

@@ -90,7 +90,7 @@ impl DeviceMemory {
     pub fn zeroed(&mut self, queue: &Queue, bytes: usize) -> Result<Address> {
         let address = self.reserve(queue, bytes)?;
         // SAFETY: the memory holds `bytes` and outlives the queued work.
-        call(unsafe { sys::cuMemsetD8Async(address, 0, bytes, queue.raw()) })?;
+        unsafe { queue.clear(address, bytes) }?;
         Ok(address)
     }
 }

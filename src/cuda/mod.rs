@@ -5,6 +5,7 @@
 
 mod components;
 mod context;
+pub mod cufft;
 mod device;
 mod driver;
 mod egl;
@@ -18,6 +19,7 @@ mod queue;
 mod relay;
 mod staging;
 mod stream;
+pub mod texture;
 
 pub use context::{Context, Current, take_cleanup_error};
 pub use device::DeviceInfo;

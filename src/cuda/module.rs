@@ -9,7 +9,7 @@ use cust::sys::{self, CUfunction_attribute};
 
 use super::context::Handle;
 use super::driver::call;
-use super::{Context, Current, Error, Result, process};
+use super::{Context, Current, Error, Queue, Result, process};
 use crate::kernels::KernelId;
 
 /// File, length, and NUL-terminated PTX, deflated.
@@ -47,6 +47,18 @@ impl Module {
     pub unsafe fn load(current: &Current, image: &[u8]) -> Result<Self> {
         Ok(Self { handle: load_module(current, image)?, context: current.context().clone() })
     }
+
+    /// Writes the start of a variable, after the work queued so far, and waits for that.
+    pub fn fill(&self, queue: &Queue, symbol: &str, bytes: &[u8]) -> Result<()> {
+        let (mut address, mut room, name) = (0, 0, CString::new(symbol).unwrap_or_default());
+        // SAFETY: the module is loaded in the queue's context, the copy stays inside the variable,
+        // and the wait ends it within the borrow.
+        unsafe {
+            call(sys::cuModuleGetGlobal_v2(&mut address, &mut room, self.handle.0, name.as_ptr()))?;
+            let (from, bytes) = (bytes.as_ptr().cast(), bytes.len().min(room));
+            call(sys::cuMemcpyHtoDAsync_v2(address, from, bytes, queue.raw())).and(queue.wait())
+        }
+    }
 }
 
 impl Drop for Module {
@@ -61,7 +73,7 @@ pub struct Function {
     pub(super) handle: Handle<sys::CUfunc_st>,
     /// The largest block that it can have on this GPU.
     pub most_threads: usize,
-    pub module: Arc<Module>,
+    _module: Arc<Module>,
 }
 
 impl Function {
@@ -71,7 +83,26 @@ impl Function {
             (CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, 0);
         // SAFETY: the function's context is current, and the pointer is to a local.
         call(unsafe { sys::cuFuncGetAttribute(&mut most_threads, attribute, handle.0) })?;
-        Ok(Self { handle, most_threads: most_threads as usize, module: module.clone() })
+        Ok(Self { handle, most_threads: most_threads as usize, _module: module.clone() })
+    }
+
+    /// Returns whether a block can have that much dynamic shared memory on this GPU.
+    pub fn allow_shared(&self, _: &Current, bytes: u32) -> Result<bool> {
+        use CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES as MOST_SHARED;
+        const INVALID_VALUE: u32 = 1;
+        let mut allowed = 0;
+        // SAFETY: the function's context is current, and the pointer is to a local.
+        let raised = unsafe {
+            call(sys::cuFuncGetAttribute(&mut allowed, MOST_SHARED, self.handle.0))?;
+            if bytes <= allowed as u32 {
+                return Ok(true);
+            }
+            call(sys::cuFuncSetAttribute(self.handle.0, MOST_SHARED, bytes as i32))
+        };
+        match raised {
+            Err(Error::Call { code: INVALID_VALUE, .. }) => Ok(false),
+            raised => raised.map(|()| true),
+        }
     }
 }
 

@@ -26,6 +26,8 @@ pub(super) type Functions = RefCell<HashMap<KernelId, Handle<sys::CUfunc_st>>>;
 pub struct LaunchSize {
     pub grid: [usize; 3],
     pub block: [usize; 3],
+    /// Of dynamic shared memory.
+    pub shared_bytes: u32,
 }
 
 #[derive(Clone, Copy)]
@@ -86,7 +88,8 @@ impl Queue<'_> {
         grid: [usize; 3],
         params: &P,
     ) -> Result<()> {
-        let size = LaunchSize { grid, block: [kernel.block[0], kernel.block[1], 1] };
+        let size =
+            LaunchSize { grid, block: [kernel.block[0], kernel.block[1], 1], shared_bytes: 0 };
         let function = self.function(kernel.id)?;
         // SAFETY: the kernel was declared with `P` and this block; the rest is the caller's promise.
         unsafe { self.launch_raw(function, size, ptr::from_ref(params).cast(), size_of::<P>()) }
@@ -148,12 +151,20 @@ impl Queue<'_> {
                 bx,
                 by,
                 bz,
-                0,
+                size.shared_bytes,
                 self.raw(),
                 ptr::null_mut(),
                 extra,
             )
         })
+    }
+
+    /// # Safety
+    ///
+    /// The bytes must stay allocated until the stream has been waited for.
+    pub unsafe fn clear(&self, address: Address, bytes: usize) -> Result<()> {
+        // SAFETY: the caller's promise.
+        call(unsafe { sys::cuMemsetD8Async(address, 0, bytes, self.raw()) })
     }
 
     /// Copies rows within the device. `to` may be `from`, to swap bytes in place.

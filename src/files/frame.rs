@@ -5,14 +5,60 @@ use std::fmt::Display;
 use super::{NamedFile, Picture, luma};
 use crate::Failure;
 use crate::format::Format;
-use crate::layout::{PackedPlanes, Plane, VideoLayout, packed_bytes, swap_bytes};
+use crate::layout::{Component, PackedPlanes, Plane, VideoLayout, packed_bytes, swap_bytes};
 
+/// For each component, its samples row by row, counted from black.
+pub type Levels = Vec<Vec<f32>>;
+
+/// With the pedestal: the levels that were added to its intensity, so that none is negative.
 pub fn from_file(
     file: &NamedFile,
     format: &Format,
     layout: &VideoLayout,
-) -> Result<PackedPlanes, Failure> {
-    let check_size = |[width, height]: [usize; 2]| {
+) -> Result<(PackedPlanes, f64), Failure> {
+    let Some(picture) = picture_for(file, layout)? else {
+        return Ok((from_raw_file(file, format, layout)?, 0.0));
+    };
+    let levels = picture_levels(
+        &picture,
+        picture.white_for(layout).map_err(|problem| file.problem(problem))?,
+        layout,
+    );
+    let intensities =
+        levels[layout.intensity()].iter().flatten().map(|level| f64::from(*level).round());
+    let (lowest, highest) =
+        intensities.fold((0.0, 0.0), |(low, high), level| (level.min(low), level.max(high)));
+    let black = layout.components[0].black;
+    let pedestal = (-lowest - black).max(0.0);
+    if black + pedestal + highest > layout.maximum.into() {
+        return Err(file.problem(format_args!(
+            "holds levels from {lowest} to {highest}, which is more than the video's {} can. Scale them down, and weight up",
+            layout.maximum
+        )));
+    }
+    Ok((stored(&levels, pedestal, layout), pedestal))
+}
+
+/// Not rounded, since a master flat is the mean of many frames.
+pub fn flat_levels(
+    file: &NamedFile,
+    format: &Format,
+    layout: &VideoLayout,
+) -> Result<Levels, Failure> {
+    Ok(match picture_for(file, layout)? {
+        // Flats are often saved with a mean or a peak of 1.
+        Some(picture) if picture.white() == 1.0 => picture_levels(&picture, 1.0, layout),
+        Some(picture) => picture_levels(
+            &picture,
+            picture.white_for(layout).map_err(|problem| file.problem(problem))?,
+            layout,
+        ),
+        None => levels(&from_raw_file(file, format, layout)?, layout),
+    })
+}
+
+fn picture_for(file: &NamedFile, layout: &VideoLayout) -> Result<Option<Picture>, Failure> {
+    file.try_picture(&|[width, height]: [usize; 2]| {
         if [width, height] == [layout.width, layout.height] {
             return Ok(());
         }
@@ -20,16 +66,14 @@ pub fn from_file(
             "is {width}x{height} but the video is {}x{}. Scale one of them",
             layout.width, layout.height
         )))
-    };
-    if let Some(picture) = file.try_picture(&check_size)? {
-        let white = picture.white_for(layout).map_err(|peak| {
-            file.problem(format_args!(
-                "holds levels up to {peak}, but the video's go up to {}. Scale them to that",
-                layout.maximum
-            ))
-        })?;
-        return Ok(from_picture(&picture, white, layout));
-    }
+    })
+}
+
+fn from_raw_file(
+    file: &NamedFile,
+    format: &Format,
+    layout: &VideoLayout,
+) -> Result<PackedPlanes, Failure> {
     let name = format!("{file} is not a PNG, JPEG, TIFF, BMP, PGM or .npy picture, and");
     from_buffer(&name, &gst::Buffer::from_slice(file.read_raw()?), format, layout)
 }
@@ -75,7 +119,7 @@ pub fn from_buffer(
 }
 
 /// GStreamer's converter rounds its matrix to 8 bits, which would spoil a 16-bit dark frame.
-fn from_picture(picture: &Picture, white: f64, layout: &VideoLayout) -> PackedPlanes {
+fn picture_levels(picture: &Picture, white: f64, layout: &VideoLayout) -> Levels {
     // From 0 to white, or for chroma from half of that below zero to half above.
     let signal = |component: usize, pixel: [f32; 4]| match (layout.luma_weights, component) {
         (None, 3) => pixel[1].into(),
@@ -88,11 +132,9 @@ fn from_picture(picture: &Picture, white: f64, layout: &VideoLayout) -> PackedPl
             (f64::from(pixel[0]) - luma(pixel, weights)) / (2.0 - 2.0 * weights.0)
         }
     };
-    let sample_bytes = layout.sample_type.bytes();
-    let mut frame = PackedPlanes::zeroed(&layout.planes);
-    for (index, component) in layout.components.iter().enumerate() {
+    let levels = |(index, component): (usize, &Component)| {
         // A chroma sample is the mean of its pixels, but a Bayer site is one of them.
-        let site = [component.offset / sample_bytes, component.first_row];
+        let site = [component.offset / layout.sample_type.bytes(), component.first_row];
         let covered = |at: usize, axis: usize| {
             let first = at * component.step[axis];
             match layout.is_mosaic() {
@@ -100,25 +142,54 @@ fn from_picture(picture: &Picture, white: f64, layout: &VideoLayout) -> PackedPl
                 false => first..picture.size[axis].min(first + component.step[axis]),
             }
         };
-        for y in 0..component.height {
-            let row = &mut frame
-                .row_mut(component.plane, component.first_row + y * component.row_step)
-                [component.offset..];
-            for (x, sample) in
-                row.chunks_mut(component.pixel_bytes).take(component.width).enumerate()
+        let level = |at: usize| {
+            let (columns, rows) =
+                (covered(at % component.width, 0), covered(at / component.width, 1));
+            let count = (columns.len() * rows.len()) as f64;
+            let pixels = rows.flat_map(|y| &picture.pixels[y * layout.width..][columns.clone()]);
+            let mean = pixels.map(|pixel| signal(index, *pixel)).sum::<f64>() / count;
+            (component.range * mean / white) as f32
+        };
+        (0..component.width * component.height).map(level).collect()
+    };
+    layout.components.iter().enumerate().map(levels).collect()
+}
+
+fn stored(levels: &Levels, pedestal: f64, layout: &VideoLayout) -> PackedPlanes {
+    let (sample_bytes, mut frame) =
+        (layout.sample_type.bytes(), PackedPlanes::zeroed(&layout.planes));
+    for (component, levels) in layout.components.iter().zip(levels) {
+        let zero = component.black + if component.is_chroma { 0.0 } else { pedestal };
+        for (y, levels) in levels.chunks(component.width).enumerate() {
+            let row = frame.row_mut(component.plane, component.first_row + y * component.row_step);
+            for (sample, level) in
+                row[component.offset..].chunks_mut(component.pixel_bytes).zip(levels)
             {
-                let (columns, rows) = (covered(x, 0), covered(y, 1));
-                let count = (columns.len() * rows.len()) as f64;
-                let pixels =
-                    rows.flat_map(|y| &picture.pixels[y * layout.width..][columns.clone()]);
-                let mean = pixels.map(|pixel| signal(index, *pixel)).sum::<f64>() / count;
-                let level = (component.black + component.range * mean / white)
-                    .round()
-                    .min(layout.maximum.into()) as u16;
+                let level = (zero + f64::from(*level)).round().min(layout.maximum.into()) as u16;
                 sample[..sample_bytes]
                     .copy_from_slice(&(level << layout.shift).to_le_bytes()[..sample_bytes]);
             }
         }
     }
     frame
+}
+
+pub fn levels(frame: &PackedPlanes, layout: &VideoLayout) -> Levels {
+    let levels = |component: &Component| {
+        let rows = (0..component.height)
+            .map(|y| frame.row(component.plane, component.first_row + y * component.row_step));
+        let samples = rows.flat_map(|row| {
+            row[component.offset..].chunks(component.pixel_bytes).take(component.width)
+        });
+        let word = |bytes: &[u8]| {
+            u16::from_le_bytes([
+                bytes[0],
+                if layout.sample_type.bytes() == 2 { bytes[1] } else { 0 },
+            ])
+        };
+        samples
+            .map(|bytes| f32::from(word(bytes) >> layout.shift) - component.black as f32)
+            .collect()
+    };
+    layout.components.iter().map(levels).collect()
 }

@@ -1,7 +1,7 @@
 //! Reads the files that properties name. Errors say which property and which file.
 
 pub mod frame;
-mod npy;
+pub mod npy;
 mod picture;
 mod samples;
 pub mod signatures;

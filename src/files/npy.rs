@@ -1,4 +1,4 @@
-//! NumPy's `.npy` files of real numbers.
+//! NumPy's `.npy` files of numbers.
 
 use npyz::{DType, Endianness, NpyHeader, TypeChar};
 
@@ -16,8 +16,33 @@ pub struct Array {
     decode: fn(&[u8]) -> f64,
 }
 
+impl NamedFile<'_> {
+    /// How many numbers it holds, if it is a `.npy` file.
+    pub fn npy_length(&self) -> Option<u64> {
+        let header = NpyHeader::from_reader(self.open().ok()?).ok()?;
+        header
+            .shape()
+            .iter()
+            .try_fold(1_u32, |all, side| all.checked_mul((*side).try_into().ok()?))
+            .map(u64::from)
+    }
+}
+
 impl Array {
     pub fn read(file: &NamedFile) -> Result<Self, Failure> {
+        let (mut array, parts) = Self::read_parts(file)?;
+        if parts > 1 {
+            return Err(file.problem(
+                "holds complex numbers, not real ones. Convert them with real, abs or view",
+            ));
+        }
+        array.shape.pop();
+        array.strides.pop();
+        Ok(array)
+    }
+
+    /// With one more axis at the end for the parts of a number, and how many those are: 2 if it is complex.
+    pub fn read_parts(file: &NamedFile) -> Result<(Self, usize), Failure> {
         let mut data = file.read()?;
         let mut rest = data.as_slice();
         let header = NpyHeader::from_reader(&mut rest).map_err(|error| file.damaged(error))?;
@@ -30,7 +55,10 @@ impl Array {
             ))
         };
         let DType::Plain(dtype) = header.dtype() else { return Err(unreadable()) };
-        let kind = (dtype.type_char(), dtype.size_field() as usize);
+        let (kind, parts) = match (dtype.type_char(), dtype.size_field() as usize) {
+            (TypeChar::Complex, bytes) => ((TypeChar::Float, bytes / 2), 2),
+            kind => (kind, 1),
+        };
         macro_rules! decoder {
             ($number:ty) => {
                 |bytes| {
@@ -53,16 +81,24 @@ impl Array {
             (TypeChar::Float, 8) => decoder!(f64),
             _ => return Err(unreadable()),
         };
-        let [shape, strides] = [header.shape(), header.strides()]
-            .map(|all| all.iter().map(|n| *n as usize).collect::<Vec<_>>());
+        let shape: Vec<_> =
+            header.shape().iter().map(|side| *side as usize).chain([parts]).collect();
+        let strides = header
+            .strides()
+            .iter()
+            .map(|stride| (*stride as usize).saturating_mul(parts))
+            .chain([1])
+            .collect();
         let bytes = shape.iter().try_fold(kind.1, |bytes, side| bytes.checked_mul(*side));
         if bytes.is_none_or(|bytes| bytes > data.len()) {
-            return Err(file.damaged(format_args!("it is too short for the shape {shape:?}")));
+            return Err(
+                file.damaged(format_args!("it is too short for the shape {:?}", header.shape()))
+            );
         }
         if dtype.endianness() == Endianness::Big {
             data.chunks_mut(kind.1).for_each(<[u8]>::reverse);
         }
-        Ok(Self { shape, kind, strides, data, decode })
+        Ok((Self { shape, kind, strides, data, decode }, parts))
     }
 
     /// In C order, whichever the file has.

@@ -8,7 +8,7 @@ use super::{NamedFile, npy, signatures, tiff};
 use crate::Failure;
 use crate::layout::VideoLayout;
 
-/// Floats that go no higher than this are shares of full scale, with some overshoot. Others are levels.
+/// Floats that go no higher than this may be shares of full scale, with some overshoot.
 pub(super) const LARGEST_FRACTION: f64 = 2.0;
 
 /// What the file says of its white.
@@ -152,11 +152,17 @@ impl Picture {
     }
 
     /// The same for a picture that is to be combined with `video`. A file whose numbers are not tied
-    /// to its own depth holds the video's levels. If they are too high for that, returns the highest.
-    pub fn white_for(&self, video: &VideoLayout) -> Result<f64, f64> {
+    /// to its own depth holds the video's levels. The error says why they cannot be that.
+    pub fn white_for(&self, video: &VideoLayout) -> Result<f64, String> {
         let (maximum, peak) = (f64::from(video.maximum), self.peak());
         let highest_level = match self.scale {
-            Scale::Floats if peak <= LARGEST_FRACTION => return Ok(1.0),
+            // A mean that was meant to be 1 may be rounded up.
+            Scale::Floats if peak < 1.001 => return Ok(1.0),
+            Scale::Floats if peak <= LARGEST_FRACTION => {
+                return Err(format!(
+                    "holds floats up to {peak:.3}, which could be levels or shares of white. Multiply them by 100 and set weight to 0.01 if they are levels, or clip them at 1"
+                ));
+            }
             Scale::Floats => LARGEST_FRACTION * maximum,
             Scale::Levels => maximum,
             // A sensor's counts, in whatever file could hold them.
@@ -166,7 +172,13 @@ impl Picture {
             }
             Scale::Bits(white) => return Ok(white),
         };
-        if peak <= highest_level { Ok(maximum) } else { Err(peak) }
+        if peak <= highest_level {
+            Ok(maximum)
+        } else {
+            Err(format!(
+                "holds levels up to {peak}, but the video's go up to {maximum}. Scale them to that"
+            ))
+        }
     }
 }
 
@@ -183,7 +195,7 @@ impl Scale {
 }
 
 fn peak<'a>(values: impl Iterator<Item = &'a f32>) -> f64 {
-    values.copied().fold(0.0, f32::max).into()
+    values.map(|value| value.abs()).fold(0.0, f32::max).into()
 }
 
 /// The JPEG decoder fills in what is missing with grey and reports nothing.

@@ -22,6 +22,8 @@ const SIGNATURES: &[(&[u8], &str)] = &[
     (b".snd\0\0", "an AU file"),
     (b"fLaC", "a FLAC file"),
     (b"OggS\0", "an Ogg file"),
+    (b"\x1a\x45\xdf\xa3", "a Matroska or WebM file"),
+    (b"wvpk", "a WavPack file"),
     (b"ID3?\0", "an MP3 file"),
     (b"????ftyp", "an MP4, HEIF or AVIF file"),
     (b"PK\x03\x04", "a .npz, PyTorch or other zip file"),
@@ -49,5 +51,8 @@ pub fn is_text_of_numbers(bytes: &[u8]) -> bool {
     let words: Vec<_> = text.split(is_separator).filter(|word| !word.is_empty()).collect();
     let numbers = words.iter().filter(|word| word.parse::<f64>().is_ok()).count();
     let is_binary = text.contains(|c: char| c.is_control() && !c.is_whitespace());
-    !is_binary && text.contains(is_separator) && numbers > 0 && 2 * numbers >= words.len()
+    !is_binary
+        && text.contains(is_separator)
+        && (numbers > 1 || text.ends_with('\n') && numbers == 1)
+        && 2 * numbers >= words.len()
 }

@@ -68,6 +68,9 @@ fn padded_stride(layout: &VideoLayout) -> usize {
 /// that divides evenly into rows is taken to.
 pub fn stride(layout: &VideoLayout, buffer_bytes: usize) -> usize {
     let even = buffer_bytes / layout.height;
-    let fits = buffer_bytes.is_multiple_of(layout.height) && even >= layout.planes[0].row_bytes;
+    let row_bytes = layout.planes[0].row_bytes;
+    // Twice a row or more is several frames, not padding.
+    let fits =
+        buffer_bytes.is_multiple_of(layout.height) && (row_bytes..2 * row_bytes).contains(&even);
     if fits { even } else { padded_stride(layout) }
 }

@@ -1,7 +1,7 @@
 //! The caps that the elements take.
 
 use super::{bayer, packing};
-use crate::layout::{MAX_CHANNELS, MAX_SIDE, SampleType};
+use crate::layout::{ArrayType, MAX_CHANNELS, MAX_SIDE, SampleType};
 use crate::memory::Kind;
 
 pub const AUDIO: [(&str, SampleType); 3] =
@@ -38,11 +38,16 @@ pub enum Accepts {
     VideoWithLuma,
     Video,
     VideoAndArrays,
+    /// Audio and bytes.
+    Arrays,
 }
 
 impl Accepts {
     /// In the given kinds of memory: first the usual video formats, and then all else.
     pub fn caps(self, kinds: &[&dyn Kind]) -> [gst::Caps; 2] {
+        if self == Self::Arrays {
+            return [gst::Caps::new_empty(), arrays()];
+        }
         let has_rgb = self != Self::VideoWithLuma;
         let known = packing::ALL.iter().filter(|packing| has_rgb || !packing.info.is_rgb());
         let (mut usual, others): (Vec<_>, Vec<_>) = known
@@ -91,13 +96,25 @@ fn frames(
     caps
 }
 
-fn arrays() -> gst::Caps {
+pub fn arrays() -> gst::Caps {
     let mut caps = gst::Caps::builder("audio/x-raw")
         .field("format", gst::List::new(AUDIO.map(|(name, _)| name)))
         .field("layout", "interleaved")
         .field("rate", gst::IntRange::new(1, i32::MAX))
         .field("channels", gst::IntRange::new(1, MAX_CHANNELS as i32))
         .build();
-    caps.merge(gst::Caps::new_empty_simple("application/octet-stream"));
+    caps.merge(bytes());
+    caps
+}
+
+pub fn bytes() -> gst::Caps {
+    gst::Caps::new_empty_simple("application/octet-stream")
+}
+
+/// Bytes that are arrays of one type and shape.
+pub fn shaped(array_type: ArrayType, shape: &[usize]) -> gst::Caps {
+    let mut caps = bytes();
+    caps.make_mut().set("sample-format", array_type.to_string());
+    caps.make_mut().set("shape", gst::Array::new(shape.iter().map(|side| *side as i32)));
     caps
 }

@@ -8,7 +8,7 @@ mod video;
 use gst_video::{VideoInfo, VideoInterlaceMode};
 
 use crate::Failure;
-use crate::layout::{Layout, Plane, PlaneShape, SampleType, VideoLayout, packed_bytes};
+use crate::layout::{ArrayType, Layout, Plane, PlaneShape, VideoLayout, packed_bytes};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Format {
@@ -21,16 +21,20 @@ pub struct Format {
     pub is_big_endian: bool,
     /// Of audio, for each channel.
     pub rate: Option<u32>,
+    /// Of the arrays that a stream of bytes consists of, in C order, if its caps say.
+    pub shape: Vec<usize>,
 }
 
 impl Format {
-    pub fn untyped(sample_type: SampleType) -> Self {
-        let layout = Layout::Array { sample_type, channels: 1 };
-        Self { layout, caps: None, video: None, is_big_endian: false, rate: None }
+    pub fn untyped(array_type: ArrayType) -> Self {
+        let layout =
+            Layout::Array { sample_type: array_type.sample_type, channels: array_type.parts() };
+        Self { layout, caps: None, video: None, is_big_endian: false, rate: None, shape: vec![] }
     }
 
-    /// `caps` are fixed and fit the pad templates. Bytes are read as `untyped`.
-    pub fn from_caps(caps: &gst::Caps, untyped: SampleType) -> Option<Self> {
+    /// `caps` are fixed and fit the pad templates. Bytes are read as `untyped`, unless the caps
+    /// give their type.
+    pub fn from_caps(caps: &gst::Caps, untyped: impl Into<ArrayType>) -> Option<Self> {
         let structure = caps.structure(0)?;
         let format = match structure.name().as_str() {
             "video/x-raw" => video::format(VideoInfo::from_caps(caps).ok()?)?,
@@ -42,17 +46,50 @@ impl Format {
                 Self {
                     layout: Layout::Array { sample_type, channels },
                     rate: Some(structure.get::<i32>("rate").ok()? as u32),
-                    ..Self::untyped(sample_type)
+                    ..Self::untyped(sample_type.into())
                 }
             }
-            _ => Self::untyped(untyped),
+            _ => {
+                let named = structure.get("sample-format").ok();
+                let sides = structure.get::<gst::Array>("shape").unwrap_or_default();
+                let shape = sides.iter().map(|side| side.get::<i32>().ok()?.try_into().ok());
+                Self {
+                    shape: shape.collect::<Option<_>>()?,
+                    ..Self::untyped(named.map_or(Some(untyped.into()), ArrayType::named)?)
+                }
+            }
         };
         Some(Self { caps: Some(caps.clone()), ..format })
     }
 
     fn of_video(layout: VideoLayout, info: VideoInfo, is_big_endian: bool) -> Self {
         let layout = Layout::Video(layout);
-        Self { layout, caps: None, video: Some(info), is_big_endian, rate: None }
+        Self { layout, caps: None, video: Some(info), is_big_endian, rate: None, shape: vec![] }
+    }
+
+    /// Whether it is neither video nor audio.
+    pub fn is_bytes(&self) -> bool {
+        self.video.is_none() && self.rate.is_none()
+    }
+
+    pub fn array_type(&self) -> ArrayType {
+        let is_complex =
+            self.is_bytes() && matches!(self.layout, Layout::Array { channels: 2, .. });
+        ArrayType { sample_type: self.layout.sample_type(), is_complex }
+    }
+
+    /// Where frames come at no set rate, 25 a second is assumed, as by GStreamer's decoders.
+    pub fn frame_time(&self) -> gst::ClockTime {
+        let rate = self.video.as_ref().map(VideoInfo::fps).filter(|rate| rate.numer() > 0);
+        let rate = rate.unwrap_or(gst::Fraction::new(25, 1));
+        let nanoseconds = *gst::ClockTime::SECOND * rate.denom() as u64;
+        gst::ClockTime::from_nseconds(nanoseconds.div_ceil(rate.numer() as u64))
+    }
+
+    /// How long that many samples of each channel last, if it is audio.
+    pub fn time_of(&self, samples: usize) -> Option<gst::ClockTime> {
+        use gst::prelude::MulDiv;
+        gst::ClockTime::SECOND.mul_div_round(samples as u64, self.rate?.into())
     }
 
     pub fn is_interlaced(&self, buffer: &gst::BufferRef) -> bool {
@@ -117,9 +154,9 @@ impl Format {
 
 impl std::fmt::Display for Format {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        match (&self.caps, &self.layout) {
-            (Some(caps), _) if self.video.is_some() || self.rate.is_some() => caps.fmt(f),
-            (_, layout) => write!(f, "an array of {}", layout.sample_type().name()),
+        match &self.caps {
+            Some(caps) if !self.is_bytes() => caps.fmt(f),
+            _ => write!(f, "an array of {}", self.array_type()),
         }
     }
 }

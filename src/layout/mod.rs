@@ -10,8 +10,8 @@ pub use self::packed::{PackedPlanes, Stack, packed_bytes};
 
 pub const MAX_SIDE: usize = 8192;
 pub const MAX_CHANNELS: usize = 64;
-/// Kernels address a plane with 31 bits.
-pub const MAX_PLANE_BYTES: usize = i32::MAX as usize;
+/// Kernels address a plane's bytes with 31 bits.
+pub const MAX_PLANE_BYTES: usize = 1 << 31;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SampleType {
@@ -25,6 +25,9 @@ pub enum SampleType {
 }
 
 impl SampleType {
+    pub const ALL: [Self; 7] =
+        [Self::U8, Self::U16, Self::S16, Self::U32, Self::S32, Self::F32, Self::F64];
+
     pub fn bytes(self) -> usize {
         match self {
             Self::U8 => 1,
@@ -64,6 +67,42 @@ impl SampleType {
     /// Whether arithmetic on it needs `f64`, because `f32` cannot hold every value.
     pub fn needs_doubles(self) -> bool {
         matches!(self, Self::U32 | Self::S32 | Self::F64)
+    }
+}
+
+/// What an array's numbers are. A complex one is two samples, its real part first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ArrayType {
+    pub sample_type: SampleType,
+    pub is_complex: bool,
+}
+
+impl ArrayType {
+    /// As `f32` or `cf32`.
+    pub fn named(name: &str) -> Option<Self> {
+        let part = name.strip_prefix('c').unwrap_or(name);
+        let sample_type = SampleType::ALL.into_iter().find(|known| known.name() == part)?;
+        Some(Self { sample_type, is_complex: part != name })
+    }
+
+    pub fn parts(self) -> usize {
+        1 + usize::from(self.is_complex)
+    }
+
+    pub fn bytes(self) -> usize {
+        self.parts() * self.sample_type.bytes()
+    }
+}
+
+impl From<SampleType> for ArrayType {
+    fn from(sample_type: SampleType) -> Self {
+        Self { sample_type, is_complex: false }
+    }
+}
+
+impl std::fmt::Display for ArrayType {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "{}{}", if self.is_complex { "c" } else { "" }, self.sample_type.name())
     }
 }
 
@@ -212,7 +251,7 @@ impl VideoLayout {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Layout {
     Video(VideoLayout),
-    /// Interleaved audio, or bytes read as one channel.
+    /// Interleaved audio, or bytes read as one channel. Complex numbers are two.
     Array {
         sample_type: SampleType,
         channels: usize,
@@ -238,6 +277,12 @@ impl Layout {
             Self::Video(video) => (0.0, video.maximum.into()),
             Self::Array { sample_type, .. } => sample_type.limits(),
         }
+    }
+
+    /// Of an array, the bytes in one sample of every channel.
+    pub fn unit_bytes(&self) -> Option<usize> {
+        let Self::Array { sample_type, channels } = self else { return None };
+        Some(sample_type.bytes() * channels)
     }
 
     /// An array is one plane with a sample in each row, so it splits into bands as a picture does.

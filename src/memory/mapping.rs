@@ -12,6 +12,7 @@ use crate::format::Format;
 use crate::layout::{MAX_PLANE_BYTES, Plane, PlaneShape};
 
 struct Mapping {
+    buffer: *mut gst::ffi::GstBuffer,
     memories: Range<usize>,
     info: GstMapInfo,
 }
@@ -21,12 +22,8 @@ unsafe impl Send for Mapping {}
 
 impl Drop for Mapping {
     fn drop(&mut self) {
-        // SAFETY: `info` came from mapping a buffer, which gave it a reference to the memory.
-        unsafe {
-            let memory = self.info.memory;
-            gst::ffi::gst_memory_unmap(memory, &mut self.info);
-            gst::ffi::gst_mini_object_unref(memory.cast());
-        }
+        // SAFETY: `info` came from mapping this buffer, which outlives its surfaces.
+        unsafe { gst::ffi::gst_buffer_unmap(self.buffer, &mut self.info) };
     }
 }
 
@@ -106,7 +103,7 @@ impl Mapped {
         let info = info.ok_or_else(|| {
             Failure::new(gst::ResourceError::Failed, "A buffer's memory could not be mapped")
         })?;
-        self.mappings.push(Mapping { memories, info });
+        self.mappings.push(Mapping { buffer, memories, info });
         Ok(info.data)
     }
 

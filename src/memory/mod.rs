@@ -50,7 +50,7 @@ pub struct Camera {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Access {
     Read,
-    /// That many surfaces.
+    /// For writing that many surfaces.
     Write(usize),
 }
 
@@ -84,9 +84,19 @@ pub trait Kind: Sync {
         Ok(None)
     }
 
+    /// Whether an output can be of this kind only if the input is, for [`Self::batch_of`] to read.
+    fn needs_like_input(&self) -> bool {
+        false
+    }
+
     /// What the pool for its outputs must have in common with an input, besides format and size.
     fn batch_of(&self, _: &gst::BufferRef) -> Result<Option<Batch>, Failure> {
         Ok(None)
+    }
+
+    /// Passes on what the memory itself says of a picture, to an output of the same format.
+    fn label_like(&self, _: &mut gst::BufferRef, _: &gst::BufferRef) -> Result<(), Failure> {
+        Ok(())
     }
 
     /// Whether a pool from [`Self::new_pool`] is better than any that a neighbour could have.

@@ -72,6 +72,7 @@ pub static INSTALLED: Lazy<Option<Libraries>> = Lazy::new(|| {
     let open = |name: &str| {
         Library::open(format!("{name}.so.1.0.0"))
             .or_else(|_| Library::open(format!("{name}.so")))
+            .inspect_err(|error| gst::info!(crate::CAT, "NVMM is not offered: {error}"))
             .ok()
     };
     let (surfaces, pools) = (open("libnvbufsurface")?, open("libnvdsbufferpool")?);
@@ -108,13 +109,14 @@ pub struct Image {
     header: *mut Header,
     index: usize,
     params: *const Params,
+    pub handle: *mut c_void,
 }
 
 // SAFETY: the library may be called from any thread, and `USERS` keeps our own calls apart.
 unsafe impl Send for Image {}
 
 impl Image {
-    /// With the handle, or else the library's status.
+    /// Fails with the library's status.
     ///
     /// # Safety
     ///
@@ -124,22 +126,28 @@ impl Image {
         header: *mut Header,
         index: usize,
         params: *const Params,
-    ) -> Result<(Self, *mut c_void), c_int> {
+    ) -> Result<Self, c_int> {
         let mut users = USERS.lock().unwrap();
         // SAFETY: the caller's promise.
         unsafe {
-            if let Some(count) = users.get_mut(&params.addr()) {
-                *count += 1;
-            } else if (*params).egl_image.is_null() {
+            if (*params).egl_image.is_null() {
                 let status =
                     DRIVER.pass(|| (libraries.map_image)(header, index as c_int)).unwrap_or(-1);
                 if status != 0 || (*params).egl_image.is_null() {
                     return Err(status);
                 }
-                users.insert(params.addr(), 1);
+                *users.entry(params.addr()).or_default() += 1;
+            } else if let Some(count) = users.get_mut(&params.addr()) {
+                *count += 1;
             }
-            Ok((Self { libraries, header, index, params }, (*params).egl_image))
+            Ok(Self { libraries, header, index, params, handle: (*params).egl_image })
         }
+    }
+
+    /// An element that follows NVIDIA's samples unmaps the image when it has finished, whoever mapped it.
+    pub fn is_still_mapped(&self) -> bool {
+        // SAFETY: the surface is alive, as `map` was promised.
+        unsafe { (*self.params).egl_image == self.handle }
     }
 }
 
@@ -150,8 +158,11 @@ impl Drop for Image {
             let mut users = USERS.lock().unwrap();
             let Some(count) = users.get_mut(&self.params.addr()) else { return };
             *count -= 1;
-            if *count == 0 {
+            let is_last = *count == 0;
+            if is_last {
                 users.remove(&self.params.addr());
+            }
+            if is_last && self.is_still_mapped() {
                 // SAFETY: we mapped it, and the surface is alive, as `map` was promised.
                 unsafe { (self.libraries.unmap_image)(self.header, self.index as c_int) };
             }

@@ -134,8 +134,26 @@ impl Kind for Nvmm {
             .transpose()?)
     }
 
+    fn needs_like_input(&self) -> bool {
+        true
+    }
+
     fn batch_of(&self, buffer: &gst::BufferRef) -> Result<Option<Batch>, Failure> {
         Ok(Some(Described::new(buffer)?.batch))
+    }
+
+    /// A surface's number for its format gives its range and matrix too, which caps may lack.
+    fn label_like(
+        &self,
+        output: &mut gst::BufferRef,
+        input: &gst::BufferRef,
+    ) -> Result<(), Failure> {
+        let (output, input) = (Described::new(output)?, Described::new(input)?);
+        for index in 0..output.filled.min(input.filled) {
+            // SAFETY: checked headers list live surfaces, and nothing else is using the output.
+            unsafe { (*output.params(index)).color_format = (*input.params(index)).color_format };
+        }
+        Ok(())
     }
 
     fn has_better_pool(&self, _: Option<&Home>) -> bool {
@@ -273,7 +291,7 @@ fn check(
 /// The fields are in the order in which they must be undone.
 struct MappedImage {
     registration: Registration,
-    _image: Image,
+    image: Image,
 }
 
 // SAFETY: a shared reference only reads the registration's frame.
@@ -302,7 +320,7 @@ impl MappedImage {
     }
 }
 
-/// Registering takes longer than most kernels. So an output's registration stays with its memory, for
+/// Mapping and registering are calls into the kernel driver for each frame. So an output's registration stays with its memory, for
 /// the next time round the pool and for our elements downstream. That is not done for another element's
 /// memory, whose surface may change or go without notice.
 ///
@@ -337,19 +355,26 @@ unsafe fn registered(
     // so the surface, and until then the caller's buffer keeps both.
     unsafe {
         let kept = gst::ffi::gst_mini_object_get_qdata(memory, key).cast::<MappedImage>();
-        if kept.as_ref().is_some_and(|kept| kept.registration.context() == current.context()) {
-            Arc::increment_strong_count(kept);
-            return Ok(Arc::from_raw(kept));
+        match kept.as_ref() {
+            Some(stale) if !stale.image.is_still_mapped() => {
+                gst::ffi::gst_mini_object_set_qdata(memory, key, std::ptr::null_mut(), None)
+            }
+            Some(usable) if usable.registration.context() == current.context() => {
+                Arc::increment_strong_count(kept);
+                return Ok(Arc::from_raw(kept));
+            }
+            _ => {}
         }
-        let (image, handle) =
-            Image::map(libraries, described.header, index, described.params(index)).map_err(
-                |status| egl_failure(format!("NvBufSurfaceMapEglImage failed with {status}")),
-            )?;
-        let registration = Registration::new(current, handle).map_err(|error| match error {
-            crate::cuda::Error::Exiting => error.into(),
-            error => egl_failure(error.to_string()),
-        })?;
-        let mapped = Arc::new(MappedImage { registration, _image: image });
+        let image = Image::map(libraries, described.header, index, described.params(index))
+            .map_err(|status| {
+                egl_failure(format!("NvBufSurfaceMapEglImage failed with {status}"))
+            })?;
+        let registration =
+            Registration::new(current, image.handle).map_err(|error| match error {
+                crate::cuda::Error::Exiting => error.into(),
+                error => egl_failure(error.to_string()),
+            })?;
+        let mapped = Arc::new(MappedImage { registration, image });
         if access != Access::Read {
             gst::ffi::gst_mini_object_set_qdata(
                 memory,

@@ -56,7 +56,7 @@ impl Frame {
         self.surface.camera
     }
 
-    /// Once `device` has been detached.
+    /// Lets go of the buffer, once `device` has a copy of its own.
     pub(super) fn release_buffer(&mut self) {
         self.surface._hold = Box::new(());
         self._buffer = None;

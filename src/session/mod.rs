@@ -7,7 +7,7 @@ mod frame;
 use gst::prelude::*;
 
 pub use self::frame::Frame;
-use crate::cuda::{self, Gpu, GpuJob, ParentOnly, Queue};
+use crate::cuda::{self, Context, Gpu, GpuJob, ParentOnly, Queue};
 use crate::format::Format;
 use crate::layout::{HostOutput, Inputs, Plane, PlaneShape};
 use crate::memory::{self, Access, Batch, Home, Pool};
@@ -22,7 +22,7 @@ pub enum Samples<'a, 'b> {
     Gpu(&'a mut GpuJob<'b>),
 }
 
-/// By default, on the CPU.
+/// The default session works on the CPU.
 #[derive(Default)]
 pub struct Session {
     gpu: Option<(Gpu, Home)>,
@@ -30,7 +30,8 @@ pub struct Session {
 }
 
 struct OutputPool {
-    pool: ParentOnly<gst::BufferPool>,
+    pool: Option<ParentOnly<gst::BufferPool>>,
+    context: Option<Context>,
     format: Format,
     bytes: usize,
     batch: Option<Batch>,
@@ -38,10 +39,22 @@ struct OutputPool {
 
 impl Drop for OutputPool {
     fn drop(&mut self) {
-        if !cuda::is_forked() {
-            let _ = self.pool.set_active(false);
+        let mut free = || {
+            let pool = self.pool.take().filter(|_| !cuda::is_forked());
+            pool.map(|pool| pool.set_active(false))
+        };
+        if let Some(context) = &self.context {
+            context.release_with(|| drop(free()));
         }
+        free();
     }
+}
+
+fn no_memory() -> Failure {
+    Failure::new(
+        gst::ResourceError::NoSpaceLeft,
+        "No memory for an output buffer. Free some, or use shorter queues",
+    )
 }
 
 impl Session {
@@ -84,7 +97,9 @@ impl Session {
         let kind = memory::kind_of(format);
         let bytes = format.video.as_ref().map(gst_video::VideoInfo::size);
         let bytes = bytes.filter(|_| kind.has_better_pool(self.home()) && !cuda::is_forked());
-        bytes.map(|bytes| kind.new_pool(self.home(), format, bytes, None)).transpose()
+        bytes
+            .map(|bytes| self.enter(|_| kind.new_pool(self.home(), format, bytes, None)))
+            .transpose()
     }
 
     pub fn new_output(
@@ -94,12 +109,6 @@ impl Session {
         bytes: usize,
         batch: Option<Batch>,
     ) -> Result<gst::Buffer, Failure> {
-        let no_memory = || {
-            Failure::new(
-                gst::ResourceError::NoSpaceLeft,
-                "No memory for an output buffer. Free some, or use shorter queues",
-            )
-        };
         if self.gpu.is_some() && cuda::is_forked() {
             return Err(cuda::Error::Forked.into());
         }
@@ -109,24 +118,40 @@ impl Session {
         let known = self.output.take().filter(|output| {
             (&output.format, output.batch) == (format, batch) && bytes <= output.bytes
         });
-        let output = match known {
-            Some(output) => output,
-            None => {
-                let Pool { pool, description, .. } =
-                    memory::kind_of(format).new_pool(self.home(), format, bytes, batch)?;
-                gst::info!(CAT, obj = element, "Output comes from our own pool of {description}");
-                pool.set_active(true).map_err(|_| no_memory())?;
-                OutputPool { pool: ParentOnly::new(pool), format: format.clone(), bytes, batch }
-            }
-        };
-        // The pool may call the driver, which must not disturb a neighbour's graph capture.
-        let acquired = self.enter(|_| output.pool.acquire_buffer(None).map_err(|_| no_memory()));
+        // A pool may call the driver, which outside our context could spoil a neighbour's graph capture.
+        let (output, acquired) = self.enter(|_| {
+            let output =
+                known.map_or_else(|| self.new_output_pool(element, format, bytes, batch), Ok)?;
+            let acquired = output.pool.as_ref().and_then(|pool| pool.acquire_buffer(None).ok());
+            Ok((output, acquired.ok_or_else(no_memory)))
+        })?;
         self.output = Some(output);
         let mut buffer = acquired?;
         if format.video.is_none() {
             buffer.make_mut().set_size(bytes);
         }
         Ok(buffer)
+    }
+
+    fn new_output_pool(
+        &self,
+        element: &gst::Element,
+        format: &Format,
+        bytes: usize,
+        batch: Option<Batch>,
+    ) -> Result<OutputPool, Failure> {
+        let Pool { pool, description, .. } =
+            memory::kind_of(format).new_pool(self.home(), format, bytes, batch)?;
+        gst::info!(CAT, obj = element, "Output comes from our own pool of {description}");
+        pool.set_active(true).map_err(|_| no_memory())?;
+        let context = self.home().map(|home| home.context.clone());
+        Ok(OutputPool {
+            pool: Some(ParentOnly::new(pool)),
+            context,
+            format: format.clone(),
+            bytes,
+            batch,
+        })
     }
 }
 

@@ -1,5 +1,6 @@
 """Puts the built plugin, and the stand-in driver if there is no GPU, in the tests' environment."""
 
+import importlib.util
 import os
 import shutil
 import subprocess
@@ -13,7 +14,16 @@ HAS_GPU = any(map(os.path.exists, GPU_DEVICES))
 
 
 def is_installed(element):
-    return subprocess.run(["gst-inspect-1.0", "--exists", element]).returncode == 0
+    return subprocess.run(["gst-inspect-1.0", "--atleast-version=0.1", element]).returncode == 0
+
+
+def needs(module):
+    return pytest.mark.skipif(not importlib.util.find_spec(module), reason=f"needs {module}")
+
+
+@pytest.fixture(params=["cpu", "cuda"])
+def backend(request):
+    return f"backend={request.param}"
 
 
 def newest(*patterns):

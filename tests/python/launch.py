@@ -9,19 +9,21 @@ class Refused(Exception):
     """With what gst-launch-1.0 printed."""
 
 
-def launch(folder, *words):
+def launch(folder, *words, option="-q"):
     run = subprocess.run(
-        ["gst-launch-1.0", "-q", *words], cwd=folder, capture_output=True, text=True, timeout=100
+        ["gst-launch-1.0", option, *words], cwd=folder, capture_output=True, text=True, timeout=100
     )
     assert "panicked" not in run.stderr, run.stderr
     if run.returncode:
         raise Refused(run.stderr)
+    return run.stdout
 
 
-def through(folder, array, parser, *element):
+def through(folder, array, parser, *element, blocksize=4096):
     """`parser` gives the raw bytes their caps, and may be empty."""
     array.tofile(folder / "in.raw")
-    source = ["filesrc", "location=in.raw", "!", *parser.split(), *(["!"] if parser else [])]
+    source = ["filesrc", "location=in.raw", f"blocksize={blocksize}", "!"]
+    source += [*parser.split(), "!"] if parser else []
     launch(folder, *source, *element, "!", "filesink", "location=out.raw")
     return np.fromfile(folder / "out.raw", array.dtype).reshape(array.shape)
 

@@ -6,8 +6,9 @@ import subprocess
 
 import numpy as np
 import pytest
-from conftest import ROOT, is_installed
+from conftest import HAS_GPU, ROOT, is_installed
 from PIL import Image
+from scipy.io import wavfile
 
 PAGES = sorted([ROOT / "README.md", *ROOT.glob("docs/**/*.md"), *ROOT.glob("examples/*.md")])
 NEEDS_A_DEVICE = re.compile(r"v4l2src|nvarguscamerasrc|auto(video|audio)sink")
@@ -28,12 +29,16 @@ def folder(tmp_path):
     shutil.copy(ROOT / "tests/pictures/pan.h264", tmp_path / "video.h264")
     for name, size, level in [
         ("dark", (600, 400), 9),
+        ("flat", (600, 400), 200),
         ("mask", (60, 40), 200),
         ("psf", (5, 3), 99),
     ]:
         Image.new("L", size, level).save(tmp_path / f"{name}.png")
-    for name in ("a.f32", "b.f32"):
+    for name in ("a.f32", "b.f32", "a.u32", "b.u32"):
         np.arange(400, dtype=np.float32).tofile(tmp_path / name)
+    np.ones((256, 256, 8), complex).tofile(tmp_path / "cubes.cf64")
+    np.save(tmp_path / "w.npy", np.ones((256, 256, 8), bool))
+    wavfile.write(tmp_path / "sound.wav", 8000, np.arange(2000, dtype=np.int16))
     return tmp_path
 
 
@@ -42,6 +47,9 @@ def test_pipeline(command, folder):
     hardware = re.findall(r"\b(nv[a-z0-9]+|cudaupload|cudadownload)\b", command)
     if NEEDS_A_DEVICE.search(command) or not all(map(is_installed, hardware)):
         pytest.skip("needs special hardware")
+    if "cudafft " in command and not HAS_GPU:
+        # The stand-in's transform is too slow for these sizes.
+        command = command.replace("cudafft ", "cudafft backend=cpu ")
     run = subprocess.run(["bash", "-c", command], cwd=folder, capture_output=True, timeout=120)
     output = (run.stdout + run.stderr).decode()
     assert run.returncode == 0 and not re.search("WARNING|CRITICAL", output), output

@@ -100,11 +100,21 @@ def test_a_picture_has_the_right_levels(tmp_path, name):
     assert np.array_equal(video(tmp_path, np.zeros_like(levels), *FROM_FILE), levels)
 
 
+@pytest.mark.parametrize("dtype", [np.int16, np.float32])
+def test_a_picture_may_hold_negative_levels(tmp_path, dtype):
+    offsets = np.tile([-5, 5, 0], (40, 16))
+    save(tmp_path, npy(offsets.astype(dtype)))
+    grey = np.full((40, 48), 100, np.uint8)
+    assert np.array_equal(video(tmp_path, grey, *FROM_FILE, "weight=-1"), 100 - offsets)
+
+
 BAD_PICTURES = {
     "tiled, with separate planes": tiff(
         COLOUR.transpose(2, 0, 1), photometric="rgb", planarconfig="separate", tile=(32, 32)
     ),
     "levels up to 4095.*up to 255": tiff(np.full((40, 48), 4095, np.float32)),
+    "could be levels or shares": npy(np.full((40, 48), 1.2)),
+    "from -200 to 200": npy(np.tile([-200.0, 200.0], (40, 24))),
     "NaN": npy(np.full((40, 48), np.nan)),
     r"shape \[3, 40, 48\]": npy(COLOUR.transpose(2, 0, 1)),
     "is 40x48 but the video is 48x40": npy(GREY.T),
@@ -165,7 +175,7 @@ BAD_SOUNDS = {
     "at 44100 Hz, but the audio has 2 at 8000": wav(STEREO, 44100),
     "kind of WAV": wav(STEREO / 32768),
     r"shape \[2, 500\].*\[samples, 2\]": npy(STEREO.T),
-    "not real numbers": npy(STEREO * 1j),
+    "holds complex numbers": npy(STEREO * 1j),
     "does not fit s16": npy(STEREO.astype(np.int64) * 9),
     "npz": lambda file: np.savez(file, STEREO),
     "is text": lambda file: np.savetxt(file, STEREO, "%d", ",", header="left,right"),

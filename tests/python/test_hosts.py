@@ -1,6 +1,5 @@
 """The web server and the worker pool of examples/, and other CUDA users in the process."""
 
-import importlib.util
 import io
 import json
 import socket
@@ -15,15 +14,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import HAS_GPU, ROOT, is_installed
+from conftest import HAS_GPU, ROOT, is_installed, needs
 from PIL import Image
 from scipy import fft
 
 EXAMPLES = ROOT / "examples"
-
-
-def needs(module):
-    return pytest.mark.skipif(not importlib.util.find_spec(module), reason=f"needs {module}")
 
 
 def low_passed(pixels, cutoff):

@@ -1,6 +1,6 @@
-//! Builds libcuda.so.1 from driver/ and the plugin's kernels, compiled for the host.
+//! Builds libcuda.so.1 from driver/, and from the plugin's kernels and the examples compiled for the host.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 #[path = "../../support/kernel_build.rs"]
@@ -8,9 +8,12 @@ mod kernel_build;
 
 use kernel_build::{Job, Module};
 
+const EXAMPLES: &str = "../../examples/kernels";
+
 fn main() {
     println!("cargo::rerun-if-changed=driver");
     println!("cargo::rerun-if-changed=../../kernels");
+    println!("cargo::rerun-if-changed={EXAMPLES}");
     if cfg!(clippy) {
         return;
     }
@@ -26,7 +29,7 @@ fn main() {
 
     kernel_build::write_headers(&out_dir);
     let mut jobs: Vec<_> =
-        ["blocks", "contexts", "controls", "memory", "modules", "streams", "unused"]
+        ["blocks", "contexts", "controls", "cufft", "memory", "modules", "streams", "unused"]
             .map(|name| job(format!("driver/{name}.cpp").into(), name, &[]))
             .into();
     jobs.extend(Module::all().map(|module| {
@@ -38,9 +41,12 @@ fn main() {
         job(wrapper, &module.name(), &module.defines)
     }));
 
+    jobs.push(job(write_examples(&out_dir), "examples", &[]));
+
     let mut link: Command = tool.to_command();
     link.args(jobs.iter().map(|job| &job.output));
-    let folders = ["driver".into(), "../../kernels".into(), "../../kernels/common".into()];
+    let folders =
+        ["driver".into(), "../../kernels".into(), "../../kernels/common".into(), EXAMPLES.into()];
     kernel_build::run(jobs, &[&folders[..], std::slice::from_ref(&out_dir)].concat());
     // Without -Bsymbolic, a test that links the plugin's forwarders would capture calls in here.
     link.args(["-shared", "-pthread", "-Wl,-soname,libcuda.so.1", "-Wl,-Bsymbolic", "-o"]);
@@ -54,12 +60,65 @@ fn main() {
             .arg(out_dir.join(file));
         command
     };
+    // cuFFT's functions are in the driver, where a search of this library's dependencies finds them.
+    finish(
+        library("/dev/null", "libcufft.so.12", "libcufft.so.12")
+            .args(["-Wl,--no-as-needed", "-l:libcuda.so.1", "-L"])
+            .arg(&out_dir),
+    );
     finish(&mut library("/dev/null", "libcuda-behind.so", "libempty.so"));
     finish(
         library("driver/jetson.cpp", "libcuda.so.1", "jetson.so")
             .args(["-Wl,--no-as-needed", "-lempty", "-L"])
             .arg(&out_dir),
     );
+}
+
+/// One file with each example in a namespace of its own, and its kernels and constants registered.
+fn write_examples(out_dir: &Path) -> PathBuf {
+    let read = |path: &Path| std::fs::read_to_string(path).expect("the examples are readable");
+    let header = read("../../kernels/kernel/rscuda.h".as_ref()).replace("#pragma once", "");
+    let mut paths: Vec<_> = std::fs::read_dir(EXAMPLES)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|file| file.path())
+        .collect();
+    paths.sort();
+    let mut all = String::from("#include <example.h>\n");
+    for (index, source) in paths.iter().map(|path| read(path)).enumerate() {
+        // As the plugin would, from the parameters in the example's comment.
+        let fields =
+            source.split_once("parameters=\"p,").and_then(|(_, rest)| rest.split('"').next());
+        let mut members: Vec<_> = fields
+            .unwrap_or_default()
+            .split(',')
+            .filter(|field| !field.contains('<'))
+            .filter_map(|field| field.split_once('='))
+            .map(|(name, _)| format!("float {name};"))
+            .collect();
+        members.sort();
+        let header = header.replace(
+            "#include <rscuda_parameters.h>",
+            &format!("struct Parameters {{ {} }};", members.concat()),
+        );
+        all += &format!(
+            "namespace example_{index} {{\n{}\n",
+            source.replace("#include <rscuda.h>", &header)
+        );
+        for (start, registration) in
+            [("__global__ void ", "KERNEL"), ("__constant__ float ", "CONSTANT")]
+        {
+            for name in source.split(start).skip(1).filter_map(|rest| rest.split(['(', '[']).next())
+            {
+                all += &format!("EXAMPLE_{registration}({name})\n");
+            }
+        }
+        all += "}\n";
+    }
+    let file = out_dir.join("examples.cpp");
+    std::fs::write(&file, all).expect("the build folder is writable");
+    file
 }
 
 fn finish(command: &mut Command) {

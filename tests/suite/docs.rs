@@ -30,7 +30,7 @@ fn kind(spec: &glib::ParamSpec) -> String {
 }
 
 fn default(spec: &glib::ParamSpec) -> String {
-    if ["text", "list", "GstBuffer", "GstStructure"].contains(&kind(spec).as_str()) {
+    if ["text", "list", "GstBuffer", "GstStructure", "GstCaps"].contains(&kind(spec).as_str()) {
         return String::new();
     }
     let value = spec.default_value();
@@ -52,8 +52,12 @@ fn changes(flags: glib::ParamFlags) -> &'static str {
 
 fn reference(name: &str) -> Result<String, std::fmt::Error> {
     let element = gst::ElementFactory::make(name).build().unwrap();
-    let mut page = String::from("\n## Caps\n\nThe same on both pads.\n\n");
-    let caps = element.pad_template("sink").unwrap().caps().clone();
+    let sink = element.pad_template("sink").or(element.pad_template("sink_%u")).unwrap();
+    let (caps, outputs) =
+        (sink.caps().clone(), element.pad_template("src").unwrap().caps().clone());
+    let mut page =
+        format!("\n## Caps\n\n`{}` takes the following, and `src` gives ", sink.name_template());
+    page += &if caps == outputs { "the same.\n\n".into() } else { format!("`{outputs}`.\n\n") };
     // Which other kinds of memory are there depends on what is installed.
     for (structure, _) in
         caps.iter_with_features().filter(|(_, features)| features.contains("memory:SystemMemory"))
@@ -79,9 +83,11 @@ fn reference(name: &str) -> Result<String, std::fmt::Error> {
         }
         writeln!(page)?;
     }
-    page.push_str(
-        "- Some of that video as [`memory:CUDAMemory` and `memory:NVMM`](../memory.md)\n",
-    );
+    if page.contains("video/") {
+        page.push_str(
+            "- Some of that video as [`memory:CUDAMemory` and `memory:NVMM`](../memory.md)\n",
+        );
+    }
 
     let specs = element.list_properties();
     let specs: Vec<_> =
@@ -111,8 +117,10 @@ fn reference(name: &str) -> Result<String, std::fmt::Error> {
 fn reference_pages_are_current() {
     init();
     let features = gst::Registry::get().features_by_plugin("rscuda");
-    assert_eq!(features.len(), 3);
-    for name in features.iter().map(|feature| feature.name()) {
+    assert_eq!(features.len(), 6);
+    // cudakernelmux has cudakernel's page.
+    for name in features.iter().map(|feature| feature.name()).filter(|name| name != "cudakernelmux")
+    {
         let path = project_file(&format!("docs/elements/{name}.md"));
         let page = std::fs::read_to_string(&path).unwrap();
         let current =

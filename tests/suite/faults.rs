@@ -14,11 +14,11 @@ pub const FAULTS: [(usize, &str, &str); 4] = [
     (987, "CUDA_ERROR_OF_A_LATER_DRIVER", "987"),
 ];
 
-fn fail_after(calls: isize, code: usize) {
+pub fn fail_after(calls: isize, code: usize) {
     driver::call("stand_in_fail_after", &[calls as usize, code]);
 }
 
-fn failed_function() -> String {
+pub fn failed_function() -> String {
     let name =
         std::ptr::with_exposed_provenance(driver::call("stand_in_failed_function", &[]) as usize);
     // SAFETY: the stand-in returns a static C string.

@@ -1,5 +1,5 @@
 //! `cudakernel` up to the launch: compiling with the real NVRTC, binding arguments, and errors.
-//! The stand-in cannot run a user's kernel, but records how it was launched.
+//! The stand-in runs only the examples, but records how any kernel was launched.
 
 use crate::support::driver::{self, count};
 use crate::support::nvrtc::{self, require_nvrtc};
@@ -13,14 +13,14 @@ pub fn kernel(properties: &[(&str, &str)]) -> Rig {
 }
 
 /// Grid, block and packed arguments.
-fn last_launch() -> ([u32; 3], [u32; 3], Vec<u8>) {
-    let record = std::ptr::with_exposed_provenance::<[u32; 7]>(driver::call(
+pub fn last_launch() -> ([u32; 3], [u32; 3], Vec<u8>) {
+    let record = std::ptr::with_exposed_provenance::<[u32; 8]>(driver::call(
         "stand_in_last_foreign_launch",
         &[],
     ) as usize);
-    // SAFETY: the stand-in keeps seven numbers, the last a length, and then that many bytes.
+    // SAFETY: the stand-in keeps eight numbers, the last a length, and then that many bytes.
     unsafe {
-        let [gx, gy, gz, bx, by, bz, bytes] = *record;
+        let [gx, gy, gz, bx, by, bz, _, bytes] = *record;
         (
             [gx, gy, gz],
             [bx, by, bz],
@@ -30,11 +30,11 @@ fn last_launch() -> ([u32; 3], [u32; 3], Vec<u8>) {
 }
 
 #[track_caller]
-fn refused(properties: &[(&str, &str)], words: &[&str]) {
+pub fn refused(properties: &[(&str, &str)], words: &[&str]) {
     assert_mentions(&kernel(properties).try_push(floats(&[0.0; 8])).unwrap_err(), words);
 }
 
-const NUMBERS: &str = "__global__ void k(float* out, unsigned char a, double b, short c, float d, long long e, int n, float t) { out[n] = a + b + c + d + e + t; }";
+const NUMBERS: &str = "__global__ void k(float* out, unsigned char a, double b, short c, float d, long long e, int n, float t) { out[blockIdx.x * blockDim.x + threadIdx.x] = n + a + b + c + d + e + t; }";
 
 #[test]
 fn numbers_take_the_declared_types_in_every_form_of_code() {
@@ -113,58 +113,13 @@ fn a_plain_cubin_takes_numbers_as_they_are_written() {
 }
 
 #[test]
-fn the_grid_covers_the_frame_or_the_array() {
+fn expressions_in_every_format_compile() {
     require_nvrtc();
     alone_on_stand_in(|| {
-        let frame = Frame::noise(&video_info("NV12", 100, 50), 1);
-        let source = ("source", "__global__ void k(char* p, int a, int b) { p[a] = b; }");
-        let cases = [
-            ("out, width, height", "", "", [4, 7, 1], [32, 8, 1], [100, 50]),
-            ("out1, stride1, frame", "16, 16", "", [7, 4, 1], [16, 16, 1], [112, 0]),
-            ("inout, count, count", "400", "", [19, 1, 1], [400, 1, 1], [7500, 7500]),
-            ("out, width, height", "2,3,4", "5,6,7", [5, 6, 7], [2, 3, 4], [100, 50]),
-        ];
-        for (arguments, block, grid, blocks, threads, facts) in cases {
-            let output =
-                kernel(&[source, ("arguments", arguments), ("block", block), ("grid", grid)])
-                    .process(&frame);
-            output.assert_same(&frame, "what is left unwritten passes through");
-            let (grid, block, packed) = last_launch();
-            assert_eq!(
-                (grid, block, &packed[8..]),
-                (blocks, threads, &facts.map(i32::to_le_bytes).concat()[..]),
-                "{arguments}"
-            );
-        }
-    });
-}
-
-#[test]
-fn the_examples_and_expressions_in_every_format_compile() {
-    require_nvrtc();
-    alone_on_stand_in(|| {
-        let data = TempFile::with(&[0; 64]);
-        let examples = [
-            ("add", format!("out, in, file:{data}"), "p"),
-            ("multiply", format!("out, in, file:{data}, count, position, length"), "p,length=16"),
-            ("matrix", format!("out, in, file:{data}, count, n"), "p,n=4"),
-            ("sobel", String::new(), "p"),
-            ("chroma_key", String::new(), "p,red=0,green=255,blue=0,distance=80"),
-            ("vignette", String::new(), "p,strength=0.6"),
-        ];
-        for (name, arguments, parameters) in &examples {
-            let location = project_file(&format!("examples/kernels/{name}.cu"));
-            kernel(&[
-                ("location", location.to_str().unwrap()),
-                ("arguments", arguments),
-                ("parameters", parameters),
-            ])
-            .process(&Frame::noise(&video_info("RGBA", 8, 2), 1));
-        }
         let mut rig = kernel(&[
             (
                 "expression",
-                "min(gain * v, 200) + sin(x) * M_PI + pow(v / 255, 0.7) + max(x, 1) % 2 + hypot(y, c) + sinf(t) + uint8_t(width / height)",
+                "min(gain * v, 200) + sin(x) * M_PI + pow(v / 255, 0.7) + max(x, 1) % 2 + hypot(y, c) + sinf(t) + uint8_t(width / height) + clamp(v, 0, 9) + mix(nx, ny, pi)",
             ),
             ("parameters", "p,gain=2"),
         ]);
@@ -316,7 +271,7 @@ fn errors_name_their_cause() {
     first(("parameters", "p,n=many"), "out, n", &["parameter n", "not a number"]);
     first(("parameters", "p,count=1"), "out, count", &["Rename"]);
     first(("block", "64,64"), "out, count", &["block is too large", "4096", "1024"]);
-    first(("block", "16x16"), "out, count", &["block \"16x16\""]);
+    first(("block", "16*y"), "out, count", &["block \"16*y\""]);
     first(("grid", "1,70000"), "out, count", &["grid is too large"]);
 }
 

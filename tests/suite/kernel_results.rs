@@ -1,4 +1,4 @@
-//! What `cudakernel` computes, which only a real GPU can show.
+//! What `cudakernel` computes. The stand-in can run the examples; other kernels need a real GPU.
 
 use crate::cuda_memory::{CUDA_LIBRARY, has_cuda_memory, on_device};
 use crate::kernel_binding::kernel;
@@ -15,12 +15,12 @@ pub fn require_kernels() {
     require_nvrtc();
 }
 
-fn example(name: &str) -> String {
+pub fn example(name: &str) -> String {
     project_file(&format!("examples/kernels/{name}.cu")).display().to_string()
 }
 
 /// `level` gets a channel's number and a sample's position in pixels of the whole frame.
-fn expected(input: &Frame, level: impl Fn(usize, usize, usize) -> Option<f64>) -> Frame {
+pub fn expected(input: &Frame, level: impl Fn(usize, usize, usize) -> Option<f64>) -> Frame {
     let mut frame = input.clone();
     for (index, channel) in frame.channels.iter_mut().enumerate() {
         for (i, old) in channel.levels.iter_mut().enumerate() {
@@ -31,7 +31,7 @@ fn expected(input: &Frame, level: impl Fn(usize, usize, usize) -> Option<f64>) -
     frame
 }
 
-fn through_files(a: &[u8], element: &str, blocksize: usize) -> Vec<u8> {
+pub fn through_files(a: &[u8], element: &str, blocksize: usize) -> Vec<u8> {
     let (input, output) = (TempFile::with(a), TempFile::named("result"));
     play(&pipeline(&format!(
         "filesrc location={input} blocksize={blocksize} ! {element} ! filesink location={output}"
@@ -42,13 +42,14 @@ fn through_files(a: &[u8], element: &str, blocksize: usize) -> Vec<u8> {
 
 #[test]
 fn the_float_add_as_source_ptx_and_cubin() {
-    require_kernels();
+    require_nvrtc();
     let (a, b): (Vec<f32>, Vec<f32>) =
         (0..400).map(|i| ((i as f32).sin(), (i as f32).sqrt())).unzip();
     let (b_file, source) =
         (TempFile::with(&float_bytes(&b)), std::fs::read_to_string(example("add")).unwrap());
     let compiled: Vec<_> = ["PTX", "CUBIN"]
         .iter()
+        .filter(|_| !driver::is_nano())
         .filter_map(|kind| {
             Some(TempFile::holding(&format!("add.{kind}"), nvrtc::compile(&source, kind)?))
         })
@@ -84,7 +85,7 @@ fn the_product_of_sixteen_million_integers() {
 
 #[test]
 fn each_buffer_times_a_matrix() {
-    require_kernels();
+    require_nvrtc();
     let mut random = fastrand::Rng::with_seed(2);
     let mut numbers = |count: usize| (0..count).map(|_| random.f32() - 0.5).collect::<Vec<_>>();
     let matrix = numbers(50 * 50);
@@ -108,7 +109,7 @@ fn each_buffer_times_a_matrix() {
 
 #[test]
 fn sobel_edges_on_nv12() {
-    require_kernels();
+    require_nvrtc();
     let input = Frame::photograph(&video_info("NV12", 321, 241), "coffee.png");
     let edges = expected(&input, |channel, x, y| {
         let at = |dx: isize, dy: isize| {
@@ -133,7 +134,7 @@ fn sobel_edges_on_nv12() {
 
 #[test]
 fn a_chroma_key_on_rgba() {
-    require_kernels();
+    require_nvrtc();
     for format in ["RGBA", "ABGR"] {
         let input = Frame::noise(&video_info(format, 99, 55), 3);
         let output = kernel(&[
@@ -159,7 +160,11 @@ fn the_frame_view_and_expressions_in_every_format() {
         ("expression", "gain * v - x + 2 * y + 10 * c + width - height"),
         ("parameters", "p,gain=1.25"),
     ]);
-    for format in FORMATS {
+    for format in FORMATS
+        .into_iter()
+        .chain(["GBR", "GBR_10LE"])
+        .filter(|name| all_formats().iter().any(|known| known == name))
+    {
         let input = Frame::noise(&video_info(format, 83, 37), 4);
         let darkened = expected(&input, |index, x, y| {
             let channel =

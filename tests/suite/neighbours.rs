@@ -1,5 +1,6 @@
 //! Other CUDA users in the process, and other GPUs in the machine.
 
+use crate::cuda_memory::{CUDA_LIBRARY, has_cuda_memory, on_device};
 use crate::support::driver::{self, count, current_context, out, succeed};
 use crate::support::process::{alone, alone_as, alone_on_stand_in};
 use crate::support::*;
@@ -79,6 +80,17 @@ fn no_call_of_ours_could_spoil_a_neighbours_graph_capture() {
             Rig::new(element, "cuda").process(&frame);
         }
         assert_eq!(count("calls that would spoil a capture"), 0);
+        if can_include(has_cuda_memory(), CUDA_LIBRARY) {
+            let (mut source, mut rig) = (Rig::new("cudaadd", "cuda"), Rig::new("cudaadd", "cuda"));
+            // What the test's own pool does is not the plugin's doing.
+            let input = on_device(&mut source, &frame);
+            let uploaded = source.push(input.clone());
+            rig.set_caps(&source.source.current_caps().unwrap());
+            let before = count("calls that would spoil a capture");
+            drop(rig.push(uploaded.clone()));
+            drop(rig);
+            assert_eq!(count("calls that would spoil a capture"), before);
+        }
         let mut mode = 0_u32;
         succeed("cuThreadExchangeStreamCaptureMode", &[out(&mut mode)]);
         assert_eq!(mode, 0, "the thread's own mode is back");

@@ -65,6 +65,36 @@ fn nothing_crosses_to_the_host_and_only_inputs_are_registered_afresh() {
 }
 
 #[test]
+fn an_output_keeps_its_inputs_range_and_matrix() {
+    jetson::alone(STAND_IN, || {
+        let frame = Frame::noise(&video_info("NV12", 64, 32), 1);
+        let (pool, mut rig) =
+            (Pool::new(&frame.info, JETSON, 1, false), rig_for("cudaadd", &frame.info));
+        for number in [7_u32, 34, 6] {
+            let input = pool.holding(&[&frame]);
+            surfaces::params(&input, 0).set(surfaces::COLOR_FORMAT, number);
+            assert_eq!(
+                surfaces::params(&rig.push(input), 0).get::<u32>(surfaces::COLOR_FORMAT),
+                number
+            );
+        }
+    });
+}
+
+#[test]
+fn an_output_whose_image_was_unmapped_downstream_is_registered_again() {
+    jetson::alone(STAND_IN, || {
+        let frame = Frame::noise(&video_info("NV12", 64, 32), 1);
+        let input = Pool::new(&frame.info, JETSON, 1, false).holding(&[&frame]);
+        let mut rig = rig_for("cudaadd", &frame.info);
+        jetson::unmap_behind_the_plugins_back(&rig.push(input.clone()));
+        let before = jetson::REGISTRATIONS_MADE.load(SeqCst);
+        assert!(frames_in(&frame.info, &rig.push(input.clone())) == [frame]);
+        assert_eq!(jetson::REGISTRATIONS_MADE.load(SeqCst), before + 2);
+    });
+}
+
+#[test]
 fn branches_of_a_tee_share_an_image_and_leave_one_that_was_mapped() {
     jetson::alone(&[], || {
         let frame = Frame::noise(&video_info("NV12", 64, 48), 1);

@@ -133,6 +133,8 @@ fn deepstreams_own_metadata_names_the_cameras_and_survives() {
     let mut input = Pool::new(&clean.info, 2, 2, false).holding(&[&clean, &faulty]);
 
     let batch = call("nvds_create_batch_meta", &[2]);
+    // The most frames in the batch, which the muxer sets and a copy relies on.
+    At(batch).set(40, 2_u32);
     for (index, pad) in [3_u32, 7].into_iter().enumerate() {
         let frame = call("nvds_acquire_frame_meta_from_pool", &[batch]);
         At(frame).set(40, [pad, index as u32]);

@@ -1,11 +1,10 @@
 //! `cudaadd`, rounded step by step as kernels/add/add.cu does.
 
-use std::ops::{Add, Mul, Sub};
-
 use rayon::prelude::*;
 
 use super::plan::{Addition, Lane};
-use crate::layout::{HostInput, HostOutput, Layout, SampleType};
+use crate::layout::{HostInput, HostOutput, Layout};
+use crate::samples::{Real, Sample, for_sample_type};
 use crate::workers;
 
 /// Enough work to be worth handing to another thread.
@@ -13,82 +12,12 @@ const TASK_SAMPLES: usize = 1 << 16;
 /// The lane pattern is repeated to about this length, so that the inner loop vectorises.
 const RUN_SAMPLES: usize = 256;
 
-trait Real: Copy + Sync + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> {
-    fn narrow(value: f64) -> Self;
-    /// Saturates, then rounds with ties to even. A `u32` comes out with the right bits.
-    fn to_level(self, limits: (Self, Self)) -> i32;
-}
-
-/// Adding 1.5 times the power of two at which a float's step becomes 1 leaves the rounded integer
-/// in its low bits. Unlike `round_ties_even`, that vectorises on every x86-64.
-macro_rules! real {
-    ($float:ty, $rounder:expr) => {
-        impl Real for $float {
-            fn narrow(value: f64) -> Self {
-                value as $float
-            }
-            fn to_level(self, (lowest, highest): (Self, Self)) -> i32 {
-                let rounder: $float = $rounder;
-                (self.max(lowest).min(highest) + rounder).to_bits().wrapping_sub(rounder.to_bits())
-                    as i32
-            }
-        }
-    };
-}
-real!(f32, 12_582_912.0);
-real!(f64, 6_755_399_441_055_744.0);
-
-trait Sample<const BYTES: usize> {
-    type Real: Real;
-    fn decode(bytes: [u8; BYTES], shift: u32) -> Self::Real;
-    fn encode(value: Self::Real, shift: u32, limits: (Self::Real, Self::Real)) -> [u8; BYTES];
-}
-
-macro_rules! integer_sample {
-    ($integer:ty, $bytes:expr, $real:ty) => {
-        impl Sample<$bytes> for $integer {
-            type Real = $real;
-            fn decode(bytes: [u8; $bytes], shift: u32) -> $real {
-                (<$integer>::from_le_bytes(bytes) >> shift).into()
-            }
-            fn encode(value: $real, shift: u32, limits: ($real, $real)) -> [u8; $bytes] {
-                ((value.to_level(limits) << shift) as $integer).to_le_bytes()
-            }
-        }
-    };
-}
-integer_sample!(u8, 1, f32);
-integer_sample!(u16, 2, f32);
-integer_sample!(i16, 2, f32);
-integer_sample!(u32, 4, f64);
-integer_sample!(i32, 4, f64);
-
-impl Sample<4> for f32 {
-    type Real = f32;
-    fn decode(bytes: [u8; 4], _: u32) -> f32 {
-        f32::from_le_bytes(bytes)
-    }
-    fn encode(value: f32, _: u32, _: (f32, f32)) -> [u8; 4] {
-        // The one NaN that NVIDIA's GPUs produce.
-        if value.is_nan() { 0x7fff_ffff } else { value.to_bits() }.to_le_bytes()
-    }
-}
-
-impl Sample<8> for f64 {
-    type Real = f64;
-    fn decode(bytes: [u8; 8], _: u32) -> f64 {
-        f64::from_le_bytes(bytes)
-    }
-    fn encode(value: f64, _: u32, _: (f64, f64)) -> [u8; 8] {
-        if value.is_nan() { 0x7fff_ffff_ffff_ffff } else { value.to_bits() }.to_le_bytes()
-    }
-}
-
 /// A row's lanes, repeated, as one array for each term.
 struct Pattern<R> {
     constant: Vec<R>,
     weight: Vec<R>,
     zero: Vec<R>,
+    black: Vec<R>,
     shift: u32,
     limits: (R, R),
 }
@@ -104,6 +33,7 @@ impl<R: Real> Pattern<R> {
             constant: repeated(|lane| lane.constant),
             weight: repeated(|lane| lane.weight),
             zero: repeated(|lane| lane.zero),
+            black: repeated(|lane| lane.black),
             shift: addition.layout.shift(),
             limits: (R::narrow(lowest), R::narrow(highest)),
         }
@@ -143,6 +73,31 @@ impl<R: Real> Pattern<R> {
             done += length;
         }
     }
+
+    /// The same for a row of video, with a gain for each sample.
+    fn add_with_gains<const BYTES: usize, S: Sample<BYTES, Real = R>>(
+        &self,
+        output: &mut [u8],
+        input: &[u8],
+        operand: Option<&[u8]>,
+        gains: &[u8],
+    ) {
+        let (shift, limits, run) = (self.shift, self.limits, self.constant.len());
+        for (index, output) in output.as_chunks_mut::<BYTES>().0.chunks_mut(run).enumerate() {
+            let part = index * run..index * run + output.len();
+            let (input, gains) =
+                (&input.as_chunks().0[part.clone()], &gains.as_chunks().0[part.clone()]);
+            let operand = operand.map(|bytes| &bytes.as_chunks().0[part]);
+            for (at, output) in output.iter_mut().enumerate() {
+                let mut sum = S::decode(input[at], shift) - self.black[at];
+                if let Some(operand) = operand {
+                    sum = sum + self.weight[at] * (S::decode(operand[at], shift) - self.zero[at]);
+                }
+                let gain = R::narrow(f32::from_le_bytes(gains[at]).into());
+                *output = S::encode(sum * gain + self.constant[at], shift, limits);
+            }
+        }
+    }
 }
 
 fn add_planes<const BYTES: usize, S: Sample<BYTES>>(
@@ -151,7 +106,7 @@ fn add_planes<const BYTES: usize, S: Sample<BYTES>>(
     input: &HostInput,
     output: &mut HostOutput,
 ) {
-    let operand = addition.operand.as_deref();
+    let operand = addition.operand.as_ref().map(|operand| &operand.samples);
     for (plane, (input, output)) in input.iter().zip(output).enumerate() {
         let patterns: Vec<_> =
             addition.patterns[plane].iter().map(|lanes| Pattern::new(addition, lanes)).collect();
@@ -173,21 +128,20 @@ fn add_planes<const BYTES: usize, S: Sample<BYTES>>(
         rows.with_min_len(TASK_SAMPLES.div_ceil(row_bytes)).for_each(|(y, row)| {
             let (input, operand) =
                 (&input.data[y * input.stride..], operand.map(|operand| operand.row(plane, y)));
-            patterns[y % patterns.len()].add::<BYTES, S>(&mut row[..row_bytes], input, operand, 0);
+            let (pattern, row) = (&patterns[y % patterns.len()], &mut row[..row_bytes]);
+            match &addition.gains {
+                Some(gains) => {
+                    pattern.add_with_gains::<BYTES, S>(row, input, operand, gains.row(plane, y))
+                }
+                None => pattern.add::<BYTES, S>(row, input, operand, 0),
+            }
         });
     }
 }
 
 /// `position` is how many samples of an array came before this buffer.
 pub fn add(addition: &Addition, position: u64, input: &HostInput, output: &mut HostOutput) {
-    let add_planes = match addition.layout.sample_type() {
-        SampleType::U8 => add_planes::<1, u8>,
-        SampleType::U16 => add_planes::<2, u16>,
-        SampleType::S16 => add_planes::<2, i16>,
-        SampleType::U32 => add_planes::<4, u32>,
-        SampleType::S32 => add_planes::<4, i32>,
-        SampleType::F32 => add_planes::<4, f32>,
-        SampleType::F64 => add_planes::<8, f64>,
-    };
-    workers::COMPUTE.run(|| add_planes(addition, position, input, output));
+    let sample_type = addition.layout.sample_type();
+    workers::COMPUTE
+        .run(|| for_sample_type!(sample_type, add_planes(addition, position, input, output)));
 }

@@ -1,9 +1,8 @@
 //! `cudaadd` on the GPU: launches kernels/add/add.cu.
 
-use std::sync::Arc;
-
-use super::plan::{Addition, Lane, Operand};
-use crate::cuda::{Address, DeviceMemory, GpuJob, Queue, Result};
+use super::plan::{Addition, Gains, Lane, Operand};
+use crate::base::properties::Assigned;
+use crate::cuda::{Address, Cached, GpuJob, Queue, Result};
 use crate::kernels::add::{self, AddParams, LONGEST_PATTERN};
 use crate::kernels::common::VECTOR_BYTES;
 use crate::kernels::{Kernel, Plain};
@@ -11,17 +10,19 @@ use crate::layout::{Layout, MAX_CHANNELS, Plane, SampleType, packed_bytes};
 
 const _: () = assert!(LONGEST_PATTERN >= MAX_CHANNELS);
 
-/// Keeps the operand on the device.
+/// Keeps the operand and the gains on the device.
 #[derive(Default)]
 pub struct Engine {
-    uploaded: Option<Arc<Operand>>,
-    operand: DeviceMemory,
+    operand: Cached<Assigned<Operand>>,
+    gains: Cached<Assigned<Gains>>,
 }
 
 /// Rows that take one pattern, and so one launch.
 struct Rows {
     /// The output, the input and the operand, which is at 0 if there is none.
     planes: [Plane<Address>; 3],
+    /// At 0 if there are none.
+    gains: Plane<Address>,
     row_samples: usize,
     rows: usize,
     /// The operand's sample for each row's first, and how many it has before it repeats.
@@ -40,13 +41,15 @@ impl Engine {
             "the plan is for another layout"
         );
 
-        let is_uploaded = |operand: &&Arc<Operand>| {
-            self.uploaded.as_ref().is_some_and(|known| Arc::ptr_eq(known, operand))
-        };
-        if let Some(operand) = addition.operand.as_ref().filter(|operand| !is_uploaded(operand)) {
-            self.uploaded = None;
-            self.operand.upload(&job.queue, operand.bytes())?;
-            self.uploaded = Some(operand.clone());
+        let (queue, mut uploaded) = (job.queue, [0; 2]);
+        if let Some(operand) = &addition.operand {
+            uploaded[0] = self
+                .operand
+                .get(&operand.into(), |memory| memory.upload(&queue, operand.samples.bytes()))?;
+        }
+        if let Some(gains) = &addition.gains {
+            uploaded[1] =
+                self.gains.get(&gains.into(), |memory| memory.upload(&queue, gains.bytes()))?;
         }
         let mut done = vec![0; shapes.len()];
         job.in_bands(|job, available| {
@@ -54,7 +57,7 @@ impl Engine {
                 let step = addition.patterns[plane].len();
                 for first in (*done..available[plane]).take(step) {
                     let count = (available[plane] - first).div_ceil(step);
-                    self.rows(addition, position, job, plane, first, count)
+                    Rows::new(addition, uploaded, position, job, plane, first, count)
                         .launch(&job.queue, &addition.layout)?;
                 }
                 *done = available[plane];
@@ -62,17 +65,19 @@ impl Engine {
             Ok(done.clone())
         })
     }
+}
 
+impl Rows {
     /// Row `first` of a plane, and those after it that have the same pattern.
-    fn rows(
-        &self,
+    fn new(
         addition: &Addition,
+        [operand_address, gains_address]: [Address; 2],
         position: u64,
         job: &GpuJob,
         plane: usize,
         first: usize,
         count: usize,
-    ) -> Rows {
+    ) -> Self {
         let (patterns, row_bytes) =
             (&addition.patterns[plane], job.input().shapes[plane].row_bytes);
         let chosen = |plane: Plane<Address>| Plane {
@@ -83,9 +88,9 @@ impl Engine {
             [job.output(), job.input()].map(|frame| chosen(frame.planes()[plane]));
         let mut lanes = patterns[first % patterns.len()].clone();
         let (mut operand, mut repeat) = (Plane { data: 0, stride: row_bytes }, None);
-        if let Some(whole) = &addition.operand {
+        if let Some(Operand { samples: whole, .. }) = addition.operand.as_deref() {
             let Plane { data, stride } = whole.offset(plane);
-            operand = Plane { data: self.operand.address() + data as Address, stride };
+            operand = Plane { data: operand_address + data as Address, stride };
             match addition.layout {
                 Layout::Video(_) => operand = chosen(operand),
                 Layout::Array { .. } => repeat = Some(whole.shapes()[0].rows),
@@ -100,13 +105,19 @@ impl Engine {
         let mut planes = [output, input, operand];
         let (mut row_samples, mut rows) =
             (row_bytes / addition.layout.sample_type().bytes(), count);
-        if planes.iter().all(|plane| plane.stride == row_bytes) {
+        let mut gains =
+            addition.gains.as_ref().map_or(Plane { data: 0, stride: 4 * row_samples }, |gains| {
+                let Plane { data, stride } = gains.offset(plane);
+                chosen(Plane { data: gains_address + data as Address, stride })
+            });
+        if planes.iter().all(|plane| plane.stride == row_bytes) && gains.stride == 4 * row_samples {
             (row_samples, rows) = (row_samples * rows, 1);
-            planes.iter_mut().for_each(|plane| plane.stride = 0);
+            planes.iter_mut().chain([&mut gains]).for_each(|plane| plane.stride = 0);
         }
         let operand_start = repeat.map_or(0, |length| (position % length as u64) as usize);
-        Rows {
+        Self {
             planes,
+            gains,
             row_samples,
             rows,
             operand_start,
@@ -114,13 +125,17 @@ impl Engine {
             lanes,
         }
     }
-}
 
-impl Rows {
     fn launch(&self, queue: &Queue, layout: &Layout) -> Result<()> {
         let single = |kernels| self.launch_one_of(kernels, |value| value as f32, queue, layout);
         let double = |kernels| self.launch_one_of(kernels, |value| value, queue, layout);
         match layout.sample_type() {
+            SampleType::U8 if self.gains.data != 0 => {
+                single([add::add_samples_flat_u8(), add::add_vectors_flat_u8()])
+            }
+            SampleType::U16 if self.gains.data != 0 => {
+                single([add::add_samples_flat_u16(), add::add_vectors_flat_u16()])
+            }
             SampleType::U8 => single([add::add_samples_u8(), add::add_vectors_u8()]),
             SampleType::U16 => single([add::add_samples_u16(), add::add_vectors_u16()]),
             SampleType::S16 => single([add::add_samples_s16(), add::add_vectors_s16()]),
@@ -144,6 +159,7 @@ impl Rows {
         let mut offsets = self
             .planes
             .iter()
+            .chain([&self.gains])
             .flat_map(|plane| [plane.data as usize, plane.stride])
             .chain([self.operand_start * sample_bytes]);
         let is_vectorised = period <= 4
@@ -155,6 +171,8 @@ impl Rows {
             output: output.data.into(),
             input: input.data.into(),
             operand: operand.data.into(),
+            gains: self.gains.data.into(),
+            gain_stride: self.gains.stride as u32,
             output_stride: output.stride as u32,
             input_stride: input.stride as u32,
             operand_stride: operand.stride as u32,
@@ -168,6 +186,7 @@ impl Rows {
             highest: narrow(layout.limits().1),
             weight: std::array::from_fn(|index| narrow(lane(index).weight)),
             zero: std::array::from_fn(|index| narrow(lane(index).zero)),
+            black: std::array::from_fn(|index| narrow(lane(index).black)),
             constant: std::array::from_fn(|index| narrow(lane(index).constant)),
         };
         let (kernel, samples_each) =

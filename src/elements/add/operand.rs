@@ -7,12 +7,15 @@ use super::plan::Operand;
 use crate::Failure;
 use crate::files::{Audio, NamedFile, frame};
 use crate::format::Format;
-use crate::layout::{Layout, SampleType};
+use crate::layout::{Layout, PackedPlanes, SampleType};
 
 pub fn from_file(path: &Path, format: &Format) -> Result<Operand, Failure> {
     let file = NamedFile::find("operand-location", path)?;
     match format.layout {
-        Layout::Video(ref layout) => frame::from_file(&file, format, layout),
+        Layout::Video(ref layout) => {
+            let (samples, pedestal) = frame::from_file(&file, format, layout)?;
+            Ok(Operand { samples, pedestal })
+        }
         Layout::Array { sample_type, channels } => {
             let audio = format.rate.map(|rate| Audio { rate, channels });
             array(&file, file.samples(sample_type, audio)?, sample_type)
@@ -23,7 +26,9 @@ pub fn from_file(path: &Path, format: &Format) -> Result<Operand, Failure> {
 pub fn from_buffer(buffer: &gst::BufferRef, format: &Format) -> Result<Operand, Failure> {
     const NAME: &str = "The operand buffer";
     match &format.layout {
-        Layout::Video(layout) => frame::from_buffer(&NAME, buffer, format, layout),
+        Layout::Video(layout) => {
+            frame::from_buffer(&NAME, buffer, format, layout).map(Operand::from)
+        }
         Layout::Array { sample_type, .. } => {
             let bytes = buffer
                 .map_readable()
@@ -35,7 +40,7 @@ pub fn from_buffer(buffer: &gst::BufferRef, format: &Format) -> Result<Operand, 
 
 fn array(name: &dyn Display, bytes: Vec<u8>, sample_type: SampleType) -> Result<Operand, Failure> {
     let length = bytes.len();
-    Operand::array(bytes, sample_type).ok_or_else(|| {
+    PackedPlanes::array(bytes, sample_type).map(Operand::from).ok_or_else(|| {
         Failure::settings(format!(
             "{name} has {length} bytes, which is not one or more whole {} samples under 2 GiB. Check that it is not truncated, and sample-format or the caps",
             sample_type.name()

@@ -2,12 +2,15 @@
 
 use std::sync::Arc;
 
-use super::plan::{Addition, Operand};
+use super::plan::{Addition, Gains, Operand};
 use super::settings::Settings;
-use super::{cpu, gpu, operand};
+use super::{cpu, flat, gpu, operand};
 use crate::base::properties::{Assigned, Text, as_numbers, printed};
 use crate::base::{Job, Operation, Samples, Setup};
+use crate::files::NamedFile;
+use crate::files::frame::{self, Levels};
 use crate::format::Format;
+use crate::layout::Layout;
 use crate::{Failure, cuda, kernels};
 
 #[derive(PartialEq)]
@@ -16,10 +19,21 @@ enum Source {
     File(Text),
 }
 
+/// The operand and its weight.
+type Dark = Option<(Assigned<Operand>, f64)>;
+
+/// The flat field, and the gains that it last made.
+struct Flat {
+    read_for: (Text, Format),
+    levels: Levels,
+    gains: Option<(Dark, Arc<Gains>)>,
+}
+
 #[derive(Default)]
 pub struct Add {
     /// The operand, with what it was made from and for, so that a new `value` reads no file.
     loaded: Option<(Source, Format, Option<Arc<Operand>>)>,
+    flat: Option<Flat>,
     addition: Option<Addition>,
     gpu: gpu::Engine,
 }
@@ -47,6 +61,36 @@ impl Add {
         };
         Ok(self.loaded.insert((source, format.clone(), operand.map(Arc::new))).2.clone())
     }
+
+    fn gains(
+        &mut self,
+        location: &Text,
+        format: &Format,
+        dark: Dark,
+    ) -> Result<Option<Arc<Gains>>, Failure> {
+        let Some(path) = location.as_path() else { return Ok(None) };
+        let Layout::Video(video) = &format.layout else {
+            return Err(Failure::settings(
+                "flat-location is for video. To divide arrays, use cudacombine",
+            ));
+        };
+        let read_for = (location.clone(), format.clone());
+        let flat = match &mut self.flat {
+            Some(flat) if flat.read_for == read_for => flat,
+            other => {
+                let levels =
+                    frame::flat_levels(&NamedFile::find("flat-location", path)?, format, video)?;
+                other.insert(Flat { read_for, levels, gains: None })
+            }
+        };
+        if flat.gains.as_ref().is_none_or(|(known, _)| *known != dark) {
+            let (operand, weight) =
+                dark.as_ref().map(|(operand, weight)| (&**operand, *weight)).unzip();
+            let gains = flat::gains(video, &flat.levels, operand, weight.unwrap_or(0.0));
+            flat.gains = Some((dark, Arc::new(gains)));
+        }
+        Ok(flat.gains.as_ref().map(|(_, gains)| gains.clone()))
+    }
 }
 
 impl Operation for Add {
@@ -65,13 +109,16 @@ impl Operation for Add {
         })?;
         let format = &setup.formats.inputs[0];
         let operand = self.operand(settings, format)?;
-        self.addition = Some(Addition::new(
+        let dark = operand.as_ref().map(|operand| (operand.into(), settings.weight));
+        let gains = self.gains(&settings.flat_location, format, dark)?;
+        let addition = Addition::new(
             &format.layout,
             settings.value,
             &channel_values,
             settings.weight,
             operand,
-        ));
+        );
+        self.addition = Some(gains.into_iter().fold(addition, Addition::with_gains));
         Ok(())
     }
 

@@ -2,17 +2,33 @@
 
 use std::sync::Arc;
 
-use crate::layout::{Layout, PackedPlanes};
+use crate::layout::{Layout, PackedPlanes, PlaneShape, VideoLayout};
 
-/// The second array. An array's is one plane, of any length.
-pub type Operand = PackedPlanes;
+/// The second array.
+pub struct Operand {
+    /// An array's are one plane, of any length.
+    pub samples: PackedPlanes,
+    /// The levels that have been added to its intensity, so that negative ones could be stored.
+    pub pedestal: f64,
+}
+
+impl From<PackedPlanes> for Operand {
+    fn from(samples: PackedPlanes) -> Self {
+        Self { samples, pedestal: 0.0 }
+    }
+}
+
+/// An `f32` for each sample of a frame.
+pub type Gains = PackedPlanes;
 
 /// `out = in + constant + weight * (operand - zero)` for every sample at one place in a pattern.
+/// With gains, `out = (in - black + weight * (operand - zero)) * gain + constant`.
 #[derive(Clone, Copy, Debug)]
 pub struct Lane {
     pub constant: f64,
     pub weight: f64,
     pub zero: f64,
+    pub black: f64,
 }
 
 /// The lanes that repeat along a row. An array's run on from row to row.
@@ -23,6 +39,7 @@ pub struct Addition {
     /// For each plane, the patterns that its rows take in turn: two in a mosaic, and otherwise one.
     pub(super) patterns: Vec<Vec<Pattern>>,
     pub(super) operand: Option<Arc<Operand>>,
+    pub(super) gains: Option<Arc<Gains>>,
 }
 
 impl Addition {
@@ -36,31 +53,32 @@ impl Addition {
         weight: f64,
         operand: Option<Arc<Operand>>,
     ) -> Self {
-        if let Some(operand) = &operand {
+        if let Some(Operand { samples: operand, .. }) = operand.as_deref() {
             assert!(
                 !operand.bytes().is_empty()
                     && operand.shapes() == layout.plane_shapes(operand.bytes().len())
             );
         }
-        let lane = |channel: usize, value: f64, zero: f64| {
+        let pedestal = operand.as_ref().map_or(0.0, |operand| operand.pedestal);
+        let lane = |channel: usize, value: f64, black: f64, pedestal: f64| {
             let constant = value + channel_values.get(channel).unwrap_or(&0.0);
             // Only -0 leaves every float as it is: -0 + 0 is 0.
             let constant = if constant == 0.0 { -0.0 } else { constant };
-            Lane { constant, weight, zero }
+            Lane { constant, weight, zero: black + pedestal, black }
         };
         let patterns = match layout {
             Layout::Array { channels, .. } => {
-                vec![vec![(0..*channels).map(|channel| lane(channel, value, 0.0)).collect()]]
+                vec![vec![(0..*channels).map(|channel| lane(channel, value, 0.0, 0.0)).collect()]]
             }
             Layout::Video(video) => {
                 let video_lane = |index: Option<usize>| match index {
                     // A mosaic's second green follows the first, unless it has a value of its own.
-                    Some(3) if channel_values.len() < 4 => lane(1, value, 0.0),
-                    Some(index) => {
-                        let component = &video.components[index];
-                        lane(index, if component.is_chroma { 0.0 } else { value }, component.black)
-                    }
-                    None => Lane { constant: 0.0, weight: 0.0, zero: 0.0 },
+                    Some(3) if channel_values.len() < 4 => lane(1, value, 0.0, pedestal),
+                    Some(index) => match &video.components[index] {
+                        chroma if chroma.is_chroma => lane(index, 0.0, chroma.black, 0.0),
+                        intensity => lane(index, value, intensity.black, pedestal),
+                    },
+                    None => Lane { constant: 0.0, weight: 0.0, zero: 0.0, black: 0.0 },
                 };
                 let plane = |plane: usize| {
                     let rows = 0..video.components[0].row_step;
@@ -70,6 +88,25 @@ impl Addition {
                 (0..video.planes.len()).map(plane).collect()
             }
         };
-        Self { layout: layout.clone(), patterns, operand }
+        Self { layout: layout.clone(), patterns, operand, gains: None }
     }
+
+    /// # Panics
+    ///
+    /// If the gains are not for the layout.
+    pub fn with_gains(mut self, gains: Arc<Gains>) -> Self {
+        assert!(
+            matches!(&self.layout, Layout::Video(video) if gains.shapes() == gain_shapes(video))
+        );
+        self.patterns.iter_mut().flatten().flatten().for_each(|lane| lane.constant += lane.black);
+        Self { gains: Some(gains), ..self }
+    }
+}
+
+pub fn gain_shapes(video: &VideoLayout) -> Vec<PlaneShape> {
+    let widened = |shape: &PlaneShape| PlaneShape {
+        row_bytes: shape.row_bytes / video.sample_type.bytes() * size_of::<f32>(),
+        ..*shape
+    };
+    video.planes.iter().map(widened).collect()
 }

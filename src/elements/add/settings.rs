@@ -4,7 +4,7 @@ use gst::prelude::*;
 
 use crate::base::properties::{self, Assigned, List, SampleFormat, Text, get};
 use crate::base::{self, Accepts, Negotiation};
-use crate::layout::SampleType;
+use crate::layout::ArrayType;
 
 const DEFAULT_VALUE: f64 = 0.0;
 const DEFAULT_WEIGHT: f64 = 1.0;
@@ -16,6 +16,7 @@ pub struct Settings {
     pub operand_location: Text,
     pub operand: Option<Assigned<gst::Buffer>>,
     pub weight: f64,
+    pub flat_location: Text,
     pub sample_format: SampleFormat,
 }
 
@@ -27,6 +28,7 @@ impl Default for Settings {
             operand_location: Text::default(),
             operand: None,
             weight: DEFAULT_WEIGHT,
+            flat_location: Text::default(),
             sample_format: SampleFormat::default(),
         }
     }
@@ -34,13 +36,12 @@ impl Default for Settings {
 
 impl base::Settings for Settings {
     fn properties() -> Vec<glib::ParamSpec> {
-        let any_float = || f32::MIN.into()..=f32::MAX.into();
         vec![
                 properties::number(
                     "value",
                     "Value",
                     "Added to luma, grey, R, G, B and Bayer sites, or to every audio or array sample; never to chroma or alpha. In the format's own levels (0-255 at 8 bits, 0-1023 at 10)",
-                    any_float(),
+                    properties::ANY_FLOAT,
                     DEFAULT_VALUE,
                 ),
                 properties::list(
@@ -62,10 +63,15 @@ impl base::Settings for Settings {
                     "weight",
                     "Weight",
                     "Factor on the operand, which counts from black (from neutral in chroma); -1 subtracts it, as for a dark frame",
-                    any_float(),
+                    properties::ANY_FLOAT,
                     DEFAULT_WEIGHT,
                 ),
-                SampleFormat::param_spec(),
+                properties::text(
+                "flat-location",
+                "Flat field",
+                "For video, a picture of an even field, in any form that operand-location takes. With F = flat + weight * operand, in + weight * operand is multiplied by mean(F) / F",
+            ),
+            SampleFormat::param_spec(),
             ]
     }
 
@@ -76,6 +82,7 @@ impl base::Settings for Settings {
             "operand-location" => self.operand_location = Text::from_value(value),
             "operand" => self.operand = get::<Option<gst::Buffer>>(value).map(Assigned::new),
             "weight" => self.weight = get(value),
+            "flat-location" => self.flat_location = Text::from_value(value),
             "sample-format" => self.sample_format = get(value),
             name => unreachable!("{name} is not a property"),
         }
@@ -88,6 +95,7 @@ impl base::Settings for Settings {
             "operand-location" => self.operand_location.to_value(),
             "operand" => self.operand.as_deref().to_value(),
             "weight" => self.weight.to_value(),
+            "flat-location" => self.flat_location.to_value(),
             "sample-format" => self.sample_format.to_value(),
             name => unreachable!("{name} is not a property"),
         }
@@ -103,7 +111,7 @@ impl Negotiation for Settings {
         Accepts::VideoAndArrays
     }
 
-    fn untyped_samples(&self) -> SampleType {
-        self.sample_format.sample_type()
+    fn untyped_samples(&self) -> ArrayType {
+        self.sample_format.sample_type().into()
     }
 }

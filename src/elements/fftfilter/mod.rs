@@ -8,7 +8,7 @@ mod operation;
 pub mod plan;
 mod settings;
 
-use crate::base::{Element, controls};
+use crate::base::{Element, Sinks, controls};
 
 pub(crate) static ELEMENT: Element = Element {
     name: "cudafftfilter",
@@ -17,5 +17,6 @@ pub(crate) static ELEMENT: Element = Element {
     classification: c"Filter/Effect/Video",
     description:
         c"Filters video in the frequency domain: blurs, sharpens, removes stripes and undoes blur",
+    sinks: Sinks::One,
     controls: controls::<operation::FftFilter>,
 };

@@ -64,7 +64,10 @@ impl Operation for FftFilter {
         Ok(())
     }
 
-    fn process(&mut self, Job { formats, facts, mut samples, report }: Job) -> Result<(), Failure> {
+    fn process(
+        &mut self,
+        Job { formats, facts, mut samples, report, .. }: Job,
+    ) -> Result<(), Failure> {
         let (Layout::Video(layout), Some(applied)) = (&formats.output.layout, &mut self.applied)
         else {
             unreachable!("only video is negotiated, and `configure` comes first");

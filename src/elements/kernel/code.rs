@@ -3,13 +3,14 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::plan::parameters::{Number, Parameters, Value};
+use super::plan::source::{Source, check_size};
+use super::plan::{Program, options};
 use super::settings::{Origin, Settings};
 use crate::Failure;
+use crate::base::Formats;
 use crate::base::properties::{as_number, printed};
-use crate::elements::kernel::plan::source::{Source, check_size};
-use crate::elements::kernel::plan::{Number, Parameters, Program};
 use crate::files::NamedFile;
-use crate::layout::Layout;
 
 pub enum Code {
     Expression(String),
@@ -72,52 +73,89 @@ impl Code {
             .map_err(|problem| file.problem(format_args!("cannot be used. {problem}")))
     }
 
-    pub fn recipe(&self, layout: &Layout, parameters: &Parameters) -> Result<Recipe, String> {
+    pub fn recipe(
+        &self,
+        settings: &Settings,
+        formats: &Formats,
+        parameters: &Parameters,
+    ) -> Result<Recipe, String> {
+        let words = settings
+            .options
+            .as_str()
+            .filter(|text| !text.trim().is_empty())
+            .map(glib::shell_parse_argv);
+        let words =
+            words.transpose().map_err(|error| format!("options cannot be read: {error}"))?;
+        let options =
+            options::for_nvrtc(words.iter().flatten().map(|word| word.to_string_lossy().into()))?;
         Ok(match self {
             Self::Expression(expression) => {
-                Recipe::Compile(Source::from_expression(expression, layout, parameters)?)
+                let layout = &formats.inputs[0].layout;
+                if formats.reshapes || formats.inputs.iter().any(|input| input.layout != *layout) {
+                    return Err("An expression needs inputs and an output of one format and size. For others, write a kernel".into());
+                }
+                Recipe::Compile(Source::from_expression(
+                    expression,
+                    layout,
+                    &formats.pads,
+                    options,
+                    parameters,
+                )?)
             }
-            Self::Source { name, text, folder } => Recipe::Compile(Source::new(
-                name.clone(),
-                text.clone(),
-                folder.clone(),
-                parameters,
-            )?),
+            Self::Source { name, text, folder } => {
+                let source =
+                    Source::new(name.clone(), text.clone(), folder.clone(), options, parameters)?;
+                let functions =
+                    settings.function.as_str().unwrap_or_default().split(';').map(str::trim);
+                Recipe::Compile(source.with_instances(functions)?)
+            }
+            Self::Compiled(_) if !options.is_empty() => {
+                return Err(
+                    "options is set, but the code is compiled already. Give the .cu file".into()
+                );
+            }
             Self::Compiled(program) => Recipe::Load(program.clone()),
         })
     }
 }
 
+fn number(value: &glib::SendValue) -> Option<Number> {
+    // A double cannot hold every 64-bit integer.
+    let wide = value.get::<u64>().map(i128::from).or(value.get::<i64>().map(i128::from)).ok();
+    let is_real = [glib::Type::F32, glib::Type::F64].contains(&value.type_());
+    wide.or(value.get::<bool>().ok().map(i128::from)).map(Number::Integer).or_else(|| {
+        let real = as_number(value)?;
+        Some(if is_real || real.fract() != 0.0 {
+            Number::Real(real)
+        } else {
+            Number::Integer(real as i128)
+        })
+    })
+}
+
+/// Lists within a list, as for a matrix, run on.
+fn numbers(value: &glib::SendValue) -> Option<Vec<Number>> {
+    let array = value.get::<gst::ArrayRef>().ok().map(|array| array.as_slice());
+    match array.or(value.get::<gst::ListRef>().ok().map(|list| list.as_slice())) {
+        Some(items) => Some(items.iter().map(numbers).collect::<Option<Vec<_>>>()?.concat()),
+        None => Some(vec![number(value)?]),
+    }
+}
+
 pub fn parameters(settings: &Settings) -> Result<Parameters, Failure> {
     let field = |(name, value): (&glib::GStr, &glib::SendValue)| {
-        // A double cannot hold every 64-bit integer.
-        let wide = value.get::<u64>().map(i128::from).or(value.get::<i64>().map(i128::from)).ok();
-        let is_real = [glib::Type::F32, glib::Type::F64].contains(&value.type_());
-        let number = wide
-            .map(Number::Integer)
-            .or(value.get::<bool>().ok().map(|flag| Number::Integer(flag.into())))
-            .or_else(|| {
-                as_number(value).map(|real| {
-                    if is_real || real.fract() != 0.0 {
-                        Number::Real(real)
-                    } else {
-                        Number::Integer(real as i128)
-                    }
-                })
-            });
-        let problem = || {
-            format!(
-                "The parameter {name} is {}, not a number. Write parameters=\"p,{name}=0.5\"",
+        let file = value.get::<&str>().ok().and_then(|text| text.strip_prefix("file:"));
+        let read = number(value)
+            .map(Value::Number)
+            .or(numbers(value).map(Value::List))
+            .or(file.map(|path| Value::File(path.into())));
+        read.map(|read| (name.to_string(), read)).ok_or_else(|| {
+            Failure::settings(format!(
+                "The parameter {name} is {}, not a number, a list or a file. Write parameters=\"p,{name}=0.5\", or {name}=<1,2,1>, or {name}=file:PATH",
                 printed(value)
-            )
-        };
-        number.map(|number| (name.to_string(), number)).ok_or_else(|| Failure::settings(problem()))
+            ))
+        })
     };
-    settings
-        .parameters
-        .iter()
-        .flat_map(|structure| structure.iter())
-        .map(field)
-        .collect::<Result<_, _>>()
-        .map(Parameters)
+    let fields = settings.parameters.iter().flat_map(|structure| structure.iter());
+    fields.map(field).collect::<Result<_, _>>().map(Parameters)
 }

@@ -1,60 +1,52 @@
-//! Turns `cudakernel`'s settings into a loaded, checked kernel, redoing only what has changed.
+//! Turns `cudakernel`'s settings into loaded, checked kernels, redoing only what has changed.
 
 use std::sync::Arc;
 
 use super::code::{self, Code, Recipe};
-use super::gpu::{self, Call, Facts, Runner};
+use super::gpu::{self, Files, Pass, Passes, Runner};
 use super::nvrtc;
-use super::plan::arguments::Binding;
+use super::plan::arguments::Scope;
+use super::plan::constants::Constant;
 use super::plan::launch::Launch;
-use super::plan::signature::Signature;
-use super::plan::{Parameters, Program};
+use super::plan::parameters::{Parameters, Value};
+use super::plan::types::Type;
+use super::plan::{Program, split_passes, words};
 use super::settings::{Origin, Settings};
 use crate::Failure;
 use crate::base::properties::Text;
 use crate::base::{Job, Operation, Samples, Setup};
-use crate::cuda::{self, DeviceMemory, Function, Module, Queue};
-use crate::files::NamedFile;
-use crate::layout::Layout;
+use crate::cuda::{self, Function, Module, Queue};
+use crate::layout::{Layout, SampleType};
 
-/// Settings that worked, and the code as it was read then.
-#[derive(Clone)]
-struct Accepted {
-    settings: Settings,
-    code: Arc<Code>,
-}
-
-/// A kernel in one context. It outlasts changes to its arguments.
+/// Code in one context. It outlasts changes to its arguments.
 struct Loaded {
     recipe: Recipe,
     program: Arc<Program>,
-    signature: Signature,
-    function: Function,
+    module: Arc<Module>,
 }
 
-/// What accepted settings come to, for one layout in one context.
+/// Settings that worked, and what they come to.
 struct Ready {
-    layout: Layout,
+    settings: Settings,
+    /// As it was read then.
+    code: Arc<Code>,
+    /// Of the inputs with their pads' numbers, and of the output.
+    layouts: (Vec<Layout>, Vec<u32>, Layout),
     parameters: Parameters,
-    kernel: Arc<Loaded>,
-    arguments: Arguments,
+    loaded: Arc<Loaded>,
+    /// Symbols, and what they have been filled with.
+    constants: Vec<(String, Vec<u8>)>,
+    work: Work,
 }
 
-enum Arguments {
+enum Work {
     /// The launch is ours, and only the parameters are the user's.
-    Expression {
-        packed_parameters: Vec<u8>,
-    },
-    Kernel {
-        binding: Binding,
-        launch: Launch,
-        files: Arc<[DeviceMemory]>,
-    },
+    Expression(Function, Vec<u8>),
+    Passes(Passes),
 }
 
 #[derive(Default)]
 pub struct UserKernel {
-    accepted: Option<Accepted>,
     ready: Option<Ready>,
     runner: Runner,
     /// The last code that did not load, which is not compiled again for each new parameter value.
@@ -62,117 +54,100 @@ pub struct UserKernel {
 }
 
 impl UserKernel {
-    /// Changes nothing unless it succeeds.
-    fn adopt(&mut self, setup: &Setup, settings: Settings) -> Result<(), Failure> {
-        let (queue, layout) = (queue_of(setup), &setup.formats.inputs[0].layout);
-        let same_code = self.accepted.as_ref().filter(|old| {
-            old.settings.code == settings.code && old.settings.origin == settings.origin
-        });
-        let code = same_code
-            .map_or_else(|| Code::read(&settings).map(Arc::new), |old| Ok(old.code.clone()))?;
-        let parameters = code::parameters(&settings)?;
-        let old_kernel = same_code.zip(self.ready.as_ref());
-
-        let kernel = match old_kernel {
-            // So animating a parameter neither builds nor compares any source.
-            Some((old, ready))
-                if old.settings.function == settings.function
-                    && ready.layout == *layout
-                    && ready.parameters.names().eq(parameters.names()) =>
-            {
-                ready.kernel.clone()
-            }
-            _ => {
-                let old = old_kernel.map(|(_, ready)| ready.kernel.clone());
-                let recipe = code.recipe(layout, &parameters).map_err(Failure::settings)?;
-                Arc::new(self.find_kernel(setup, &settings, recipe, old.as_deref())?)
-            }
-        };
-        let arguments = match settings.origin {
-            Origin::Expression => Arguments::Expression { packed_parameters: parameters.packed() },
-            _ => self.bind(queue, &settings, &kernel, &parameters, layout)?,
-        };
-        self.ready = Some(Ready { layout: layout.clone(), parameters, kernel, arguments });
-        self.accepted = Some(Accepted { settings, code });
-        Ok(())
-    }
-
-    /// In the module of `old`, if that was made from the same recipe.
-    fn find_kernel(
+    /// The code's module: the one in use, if it was made from the same.
+    fn loaded(
         &mut self,
         setup: &Setup,
         settings: &Settings,
-        recipe: Recipe,
-        old: Option<&Loaded>,
-    ) -> Result<Loaded, Failure> {
-        let (program, module) = match old.filter(|old| old.recipe == recipe) {
-            Some(old) => (old.program.clone(), old.function.module.clone()),
-            None => self.load(setup, &settings.code, &recipe)?,
-        };
-        let name = settings.function.as_str().filter(|_| settings.origin != Origin::Expression);
-        let signature = program.find(name).map_err(Failure::settings)?.clone();
-        let function = Function::find(queue_of(setup).current(), &module, &signature.symbol)?;
-        Ok(Loaded { recipe, program, signature, function })
-    }
-
-    fn bind(
-        &self,
-        queue: &Queue,
-        settings: &Settings,
-        kernel: &Loaded,
+        code: &Arc<Code>,
         parameters: &Parameters,
-        layout: &Layout,
-    ) -> Result<Arguments, Failure> {
-        let binding =
-            Binding::new(&kernel.signature, settings.arguments.as_str(), parameters, layout)
-                .map_err(Failure::settings)?;
-        let launch = Launch::new(
-            settings.block.as_str(),
-            settings.grid.as_str(),
-            binding.is_two_dimensional() && matches!(layout, Layout::Video(_)),
-            kernel.function.most_threads,
-        )
-        .map_err(Failure::settings)?;
-        Ok(Arguments::Kernel { files: self.files(queue, settings, &binding)?, binding, launch })
-    }
-
-    fn load(
-        &mut self,
-        setup: &Setup,
-        code: &Text,
-        recipe: &Recipe,
-    ) -> Result<(Arc<Program>, Arc<Module>), Failure> {
+    ) -> Result<Arc<Loaded>, Failure> {
+        let old = self.ready.as_ref().filter(|old| Arc::ptr_eq(&old.code, code));
+        let names = |parameters: &Parameters| -> Vec<String> {
+            parameters.members().iter().map(|member| member.0.into()).collect()
+        };
+        // So animating a parameter neither builds nor compares any source.
+        if let Some(old) = old
+            && (&old.settings.function, &old.settings.options)
+                == (&settings.function, &settings.options)
+            && old.layouts == layouts(setup)
+            && names(&old.parameters) == names(parameters)
+        {
+            return Ok(old.loaded.clone());
+        }
+        let recipe = code.recipe(settings, setup.formats, parameters).map_err(Failure::settings)?;
+        if let Some(old) = old.filter(|old| old.loaded.recipe == recipe) {
+            return Ok(old.loaded.clone());
+        }
         if let Some((.., failure)) =
-            self.rejected.as_ref().filter(|old| old.0 == *code && old.1 == *recipe)
+            self.rejected.as_ref().filter(|old| old.0 == settings.code && old.1 == recipe)
         {
             return Err(failure.clone());
         }
-        let loaded = load(setup, recipe);
-        if let Some(failure) = loaded.as_ref().err().filter(|failure| !failure.is_gpu_fault) {
-            self.rejected = Some((code.clone(), recipe.clone(), failure.clone()));
-        }
-        loaded
+        load(setup, recipe.clone()).map(Arc::new).inspect_err(|failure| {
+            if !failure.is_gpu_fault {
+                self.rejected = Some((settings.code.clone(), recipe, failure.clone()));
+            }
+        })
     }
 
-    fn files(
+    fn passes(
         &self,
-        queue: &Queue,
+        setup: &Setup,
         settings: &Settings,
-        binding: &Binding,
-    ) -> Result<Arc<[DeviceMemory]>, Failure> {
-        let is_unchanged =
-            self.accepted.as_ref().is_some_and(|old| old.settings.arguments == settings.arguments);
-        if let Some(Arguments::Kernel { files, .. }) =
-            self.ready.as_ref().map(|ready| &ready.arguments).filter(|_| is_unchanged)
+        loaded: &Loaded,
+        parameters: &Parameters,
+    ) -> Result<Passes, Failure> {
+        let (queue, formats) = (queue_of(setup), setup.formats);
+        let mut scope = Scope { parameters, formats, arrays: Vec::new(), files: Vec::new() };
+        let properties = [
+            ("function", &settings.function),
+            ("arguments", &settings.arguments),
+            ("block", &settings.block),
+            ("grid", &settings.grid),
+        ];
+        let mut passes = Vec::new();
+        for [name, list, block, grid] in
+            split_passes(properties.map(|(name, text)| (name, text.as_str())))
+                .map_err(Failure::settings)?
         {
-            return Ok(files.clone());
+            let signature = loaded.program.find(name).map_err(Failure::settings)?.clone();
+            let function = Function::find(queue.current(), &loaded.module, &signature.symbol)?;
+            let arguments = scope.bind(&signature, list).map_err(Failure::settings)?;
+            let launch =
+                Launch::new([block, grid], &signature, &arguments, &scope, function.most_threads)
+                    .map_err(Failure::settings)?;
+            for constant in &loaded.program.constants {
+                constant.check_filled(&signature, parameters).map_err(Failure::settings)?;
+            }
+            match settings.shared_memory {
+                0 if signature.habits.as_ref().is_some_and(|habits| habits.needs_shared_memory) => {
+                    return Err(Failure::settings(format!(
+                        "{signature} has an extern __shared__ array. Set shared-memory to its size in bytes, the third number in <<<...>>>"
+                    )));
+                }
+                bytes if bytes > 0 && !function.allow_shared(queue.current(), bytes)? => {
+                    return Err(Failure::settings(format!(
+                        "shared-memory is {bytes}, more than a block of {signature} can have on this GPU. Every GPU has 49152 in all"
+                    )));
+                }
+                _ => passes.push(Pass { function, signature, arguments, launch }),
+            }
         }
-        binding
-            .files()
-            .map(|path| {
-                Ok(gpu::upload_file(queue, NamedFile::find("The file argument", path)?.read()?)?)
-            })
-            .collect()
+
+        let files = match &self.ready {
+            Some(Ready { settings: old, work: Work::Passes(Passes { files, .. }), .. })
+                if old.arguments == settings.arguments && files.named == scope.files =>
+            {
+                files.clone()
+            }
+            _ => Arc::new(Files::upload(
+                queue,
+                scope.files.clone(),
+                formats.inputs[0].layout.sample_type(),
+            )?),
+        };
+        Passes::new(passes, settings.shared_memory, scope, files)
     }
 }
 
@@ -180,9 +155,14 @@ fn queue_of<'a>(setup: &Setup<'a>) -> &'a Queue<'a> {
     setup.queue.expect("the element does not start without a GPU")
 }
 
-fn load(setup: &Setup, recipe: &Recipe) -> Result<(Arc<Program>, Arc<Module>), Failure> {
+fn layouts(setup: &Setup) -> (Vec<Layout>, Vec<u32>, Layout) {
+    let inputs = setup.formats.inputs.iter().map(|input| input.layout.clone());
+    (inputs.collect(), setup.formats.pads.clone(), setup.formats.output.layout.clone())
+}
+
+fn load(setup: &Setup, recipe: Recipe) -> Result<Loaded, Failure> {
     let queue = queue_of(setup);
-    let program = match recipe {
+    let program = match &recipe {
         Recipe::Compile(source) => {
             nvrtc::compile(source, queue.current().context().device(), setup.report)?
                 .map_err(Failure::settings)?
@@ -196,7 +176,41 @@ fn load(setup: &Setup, recipe: &Recipe) -> Result<(Arc<Program>, Arc<Module>), F
             false => error.into(),
         }
     })?;
-    Ok((program, Arc::new(module)))
+    Ok(Loaded { recipe, program, module: Arc::new(module) })
+}
+
+/// The symbols of the constants that parameters name, and their bytes.
+fn constants(
+    settings: &Settings,
+    program: &Program,
+    parameters: &Parameters,
+) -> Result<Vec<(String, Vec<u8>)>, Failure> {
+    for (name, _) in parameters.0.iter().filter(|(_, value)| !matches!(value, Value::Number(_))) {
+        let is_argument =
+            words::split(settings.arguments.as_str().unwrap_or_default()).any(|word| word == name);
+        if !is_argument && !program.constants.iter().any(|constant| constant.name == *name) {
+            return Err(Failure::settings(format!(
+                "The parameter {name} is not a number, and no __constant__ or argument has its name. Check the spelling"
+            )));
+        }
+    }
+    let contents = |constant: &Constant, value: &Value| {
+        let bytes = match value {
+            Value::Number(number) => constant.encode(&[*number]),
+            Value::List(numbers) => constant.encode(numbers),
+            Value::File(path) => {
+                let sample_type =
+                    constant.element.and_then(Type::sample_type).unwrap_or(SampleType::F32);
+                constant.padded(gpu::read_file(path, sample_type)?)
+            }
+        };
+        Ok((constant.symbol.clone(), bytes.map_err(Failure::settings)?))
+    };
+    let named = program
+        .constants
+        .iter()
+        .filter_map(|constant| Some((constant, parameters.get(&constant.name)?)));
+    named.map(|(constant, value)| contents(constant, value)).collect()
 }
 
 impl Operation for UserKernel {
@@ -209,28 +223,71 @@ impl Operation for UserKernel {
     }
 
     fn configure(&mut self, settings: &Settings, setup: &Setup) -> Result<(), Failure> {
-        self.adopt(setup, settings.clone())
+        if !setup.formats.idle_pads.is_empty() {
+            return Ok(());
+        }
+        let same_code = self.ready.as_ref().filter(|old| {
+            old.settings.code == settings.code && old.settings.origin == settings.origin
+        });
+        let code = same_code
+            .map_or_else(|| Code::read(settings).map(Arc::new), |old| Ok(old.code.clone()))?;
+        let (queue, parameters) = (queue_of(setup), code::parameters(settings)?);
+        let loaded = self.loaded(setup, settings, &code, &parameters)?;
+        let constants = constants(settings, &loaded.program, &parameters)?;
+        let work = match settings.origin {
+            Origin::Expression => Work::Expression(
+                Function::find(queue.current(), &loaded.module, "expression")?,
+                parameters.packed(),
+            ),
+            _ => Work::Passes(self.passes(setup, settings, &loaded, &parameters)?),
+        };
+
+        let (old, layouts) =
+            (self.ready.as_ref().filter(|old| Arc::ptr_eq(&old.loaded, &loaded)), layouts(setup));
+        for filling in constants
+            .iter()
+            .filter(|filling| old.is_none_or(|old| !old.constants.contains(filling)))
+        {
+            loaded.module.fill(queue, &filling.0, &filling.1)?;
+        }
+        if self
+            .ready
+            .as_ref()
+            .is_none_or(|old| !Arc::ptr_eq(&old.code, &code) || old.layouts != layouts)
+        {
+            self.runner.forget_states();
+        }
+        self.ready = Some(Ready {
+            settings: settings.clone(),
+            code,
+            layouts,
+            parameters,
+            loaded,
+            constants,
+            work,
+        });
+        Ok(())
     }
 
-    fn process(&mut self, job: Job) -> Result<(), Failure> {
-        let (Samples::Gpu(frame), Some(ready)) = (job.samples, &self.ready) else {
-            unreachable!("the element has a GPU, and `configure` comes first")
-        };
-        let facts = Facts {
-            layout: &ready.layout,
-            seconds: job.facts.time.map_or(0.0, gst::ClockTime::seconds_f64),
-            number: job.facts.number,
-            position: job.facts.position,
-        };
-        let function = &ready.kernel.function;
-        match &ready.arguments {
-            Arguments::Expression { packed_parameters } => {
-                Ok(gpu::run_expression(function, packed_parameters, &facts, frame)?)
+    fn process(&mut self, Job { formats, facts, samples, report, .. }: Job) -> Result<(), Failure> {
+        let Samples::Gpu(job) = samples else { unreachable!("the element has a GPU") };
+        // A kernel cannot run without one of its inputs.
+        match self.ready.as_ref().filter(|_| formats.idle_pads.is_empty()).map(|ready| &ready.work)
+        {
+            None => gpu::start_output(job, formats)?,
+            Some(Work::Expression(function, parameters)) => {
+                gpu::run_expression(function, parameters, &formats.inputs[0].layout, facts, job)?
             }
-            Arguments::Kernel { binding, launch, files } => {
-                let call = Call { function, binding, launch, files };
-                self.runner.run(&call, &facts, frame)?.map_err(Failure::settings)
+            Some(Work::Passes(passes)) => {
+                if let Some(results) = self.runner.run(passes, formats, facts, job)? {
+                    report.post(results);
+                }
             }
         }
+        Ok(())
+    }
+
+    fn reset(&mut self) {
+        self.runner.forget_states();
     }
 }

@@ -2,9 +2,13 @@
 
 use gst::prelude::*;
 
+use super::plan::words;
+use super::{gpu, output};
+use crate::Failure;
 use crate::base::properties::{Assigned, SampleFormat, Text, get, text};
-use crate::base::{self, Accepts, Negotiation};
-use crate::layout::SampleType;
+use crate::base::{self, Accepts, Grouping, Negotiation, Output, Window};
+use crate::format::Format;
+use crate::layout::ArrayType;
 
 /// Which of `location`, `source` and `expression` holds the code.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -35,7 +39,17 @@ pub struct Settings {
     pub arguments: Text,
     pub block: Text,
     pub grid: Text,
+    pub shared_memory: u32,
+    pub options: Text,
+    pub output_caps: Option<gst::Caps>,
+    pub output_array: Text,
     pub sample_format: SampleFormat,
+}
+
+impl Settings {
+    fn words(&self) -> impl Iterator<Item = &str> {
+        words::split(self.arguments.as_str().unwrap_or_default())
+    }
 }
 
 impl base::Settings for Settings {
@@ -54,33 +68,54 @@ impl base::Settings for Settings {
             text(
                 "expression",
                 "Expression",
-                "One C expression for each sample, such as \"255 - v\", over v (its level), x, y, c (component or channel), t (seconds), width, height and parameters. On video it sets luma, grey, R, G and B. Setting it unsets location and source",
+                "One C expression for each sample, such as \"255 - v\", over v (its level; v1 is sink_1's), x, y, nx and ny (those from 0 to 1), c (component or channel), t (seconds), width, height and parameters. On video it sets luma, grey, R, G and B. Setting it unsets location and source",
             ),
             text(
                 "function",
                 "Function",
-                "The kernel's name, mangled or not. Needed only where there are several",
+                "The kernel's name, mangled or not, or a template's instance such as \"reduce<float>\". Needed only where there are several. Semicolons separate passes, here and in arguments, block and grid",
             ),
             glib::ParamSpecBoxed::builder::<gst::Structure>("parameters")
                 .nick("Parameters")
-                .blurb("Named numbers, as in \"p,gain=1.5,taps=3\". New values need no compile")
+                .blurb("Named numbers, as in \"p,gain=1.5,taps=3\". Each also fills the __constant__ of its name, which may take a list such as <1,2,1>, or file:PATH. New values need no compile")
                 .mutable_playing()
                 .build(),
             text(
                 "arguments",
                 "Arguments",
-                "The kernel's arguments in order, as in \"out, in, file:b.f32, count, gain\". Each is in, out or inout (in1 is plane 1), file:PATH, count, width, height, stride (bytes; stride1 is plane 1's), time (seconds), frame, position, or a name from parameters. Unset, the kernel takes (Frame in, Frame out[, Parameters p]) from <rscuda.h>",
+                "The kernel's arguments in order, as in \"out, in, file:b.f32, count, gain\". Each is a number, a name from parameters, in, out, inout or previous (in1 is plane 1), in-frame, out-frame, previous-frame, texture, file:PATH, stream:PATH, state:NAME:TYPE:LENGTH, result:NAME:TYPE:LENGTH, count, pixels, width, height or stride (bytes; out-width is the output's, and count/4 a quarter), time (seconds), frame or position. sink_1 and sink_1.width are of another input. Unset, the kernel takes (Frame in, Frame out[, Parameters p]) from <rscuda.h>",
             ),
             text(
                 "block",
                 "Block",
-                "Threads in a block, as in \"400\" or \"16,16\". Unset, there are 256",
+                "Threads in a block, as in \"400\", \"16,16\" or \"16x16\". Unset, there are 256",
             ),
             text(
                 "grid",
                 "Grid",
-                "Blocks in the grid, as in \"8\" or \"120,68\". Unset, they cover the frame's pixels or the array's samples",
+                "Blocks in the grid, as in \"120,68\" or \"height\". Unset, they cover the output, in as many dimensions as the kernel's index has",
             ),
+            glib::ParamSpecUInt::builder("shared-memory")
+                .nick("Shared memory")
+                .blurb("Bytes of dynamic shared memory for each block, for an extern __shared__ array")
+                .maximum(1 << 20)
+                .mutable_playing()
+                .build(),
+            text(
+                "options",
+                "Compiler options",
+                "For NVRTC, as in \"-I include -DRADIUS=4 --use_fast_math\"",
+            ),
+            glib::ParamSpecBoxed::builder::<gst::Caps>("output-caps")
+                .nick("Output caps")
+                .blurb("The output's video caps, as in \"video/x-raw,format=RGB,width=224,height=224\". Fields left out follow the input")
+                .mutable_ready()
+                .build(),
+            glib::ParamSpecString::builder("output-array")
+                .nick("Output array")
+                .blurb("The output as an array of at most 1 GiB for each buffer, as in \"f32:3,224,224\"")
+                .mutable_ready()
+                .build(),
             SampleFormat::param_spec(),
         ]
     }
@@ -94,6 +129,10 @@ impl base::Settings for Settings {
             "arguments" => self.arguments = Text::from_value(value),
             "block" => self.block = Text::from_value(value),
             "grid" => self.grid = Text::from_value(value),
+            "shared-memory" => self.shared_memory = get(value),
+            "options" => self.options = Text::from_value(value),
+            "output-caps" => self.output_caps = get(value),
+            "output-array" => self.output_array = Text::from_value(value),
             "sample-format" => self.sample_format = get(value),
             name => {
                 let (origin, code) =
@@ -112,6 +151,10 @@ impl base::Settings for Settings {
             "arguments" => self.arguments.to_value(),
             "block" => self.block.to_value(),
             "grid" => self.grid.to_value(),
+            "shared-memory" => self.shared_memory.to_value(),
+            "options" => self.options.to_value(),
+            "output-caps" => self.output_caps.to_value(),
+            "output-array" => self.output_array.to_value(),
             "sample-format" => self.sample_format.to_value(),
             name => self.code.as_str().filter(|_| Origin::of(name) == Some(self.origin)).to_value(),
         }
@@ -128,7 +171,36 @@ impl Negotiation for Settings {
         Accepts::VideoAndArrays
     }
 
-    fn untyped_samples(&self) -> SampleType {
-        self.sample_format.sample_type()
+    fn untyped_samples(&self) -> ArrayType {
+        self.sample_format.sample_type().into()
+    }
+
+    fn output(&self, _: Option<&Format>) -> Result<Output, Failure> {
+        match (&self.output_caps, self.output_array.as_str()) {
+            (None, None) => Ok(Output::Same),
+            (Some(caps), None) => output::from_caps(caps),
+            (None, Some(text)) => output::from_array(text),
+            _ => Err(Failure::settings("Both output-caps and output-array are set. Unset one")),
+        }
+    }
+
+    /// A file with as many samples as the stream may be a second array or a fixed matrix. Given the
+    /// whole stream at once, the kernel is right either way.
+    fn grouping(&self, input: &Format) -> Grouping {
+        if !input.is_bytes() || self.words().any(|word| word == "position") {
+            return Grouping::AsItComes;
+        }
+        let paths = self.words().filter_map(|word| word.strip_prefix("file:"));
+        let sizes = paths
+            .flat_map(|path| gpu::stream_sizes(path.trim().as_ref(), input.layout.sample_type()));
+        Grouping::WholeIfSized(sizes.collect())
+    }
+
+    fn window(&self) -> Window {
+        Window { earlier: self.words().any(|word| word.starts_with("previous")).into(), later: 0 }
+    }
+
+    fn remembers(&self) -> bool {
+        self.words().any(|word| word.starts_with("state:"))
     }
 }

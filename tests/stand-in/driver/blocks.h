@@ -21,6 +21,10 @@ struct HostKernel {
   void (*run)(const void* params);
 };
 
+// The length under which the kernels of examples/kernels/ are registered.
+constexpr int kExample = -1;
+
+bool register_constant(const char* name, void* variable, size_t bytes);
 bool register_kernel(const char* name, int length, HostKernel kernel);
 void run_grid(const HostKernel& kernel, Dim grid, Dim block, const void* params);
 void barrier();

@@ -40,6 +40,7 @@ inline void split(unsigned long long bits, float& low, float& high) {
 inline float power_of_two(float x) { return exp2f(x); }
 inline float log_base_two(float x) { return log2f(x); }
 inline float square_root(float x) { return sqrtf(x); }
+inline double square_root(double x) { return sqrt(x); }
 
 // The GPU has one NaN.
 inline float canonical(float x) {

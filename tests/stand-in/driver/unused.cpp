@@ -14,6 +14,6 @@ UNUSED(cuGraphicsUnmapResources) UNUSED(cuGraphicsUnregisterResource) UNUSED(cuI
 UNUSED(cuIpcGetEventHandle) UNUSED(cuIpcGetMemHandle) UNUSED(cuIpcOpenEventHandle)
 UNUSED(cuIpcOpenMemHandle) UNUSED(cuMemcpyDtoD_v2) UNUSED(cuMemcpyDtoH_v2) UNUSED(cuMemcpyHtoD_v2)
 UNUSED(cuMemsetD2D16Async) UNUSED(cuMemsetD2D16_v2) UNUSED(cuMemsetD2D32Async)
-UNUSED(cuMemsetD2D32_v2) UNUSED(cuMemsetD2D8Async) UNUSED(cuMemsetD2D8_v2) UNUSED(cuTexObjectCreate)
-UNUSED(cuModuleLoadData) UNUSED(cuTexObjectDestroy)
+UNUSED(cuMemsetD2D32_v2) UNUSED(cuMemsetD2D8Async) UNUSED(cuMemsetD2D8_v2)
+UNUSED(cuModuleLoadData)
 UNUSED(cuGetExportTable)

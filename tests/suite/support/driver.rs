@@ -32,7 +32,9 @@ pub fn choose() -> &'static str {
         match choice.as_str() {
             // Once it is loaded, the plugin's search for its soname finds it.
             "stand-in" => {
-                assert!(!open(stand_in_directory().join("libcuda.so.1")).is_null());
+                for library in ["libcuda.so.1", "libcufft.so.12"] {
+                    assert!(!open(stand_in_directory().join(library)).is_null());
+                }
                 let board = std::env::var("STAND_IN_BOARD").map(|board| format!(" as a {board}"));
                 eprintln!(
                     "DRIVER: the stand-in{}; this is not a GPU run",
@@ -129,6 +131,8 @@ pub fn assert_nothing_is_allocated() {
         "live events",
         "live pins",
         "live modules",
+        "live plans",
+        "live textures",
         "pushed contexts",
     ] {
         assert_eq!(count(counter), 0, "{counter}");

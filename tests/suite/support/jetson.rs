@@ -116,6 +116,13 @@ pub extern "C" fn unmap_image(header: usize, index: usize, _: usize, _: usize) -
     usize::from(must_fail())
 }
 
+/// As an element does that maps and unmaps every buffer, whatever is registered.
+pub fn unmap_behind_the_plugins_back(buffer: &gst::BufferRef) {
+    let params = super::surfaces::params(buffer, 0);
+    with_state(params.0, |state| state.0 = false);
+    params.set(EGL_IMAGE, 0_usize);
+}
+
 extern "C" fn register(resource: usize, image: usize, flags: usize, _: usize) -> usize {
     assert!(
         flags as u32 == 0 && driver::current_context() != 0 && with_state(image, |state| state.0)

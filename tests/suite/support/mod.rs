@@ -3,6 +3,7 @@ pub mod formats;
 pub mod frames;
 pub mod jetson;
 pub mod log;
+pub mod mux;
 pub mod nvrtc;
 pub mod process;
 pub mod reference;
@@ -17,6 +18,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 pub use formats::{FORMATS, all_formats};
 pub use frames::{Frame, video_info};
 pub use gst::prelude::*;
+pub use mux::Mux;
 pub use rig::Rig;
 pub use runner::{can_include, require};
 

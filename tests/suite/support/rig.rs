@@ -130,15 +130,24 @@ impl Rig {
 
     /// The output, none if the element dropped the buffer, or its one error.
     pub fn try_push(&mut self, buffer: gst::Buffer) -> Result<Option<gst::Buffer>, String> {
+        Ok(self.try_push_all(buffer)?.pop())
+    }
+
+    /// Takes the buffers that have come out.
+    pub fn outputs(&self) -> Vec<gst::Buffer> {
+        std::mem::take(&mut self.received.lock().unwrap())
+    }
+
+    pub fn try_push_all(&mut self, buffer: gst::Buffer) -> Result<Vec<gst::Buffer>, String> {
         if !self.has_segment {
             self.send(gst::event::Segment::new(&gst::FormattedSegment::<gst::ClockTime>::new()));
         }
         let flow = self.source.push(buffer);
-        let output = self.received.lock().unwrap().pop();
+        let output = self.outputs();
         match flow {
             Ok(_) => Ok(output),
             Err(flow) => {
-                assert!(output.is_none(), "a buffer was sent on after {flow}");
+                assert!(output.is_empty(), "a buffer was sent on after {flow}");
                 Err(self.only_error())
             }
         }

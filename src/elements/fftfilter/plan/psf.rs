@@ -140,7 +140,10 @@ pub fn remove_background(width: usize, weights: &mut [f64]) {
     }
     // The star's light only adds, so what lies below the sky is noise alone.
     let below: f64 = edge.iter().map(|weight| (weight - sky).min(0.0).powi(2)).sum();
-    let bound = NOISE_BOUND * (2.0 * below / edge.len() as f64).sqrt();
+    // Noise of under half a level leaves nothing below, but lifts some pixels by one level.
+    let step = edge.iter().map(|weight| weight - sky).filter(|above| *above > 0.0).reduce(f64::min);
+    let bound =
+        (NOISE_BOUND * (2.0 * below / edge.len() as f64).sqrt()).max(1.5 * step.unwrap_or(0.0));
     if peak - sky > bound {
         weights
             .iter_mut()

@@ -1,33 +1,9 @@
-//! Packs a kernel's arguments for one buffer.
+//! Packs the structs that kernels take.
 
-use super::Call;
-use crate::cuda::{Address, DeviceMemory};
-use crate::elements::kernel::plan::Number;
-use crate::elements::kernel::plan::arguments::{Argument, FRAME_VIEW_BYTES, Fact, Side, convert};
-use crate::layout::{Component, Layout, Plane, PlaneShape, VideoLayout, packed_bytes};
-
-/// What a kernel can be told of a buffer, apart from where it is.
-#[derive(Clone, Copy)]
-pub struct Facts<'a> {
-    pub layout: &'a Layout,
-    pub seconds: f64,
-    pub number: u64,
-    pub position: u64,
-}
-
-impl Facts<'_> {
-    pub(super) fn count(&self, shapes: &[PlaneShape]) -> usize {
-        packed_bytes(shapes) / self.layout.sample_type().bytes()
-    }
-
-    /// An array is one row.
-    pub(super) fn size(&self, shapes: &[PlaneShape]) -> [usize; 2] {
-        match self.layout {
-            Layout::Video(video) => [video.width, video.height],
-            Layout::Array { .. } => [shapes[0].rows, 1],
-        }
-    }
-}
+use crate::base::Facts;
+use crate::cuda::Address;
+use crate::elements::kernel::plan::arguments::FRAME_VIEW_BYTES;
+use crate::layout::{Component, Plane, VideoLayout};
 
 /// Lays out a C struct, field by field.
 #[derive(Default)]
@@ -49,7 +25,7 @@ impl Packer {
 }
 
 /// `Frame` in kernels/kernel/rscuda.h.
-fn frame_view(video: &VideoLayout, planes: &[Plane<Address>], facts: &Facts) -> Vec<u8> {
+pub(super) fn frame_view(video: &VideoLayout, planes: &[Plane<Address>], facts: &Facts) -> Vec<u8> {
     let plane = |index: usize| planes.get(index).copied().unwrap_or(Plane { data: 0, stride: 0 });
     let mut view = Packer::default();
     view.put([0, 1, 2].map(|index| plane(index).data.to_le_bytes()))
@@ -61,7 +37,7 @@ fn frame_view(video: &VideoLayout, planes: &[Plane<Address>], facts: &Facts) -> 
             video.sample_type.bytes(),
             video.shift as usize,
         ])
-        .put([video.maximum as f32, facts.seconds as f32].map(f32::to_le_bytes))
+        .put([video.maximum as f32, facts.seconds() as f32].map(f32::to_le_bytes))
         .put([facts.number.to_le_bytes()]);
     // In RGBx, the padding stands in for alpha.
     let padding = video
@@ -95,49 +71,4 @@ fn frame_view(video: &VideoLayout, planes: &[Plane<Address>], facts: &Facts) -> 
     }
     view.0.resize(FRAME_VIEW_BYTES, 0);
     view.0
-}
-
-pub(super) fn pack(
-    call: &Call,
-    facts: &Facts,
-    shapes: &[PlaneShape],
-    [input, output]: [&[Plane<Address>]; 2],
-) -> Result<Vec<u8>, String> {
-    let signature = &call.binding.signature;
-    let planes = |side: &Side| if *side == Side::Input { input } else { output };
-    let (mut packed, mut files) = (vec![0; signature.argument_bytes()], call.files.iter());
-    for (index, (argument, parameter)) in
-        call.binding.arguments.iter().zip(&signature.parameters).enumerate()
-    {
-        let bytes = match (argument, facts.layout) {
-            (Argument::Plane(side, plane), _) => planes(side)[*plane].data.to_le_bytes().into(),
-            (Argument::File(_), _) => {
-                files.next().map_or(0, DeviceMemory::address).to_le_bytes().into()
-            }
-            (Argument::Bytes(bytes), _) => bytes.clone(),
-            (Argument::FrameView(side), Layout::Video(video)) => {
-                frame_view(video, planes(side), facts)
-            }
-            (Argument::FrameView(_), _) => unreachable!("a binding is checked against its layout"),
-            (Argument::Fact(fact), layout) => {
-                let integer = |value: usize| Number::Integer(value as i128);
-                let number = match fact {
-                    Fact::Count => integer(facts.count(shapes)),
-                    Fact::Width => integer(facts.size(shapes)[0]),
-                    Fact::Height => integer(facts.size(shapes)[1]),
-                    Fact::Stride(plane) if matches!(layout, Layout::Video(_)) => {
-                        integer(input[*plane].stride)
-                    }
-                    Fact::Stride(_) => integer(shapes[0].bytes()),
-                    Fact::Time => Number::Real(facts.seconds),
-                    Fact::Frame => Number::Integer(facts.number.into()),
-                    Fact::Position => Number::Integer(facts.position.into()),
-                };
-                convert(number, parameter)
-                    .map_err(|problem| format!("Argument {} of {signature} {problem}", index + 1))?
-            }
-        };
-        packed[parameter.offset..][..parameter.bytes].copy_from_slice(&bytes);
-    }
-    Ok(packed)
 }

@@ -1,8 +1,15 @@
-//! `cudakernel`: loads and launches a user's kernel. That is trusted code: nothing here can stop
-//! it from touching memory that it should not.
+//! `cudakernel`: launches a user's kernels. That is trusted code: nothing here can stop it from
+//! touching memory that it should not.
 
 mod arguments;
+mod arrays;
+mod expression;
+mod files;
+mod frames;
 mod run;
+mod textures;
 
-pub use self::arguments::Facts;
-pub use self::run::{Call, Runner, run_expression, upload_file};
+pub use self::expression::run_expression;
+pub use self::files::{Files, read_file, stream_sizes};
+pub use self::frames::start_output;
+pub use self::run::{Pass, Passes, Runner};

@@ -1,151 +1,187 @@
-//! Gives a user's kernel the memory that it expects, and launches it.
+//! Runs the passes on one buffer.
 
-use super::Facts;
-use super::arguments::{Packer, pack};
-use crate::cuda::{
-    Address, DeviceMemory, Function, GpuJob, LaunchSize, OVERRUN_BYTES, Queue, Result,
-};
-use crate::elements::kernel::plan::arguments::Binding;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::arguments::frame_view;
+use super::arrays::{self, Arrays};
+use super::files::Files;
+use super::frames::{Copies, Expectation, Frames};
+use super::textures::Textures;
+use crate::Failure;
+use crate::base::{Facts, Formats};
+use crate::cuda::{Address, DeviceMemory, Function, GpuJob, LaunchSize, Queue};
+use crate::elements::kernel::plan::arguments::{Argument, Array, Scope, strides_for};
 use crate::elements::kernel::plan::launch::Launch;
-use crate::kernels::common::VECTOR_BYTES;
-use crate::layout::{Layout, Plane, PlaneShape, packed_bytes};
+use crate::elements::kernel::plan::parameters::Number;
+use crate::elements::kernel::plan::signature::Signature;
+use crate::elements::kernel::plan::sizes::{FIRST, Measure, Side};
+use crate::layout::{Layout, packed_bytes};
 
-/// A `file:` argument.
-pub fn upload_file(queue: &Queue, mut bytes: Vec<u8>) -> Result<DeviceMemory> {
-    bytes.resize(bytes.len() + OVERRUN_BYTES, 0);
-    let mut memory = DeviceMemory::default();
-    memory.upload(queue, &bytes)?;
-    Ok(memory)
+/// A kernel, with everything that has been checked against it.
+pub struct Pass {
+    pub function: Function,
+    pub signature: Signature,
+    pub arguments: Vec<Argument>,
+    pub launch: Launch,
 }
 
-/// Runs kernels/kernel/expression.cu on the planes that hold intensity, and copies the others.
-pub fn run_expression(
-    function: &Function,
-    packed_parameters: &[u8],
-    facts: &Facts,
-    frame: &mut GpuJob,
-) -> Result<()> {
-    frame.upload_all()?;
-    let planes =
-        if let Layout::Video(video) = facts.layout { video.intensity_planes() } else { 0..1 };
-    planes
-        .clone()
-        .try_for_each(|plane| evaluate_plane(function, packed_parameters, facts, frame, plane))?;
-    let shapes = &frame.input().shapes;
-    (planes.end..shapes.len())
-        .try_for_each(|plane| frame.pass_through(plane, 0..shapes[plane].rows))
+pub struct Passes {
+    passes: Vec<Pass>,
+    shared_bytes: u32,
+    arrays: Vec<Array>,
+    expectations: Vec<Expectation>,
+    pub files: Arc<Files>,
 }
 
-fn evaluate_plane(
-    function: &Function,
-    packed_parameters: &[u8],
-    facts: &Facts,
-    frame: &GpuJob,
-    plane: usize,
-) -> Result<()> {
-    let (input, output, shapes) =
-        (frame.input().planes()[plane], frame.output().planes()[plane], &frame.input().shapes);
-    let sample_bytes = facts.layout.sample_type().bytes();
-    let (row_bytes, rows, strides) = match facts.layout {
-        Layout::Video(_) => {
-            (shapes[plane].row_bytes, shapes[plane].rows, [output.stride, input.stride])
+impl Passes {
+    pub fn new(
+        passes: Vec<Pass>,
+        shared_bytes: u32,
+        scope: Scope,
+        files: Arc<Files>,
+    ) -> Result<Self, Failure> {
+        // Lengths that depend on a buffer are checked again when there is one.
+        arrays::sizes(&scope.arrays, |_, _| 1)?;
+        let mut expectations = Vec::new();
+        for Pass { arguments, .. } in &passes {
+            expectations.extend(arguments.iter().filter_map(|argument| match argument {
+                Argument::Plane(side, _) => Some((*side, strides_for(arguments, *side, &scope))),
+                _ => None,
+            }));
         }
-        Layout::Array { .. } => (shapes[0].rows * sample_bytes, 1, [0; 2]),
-    };
-    let is_aligned = (input.data as usize | output.data as usize | strides[0] | strides[1])
-        .is_multiple_of(VECTOR_BYTES);
-    let mut arguments = Packer::default();
-    arguments
-        .put([output.data, input.data, facts.position].map(u64::to_le_bytes))
-        .integers(strides)
-        .integers([row_bytes / sample_bytes, rows])
-        .integers(facts.size(shapes))
-        .put([(facts.seconds as f32).to_le_bytes()])
-        .integers([is_aligned.into(), plane, 0]);
-    arguments.0.extend(packed_parameters);
-    let across = row_bytes.div_ceil(VECTOR_BYTES);
-    let width = across.next_power_of_two().min(256);
-    let size = LaunchSize {
-        grid: [across.div_ceil(width), rows.div_ceil(256 / width), 1],
-        block: [width, 256 / width, 1],
-    };
-    // SAFETY: the kernel is ours, and stays inside those rows.
-    unsafe { frame.queue.launch_function(function, size, &arguments.0) }
-}
-
-/// Holds the unpadded copies of a frame, for a kernel that expects no padding.
-#[derive(Default)]
-pub struct Runner {
-    packed: [DeviceMemory; 2],
-}
-
-/// The kernel to run, with everything that has been checked against it.
-pub struct Call<'a> {
-    pub function: &'a Function,
-    pub binding: &'a Binding,
-    pub launch: &'a Launch,
-    /// One for each `file:` argument, in order.
-    pub files: &'a [DeviceMemory],
-}
-
-impl Runner {
-    /// The inner error is a fact of the buffer that does not fit the kernel's parameter.
-    pub fn run(
-        &mut self,
-        call: &Call,
-        facts: &Facts,
-        frame: &mut GpuJob,
-    ) -> Result<std::result::Result<(), String>> {
-        frame.upload_all()?;
-        let (queue, shapes) = (frame.queue, &frame.input().shapes);
-        let copy = |to: &[Plane<Address>], from: &[Plane<Address>]| {
-            shapes.iter().zip(to.iter().zip(from)).try_for_each(|(shape, (to, from))| {
-                // SAFETY: these are the frame's planes or packed ones reserved for the same shapes.
-                unsafe { queue.copy_rows([*to, *from], shape.row_bytes, 0..shape.rows, false) }
-            })
-        };
-
-        let is_packed = |planes: &[Plane<Address>]| planes == packed_at(planes[0].data, shapes);
-        let has_one_stride = frame
-            .input()
-            .planes()
-            .iter()
-            .zip(frame.output().planes())
-            .all(|(input, output)| input.stride == output.stride);
-        let is_usable = !call.binding.takes_pointers()
-            || (call.binding.takes_strides() && has_one_stride)
-            || (is_packed(frame.input().planes()) && is_packed(frame.output().planes()));
-        let (mut input, mut output) =
-            (frame.input().planes().to_vec(), frame.output().planes().to_vec());
-        if !is_usable {
-            let bytes = packed_bytes(shapes) + OVERRUN_BYTES;
-            input = packed_at(self.packed[0].reserve(&queue, bytes)?, shapes);
-            output = packed_at(self.packed[1].reserve(&queue, bytes)?, shapes);
-            copy(&input, frame.input().planes())?;
-        }
-        // What the kernel leaves unwritten then passes through, instead of showing stale memory.
-        copy(&output, &input)?;
-
-        let arguments = match pack(call, facts, shapes, [&input, &output]) {
-            Ok(arguments) => arguments,
-            Err(problem) => return Ok(Err(problem)),
-        };
-        let (grid, block) = call.launch.cover(facts.count(shapes), facts.size(shapes));
-        // SAFETY: the arguments were packed by the kernel's own signature, and the memory that they
-        // name outlives the job. What the kernel does with it is the user's word.
-        unsafe { queue.launch_function(call.function, LaunchSize { grid, block }, &arguments) }?;
-        if !is_usable {
-            copy(frame.output().planes(), &output)?;
-        }
-        Ok(Ok(()))
+        Ok(Self { passes, shared_bytes, arrays: scope.arrays, expectations, files })
     }
 }
 
-/// Planes back to back with no padding.
-fn packed_at(start: Address, shapes: &[PlaneShape]) -> Vec<Plane<Address>> {
-    let place = |index: usize| Plane {
-        data: start + packed_bytes(&shapes[..index]) as Address,
-        stride: shapes[index].row_bytes,
-    };
-    (0..shapes.len()).map(place).collect()
+/// What lasts on the device from one buffer to the next.
+#[derive(Default)]
+pub struct Runner {
+    copies: Copies,
+    arrays: Arrays,
+    textures: Textures,
+    /// For each file, its part beside the buffer where that must be moved to be aligned.
+    aligned_parts: BTreeMap<usize, DeviceMemory>,
+}
+
+/// One buffer, as the arguments see it.
+struct Buffer<'a> {
+    queue: Queue<'a>,
+    formats: &'a Formats,
+    facts: &'a Facts,
+    frames: &'a Frames<'a>,
+    files: &'a Files,
+    arrays: Vec<Address>,
+}
+
+impl Runner {
+    pub fn forget_states(&mut self) {
+        self.arrays.forget_states();
+    }
+
+    /// Returns the results, if the passes have any.
+    pub fn run(
+        &mut self,
+        plan: &Passes,
+        formats: &Formats,
+        facts: &Facts,
+        job: &mut GpuJob,
+    ) -> Result<Option<gst::Structure>, Failure> {
+        self.textures.trim();
+        job.upload_all()?;
+        let (queue, frames) =
+            (job.queue, Frames::new(job, formats, &plan.expectations, &mut self.copies)?);
+        let sizes =
+            arrays::sizes(&plan.arrays, |side, measure| frames.extent(side).measure(measure))?;
+        let arrays = self.arrays.prepare(&queue, &plan.arrays, &sizes)?;
+        let buffer = Buffer { queue, formats, facts, frames: &frames, files: &plan.files, arrays };
+        for pass in &plan.passes {
+            let grid = pass.launch.grid(|side| frames.extent(side)).map_err(Failure::settings)?;
+            let size =
+                LaunchSize { grid, block: pass.launch.block, shared_bytes: plan.shared_bytes };
+            let arguments = self.pack(pass, &buffer)?;
+            // SAFETY: the arguments were packed by the kernel's own signature, and the memory that they
+            // name outlives the job. What the kernel does with it is the user's word.
+            unsafe { queue.launch_function(&pass.function, size, &arguments) }?;
+        }
+        frames.finish()?;
+        self.arrays.collect(job, facts)
+    }
+
+    fn pack(&mut self, pass: &Pass, buffer: &Buffer) -> Result<Vec<u8>, Failure> {
+        let Buffer { queue, formats, facts, frames, files, .. } = buffer;
+        let mut packed = vec![0; pass.signature.argument_bytes()];
+        for (index, (argument, parameter)) in
+            pass.arguments.iter().zip(&pass.signature.parameters).enumerate()
+        {
+            let refuse = |problem: String| {
+                Failure::settings(format!("Argument {} of {} {problem}", index + 1, pass.signature))
+            };
+            let number = |number: Number| parameter.passed_as.encode(number).map_err(refuse);
+            let address = |address: u64| Vec::from(address.to_le_bytes());
+            let bytes = match *argument {
+                Argument::Plane(side, plane) => address(frames.planes(side)[plane].data),
+                Argument::FrameView(side) => match frames.extent(side).layout {
+                    Layout::Video(video) => frame_view(video, frames.planes(side), facts),
+                    Layout::Array { .. } => {
+                        unreachable!("arguments are checked against the formats")
+                    }
+                },
+                Argument::Texture(side, plane, sampling) => {
+                    address(self.textures.get(queue, frames, (side, plane), sampling)?)
+                }
+                Argument::File { index, follows_stream: false } => address(files.whole(index)),
+                Argument::File { index, follows_stream: true } => {
+                    let place =
+                        (&formats.inputs[0], *facts, frames.extent(FIRST).measure(Measure::Count));
+                    address(files.beside(
+                        index,
+                        place,
+                        queue,
+                        self.aligned_parts.entry(index).or_default(),
+                    )?)
+                }
+                Argument::Array(index) => address(buffer.arrays[index]),
+                Argument::Bytes(ref bytes) => bytes.clone(),
+                Argument::Size(size) => {
+                    if let Some((side, Measure::Elements(bytes))) = size.of {
+                        check_whole_elements(frames, side, bytes).map_err(refuse)?;
+                    }
+                    number(Number::Integer(
+                        size.rounded_down(|side, what| measure(frames, side, what)) as i128,
+                    ))?
+                }
+                Argument::Time => number(Number::Real(facts.seconds()))?,
+                Argument::Frame => number(Number::Integer(facts.number.into()))?,
+                Argument::Position => number(Number::Integer(facts.position.into()))?,
+            };
+            packed[parameter.offset..parameter.end()].copy_from_slice(&bytes);
+        }
+        Ok(packed)
+    }
+}
+
+fn measure(frames: &Frames, side: Side, measure: Measure) -> usize {
+    match (measure, frames.extent(side)) {
+        (Measure::Stride(plane), extent) if matches!(extent.layout, Layout::Video(_)) => {
+            frames.planes(side)[plane].stride
+        }
+        (_, extent) => extent.measure(measure),
+    }
+}
+
+/// The rest of an element that a buffer ends in would start the next, and put all after it out of step.
+fn check_whole_elements(frames: &Frames, side: Side, element_bytes: usize) -> Result<(), String> {
+    let extent = frames.extent(side);
+    match packed_bytes(extent.planes) {
+        bytes
+            if matches!(extent.layout, Layout::Array { .. })
+                && !bytes.is_multiple_of(element_bytes) =>
+        {
+            Err(format!(
+                "counts elements of {element_bytes} bytes, but a buffer has {bytes}. Make the source's blocksize a multiple of that"
+            ))
+        }
+        _ => Ok(()),
+    }
 }

@@ -9,16 +9,11 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use crate::cuda::DeviceInfo;
-use crate::library::{Library, folder_of};
+use crate::library::{Library, folder_of, toolkit, toolkit_libraries};
 
 /// CUDA's major version and the library's suffix, newest first.
 const VERSIONS: [(u32, &str); 6] =
     [(13, "13"), (12, "12"), (11, "11.2"), (11, "11.1"), (11, "11.0"), (10, "10.2")];
-
-/// Where NVIDIA's installers put the toolkit, unless `CUDA_HOME` says otherwise.
-fn toolkit() -> PathBuf {
-    std::env::var_os("CUDA_HOME").map_or("/usr/local/cuda".into(), PathBuf::from)
-}
 
 type Handle = *mut c_void;
 type Strings = *const *const c_char;
@@ -38,6 +33,8 @@ pub struct Nvrtc {
         Strings,
     ) -> c_int,
     pub compile: unsafe extern "C" fn(Handle, c_int, Strings) -> c_int,
+    pub add_instance: unsafe extern "C" fn(Handle, *const c_char) -> c_int,
+    pub symbol_of: unsafe extern "C" fn(Handle, *const c_char, *mut *const c_char) -> c_int,
     pub destroy: unsafe extern "C" fn(*mut Handle) -> c_int,
     pub log: Getter,
     pub ptx: Getter,
@@ -53,22 +50,15 @@ pub struct Nvrtc {
 }
 
 impl Nvrtc {
-    /// The newest that knows the GPU, since each major version drops old ones. Code from a later
-    /// major version than the driver's might not load, so that comes last.
+    /// The newest that knows the GPU, since each major version drops old ones.
     pub fn for_device(device: &DeviceInfo) -> Result<Arc<Self>, String> {
         static CHOSEN: Mutex<BTreeMap<u32, Arc<Nvrtc>>> = Mutex::new(BTreeMap::new());
         let mut chosen = CHOSEN.lock().unwrap();
         if let Some(nvrtc) = chosen.get(&device.capability) {
             return Ok(nvrtc.clone());
         }
-        let mut versions = VERSIONS;
-        versions.sort_by_key(|(major, _)| *major > device.driver_major);
-        let paths = versions.into_iter().flat_map(|(_, suffix)| {
-            [PathBuf::new(), toolkit().join("lib64")]
-                .map(|folder| folder.join(format!("libnvrtc.so.{suffix}")))
-        });
-        let mut installed =
-            paths.filter_map(|path| Self::bind(&Library::open(path).ok()?)).peekable();
+        let libraries = toolkit_libraries("libnvrtc", &VERSIONS, device.driver_major);
+        let mut installed = libraries.filter_map(|library| Self::bind(&library)).peekable();
         let Some((major, minor)) = installed.peek().map(|first| first.version) else {
             return Err("Compiling needs NVRTC, and no libnvrtc.so from CUDA 10.2 to 13 was found. Install it (apt's cuda-nvrtc-* or libnvrtc*, or pip's \
                  nvidia-cuda-nvrtc) and put its folder on LD_LIBRARY_PATH, or give a .ptx or .cubin file".into());
@@ -118,6 +108,8 @@ impl Nvrtc {
             Some(Self {
                 create: library.function("nvrtcCreateProgram")?,
                 compile: library.function("nvrtcCompileProgram")?,
+                add_instance: library.function("nvrtcAddNameExpression")?,
+                symbol_of: library.function("nvrtcGetLoweredName")?,
                 destroy: library.function("nvrtcDestroyProgram")?,
                 log: (
                     library.function("nvrtcGetProgramLogSize")?,

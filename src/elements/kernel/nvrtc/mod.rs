@@ -3,14 +3,14 @@
 mod installed;
 
 use std::collections::VecDeque;
-use std::ffi::{CString, c_char, c_int};
+use std::ffi::{CStr, CString, c_char, c_int};
 use std::ptr;
 use std::sync::{Arc, Mutex, Once};
 use std::time::Instant;
 
 use self::installed::{Getter, Nvrtc};
-use super::plan::Program;
 use super::plan::source::Source;
+use super::plan::{Program, declarations};
 use crate::base::Report;
 use crate::cuda::{self, DeviceInfo, process};
 
@@ -27,24 +27,26 @@ impl Nvrtc {
             "--device-as-default-execution-space".into(),
         ];
         // From 12 on, the default is C++17. Before, it is C++03.
-        if self.version.0 < 12 {
+        if self.version.0 < 12 && !source.options.iter().any(|option| option.contains("-std=")) {
             options.push(format!("--std=c++{}", if self.version.0 == 11 { 17 } else { 14 }));
         }
+        options.extend(source.options.iter().cloned());
         let folders = source.folder.iter().chain(&self.header_folders);
         options.extend(folders.map(|folder| format!("--include-path={}", folder.display())));
 
         let (header_names, header_texts): (Vec<_>, Vec<_>) = source.headers().into_iter().unzip();
-        let [main, header_names, header_texts, options] = [
+        let [main, header_names, header_texts, options, instances] = [
             vec![&*source.text, &source.name],
             header_names,
             header_texts,
             options.iter().map(String::as_str).collect(),
+            source.instances.iter().map(String::as_str).collect(),
         ]
         .map(CStrings::new);
         let mut program = ptr::null_mut();
         // SAFETY: the arrays hold as many C strings as stated, each getter's buffer has the length
         // that NVRTC asked for, and the program is destroyed once, after its last use.
-        let (is_compiled, log, ptx, cubin) = unsafe {
+        let (is_compiled, log, ptx, cubin, symbols) = unsafe {
             let count = header_names.pointers.len() as c_int;
             if (self.create)(
                 &mut program,
@@ -56,6 +58,9 @@ impl Nvrtc {
             ) != 0
             {
                 return Err("NVRTC could not start. Is memory short?".into());
+            }
+            for instance in &instances.pointers {
+                (self.add_instance)(program, *instance);
             }
             let is_compiled = in_c_locale(|| {
                 (self.compile)(program, options.pointers.len() as c_int, options.pointers.as_ptr())
@@ -69,7 +74,18 @@ impl Nvrtc {
                 }
                 bytes
             };
-            let outputs = (is_compiled, read(self.log), read(self.ptx), cubin.map(read));
+            let symbol = |instance: &*const c_char| {
+                let mut symbol = ptr::null();
+                let is_found =
+                    is_compiled && (self.symbol_of)(program, *instance, &mut symbol) == 0;
+                if is_found {
+                    CStr::from_ptr(symbol).to_string_lossy().into_owned()
+                } else {
+                    String::new()
+                }
+            };
+            let symbols: Vec<_> = instances.pointers.iter().map(symbol).collect();
+            let outputs = (is_compiled, read(self.log), read(self.ptx), cubin.map(read), symbols);
             (self.destroy)(&mut program);
             outputs
         };
@@ -80,7 +96,9 @@ impl Nvrtc {
             return Err(format!("The kernel does not compile:\n{}", text(&log)));
         }
         // The PTX says more about parameters' types than the cubin does.
-        let program = Program::from_ptx(&text(&ptx))?;
+        let mut program = Program::from_ptx(&text(&ptx))?;
+        declarations::add_types(&mut program, &source.text);
+        program.instances = source.instances.iter().cloned().zip(symbols).collect();
         Ok(Program { image: cubin.unwrap_or(program.image), ..program })
     }
 }

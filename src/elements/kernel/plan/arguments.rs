@@ -2,216 +2,341 @@
 
 use std::path::PathBuf;
 
-use super::signature::{Kind, Parameter, Sign, Signature};
-use super::{Number, Parameters};
-use crate::layout::Layout;
+use super::habits::Use;
+use super::parameters::{Number, Parameters, Value};
+use super::signature::{Parameter, Signature};
+use super::sizes::{FIRST, Measure, Side, Size};
+use super::types::{Kind, Type};
+use super::words::{self, Word};
+use crate::base::Formats;
+use crate::cuda::texture::Sampling;
+use crate::layout::{Layout, SampleType};
 
 /// The size of `Frame` in kernels/kernel/rscuda.h.
 pub const FRAME_VIEW_BYTES: usize = 200;
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Side {
-    Input,
-    Output,
-}
-
-/// What is known only once there is a buffer.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Fact {
-    Count,
-    Width,
-    Height,
-    Stride(usize),
-    Time,
-    Frame,
-    Position,
-}
+/// A parameter cannot have one of these names and be an argument. It hides any other word.
+const RESERVED: [&str; 10] =
+    ["in", "out", "inout", "count", "width", "height", "stride", "time", "frame", "position"];
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Argument {
     Plane(Side, usize),
-    File(PathBuf),
     FrameView(Side),
-    Fact(Fact),
-    /// One of `parameters`, or all of them, as the kernel takes it.
+    Texture(Side, usize, Sampling),
+    Size(Size),
+    Time,
+    Frame,
+    Position,
+    /// By its place in [`Scope::files`].
+    File {
+        index: usize,
+        follows_stream: bool,
+    },
+    /// By its place in [`Scope::arrays`].
+    Array(usize),
+    /// A number, or all the parameters, as the kernel takes it.
     Bytes(Vec<u8>),
 }
 
-/// Arguments that have been checked against a kernel's signature.
-#[derive(Clone, Debug)]
-pub struct Binding {
-    pub signature: Signature,
-    pub arguments: Vec<Argument>,
+/// A `state:` or a `result:`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Array {
+    pub name: String,
+    pub is_result: bool,
+    pub element: Type,
+    pub length: Size,
 }
 
-impl Binding {
-    /// Without `list`, the kernel must take two frame views and perhaps the parameters.
-    pub fn new(
-        signature: &Signature,
+#[derive(Clone, Debug, PartialEq)]
+pub struct File {
+    pub path: PathBuf,
+    /// What the kernel reads it as, if that is known.
+    pub sample_type: Option<SampleType>,
+}
+
+/// What all the passes have in common.
+pub struct Scope<'a> {
+    pub parameters: &'a Parameters,
+    pub formats: &'a Formats,
+    pub arrays: Vec<Array>,
+    pub files: Vec<File>,
+}
+
+impl Scope<'_> {
+    fn layout(&self, side: Side) -> &Layout {
+        &side.format(self.formats).layout
+    }
+
+    /// Whether it is video, or an array with a shape of several dimensions.
+    pub fn has_rows(&self, side: Side) -> bool {
+        let format = side.format(self.formats);
+        format.video.is_some() || format.shape.len() > 1
+    }
+
+    /// Whether the words for one side's sizes hold for the other too.
+    pub fn are_alike(&self, a: Side, b: Side) -> bool {
+        a == b
+            || (self.layout(a) == self.layout(b)
+                && !(self.formats.reshapes && a.max(b) == Side::Output))
+    }
+
+    /// Without `list`, the kernel must take a view of each input, one of the output, and perhaps the
+    /// parameters.
+    pub fn bind(
+        &mut self,
+        kernel: &Signature,
         list: Option<&str>,
-        parameters: &Parameters,
-        layout: &Layout,
-    ) -> Result<Self, String> {
-        let implied = ["in-frame", "out-frame", "parameters"];
-        let words: Vec<&str> = match list {
-            Some(list) => list
-                .trim()
-                .trim_end_matches(',')
-                .split(',')
-                .map(str::trim)
-                .filter(|_| !list.trim().is_empty())
-                .collect(),
-            None => implied[..signature.parameters.len().clamp(2, 3)].into(),
-        };
+    ) -> Result<Vec<Argument>, String> {
+        let others = self.formats.pads[1..].iter().map(|pad| format!("sink_{pad}.in-frame, "));
+        let mut implied = format!("in-frame, {}out-frame", others.collect::<String>());
+        if kernel.parameters.len() > self.formats.pads.len() + 1 {
+            implied.push_str(", parameters");
+        }
+        let is_bare = list.is_none() && kernel.parameters.is_empty();
+        let words: Vec<_> = words::split(list.unwrap_or(&implied)).filter(|_| !is_bare).collect();
         let mismatch = |problem: String| {
             let given =
                 if list.is_some() { "arguments is" } else { "arguments is not set, which means" };
-            format!("{problem}. The kernel is {signature}, and {given} \"{}\"", words.join(", "))
+            format!("{problem}. The kernel is {kernel}, and {given} \"{}\"", words.join(", "))
         };
-        if words.len() != signature.parameters.len() {
+        let about = |index: usize, problem: String| {
+            mismatch(format!("Argument {}, \"{}\", {problem}", index + 1, words[index]))
+        };
+        if words.len() != kernel.parameters.len() {
             return Err(mismatch(format!(
                 "The kernel takes {} arguments, not {}",
-                signature.parameters.len(),
+                kernel.parameters.len(),
                 words.len()
             )));
         }
-        let bind = |(index, (word, parameter)): (usize, (&&str, &Parameter))| {
-            let argument = bind(word, parameter, signature.is_mangled(), parameters, layout);
-            argument.map_err(|problem| {
-                mismatch(format!("Argument {}, \"{word}\", {problem}", index + 1))
-            })
+        let bind = |(index, word)| {
+            self.bind_one(kernel, index, word).map_err(|problem| about(index, problem))
         };
-        let arguments = words
-            .iter()
-            .zip(&signature.parameters)
-            .enumerate()
-            .map(bind)
-            .collect::<Result<_, _>>()?;
-        Ok(Self { signature: signature.clone(), arguments })
+        let mut arguments =
+            words.iter().copied().enumerate().map(bind).collect::<Result<Vec<_>, _>>()?;
+        for index in 0..arguments.len() {
+            if let Argument::Size(Size { of: Some((side, Measure::Count)), fraction: None }) =
+                arguments[index]
+            {
+                let unit = self.unit_of_count(kernel, &arguments, index, side);
+                let measure = unit.map_err(|problem| about(index, problem))?;
+                arguments[index] = Argument::Size(Size::of(side, measure));
+            }
+        }
+        Ok(arguments)
     }
 
-    /// Whether the kernel is told where rows start. If not, it must get planes without padding.
-    pub fn takes_strides(&self) -> bool {
-        self.arguments.iter().any(|argument| matches!(argument, Argument::Fact(Fact::Stride(_))))
+    /// A kernel's `n` counts the elements of its pointers, such as `uchar4`, which need not be samples.
+    fn unit_of_count(
+        &self,
+        kernel: &Signature,
+        arguments: &[Argument],
+        index: usize,
+        side: Side,
+    ) -> Result<Measure, String> {
+        let is_counted = |pointer: &usize| matches!(arguments[*pointer], Argument::Plane(other, _) if self.are_alike(side, other));
+        let declared =
+            |pointer: usize| kernel.parameters[pointer].element.map_or(0, Type::total_bytes);
+        let used = kernel.habits.as_ref().map(|habits| &habits.uses[index]);
+        let bounds =
+            || used.iter().flat_map(|used| &used.bounds).filter(|bound| is_counted(&bound.pointer));
+        // An index that also moves in larger steps, as in `p[2 * i]`, must have a check of its own.
+        let step = bounds().map(|bound| bound.bytes / bound.scale).min();
+        let element = bounds().map(|bound| declared(bound.pointer) / bound.scale).max();
+        if let Some(bytes) = step.max(element).filter(|bytes| *bytes > 0) {
+            return Ok(Measure::Elements(bytes));
+        }
+        let widest = (0..arguments.len()).filter(is_counted).map(declared).max().unwrap_or(0);
+        let samples = widest / self.layout(side).sample_type().bytes();
+        if samples > 1 && used.is_none_or(|used| used.is_compared) {
+            return Err(format!(
+                "counts samples, but the kernel's elements are of {samples} samples each. Write count/{samples}, or count*1 if it wants samples"
+            ));
+        }
+        Ok(Measure::Count)
     }
 
-    pub fn takes_pointers(&self) -> bool {
-        self.arguments.iter().any(|argument| matches!(argument, Argument::Plane(..)))
-    }
-
-    /// Whether a thread stands for a pixel, rather than for a sample of a flat array.
-    pub fn is_two_dimensional(&self) -> bool {
-        let is_spatial = |argument: &Argument| {
-            matches!(
-                argument,
-                Argument::FrameView(_)
-                    | Argument::Fact(Fact::Width | Fact::Height | Fact::Stride(_))
-            )
+    fn bind_one(
+        &mut self,
+        kernel: &Signature,
+        index: usize,
+        text: &str,
+    ) -> Result<Argument, String> {
+        let Parameter { passed_as, element, .. } = kernel.parameters[index];
+        let used = kernel.habits.as_ref().map(|habits| &habits.uses[index]);
+        let wrong_type = |what: &str| Err(format!("is {what} but the kernel wants: {passed_as}"));
+        let is_struct_of = |bytes: usize| {
+            matches!(passed_as.kind, Kind::Struct | Kind::Unknown) && passed_as.bytes == bytes
         };
-        self.arguments.iter().any(is_spatial)
-    }
+        let word = match (self.parameters.get(text), Word::parse(text, &self.formats.pads)) {
+            (Some(_), _) if RESERVED.contains(&text) => {
+                return Err("is both a built-in name and one of parameters. Rename the parameter".into());
+            }
+            (Some(Value::Number(number)), _) => Word::Number(*number),
+            (Some(Value::File(path)), _) => Word::File { path: path.clone(), follows_stream: false },
+            (Some(Value::List(numbers)), _) => {
+                let vector = element.filter(|vector| vector.lanes == numbers.len() && is_struct_of(vector.total_bytes()));
+                return vector.map_or_else(|| wrong_type("a list"), |vector| vector.encode_all(numbers).map(Argument::Bytes));
+            }
+            (None, Some(word)) => word?,
+            (None, None) => return Err("is unknown. Use a number, a name from parameters, or one of the words that gst-inspect-1.0 lists, such as in, out, count or file:PATH".into()),
+        };
 
-    pub fn files(&self) -> impl Iterator<Item = &PathBuf> {
-        self.arguments.iter().filter_map(|argument| {
-            if let Argument::File(path) = argument { Some(path) } else { None }
+        let is_read_as_texture = used.is_some_and(|used| used.texture_read.is_some());
+        let may_be_pointer = match passed_as.kind {
+            Kind::Pointer => true,
+            Kind::Integer(_) if kernel.is_mangled() => false,
+            kind => passed_as.bytes == 8 && matches!(kind, Kind::Integer(_) | Kind::Unknown),
+        };
+        let is_number = || passed_as.encode(Number::Integer(0));
+        Ok(match word {
+            Word::Texture(side, plane, sampling)
+                if passed_as.kind != Kind::Pointer && passed_as.bytes == 8 =>
+            {
+                self.check_plane(side, plane)?;
+                Argument::Texture(side, plane, self.sampling(side, plane, sampling, used)?)
+            }
+            Word::Texture(..) => return wrong_type("a cudaTextureObject_t"),
+            _ if is_read_as_texture => {
+                return Err("is read as a texture by the kernel. Write texture".into());
+            }
+            Word::Plane(..) | Word::File { .. } | Word::Array { .. } if !may_be_pointer => {
+                return wrong_type("a pointer");
+            }
+            Word::Plane(side, plane) => {
+                self.check_plane(side, plane)?;
+                let layout = self.layout(side);
+                if let (Layout::Video(_), Some(Type { kind: Kind::Float, .. })) = (layout, element)
+                {
+                    return Err(format!(
+                        "holds {} samples, but the kernel takes it as floats. For an output of floats, set output-array",
+                        layout.sample_type().name()
+                    ));
+                }
+                Argument::Plane(side, plane)
+            }
+            Word::File { path, follows_stream } => {
+                let file = File { path, sample_type: element.and_then(Type::sample_type) };
+                let known = self.files.iter().position(|known| *known == file);
+                self.files.extend(known.is_none().then_some(file));
+                Argument::File { index: known.unwrap_or(self.files.len() - 1), follows_stream }
+            }
+            Word::Array { name, is_result, form } => {
+                let index = self.array(name, is_result, form)?;
+                match (self.arrays[index].element, element) {
+                    (held, Some(wanted)) if !held.agrees_with(wanted) => {
+                        return Err(format!("holds {held}s, but the kernel takes it as {wanted}s"));
+                    }
+                    _ => Argument::Array(index),
+                }
+            }
+            Word::FrameView(_) if !is_struct_of(FRAME_VIEW_BYTES) => {
+                return wrong_type("a Frame from <rscuda.h>");
+            }
+            Word::FrameView(side) if !matches!(self.layout(side), Layout::Video(_)) => {
+                return Err("needs video".into());
+            }
+            Word::FrameView(side) => Argument::FrameView(side),
+            Word::Parameters if is_struct_of(self.parameters.packed().len()) => {
+                Argument::Bytes(self.parameters.packed())
+            }
+            Word::Parameters => return wrong_type("the struct Parameters"),
+            Word::Number(number) => Argument::Bytes(passed_as.encode(number)?),
+            Word::Time if matches!(passed_as.kind, Kind::Integer(_)) => {
+                return wrong_type("a number of seconds, for a float or a double,");
+            }
+            Word::Time => is_number().map(|_| Argument::Time)?,
+            Word::Frame => is_number().map(|_| Argument::Frame)?,
+            Word::Position => is_number().map(|_| Argument::Position)?,
+            Word::Size(size) => {
+                if let Some((side, Measure::Stride(plane))) = size.of {
+                    self.check_plane(side, plane)?;
+                }
+                is_number().map(|_| Argument::Size(size))?
+            }
         })
     }
-}
 
-fn built_in(word: &str) -> Option<Argument> {
-    let (stem, plane) = word
-        .strip_suffix(['0', '1', '2', '3'])
-        .map_or((word, 0), |stem| (stem, word[stem.len()..].parse().unwrap_or(0)));
-    Some(match (word, stem) {
-        (_, "in") => Argument::Plane(Side::Input, plane),
-        // The output always starts as a copy of the input.
-        (_, "out" | "inout") => Argument::Plane(Side::Output, plane),
-        (_, "stride") => Argument::Fact(Fact::Stride(plane)),
-        ("in-frame", _) => Argument::FrameView(Side::Input),
-        ("out-frame", _) => Argument::FrameView(Side::Output),
-        ("count", _) => Argument::Fact(Fact::Count),
-        ("width", _) => Argument::Fact(Fact::Width),
-        ("height", _) => Argument::Fact(Fact::Height),
-        ("time", _) => Argument::Fact(Fact::Time),
-        ("frame", _) => Argument::Fact(Fact::Frame),
-        ("position", _) => Argument::Fact(Fact::Position),
-        _ => Argument::File(word.strip_prefix("file:")?.trim().into()),
-    })
-}
+    fn check_plane(&self, side: Side, plane: usize) -> Result<(), String> {
+        match self.layout(side).plane_shapes(0).len() {
+            planes if plane >= planes => Err(format!(
+                "needs plane {plane}, but the format has only {planes}, counted from 0"
+            )),
+            _ => Ok(()),
+        }
+    }
 
-fn bind(
-    word: &str,
-    parameter: &Parameter,
-    is_mangled: bool,
-    parameters: &Parameters,
-    layout: &Layout,
-) -> Result<Argument, String> {
-    let wrong_type = |what: &str| Err(format!("is {what} but the kernel wants: {parameter}"));
-    let is_struct_of = |bytes: usize| {
-        matches!(parameter.kind, Kind::Struct | Kind::Unknown) && parameter.bytes == bytes
-    };
-    let planes = if let Layout::Video(video) = layout { video.planes.len() } else { 1 };
-
-    let argument = match (built_in(word), parameters.get(word)) {
-        (Some(_), Some(_)) => {
+    /// The texture is read as integers or as floats, as the kernel's code has it.
+    fn sampling(
+        &self,
+        side: Side,
+        plane: usize,
+        mut sampling: Sampling,
+        used: Option<&Use>,
+    ) -> Result<Sampling, String> {
+        let layout = self.layout(side);
+        if ![1, 2, 4].contains(&texture_channels(layout, plane))
+            || layout.sample_type() == SampleType::F64
+        {
+            return Err("cannot be made: a texture has 1, 2 or 4 channels, and no doubles. Convert RGB to RGBx".into());
+        }
+        match used.and_then(|used| used.texture_read.as_deref()) {
+            Some(read) if !read.contains(".2d.") || read.contains(".level") => {
+                return Err(format!(
+                    "is for tex2D, but the kernel reads it with {read}. Take a pointer instead"
+                ));
+            }
+            Some(read) => sampling.reads_floats = read.contains(".v4.f32"),
+            None => sampling.reads_floats |= sampling.is_linear,
+        }
+        if sampling.is_linear && !sampling.reads_floats {
             return Err(
-                "is both a built-in name and one of parameters. Rename the parameter".into()
+                "can interpolate only floats. Read it with tex2D<float> or tex2D<float4>".into()
             );
         }
-        (Some(argument), None) => argument,
-        (None, Some(number)) => return convert(number, parameter).map(Argument::Bytes),
-        (None, None) if word == "parameters" && is_struct_of(parameters.packed().len()) => {
-            Argument::Bytes(parameters.packed())
+        Ok(sampling)
+    }
+
+    fn array(
+        &mut self,
+        name: String,
+        is_result: bool,
+        form: Option<(Type, Size)>,
+    ) -> Result<usize, String> {
+        let known = self.arrays.iter().position(|known| known.name == name);
+        match (known.map(|index| (index, &self.arrays[index])), form) {
+            (None, Some((element, length))) => {
+                self.arrays.push(Array { name, is_result, element, length })
+            }
+            (None, None) => return Err("needs :TYPE:LENGTH where it is first named".into()),
+            (Some((index, known)), form)
+                if known.is_result == is_result
+                    && form.is_none_or(|form| form == (known.element, known.length)) =>
+            {
+                return Ok(index);
+            }
+            _ => return Err("differs from an earlier array of that name".into()),
         }
-        (None, None) if word == "parameters" => return wrong_type("the struct Parameters"),
-        (None, None) => {
-            return Err("is unknown. Use in, out, inout, file:PATH, count, width, height, stride, time, frame, position, or a name from parameters".into());
-        }
-    };
-    let may_be_pointer = match parameter.kind {
-        Kind::Pointer => true,
-        Kind::Integer(_) if is_mangled => false,
-        kind => parameter.bytes == 8 && matches!(kind, Kind::Integer(_) | Kind::Unknown),
-    };
-    match argument {
-        Argument::Plane(_, plane) | Argument::Fact(Fact::Stride(plane)) if plane >= planes => {
-            Err(format!("needs plane {plane}, but the format has only {planes}, counted from 0"))
-        }
-        Argument::Plane(..) | Argument::File(_) if !may_be_pointer => wrong_type("a pointer"),
-        Argument::FrameView(_) if !is_struct_of(FRAME_VIEW_BYTES) => {
-            wrong_type("a Frame from <rscuda.h>")
-        }
-        Argument::FrameView(_) if !matches!(layout, Layout::Video(_)) => Err("needs video".into()),
-        Argument::Fact(Fact::Time) if matches!(parameter.kind, Kind::Integer(_)) => {
-            wrong_type("a number of seconds, for a float or a double,")
-        }
-        Argument::Fact(_) => convert(Number::Integer(0), parameter).map(|_| argument),
-        _ => Ok(argument),
+        Ok(self.arrays.len() - 1)
     }
 }
 
-/// The number in the type that the kernel declares, or in its own where that is not known.
-pub fn convert(number: Number, parameter: &Parameter) -> Result<Vec<u8>, String> {
-    let real = number.as_real();
-    match (parameter.kind, number, parameter.bytes) {
-        (Kind::Float, _, 4) | (Kind::Unknown, Number::Real(_), 4) => {
-            Ok((real as f32).to_le_bytes().into())
-        }
-        (Kind::Float, _, 8) | (Kind::Unknown, Number::Real(_), 8) => Ok(real.to_le_bytes().into()),
-        (Kind::Integer(_) | Kind::Unknown, _, bytes @ (1 | 2 | 4 | 8)) => {
-            let integer =
-                if let Number::Integer(integer) = number { integer } else { real as i128 };
-            let half = 1 << (8 * bytes - 1);
-            let range = match parameter.kind {
-                Kind::Integer(Sign::Boolean) => 0..2,
-                Kind::Integer(Sign::Signed) => -half..half,
-                Kind::Integer(Sign::Unsigned) => 0..2 * half,
-                _ => -half..2 * half,
-            };
-            let fits = range.contains(&integer) && real.fract() == 0.0;
-            fits.then(|| integer.to_le_bytes()[..bytes].into())
-                .ok_or_else(|| format!("is {real}, which does not fit the kernel's {parameter}"))
-        }
-        _ => Err(format!("is a number but the kernel wants: {parameter}")),
+pub fn texture_channels(layout: &Layout, plane: usize) -> usize {
+    match layout {
+        Layout::Video(video) if !video.is_mosaic() => video.pattern(plane, 0).len(),
+        Layout::Video(_) => 1,
+        Layout::Array { channels, .. } => *channels,
     }
+}
+
+/// The side whose strides a pass takes `side`'s to be. If there is none, it expects no padding.
+pub fn strides_for(arguments: &[Argument], side: Side, scope: &Scope) -> Option<Side> {
+    let is_told = |side: &Side| {
+        let tells = |size: &Size| size.is_stride() && size.of.is_some_and(|of| of.0 == *side);
+        arguments.iter().any(|argument| matches!(argument, Argument::Size(size) if tells(size)))
+    };
+    [side, FIRST, Side::Output]
+        .into_iter()
+        .filter(|other| scope.are_alike(side, *other))
+        .find(is_told)
 }

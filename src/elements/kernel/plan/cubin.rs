@@ -1,9 +1,12 @@
-//! Reads kernels' signatures from a cubin, where `.nv.info.NAME` lists each one's parameters.
+//! Reads kernels and constants from a cubin, where `.nv.info.NAME` lists a kernel's parameters.
 
 use object::{Object, ObjectSection, ObjectSymbol, SymbolFlags};
 
-use super::signature::{Kind, Parameter, Signature};
+use super::constants::Constant;
+use super::signature::{Parameter, Signature};
+use super::types::Kind;
 
+const USERS_CONSTANTS: &str = ".nv.constant3";
 const IS_KERNEL: u8 = 0x10;
 /// The one format of attribute that has a payload.
 const SIZED_FORMAT: u8 = 4;
@@ -11,7 +14,7 @@ const PARAMETER_INFO: u8 = 0x17;
 /// For parameters too large for the first form.
 const PARAMETER_INFO_2: u8 = 0x45;
 
-pub fn signatures(image: &[u8]) -> Result<Vec<Signature>, String> {
+pub fn read(image: &[u8]) -> Result<(Vec<Signature>, Vec<Constant>), String> {
     let damaged = || String::from("It is not a whole cubin. Make it with nvcc -cubin");
     let file = object::File::parse(image).map_err(|_| damaged())?;
     // The driver is given no length, so it would read past the end of a truncated file.
@@ -30,12 +33,21 @@ pub fn signatures(image: &[u8]) -> Result<Vec<Signature>, String> {
         Some(Signature::new(
             name,
             parameters(file.section_by_name(&format!(".nv.info.{name}"))?.data().ok()?)?,
+            None,
         ))
     };
-    kernels
+    let constant =
+        |symbol: object::Symbol| {
+            let section = file.section_by_index(symbol.section_index()?).ok()?;
+            let contents = section.data_range(symbol.address(), symbol.size()).ok()??;
+            let is_preset = contents.iter().any(|byte| *byte != 0);
+            (section.name() == Ok(USERS_CONSTANTS) && !contents.is_empty())
+                .then_some(Constant::new(symbol.name().ok()?, contents.len(), is_preset))
+        };
+    let kernels = kernels
         .filter(|symbol| symbol.kind() == object::SymbolKind::Text)
-        .map(|symbol| signature(symbol).ok_or_else(damaged))
-        .collect()
+        .map(|symbol| signature(symbol).ok_or_else(damaged));
+    Ok((kernels.collect::<Result<_, _>>()?, file.symbols().filter_map(constant).collect()))
 }
 
 fn parameters(mut attributes: &[u8]) -> Option<Vec<Parameter>> {
@@ -52,12 +64,10 @@ fn parameters(mut attributes: &[u8]) -> Option<Vec<Parameter>> {
             _ => None,
         };
         if let Some(bytes) = bytes {
-            parameters.push(Parameter { kind: Kind::Unknown, offset: half(3)?, bytes });
+            parameters.push(Parameter::new(Kind::Unknown, half(3)?, bytes));
         }
         attributes = next;
     }
     parameters.sort_by_key(|parameter| parameter.offset);
-    parameters
-        .is_sorted_by_key(|parameter| parameter.offset + parameter.bytes)
-        .then_some(parameters)
+    parameters.is_sorted_by_key(Parameter::end).then_some(parameters)
 }

@@ -1,13 +1,22 @@
 //! What `cudakernel` knows of a user's kernel: its source, signature, arguments and launch shape.
-//! No GStreamer and no CUDA. Errors are sentences for the user.
+//! Nothing here calls GStreamer or CUDA. Errors are sentences for the user.
 
 pub mod arguments;
+pub mod constants;
 mod cubin;
+pub mod declarations;
+pub mod habits;
 pub mod launch;
+pub mod options;
+pub mod parameters;
 mod ptx;
 pub mod signature;
+pub mod sizes;
 pub mod source;
+pub mod types;
+pub mod words;
 
+use constants::Constant;
 use signature::Signature;
 
 /// Code that the driver can load.
@@ -15,34 +24,54 @@ pub struct Program {
     /// A cubin, or PTX that ends in a NUL.
     pub image: Vec<u8>,
     pub kernels: Vec<Signature>,
+    pub constants: Vec<Constant>,
+    /// The instances of templates that were asked for, and their symbols.
+    pub instances: Vec<(String, String)>,
+    pub has_templates: bool,
 }
 
 impl Program {
+    fn new(image: Vec<u8>, (kernels, constants): (Vec<Signature>, Vec<Constant>)) -> Self {
+        Self { image, kernels, constants, instances: Vec::new(), has_templates: false }
+    }
+
     pub fn from_ptx(text: &str) -> Result<Self, String> {
         // The driver rejects other characters even in comments.
         let mut image: Vec<u8> =
             text.chars().map(|c| if c.is_ascii() && c != '\0' { c as u8 } else { b'?' }).collect();
         image.push(0);
-        Ok(Self { image, kernels: ptx::signatures(text)? })
+        Ok(Self::new(image, ptx::read(text)?))
     }
 
     pub fn from_cubin(image: Vec<u8>) -> Result<Self, String> {
-        Ok(Self { kernels: cubin::signatures(&image)?, image })
+        let contents = cubin::read(&image)?;
+        Ok(Self::new(image, contents))
     }
 
     /// The kernel that `function` names, mangled or not, or else the only one.
     pub fn find(&self, function: Option<&str>) -> Result<&Signature, String> {
+        let instance = self.instances.iter().find(|(name, _)| Some(name.as_str()) == function);
+        let function = instance.map(|(_, symbol)| symbol.as_str()).or(function);
         let matching: Vec<_> = self
             .kernels
             .iter()
             .filter(|kernel| function.is_none_or(|name| kernel.answers_to(name)))
             .collect();
+        let instantiate = format!(
+            "A template needs its arguments, as in function=\"{}<float>\"",
+            function.unwrap_or("NAME")
+        );
         let choose = |problem: &str| {
             let present: Vec<_> = self.kernels.iter().map(Signature::to_string).collect();
-            Err(format!("{problem}. Set function to one of: {}", present.join("; ")))
+            let or_template =
+                if self.has_templates { format!(". {instantiate}") } else { String::new() };
+            Err(format!("{problem}. Set function to one of: {}{or_template}", present.join("; ")))
         };
         match (&matching[..], function) {
             ([kernel], _) => Ok(kernel),
+            _ if self.kernels.is_empty() && self.has_templates => {
+                Err(format!("The code has only templates. {instantiate}"))
+            }
             _ if self.kernels.is_empty() => {
                 Err("The code has no kernel. Mark one __global__".into())
             }
@@ -52,53 +81,31 @@ impl Program {
     }
 }
 
-/// The `parameters` property, in its own order.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Parameters(pub Vec<(String, Number)>);
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Number {
-    Integer(i128),
-    Real(f64),
-}
-
-impl Number {
-    pub fn as_real(self) -> f64 {
-        match self {
-            Self::Integer(integer) => integer as f64,
-            Self::Real(real) => real,
-        }
+/// For each pass, its part of each of the properties. One without semicolons serves every pass.
+pub fn split_passes<'a, const N: usize>(
+    properties: [(&str, Option<&'a str>); N],
+) -> Result<Vec<[Option<&'a str>; N]>, String> {
+    const MOST_PASSES: usize = 64;
+    let parts = properties.map(|(name, text)| {
+        let parts = text.map(|text| text.trim_end().split_terminator(';').collect::<Vec<_>>());
+        (name, parts.unwrap_or_default())
+    });
+    let (longest, passes) =
+        parts.iter().map(|(name, parts)| (name, parts.len())).max_by_key(|part| part.1).unzip();
+    let passes = passes.unwrap_or(0).max(1);
+    if passes > MOST_PASSES {
+        return Err(format!("There are {passes} passes, over the limit of {MOST_PASSES}"));
     }
-}
-
-impl Parameters {
-    pub fn get(&self, name: &str) -> Option<Number> {
-        self.0.iter().find(|field| field.0 == name).map(|field| field.1)
+    if let Some((name, parts)) = parts.iter().find(|(_, parts)| (2..passes).contains(&parts.len()))
+    {
+        return Err(format!(
+            "{} has {passes} passes, but {name} has {}. Give each pass its part between semicolons, which may be empty, or give one for all",
+            longest.unwrap_or(name),
+            parts.len()
+        ));
     }
-
-    pub fn names(&self) -> impl Iterator<Item = &str> {
-        self.0.iter().map(|field| field.0.as_str())
-    }
-
-    /// The members of `struct Parameters`: the fields whose names are C identifiers, sorted so
-    /// that their order in the property does not force a compile.
-    pub fn members(&self) -> Vec<(&str, f32)> {
-        let is_identifier = |name: &str| {
-            !name.starts_with(|c: char| c.is_ascii_digit())
-                && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
-        };
-        let fields = self.0.iter().filter(|field| is_identifier(&field.0));
-        let mut members: Vec<_> =
-            fields.map(|(name, value)| (name.as_str(), value.as_real() as f32)).collect();
-        members.sort_by_key(|member| member.0);
-        members
-    }
-
-    /// `struct Parameters` as a kernel takes it. C++ gives an empty struct one byte.
-    pub fn packed(&self) -> Vec<u8> {
-        let mut bytes: Vec<u8> =
-            self.members().iter().flat_map(|member| member.1.to_le_bytes()).collect();
-        bytes.resize(bytes.len().max(1), 0);
-        bytes
-    }
+    let part = |parts: &[&'a str], pass: usize| {
+        parts.get(pass).or(parts.first()).map(|part| part.trim()).filter(|part| !part.is_empty())
+    };
+    Ok((0..passes).map(|pass| parts.each_ref().map(|(_, parts)| part(parts, pass))).collect())
 }

@@ -1,77 +1,126 @@
-//! Reads kernels' signatures from PTX.
+//! Reads kernels and constants from PTX.
 
-use super::signature::{Kind, Parameter, Sign, Signature};
+use super::constants::Constant;
+use super::declarations::without_comments;
+use super::habits::Trace;
+use super::signature::{Parameter, Signature};
+use super::types::{Kind, Sign};
 
 /// The driver's limit on a kernel's arguments.
 const MOST_BYTES: usize = 32764;
 
-pub fn signatures(text: &str) -> Result<Vec<Signature>, String> {
+pub fn read(text: &str) -> Result<(Vec<Signature>, Vec<Constant>), String> {
     let code = without_comments(text);
     if !code.trim_start().starts_with(".version") {
         return Err("It is not PTX, which starts with .version. Make it with nvcc -ptx".into());
     }
-    let signature = |entry: &str| {
-        let (header, body) = entry.split_once('{').unwrap_or((entry, ""));
+    if code.lines().any(|line| line.contains(".global") && line.contains(".texref")) {
+        return Err("It uses a texture reference, which CUDA has dropped. Take a cudaTextureObject_t instead, and pass texture".into());
+    }
+    let variables = |space: &'static str| {
+        let lines = code
+            .lines()
+            .filter(move |line| line.split_whitespace().take(3).any(|word| word == space));
+        lines.filter_map(|line| Some((line, Variable::read(line.split(['=', ';']).next()?)?)))
+    };
+    let dynamic = variables(".shared").filter(|(line, _)| line.contains(".extern"));
+    let dynamic: Vec<_> = dynamic.map(|(_, variable)| variable.name).collect();
+    let symbols: Vec<_> = variables(".const").map(|(_, variable)| variable.name).collect();
+    let mut constants: Vec<_> = variables(".const")
+        .map(|(line, variable)| Constant::new(variable.name, variable.bytes, line.contains('=')))
+        .collect();
+    let functions: Vec<_> =
+        code.split(".func").skip(1).map(|rest| header_and_body(rest).1).collect();
+
+    let mut signature = |entry: &str| {
+        let (header, body) = header_and_body(entry);
         let symbol =
             header.split(|c: char| c == '(' || c.is_whitespace()).find(|word| !word.is_empty())?;
         let list =
             header.split_once('(').map_or(Some(""), |(_, rest)| Some(rest.split_once(')')?.0))?;
-        let mut end = 0;
         let declarations = list.split(',').filter(|declaration| !declaration.trim().is_empty());
-        let parameters = declarations
-            .map(|declaration| parameter(declaration, body, &mut end))
+        let declared: Vec<_> = declarations.map(Variable::read).collect::<Option<_>>()?;
+        let mut end = 0;
+        let parameters = declared
+            .iter()
+            .map(|variable| variable.parameter(body, &mut end))
             .collect::<Option<_>>()?;
-        Some(Signature::new(symbol, parameters))
+
+        let trace = Trace::new(body);
+        for constant in &mut constants {
+            constant.element = constant.element.or(trace.type_of(&constant.symbol));
+        }
+        let called =
+            functions.iter().copied().filter(|code| !code.is_empty() && body.contains("call"));
+        let reachable: Vec<_> = [body].into_iter().chain(called).collect();
+        let names: Vec<_> = declared.iter().map(|variable| variable.name).collect();
+        Some(Signature::new(
+            symbol,
+            parameters,
+            Some(trace.habits(&reachable, &names, &symbols, &dynamic)),
+        ))
     };
     let entries =
         code.split(".entry").skip(1).filter(|entry| entry.starts_with(char::is_whitespace));
-    entries
-        .map(|entry| {
-            signature(entry)
-                .ok_or_else(|| "A kernel's parameters cannot be read. Is it truncated?".into())
-        })
-        .collect()
+    let kernels = entries.map(&mut signature).collect::<Option<_>>();
+    Ok((kernels.ok_or("A kernel's parameters cannot be read. Is it truncated?")?, constants))
 }
 
-fn without_comments(text: &str) -> String {
-    let (mut code, mut rest) = (String::new(), text);
-    while let Some((before, after)) = rest.split_once('/') {
-        code.push_str(before);
-        rest = match after.as_bytes().first() {
-            Some(b'/') => after.find('\n').map_or("", |end| &after[end..]),
-            Some(b'*') => after.split_once("*/").map_or("", |parts| parts.1),
-            _ => after,
+/// Of the function that `text` starts with. One that is only declared has no body.
+fn header_and_body(text: &str) -> (&str, &str) {
+    let (header, rest) = text.split_at(text.find(['{', ';']).unwrap_or(text.len()));
+    let mut depth = 0;
+    let ends = |c: char| {
+        depth += i32::from(c == '{') - i32::from(c == '}');
+        depth == 0
+    };
+    (header, &rest[..rest.find(ends).unwrap_or(rest.len())])
+}
+
+/// Such as `.param .u32 n`, `.param .u64 .ptr .align 1 p` or `.const .align 8 .b8 s[24]`.
+struct Variable<'a> {
+    declaration: &'a str,
+    name: &'a str,
+    /// Of its type.
+    letter: &'a str,
+    bytes: usize,
+    alignment: usize,
+}
+
+impl<'a> Variable<'a> {
+    fn read(declaration: &'a str) -> Option<Self> {
+        let (head, count) = declaration.split_once('[').unwrap_or((declaration, "1"));
+        let words: Vec<&str> = head.split_whitespace().collect();
+        let scalar = |word: &&'a str| {
+            let (letter, bits) = word.strip_prefix('.')?.split_at_checked(1)?;
+            Some((
+                letter,
+                bits.parse::<usize>().ok().filter(|bits| [8, 16, 32, 64].contains(bits))? / 8,
+            ))
         };
+        let (letter, size) = words.iter().find_map(scalar)?;
+        let count = count.trim().trim_end_matches(']');
+        let stated = words.windows(2).find(|pair| pair[0] == ".align" && declaration.contains('['));
+        Some(Self {
+            declaration,
+            name: words.last()?,
+            letter,
+            bytes: size.checked_mul(if count.is_empty() { 0 } else { count.parse().ok()? })?,
+            alignment: stated.and_then(|pair| pair[1].parse().ok()).unwrap_or(size),
+        })
     }
-    code + rest
-}
 
-/// Such as `.param .u32 n`, `.param .u64 .ptr .align 1 p` or `.param .align 8 .b8 s[24]`.
-fn parameter(declaration: &str, body: &str, end: &mut usize) -> Option<Parameter> {
-    let words: Vec<&str> = declaration
-        .split(|c: char| c.is_whitespace() || "[]".contains(c))
-        .filter(|word| !word.is_empty())
-        .collect();
-    let scalar = |word: &&str| {
-        let (letter, bits) = word.strip_prefix('.')?.split_at_checked(1)?;
-        Some((
-            letter.to_owned(),
-            bits.parse::<usize>().ok().filter(|bits| [8, 16, 32, 64].contains(bits))? / 8,
-        ))
-    };
-    let (letter, size) = words.iter().find_map(scalar)?;
-    let (kind, bytes, alignment) = if declaration.contains('[') {
-        let stated =
-            words.windows(2).find(|pair| pair[0] == ".align").and_then(|pair| pair[1].parse().ok());
-        (Kind::Struct, size.checked_mul(words.last()?.parse().ok()?)?, stated.unwrap_or(size))
-    } else if declaration.contains(".ptr") {
-        (Kind::Pointer, size, size)
-    } else {
-        (kind_by_use(words.last()?, &letter, body), size, size)
-    };
-    let offset = end.checked_next_multiple_of(alignment)?;
-    *end = offset.checked_add(bytes).filter(|end| *end <= MOST_BYTES)?;
-    Some(Parameter { kind, offset, bytes })
+    /// As the parameter that follows byte `end`, which moves past it.
+    fn parameter(&self, body: &str, end: &mut usize) -> Option<Parameter> {
+        let kind = match self.declaration {
+            declaration if declaration.contains('[') => Kind::Struct,
+            declaration if declaration.contains(".ptr") => Kind::Pointer,
+            _ => kind_by_use(self.name, self.letter, body),
+        };
+        let offset = end.checked_next_multiple_of(self.alignment)?;
+        *end = offset.checked_add(self.bytes).filter(|end| *end <= MOST_BYTES)?;
+        Some(Parameter::new(kind, offset, self.bytes))
+    }
 }
 
 /// PTX declares a pointer as an integer, but the compiler converts it to a global address.
@@ -103,7 +152,7 @@ mod tests {
 
     #[test]
     fn offsets_and_kinds() {
-        let kernels = signatures(PTX).unwrap();
+        let kernels = read(PTX).unwrap().0;
         let described: Vec<_> = kernels.iter().map(Signature::to_string).collect();
         assert_eq!(
             described,
@@ -119,7 +168,7 @@ mod tests {
     fn a_cut_off_parameter_list_is_refused_wherever_it_ends() {
         let list = PTX.find("one(").unwrap() + 4..PTX.find("e)").unwrap() + 2;
         for end in 0..PTX.len() {
-            let result = signatures(&PTX[..end]);
+            let result = read(&PTX[..end]);
             assert!(result.is_err() || !list.contains(&end), "{end}");
         }
     }

@@ -2,48 +2,24 @@
 
 use std::fmt;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Kind {
-    Pointer,
-    Float,
-    /// At eight bytes, this may still be a pointer that PTX does not mark as one.
-    Integer(Sign),
-    Struct,
-    /// The cubin of an `extern "C"` kernel records only sizes.
-    Unknown,
-}
-
-/// PTX does not record whether an integer is signed. A C++ kernel's mangled name does, so this is
-/// `Either` for an `extern "C"` kernel.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Sign {
-    Signed,
-    Unsigned,
-    Boolean,
-    Either,
-}
+use super::habits::Habits;
+use super::types::{Kind, Type};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Parameter {
-    pub kind: Kind,
+    pub passed_as: Type,
     pub offset: usize,
-    pub bytes: usize,
+    /// What a pointer points to, or which vector a struct is, where a declaration shows that.
+    pub element: Option<Type>,
 }
 
-impl fmt::Display for Parameter {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match (self.kind, self.bytes) {
-            (Kind::Pointer, _) => write!(f, "pointer"),
-            (Kind::Float, 4) => write!(f, "float"),
-            (Kind::Float, _) => write!(f, "double"),
-            (Kind::Integer(Sign::Boolean), _) => write!(f, "bool"),
-            (Kind::Integer(Sign::Unsigned), bytes) => {
-                write!(f, "unsigned {}-bit integer", 8 * bytes)
-            }
-            (Kind::Integer(_), bytes) => write!(f, "{}-bit integer", 8 * bytes),
-            (Kind::Struct, bytes) => write!(f, "{bytes}-byte struct"),
-            (Kind::Unknown, bytes) => write!(f, "{bytes} bytes"),
-        }
+impl Parameter {
+    pub fn new(kind: Kind, offset: usize, bytes: usize) -> Self {
+        Self { passed_as: Type::scalar(kind, bytes), offset, element: None }
+    }
+
+    pub fn end(&self) -> usize {
+        self.offset + self.passed_as.bytes
     }
 }
 
@@ -53,33 +29,29 @@ pub struct Signature {
     /// As in C++, with its parameters, if the symbol is mangled.
     declaration: Option<String>,
     pub parameters: Vec<Parameter>,
+    /// `None` in a cubin.
+    pub habits: Option<Habits>,
 }
 
 impl Signature {
     /// A mangled name says more about the parameters than the code does.
-    pub fn new(symbol: &str, mut parameters: Vec<Parameter>) -> Self {
-        let mangled = Some(symbol).filter(|symbol| symbol.starts_with("_Z"));
-        let declaration =
-            mangled.and_then(|symbol| cpp_demangle::Symbol::new(symbol).ok()?.demangle().ok());
-        let declaration = declaration.map(|text| text.trim_start_matches("void ").to_owned());
+    pub fn new(symbol: &str, mut parameters: Vec<Parameter>, habits: Option<Habits>) -> Self {
+        let declaration = demangled(symbol).map(|text| text.trim_start_matches("void ").to_owned());
         let types = declaration
             .as_deref()
             .map(parameter_types)
             .filter(|types| types.len() == parameters.len());
         for (parameter, name) in parameters.iter_mut().zip(types.unwrap_or_default()) {
-            parameter.kind = match name {
+            parameter.element = element_type(name);
+            parameter.passed_as.kind = match parameter.element {
                 _ if name.contains('*') && !name.ends_with('>') => Kind::Pointer,
-                "float" | "double" => Kind::Float,
-                "bool" => Kind::Integer(Sign::Boolean),
-                "char" => Kind::Integer(Sign::Either),
-                "signed char" | "short" | "int" | "long" | "long long" => {
-                    Kind::Integer(Sign::Signed)
+                Some(number) if parameter.passed_as.kind != Kind::Struct && number.lanes == 1 => {
+                    number.kind
                 }
-                _ if name.starts_with("unsigned ") => Kind::Integer(Sign::Unsigned),
-                _ => parameter.kind,
+                _ => parameter.passed_as.kind,
             };
         }
-        Self { symbol: symbol.into(), declaration, parameters }
+        Self { symbol: symbol.into(), declaration, parameters, habits }
     }
 
     pub fn is_mangled(&self) -> bool {
@@ -98,11 +70,21 @@ impl Signature {
     }
 
     pub fn argument_bytes(&self) -> usize {
-        self.parameters.last().map_or(0, |last| last.offset + last.bytes)
+        self.parameters.last().map_or(0, Parameter::end)
     }
 }
 
-fn parameter_types(declaration: &str) -> Vec<&str> {
+/// `None` for a name of C's.
+pub fn demangled(symbol: &str) -> Option<String> {
+    cpp_demangle::Symbol::new(symbol.starts_with("_Z").then_some(symbol)?).ok()?.demangle().ok()
+}
+
+/// What a declared type is, or points to directly.
+pub fn element_type(declared: &str) -> Option<Type> {
+    Type::named(declared).filter(|_| declared.matches('*').count() < 2)
+}
+
+pub fn parameter_types(declaration: &str) -> Vec<&str> {
     let list = declaration.rsplit_once('(').map_or("", |parts| parts.1).trim_end_matches(')');
     let mut depth = 0;
     let separates = |c: char| {
@@ -114,7 +96,8 @@ fn parameter_types(declaration: &str) -> Vec<&str> {
 
 impl fmt::Display for Signature {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let parameters: Vec<_> = self.parameters.iter().map(Parameter::to_string).collect();
+        let parameters: Vec<_> =
+            self.parameters.iter().map(|parameter| parameter.passed_as.to_string()).collect();
         match &self.declaration {
             Some(declaration) => f.write_str(declaration),
             None => write!(f, "{}({})", self.symbol, parameters.join(", ")),

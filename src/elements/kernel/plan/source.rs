@@ -3,7 +3,7 @@
 use std::fmt::{Display, Write};
 use std::path::PathBuf;
 
-use super::Parameters;
+use super::parameters::{Parameters, is_in_identifier};
 use crate::layout::{Layout, SampleType};
 
 const MOST_SOURCE_BYTES: u64 = 4 << 20;
@@ -22,6 +22,9 @@ pub struct Source {
     pub text: String,
     /// Where `#include "..."` looks.
     pub folder: Option<PathBuf>,
+    pub options: Vec<String>,
+    /// The templates' instances to compile, as `reduce<float>`.
+    pub instances: Vec<String>,
     /// Empty unless the text can see it, so that other kernels are not compiled again for new names.
     parameters_header: String,
 }
@@ -31,6 +34,7 @@ impl Source {
         name: String,
         text: String,
         folder: Option<PathBuf>,
+        options: Vec<String>,
         parameters: &Parameters,
     ) -> Result<Self, String> {
         check_size(&name, text.len() as u64)?;
@@ -42,13 +46,40 @@ impl Source {
         let text = CPP_HEADERS
             .split(' ')
             .fold(text, |text, name| text.replace(&format!("<{name}>"), "<rscuda_standard.h>"));
-        let mut source = Self { name, text, folder, parameters_header: String::new() };
+        let mut source = Self {
+            name,
+            text,
+            folder,
+            options,
+            instances: Vec::new(),
+            parameters_header: String::new(),
+        };
         if source.text.contains("rscuda") || source.includes_files() {
             let members: String =
                 parameters.members().iter().map(|(name, _)| format!(" float {name};")).collect();
             source.parameters_header = format!("#pragma once\nstruct Parameters {{{members} }};\n");
         }
         Ok(source)
+    }
+
+    /// Adds those of the `functions` that name a template's instance. NVRTC pastes them into the source.
+    pub fn with_instances<'a>(
+        mut self,
+        functions: impl Iterator<Item = &'a str>,
+    ) -> Result<Self, String> {
+        for name in functions.filter(|name| name.contains('<') && !name.ends_with(')')) {
+            if !name.chars().all(|c| is_in_identifier(c) || "<>:, *-".contains(c))
+                || name.contains("<:")
+            {
+                return Err(format!(
+                    "function \"{name}\" is no template's instance. Write it as \"reduce<float, 256>\""
+                ));
+            }
+            self.instances.push(name.into());
+        }
+        self.instances.sort();
+        self.instances.dedup();
+        Ok(self)
     }
 
     /// If so, the same text may compile to something else later.
@@ -64,6 +95,7 @@ impl Source {
             )
         };
         self.text.lines().any(|line| is_foreign(line) == Some(true))
+            || self.options.iter().any(|option| option.contains("-include"))
     }
 
     /// Names and texts.
@@ -82,9 +114,12 @@ impl Source {
         headers
     }
 
+    /// `pads` are the inputs' numbers, and `layout` is that of each.
     pub fn from_expression(
         expression: &str,
         layout: &Layout,
+        pads: &[u32],
+        options: Vec<String>,
         parameters: &Parameters,
     ) -> Result<Self, String> {
         check_is_one_expression(expression)?;
@@ -97,17 +132,24 @@ impl Source {
             }
             let _ = write!(locals, "const float {name} = rscuda_parameters.{name}; ");
         }
-        // The inner block lets a parameter be called width or height.
+        let inputs: String = pads
+            .iter()
+            .enumerate()
+            .map(|(index, pad)| format!("const Real v{pad} = rscuda_levels[{index}]; "))
+            .collect();
+        // The inner block lets a parameter have the name of any other variable.
         let text = format!(
-            "#include <rscuda_parameters.h>\n{}{}namespace expression_scope {{\n\
-             __device__ inline Real evaluate(const Real v, const Index x, const int y, const int c, const float t,\n\
-             const int width, const int height, const Parameters& rscuda_parameters) {{ {{ {locals}return (\n\
+            "#include <rscuda_parameters.h>\n#define INPUTS {}\n{}{}namespace expression_scope {{\n\
+             __device__ inline Real evaluate(const Real* rscuda_levels, const Index x, const int y, const int c, const float t,\n\
+             const int width, const int height, const Parameters& rscuda_parameters) {{\n\
+             const Real v = rscuda_levels[0]; const float nx = (x + 0.5f) / width, ny = (y + 0.5f) / height; {inputs}{{ {locals}return (\n\
              #line 1 \"expression\"\n{expression} ); }} }} }}\n#line 1 \"expression.cu\"\n{}",
+            pads.len(),
             format_constants(layout),
             include_str!("../../../../kernels/kernel/expression_math.h"),
             include_str!("../../../../kernels/kernel/expression.cu")
         );
-        Self::new("expression".into(), text, None, parameters)
+        Self::new("expression".into(), text, None, options, parameters)
     }
 }
 

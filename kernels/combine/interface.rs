@@ -1,0 +1,76 @@
+//! `cudacombine`'s kernels.
+
+use super::{In, Out};
+
+pub const MOST_INPUTS: usize = 16;
+
+pub const ADD: usize = 0;
+pub const SUBTRACT: usize = 1;
+pub const DIFFERENCE: usize = 2;
+pub const MULTIPLY: usize = 3;
+pub const DIVIDE: usize = 4;
+pub const MINIMUM: usize = 5;
+pub const MAXIMUM: usize = 6;
+pub const AVERAGE: usize = 7;
+
+/// What becomes of a sample: it is combined, it is combined as chroma that follows its luma, or it
+/// is the first input's.
+pub const COMBINED: usize = 0;
+pub const FOLLOWS_LUMA: usize = 1;
+pub const PASSED: usize = 2;
+
+shared! {
+    use {
+        MOST_INPUTS, ADD, SUBTRACT, DIFFERENCE, MULTIPLY, DIVIDE, MINIMUM, MAXIMUM, AVERAGE,
+        COMBINED, FOLLOWS_LUMA, PASSED
+    };
+
+    /// `Real` is the type that the arithmetic is done in.
+    struct CombineParams<Real> {
+        output: Out<u8>,
+        input: [In<u8>; MOST_INPUTS],
+        /// The luma of a row's first pixel.
+        luma: [In<u8>; MOST_INPUTS],
+        input_stride: [u32; MOST_INPUTS],
+        luma_stride: [u32; MOST_INPUTS],
+        output_stride: u32,
+        /// Bytes from the luma of one period to that of the next.
+        luma_step: u32,
+        inputs: u32,
+        operation: u32,
+        row_samples: u32,
+        rows: u32,
+        shift: u32,
+        /// A row's samples take this many of the roles, zeros and constants in turn.
+        period: u32,
+        role: [u32; 4],
+        zero: [Real; 4],
+        constant: [Real; 4],
+        weight: [Real; MOST_INPUTS],
+        black: Real,
+        /// What counts as 1 in a product or a quotient, and 1 over that.
+        unit: Real,
+        per_unit: Real,
+        lowest: Real,
+        highest: Real,
+    }
+}
+
+kernels! {
+    "combine/combine" {
+        combine_samples_u8(CombineParams<f32>) in [256, 1];
+        combine_vectors_u8(CombineParams<f32>) in [256, 1];
+        combine_samples_u16(CombineParams<f32>) in [256, 1];
+        combine_vectors_u16(CombineParams<f32>) in [256, 1];
+        combine_samples_s16(CombineParams<f32>) in [256, 1];
+        combine_vectors_s16(CombineParams<f32>) in [256, 1];
+        combine_samples_f32(CombineParams<f32>) in [256, 1];
+        combine_vectors_f32(CombineParams<f32>) in [256, 1];
+        combine_samples_u32(CombineParams<f64>) in [256, 1];
+        combine_vectors_u32(CombineParams<f64>) in [256, 1];
+        combine_samples_s32(CombineParams<f64>) in [256, 1];
+        combine_vectors_s32(CombineParams<f64>) in [256, 1];
+        combine_samples_f64(CombineParams<f64>) in [256, 1];
+        combine_vectors_f64(CombineParams<f64>) in [256, 1];
+    }
+}

@@ -1,0 +1,103 @@
+// Before cuFFT: converts, windows and pads. After it: shifts, scales and measures.
+#include <platform.h>
+
+#include "types.h"
+
+#include <fft_interface.h>
+
+// Number `index` of a run of arrays with these sides: which array it is in, and where.
+struct Place {
+  unsigned array, at[3];
+
+  DEVICE Place(unsigned index, const unsigned (&sides)[3]) {
+    UNROLL for (int axis = 2; axis >= 0; axis--) {
+      at[axis] = index % sides[axis];
+      index /= sides[axis];
+    }
+    array = index;
+  }
+
+  // The index in an array with other sides, each of which is first turned round.
+  DEVICE unsigned within(const unsigned (&sides)[3], const unsigned (&turn)[3]) const {
+    unsigned index = 0;
+    UNROLL for (int axis = 0; axis < 3; axis++) {
+      const unsigned turned = at[axis] + turn[axis];
+      index = index * sides[axis] + (turned < sides[axis] ? turned : turned - sides[axis]);
+    }
+    return index;
+  }
+};
+
+template <class Real>
+DEVICE Real sample_at(const GatherParams<Real>& p, unsigned index) {
+  const u8* start = p.input;
+  switch (p.sample_type) {
+    case 0: return start[index];
+    case 1: return reinterpret_cast<const u16*>(start)[index];
+    case 2: return reinterpret_cast<const i16*>(start)[index];
+    case 3: return reinterpret_cast<const u32*>(start)[index];
+    case 4: return reinterpret_cast<const i32*>(start)[index];
+    case 5: return reinterpret_cast<const f32*>(start)[index];
+    default: return reinterpret_cast<const f64*>(start)[index];
+  }
+}
+
+template <class Real>
+DEVICE void gather(const GatherParams<Real>& p) {
+  const unsigned index = blockIdx.x * blockDim.x + threadIdx.x;
+  if (index >= p.total) return;
+  const Place place(index, p.size);
+  Real re = 0, im = 0;
+  if (place.at[0] < p.shape[0] && place.at[1] < p.shape[1] && place.at[2] < p.shape[2]) {
+    const unsigned point = place.within(p.shape, p.turn);
+    const unsigned first = ((place.array / p.channels * p.hop + point) * p.channels + place.array % p.channels) * p.input_parts;
+    re = sample_at(p, first);
+    if (p.input_parts == 2) im = sample_at(p, first + 1);
+    if (p.window.address) {
+      const Real* weight = p.window + point * p.window_parts;
+      const Real weighted = p.window_parts == 2 ? re * weight[0] - im * weight[1] : re * weight[0];
+      im = p.window_parts == 2 ? im * weight[0] + re * weight[1] : im * weight[0];
+      re = weighted;
+    }
+  }
+  p.output[index * p.output_parts] = re;
+  if (p.output_parts == 2) p.output[index * 2 + 1] = im;
+}
+
+// The GPU has no instruction for this in doubles. The exponent gives the whole part, and the series
+// for 2 atanh((m - 1) / (m + 1)) the natural logarithm of the mantissa m.
+DEVICE double log_base_two(double x) {
+  if (!(x - x == 0)) return x;
+  u64 bits;
+  memcpy(&bits, &x, sizeof x);
+  const int exponent = int(bits >> 52) - 1023;
+  bits -= u64(exponent) << 52;
+  memcpy(&x, &bits, sizeof x);
+  const double z = (x - 1) / (x + 1);
+  double sum = 0;
+  UNROLL for (int odd = 33; odd > 0; odd -= 2) sum = sum * z * z + 1.0 / odd;
+  return exponent + 2 * z * sum * 1.4426950408889634;
+}
+
+template <class Real>
+DEVICE void finish(const FinishParams<Real>& p) {
+  const unsigned index = blockIdx.x * blockDim.x + threadIdx.x;
+  if (index >= p.total) return;
+  const Place place(index, p.bins);
+  const Real* bin = p.input + 2 * (place.array * (p.bins[0] * p.bins[1] * p.bins[2]) + place.within(p.bins, p.turn));
+  const Real re = bin[0] * p.scale, im = bin[1] * p.scale, power = re * re + im * im;
+  if (p.quantity == COMPLEX) {
+    p.output[2 * index] = re;
+    p.output[2 * index + 1] = im;
+  } else if (p.quantity == DECIBELS) {
+    const Real decibels = Real(3.010299956639812) * log_base_two(power);
+    p.output[index] = decibels < -DEEPEST_DECIBELS ? -DEEPEST_DECIBELS : decibels;
+  } else {
+    p.output[index] = p.quantity == POWER ? power : square_root(power);
+  }
+}
+
+KERNEL(fft_gather_f32, 32) { gather(p); }
+KERNEL(fft_gather_f64, 32) { gather(p); }
+KERNEL(fft_finish_f32, 32) { finish(p); }
+KERNEL(fft_finish_f64, 42) { finish(p); }

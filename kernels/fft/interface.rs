@@ -1,0 +1,56 @@
+//! `cudafft`'s kernels, which go before and after cuFFT.
+
+use super::{In, Out};
+
+/// What the output holds of each bin.
+pub const COMPLEX: usize = 0;
+pub const MAGNITUDE: usize = 1;
+pub const POWER: usize = 2;
+pub const DECIBELS: usize = 3;
+
+/// Silence would otherwise be minus infinity.
+pub const DEEPEST_DECIBELS: usize = 300;
+
+shared! {
+    use {COMPLEX, MAGNITUDE, POWER, DECIBELS, DEEPEST_DECIBELS};
+
+    /// Lengths are in C order. A number has one part, or two if it is complex.
+    struct GatherParams<Real> {
+        output: Out<Real>,
+        input: In<u8>,
+        /// May be null.
+        window: In<Real>,
+        /// How many numbers to write.
+        total: u32,
+        /// In the order of `SampleType`.
+        sample_type: u32,
+        input_parts: u32,
+        output_parts: u32,
+        window_parts: u32,
+        channels: u32,
+        hop: u32,
+        shape: [u32; 3],
+        size: [u32; 3],
+        /// How far along each axis to start reading, going round at the end.
+        turn: [u32; 3],
+    }
+
+    struct FinishParams<Real> {
+        output: Out<Real>,
+        input: In<Real>,
+        scale: Real,
+        total: u32,
+        quantity: u32,
+        bins: [u32; 3],
+        turn: [u32; 3],
+    }
+}
+
+kernels! {
+    "fft/fft" {
+        fft_gather_f32(GatherParams<f32>) in [256, 1];
+        fft_gather_f64(GatherParams<f64>) in [256, 1];
+        fft_finish_f32(FinishParams<f32>) in [256, 1];
+        fft_finish_f64(FinishParams<f64>) in [256, 1];
+    }
+}

@@ -1,0 +1,170 @@
+//! Joins and cuts the buffers of audio or bytes, for an operation that needs whole arrays.
+
+use gst_base::UniqueAdapter;
+
+use super::Report;
+use crate::Failure;
+use crate::format::Format;
+
+/// A file's small arrays wait until there is this much of them. Each trip to the GPU has a fixed cost.
+const LEAST_BYTES_FROM_A_FILE: usize = 1 << 20;
+
+#[derive(Clone, Default)]
+pub enum Grouping {
+    #[default]
+    AsItComes,
+    Windows(Windows),
+    /// A stream that has one of these sizes in bytes becomes a single buffer.
+    WholeIfSized(Vec<u64>),
+}
+
+/// Stretches of a stream, which may overlap or have gaps. Lengths count one sample of every channel.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Windows {
+    pub length: usize,
+    /// From the start of one to the start of the next.
+    pub hop: usize,
+    /// How many one buffer may hold.
+    pub most: usize,
+}
+
+impl Windows {
+    /// How many whole ones that many samples hold.
+    pub fn count_in(self, samples: usize) -> usize {
+        samples.checked_sub(self.length).map_or(0, |spare| spare / self.hop + 1)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub enum Urgency {
+    /// More input may be waited for.
+    None,
+    /// All that is whole must go.
+    Drain,
+    /// Nothing will follow on from what has come.
+    End,
+}
+
+#[derive(Default)]
+pub struct Groups {
+    grouping: Grouping,
+    /// The size of the stream, if it is a file that is read from its start.
+    file_bytes: Option<u64>,
+    /// A buffer that needs no regrouping.
+    ready: Option<gst::Buffer>,
+    waiting: UniqueAdapter,
+    /// The samples before the first that waits.
+    position: u64,
+    is_discont: bool,
+    /// Of the bytes that wait, those that an earlier window has covered.
+    covered: usize,
+    /// The bytes still to come that lie between two windows.
+    gap: usize,
+    /// How many buffers have come, and their bytes.
+    totals: (usize, u64),
+}
+
+impl Groups {
+    pub fn new(grouping: Grouping, file_bytes: Option<u64>) -> Self {
+        Self { grouping, file_bytes, ..Self::default() }
+    }
+
+    fn whole_bytes(&self) -> Option<usize> {
+        let Grouping::WholeIfSized(sizes) = &self.grouping else { return None };
+        self.file_bytes.filter(|bytes| sizes.contains(bytes)).map(|bytes| bytes as usize)
+    }
+
+    /// `buffer` holds whole samples, with `position` before it. All that could be taken has been.
+    pub fn push(&mut self, buffer: gst::Buffer, position: u64, format: &Format) {
+        self.totals = (self.totals.0 + 1, self.totals.1 + buffer.size() as u64);
+        if self.waiting.available() == 0 {
+            self.position = position;
+        }
+        if self.whole_bytes().is_none() && !matches!(self.grouping, Grouping::Windows(_)) {
+            self.ready = Some(buffer);
+            return;
+        }
+        self.is_discont |= buffer.flags().contains(gst::BufferFlags::DISCONT);
+        self.waiting.push(buffer);
+        let gap = std::mem::take(&mut self.gap);
+        self.skip(gap, format);
+    }
+
+    fn skip(&mut self, bytes: usize, format: &Format) {
+        let present = bytes.min(self.waiting.available());
+        self.waiting.flush(present);
+        self.gap = bytes - present;
+        self.position += (present / format.layout.sample_type().bytes()) as u64;
+    }
+
+    /// The next buffer for the operation, and the samples before it.
+    pub fn next(&mut self, format: &Format, urgency: Urgency) -> Option<(gst::Buffer, u64)> {
+        if let Some(buffer) = self.ready.take() {
+            return Some((buffer, self.position));
+        }
+        let (available, unit) = (self.waiting.available(), format.layout.unit_bytes()?);
+        let Grouping::Windows(windows) = self.grouping else {
+            let is_whole = available >= self.whole_bytes()? || urgency == Urgency::End;
+            return (is_whole && available > 0).then(|| self.take(available, available, format))?;
+        };
+        let count = windows.count_in(available / unit).min(windows.most);
+        let could_wait = self.file_bytes.is_some() && urgency == Urgency::None;
+        if count > 0 && !(could_wait && count < windows.most && available < LEAST_BYTES_FROM_A_FILE)
+        {
+            self.covered = windows.length.saturating_sub(windows.hop) * unit;
+            let span = (count - 1) * windows.hop + windows.length;
+            return self.take(span * unit, count * windows.hop * unit, format);
+        }
+        if urgency < Urgency::End || format.is_bytes() {
+            return None;
+        }
+        // Sound has no length of its own, so its last window is filled up with silence.
+        let last = (available > self.covered).then(|| {
+            self.waiting.push(gst::Buffer::from_slice(vec![0; windows.length * unit - available]));
+            self.take(windows.length * unit, windows.hop * unit, format)
+        });
+        self.waiting.clear();
+        (self.covered, self.gap) = (0, 0);
+        last?
+    }
+
+    /// The first `bytes`, after which the stream moves on by `step`.
+    fn take(&mut self, bytes: usize, step: usize, format: &Format) -> Option<(gst::Buffer, u64)> {
+        let (unit, position) = (format.layout.unit_bytes()?, self.position);
+        let (stamp, distance) = self.waiting.prev_pts();
+        let since_stamp =
+            format.time_of(distance as usize / unit).or((distance == 0).then(Default::default));
+        let mut buffer = self.waiting.buffer(bytes).ok()?;
+        let group = buffer.make_mut();
+        group.set_pts(stamp.zip(since_stamp).map(|(stamp, since)| stamp + since));
+        group.set_dts(None);
+        group.set_duration(format.time_of(step / unit).or(group.duration()));
+        group.unset_flags(gst::BufferFlags::DISCONT);
+        if std::mem::take(&mut self.is_discont) {
+            group.set_flags(gst::BufferFlags::DISCONT);
+        }
+        self.skip(step, format);
+        Some((buffer, position))
+    }
+
+    /// At the end of a stream, once `next` has nothing more.
+    pub fn finish(self, format: &Format, report: &Report) -> Result<(), Failure> {
+        let (left, (buffers, bytes)) = (self.waiting.available() - self.covered, self.totals);
+        match (&self.grouping, format.layout.unit_bytes()) {
+            (Grouping::Windows(windows), Some(unit)) if left > 0 => {
+                return Err(Failure::bad_buffer(format!(
+                    "The stream ends inside an array: {} samples are left, and an array has {}. Check shape and sample-format, and that the file is whole",
+                    left / unit,
+                    windows.length
+                )));
+            }
+            (Grouping::WholeIfSized(sizes), _)
+                if self.file_bytes.is_none() && buffers > 1 && sizes.contains(&bytes) =>
+            {
+                report.warn(gst::ResourceError::Settings, "The stream was as long as a file: argument, but each of its buffers was given that file's start. If the two should run side by side, write stream: instead");
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+}

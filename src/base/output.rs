@@ -1,0 +1,178 @@
+//! The caps and the metas of an element's output.
+
+use gst::meta::MetaTransformCopy;
+use gst_video::video_meta::VideoMetaTransformScale;
+use gst_video::{VideoFormat, VideoFormatInfo};
+
+use super::Formats;
+use crate::Failure;
+use crate::format::{Format, caps};
+use crate::layout::ArrayType;
+use crate::memory::KINDS;
+
+const VIDEO_TYPES: [&str; 2] = ["video/x-raw", "video/x-bayer"];
+const PICTURE_FIELDS: [&str; 3] = ["format", "width", "height"];
+const COLOUR_FIELDS: [&str; 2] = ["colorimetry", "chroma-site"];
+
+pub enum Output {
+    Same,
+    /// The fields that it leaves out follow the input, and so does the memory unless it is named.
+    Video(gst::Structure, gst::CapsFeatures),
+    /// With the type and shape of each, once the input says enough.
+    Arrays(Option<(ArrayType, Vec<usize>)>),
+}
+
+impl Output {
+    /// The caps that could come out for `inputs`, the best first.
+    pub(super) fn downstream(&self, inputs: &gst::Caps) -> gst::Caps {
+        let mut outputs = gst::Caps::new_empty();
+        match self {
+            Self::Same => return inputs.clone(),
+            Self::Arrays(_) if inputs.is_empty() => {}
+            Self::Arrays(None) => outputs = caps::bytes(),
+            Self::Arrays(Some((array_type, shape))) => outputs = caps::shaped(*array_type, shape),
+            Self::Video(wanted, named) => {
+                for (input, memory) in inputs.iter_with_features() {
+                    let picture = overlay(input, wanted);
+                    for features in memories(named, memory) {
+                        outputs.merge_structure_full(picture.clone(), Some(features));
+                    }
+                }
+            }
+        }
+        outputs
+    }
+
+    /// The caps that could go in for `outputs`, or more.
+    pub(super) fn upstream(&self, outputs: &gst::Caps) -> gst::Caps {
+        let mut inputs = gst::Caps::new_empty();
+        match self {
+            Self::Same => return outputs.clone(),
+            Self::Video(wanted, _) if !outputs.is_any() => {
+                // What follows the input is passed on, so that a source can oblige.
+                for output in outputs.iter().filter(|output| output.name() == wanted.name()) {
+                    let mut input = output.to_owned();
+                    wanted.fields().for_each(|field| input.remove_field(field));
+                    input.remove_fields(COLOUR_FIELDS);
+                    inputs.merge(in_any_memory(&input));
+                }
+                if inputs.is_empty() {
+                    return inputs;
+                }
+                inputs.merge(caps::arrays());
+            }
+            _ => inputs = gst::Caps::new_any(),
+        }
+        inputs
+    }
+
+    /// Refuses an input that cannot fill in what the caps leave out.
+    pub(super) fn check(&self, input: &Format) -> Result<(), Failure> {
+        let Self::Video(wanted, _) = self else { return Ok(()) };
+        let given = input
+            .caps
+            .as_ref()
+            .filter(|_| input.video.is_some())
+            .and_then(|caps| caps.structure(0));
+        let follows = |field: &str| {
+            given.is_some_and(|given| field != "format" || given.name() == wanted.name())
+        };
+        match PICTURE_FIELDS.into_iter().find(|&field| !wanted.has_field(field) && !follows(field))
+        {
+            Some(field) => Err(Failure::settings(format!(
+                "output-caps needs a {field}, since the input is {input}"
+            ))),
+            None => Ok(()),
+        }
+    }
+}
+
+/// The picture that `structure` describes, as raw video or Bayer, and wherever it lies.
+pub(super) fn in_any_memory(structure: &gst::StructureRef) -> gst::Caps {
+    let mut caps = gst::Caps::new_empty();
+    for name in VIDEO_TYPES {
+        let mut renamed = structure.to_owned();
+        renamed.set_name(name);
+        caps.merge_structure_full(renamed, Some(gst::CapsFeatures::new_any()));
+    }
+    caps
+}
+
+fn overlay(input: &gst::StructureRef, wanted: &gst::StructureRef) -> gst::Structure {
+    let mut output = wanted.to_owned();
+    if !VIDEO_TYPES.contains(&input.name().as_str()) {
+        let rate = wanted.get("framerate").unwrap_or(gst::Fraction::new(0, 1));
+        output.set("framerate", rate);
+        return output;
+    }
+    let is_yuv = |caps: &gst::StructureRef| {
+        let format = caps.get("format").map_or(VideoFormat::Unknown, VideoFormat::from_string);
+        format != VideoFormat::Unknown && VideoFormatInfo::from_format(format).is_yuv()
+    };
+    let keeps_colours = !wanted.has_field("format") || (is_yuv(input) && is_yuv(wanted));
+    for (field, value) in input.iter().filter(|(field, _)| !wanted.has_field(*field)) {
+        let carries_over = match field.as_str() {
+            "format" => input.name() == wanted.name(),
+            field => keeps_colours || !COLOUR_FIELDS.contains(&field),
+        };
+        if carries_over {
+            output.set_value(field, value.clone());
+        }
+    }
+    output
+}
+
+/// The kind that `wanted` names, or else the input's before the others. NVMM comes only from NVMM,
+/// since its pool must be set up as the input's was.
+fn memories(wanted: &gst::CapsFeaturesRef, input: &gst::CapsFeaturesRef) -> Vec<gst::CapsFeatures> {
+    let named = |name: &str| wanted.contains(name);
+    let has_name = KINDS.iter().any(|kind| kind.feature().is_some_and(named));
+    let mut kinds: Vec<_> = KINDS
+        .iter()
+        .map(|kind| (kind.feature().unwrap_or("memory:SystemMemory"), kind.needs_like_input()))
+        .filter(|(name, needs_like_input)| {
+            (!has_name || named(name)) && (!needs_like_input || input.contains(*name))
+        })
+        .collect();
+    kinds.reverse();
+    kinds.sort_by_key(|(name, _)| !input.contains(*name));
+    kinds.into_iter().map(|(name, _)| gst::CapsFeatures::new([name])).collect()
+}
+
+/// Gives `output` the input's times and flags, and the metas that still hold.
+pub(super) fn copy_metadata(
+    input: &gst::BufferRef,
+    output: &mut gst::BufferRef,
+    formats: &Formats,
+) {
+    let times_and_flags = gst::BufferCopyFlags::FLAGS | gst::BufferCopyFlags::TIMESTAMPS;
+    // It fails only to copy memory.
+    let _ = input.copy_into(output, times_and_flags, ..);
+    // Silence and black do not stay so.
+    output.unset_flags(gst::BufferFlags::GAP);
+    if formats.reshapes && formats.inputs[0].video.is_none() {
+        output.set_offset(gst::ffi::GST_BUFFER_OFFSET_NONE);
+        output.set_offset_end(gst::ffi::GST_BUFFER_OFFSET_NONE);
+    }
+
+    let pictures = formats.inputs[0].video.as_ref().zip(formats.output.video.as_ref());
+    for meta in input.iter_meta::<gst::Meta>() {
+        let is_about = |tag: &str| meta.tags().iter().any(|own| own.as_str() == tag);
+        // A meta that cannot be copied or scaled says so, and is left out.
+        let _ = match pictures {
+            _ if is_about("memory") || is_about("memory-reference") => continue,
+            _ if !formats.reshapes || meta.tags().is_empty() => {
+                meta.transform(output, &MetaTransformCopy::new(..))
+            }
+            Some((from, to)) if is_about("colorspace") && from.format() != to.format() => continue,
+            Some((from, to))
+                if is_about("size")
+                    && (from.width(), from.height()) != (to.width(), to.height()) =>
+            {
+                meta.transform(output, &VideoMetaTransformScale::new(from, to))
+            }
+            Some(_) => meta.transform(output, &MetaTransformCopy::new(..)),
+            None => continue,
+        };
+    }
+}

@@ -1,0 +1,67 @@
+//! Checks that `cudacombine`'s inputs agree, and combines them.
+
+use super::plan::{Arithmetic, Combination};
+use super::settings::Settings;
+use super::{cpu, gpu};
+use crate::base::{Job, Operation, Samples, Setup};
+use crate::kernels::combine::{MOST_INPUTS, combine_vectors_u8};
+use crate::{Failure, cuda};
+
+#[derive(Default)]
+pub struct Combine(Option<Combination>);
+
+impl Operation for Combine {
+    type Settings = Settings;
+
+    fn probe(queue: &cuda::Queue) -> cuda::Result<()> {
+        queue.load(combine_vectors_u8())
+    }
+
+    fn configure(
+        &mut self,
+        settings: &Settings,
+        Setup { formats, .. }: &Setup,
+    ) -> Result<(), Failure> {
+        let (first, pads) = (&formats.inputs[0], &formats.pads);
+        if pads.len() > MOST_INPUTS {
+            return Err(Failure::settings(format!(
+                "There are {} inputs, over the limit of {MOST_INPUTS}. Chain two elements",
+                pads.len()
+            )));
+        }
+        let mut inputs = pads.iter().zip(&formats.inputs);
+        if let Some((pad, other)) =
+            inputs.find(|(_, other)| (&other.layout, other.rate) != (&first.layout, first.rate))
+        {
+            return Err(Failure::new(
+                gst::CoreError::Negotiation,
+                format!(
+                    "The inputs must be alike, but sink_{} is {first}, and sink_{pad} is {other}. Convert or scale one of them",
+                    pads[0]
+                ),
+            ));
+        }
+        let is_linear = matches!(
+            settings.arithmetic,
+            Arithmetic::Add | Arithmetic::Subtract | Arithmetic::Average
+        );
+        if first.array_type().is_complex && !is_linear {
+            return Err(Failure::settings(
+                "Complex numbers can only be added, subtracted or averaged here. For more, use cudakernelmux",
+            ));
+        }
+        self.0 = Some(Combination::new(&first.layout, settings.arithmetic, settings.value));
+        Ok(())
+    }
+
+    fn process(&mut self, job: Job) -> Result<(), Failure> {
+        let combination = self.0.as_ref().expect("`configure` made it");
+        match job.samples {
+            Samples::Cpu(inputs, output) => {
+                cpu::combine(combination, job.weights, &inputs.current, output)
+            }
+            Samples::Gpu(on_device) => gpu::combine(combination, job.weights, on_device)?,
+        }
+        Ok(())
+    }
+}

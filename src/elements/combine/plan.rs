@@ -1,0 +1,126 @@
+//! What `cudacombine` does to its inputs, as plain data for either back end.
+//!
+//! Each input's samples are counted from black, or in chroma from neutral, and multiplied by its
+//! weight. Sums and differences then treat chroma as any other component. Products, quotients and
+//! extremes of chroma alone would give false colours, so there it follows luma: a product's is each
+//! input's chroma times the other's luma, and an extreme's is that of the input whose luma won.
+
+use crate::kernels::combine as shared;
+use crate::layout::{Layout, VideoLayout};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, glib::Enum)]
+#[enum_type(name = "GstRsCudaCombineOperation")]
+#[repr(i32)]
+pub enum Arithmetic {
+    #[default]
+    #[enum_value(name = "The sum", nick = "add")]
+    Add = shared::ADD as i32,
+    #[enum_value(name = "sink_0 less the others", nick = "subtract")]
+    Subtract = shared::SUBTRACT as i32,
+    #[enum_value(name = "The absolute difference", nick = "difference")]
+    Difference = shared::DIFFERENCE as i32,
+    #[enum_value(name = "The product", nick = "multiply")]
+    Multiply = shared::MULTIPLY as i32,
+    #[enum_value(name = "sink_0 over the others; an integer over 0 saturates", nick = "divide")]
+    Divide = shared::DIVIDE as i32,
+    #[enum_value(name = "The least", nick = "minimum")]
+    Minimum = shared::MINIMUM as i32,
+    #[enum_value(name = "The greatest", nick = "maximum")]
+    Maximum = shared::MAXIMUM as i32,
+    #[enum_value(name = "The sum over the number of inputs", nick = "average")]
+    Average = shared::AVERAGE as i32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[repr(u32)]
+pub enum Role {
+    Combined = shared::COMBINED as u32,
+    FollowsLuma = shared::FOLLOWS_LUMA as u32,
+    /// Alpha and padding are the first input's.
+    Passed = shared::PASSED as u32,
+}
+
+/// For the samples at one place in the pattern that repeats along a row.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Lane {
+    pub role: Role,
+    pub zero: f64,
+    /// Added to the result.
+    pub constant: f64,
+}
+
+/// Where a plane's chroma finds its luma, which is that of the top left pixel that it covers.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct LumaPlace {
+    pub plane: usize,
+    /// In bytes: before a row's first, and from one pattern's to the next.
+    pub offset: usize,
+    pub step: usize,
+    /// Rows of luma for each of this plane.
+    pub rows: usize,
+}
+
+pub struct PlanePlan {
+    /// One to four.
+    pub lanes: Vec<Lane>,
+    /// If any lane follows it.
+    pub luma: Option<LumaPlace>,
+}
+
+pub struct Combination {
+    pub(super) layout: Layout,
+    pub(super) arithmetic: Arithmetic,
+    pub(super) planes: Vec<PlanePlan>,
+    pub(super) black: f64,
+    /// What counts as 1 in a product or a quotient.
+    pub(super) unit: f64,
+}
+
+impl Combination {
+    pub fn new(layout: &Layout, arithmetic: Arithmetic, value: f64) -> Self {
+        let (planes, black, unit) = match layout {
+            Layout::Array { .. } => {
+                // Only -0 leaves every float as it is: -0 + 0 is 0.
+                let constant = if value == 0.0 { -0.0 } else { value };
+                let lanes = vec![Lane { role: Role::Combined, zero: 0.0, constant }];
+                (vec![PlanePlan { lanes, luma: None }], 0.0, 1.0)
+            }
+            Layout::Video(video) => {
+                let planes = (0..video.planes.len())
+                    .map(|plane| plan_plane(video, plane, arithmetic, value));
+                (planes.collect(), video.components[0].black, video.components[0].range)
+            }
+        };
+        Self { layout: layout.clone(), arithmetic, planes, black, unit }
+    }
+}
+
+fn plan_plane(video: &VideoLayout, plane: usize, arithmetic: Arithmetic, value: f64) -> PlanePlan {
+    use Arithmetic::{Divide, Maximum, Minimum, Multiply};
+    let follows_luma = matches!(arithmetic, Multiply | Divide | Minimum | Maximum);
+    let lane = |index: Option<usize>| match index.map(|index| &video.components[index]) {
+        None => Lane { role: Role::Passed, zero: 0.0, constant: 0.0 },
+        Some(chroma) if chroma.is_chroma => {
+            let role = if follows_luma { Role::FollowsLuma } else { Role::Combined };
+            Lane { role, zero: chroma.black, constant: chroma.black }
+        }
+        Some(other) => {
+            Lane { role: Role::Combined, zero: other.black, constant: other.black + value }
+        }
+    };
+    let mut lanes: Vec<_> = video.pattern(plane, 0).into_iter().map(lane).collect();
+    let luma = lanes.iter().any(|lane| lane.role == Role::FollowsLuma).then(|| {
+        let (luma, [across, down]) = (&video.components[0], video.components[1].step);
+        LumaPlace {
+            plane: luma.plane,
+            offset: luma.offset,
+            step: across * luma.pixel_bytes,
+            rows: down,
+        }
+    });
+    // RGB then has a period that suits whole vectors.
+    if luma.is_none() && lanes.iter().all(|lane| *lane == lanes[0]) {
+        lanes.truncate(1);
+    }
+    PlanePlan { lanes, luma }
+}

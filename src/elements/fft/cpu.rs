@@ -1,0 +1,174 @@
+//! `cudafft` on the CPU, with RustFFT. The steps are those of kernels/fft/fft.cu.
+//!
+//! The array is transformed along its last axis and then transposed, so that the next axis is last.
+//! After the first step a real array's mirrored half is left out. After the third the axes are back in order.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use fft_plans::SinglePlanner;
+use rayon::prelude::*;
+use rustfft::num_complex::Complex;
+use rustfft::{Fft, FftDirection, FftNum};
+
+use super::plan::{Quantity, Transform, in_three_dimensions};
+use super::window::Window;
+use crate::kernels::fft::DEEPEST_DECIBELS;
+use crate::samples::{Real, for_sample_type, sample_at};
+use crate::workers;
+
+/// Enough work to be worth handing to another thread.
+const TASK_POINTS: usize = 1 << 14;
+
+/// By length, and whether they are inverse.
+type Plans<R> = HashMap<(usize, bool), Arc<dyn Fft<R>>>;
+
+#[derive(Default)]
+pub struct Engine {
+    singles: Plans<f32>,
+    doubles: Plans<f64>,
+}
+
+impl Engine {
+    pub fn run(
+        &mut self,
+        transform: &Transform,
+        window: Option<&Window>,
+        input: &[u8],
+        output: &mut [u8],
+    ) {
+        let direction =
+            if transform.is_inverse { FftDirection::Inverse } else { FftDirection::Forward };
+        let (size, work) =
+            (in_three_dimensions(&transform.size), Work { transform, window, input });
+        let key = |side: usize| (side, transform.is_inverse);
+        if transform.has_doubles() {
+            let plans = size.map(|side| {
+                self.doubles
+                    .entry(key(side))
+                    .or_insert_with(|| fft_plans::double(side, direction))
+                    .clone()
+            });
+            workers::COMPUTE.run(|| work.run(&plans, output.as_chunks_mut().0, f64::to_le_bytes));
+        } else {
+            let plan = |side: usize| SinglePlanner::default().plan(side, direction);
+            let plans = size
+                .map(|side| self.singles.entry(key(side)).or_insert_with(|| plan(side)).clone());
+            workers::COMPUTE.run(|| {
+                work.run(&plans, output.as_chunks_mut().0, |value| (value as f32).to_le_bytes())
+            });
+        }
+    }
+}
+
+struct Work<'a> {
+    transform: &'a Transform,
+    window: Option<&'a Window>,
+    input: &'a [u8],
+}
+
+/// The index in an array with `sides` of place `at`, once each axis has been turned round.
+fn index_of(at: [usize; 3], sides: [usize; 3], turn: [usize; 3]) -> usize {
+    (0..3).fold(0, |index, axis| {
+        let turned = at[axis] + turn[axis];
+        index * sides[axis] + if turned < sides[axis] { turned } else { turned - sides[axis] }
+    })
+}
+
+impl Work<'_> {
+    fn run<R: FftNum + Real, const BYTES: usize>(
+        &self,
+        plans: &[Arc<dyn Fft<R>>; 3],
+        output: &mut [[u8; BYTES]],
+        encode: fn(f64) -> [u8; BYTES],
+    ) {
+        let bins = in_three_dimensions(&self.transform.bins());
+        let (points, parts) = (bins.iter().product::<usize>(), self.transform.output().0.parts());
+        output.par_chunks_mut(points * parts).enumerate().for_each(|(array, output)| {
+            let mut values = self.gather(array);
+            for (plan, kept) in plans.iter().zip(bins).rev().filter(|(plan, _)| plan.len() > 1) {
+                let task = TASK_POINTS.next_multiple_of(plan.len());
+                values.par_chunks_mut(task).for_each(|lines| plan.process(lines));
+                values = transposed(values, plan.len(), kept);
+            }
+            let (turn, scale) = (self.transform.output_turn(), self.transform.scale());
+            let rows =
+                output.par_chunks_mut(bins[2] * parts).with_min_len(TASK_POINTS.div_ceil(bins[2]));
+            rows.enumerate().for_each(|(row, output)| {
+                for (x, output) in output.chunks_mut(parts).enumerate() {
+                    let bin = values[index_of([row / bins[1], row % bins[1], x], bins, turn)];
+                    let [re, im] = [bin.re, bin.im].map(|part| part.into() * scale);
+                    let (power, deepest) = (re * re + im * im, -(DEEPEST_DECIBELS as f64));
+                    let numbers = match self.transform.quantity {
+                        Quantity::Complex => [re, im],
+                        Quantity::Magnitude => [power.sqrt(); 2],
+                        Quantity::Power => [power; 2],
+                        Quantity::Decibels => {
+                            [(10.0 * power.log10()).clamp(deepest, f64::INFINITY); 2]
+                        }
+                    };
+                    output
+                        .iter_mut()
+                        .zip(numbers)
+                        .for_each(|(output, number)| *output = encode(number));
+                }
+            });
+        });
+    }
+
+    /// Converted, windowed and padded.
+    fn gather<R: FftNum + Real>(&self, array: usize) -> Vec<Complex<R>> {
+        let Transform { input, hop, .. } = *self.transform;
+        let [shape, size] =
+            [&self.transform.shape, &self.transform.size].map(|sides| in_three_dimensions(sides));
+        let (channels, turn) = (self.transform.channels(), self.transform.input_turn());
+        let sample =
+            |index: usize| for_sample_type!(input.sample_type, sample_at(self.input, index));
+        let number = |parts: usize, index: usize, part: &dyn Fn(usize) -> f64| {
+            Complex::new(part(index * parts), if parts == 2 { part(2 * index + 1) } else { 0.0 })
+        };
+        let mut values = vec![Complex::new(R::zero(), R::zero()); self.transform.points()];
+        let rows =
+            values.par_chunks_mut(size[2]).with_min_len(TASK_POINTS.div_ceil(size[2])).enumerate();
+        rows.filter(|(row, _)| row / size[1] < shape[0] && row % size[1] < shape[1]).for_each(
+            |(row, values)| {
+                for (x, value) in values[..shape[2]].iter_mut().enumerate() {
+                    let point = index_of([row / size[1], row % size[1], x], shape, turn);
+                    let mut read = number(
+                        input.parts(),
+                        (array / channels * hop + point) * channels + array % channels,
+                        &sample,
+                    );
+                    if let Some(window) = self.window {
+                        read *= number(window.parts, point, &|index| window.weights[index]);
+                    }
+                    *value = Complex::new(R::narrow(read.re), R::narrow(read.im));
+                }
+            },
+        );
+        values
+    }
+}
+
+/// The first `kept` columns of lines of `length`, as lines.
+fn transposed<R: FftNum>(
+    mut values: Vec<Complex<R>>,
+    length: usize,
+    kept: usize,
+) -> Vec<Complex<R>> {
+    /// Columns that move together, so that each line is read a cache line at a time.
+    const BLOCK: usize = 8;
+    let lines = values.len() / length;
+    if lines == 1 {
+        values.truncate(kept);
+        return values;
+    }
+    let mut columns = vec![values[0]; kept * lines];
+    columns.par_chunks_mut(BLOCK * lines).enumerate().for_each(|(block, columns)| {
+        for (line, values) in values.chunks(length).enumerate() {
+            let places = columns[line..].iter_mut().step_by(lines);
+            places.zip(&values[block * BLOCK..]).for_each(|(place, value)| *place = *value);
+        }
+    });
+    columns
+}

@@ -1,0 +1,90 @@
+//! Turns `cudafft`'s settings into a [`Transform`] and a window, and runs them on each buffer.
+
+use std::sync::Arc;
+
+use super::plan::Transform;
+use super::settings::Settings;
+use super::window::{Taper, Window};
+use super::{cpu, gpu};
+use crate::base::properties::Text;
+use crate::base::{Job, Operation, Samples, Setup};
+use crate::cuda::cufft::Cufft;
+use crate::{Failure, cuda, kernels};
+
+struct Ready {
+    transform: Transform,
+    window_from: (Taper, Text),
+    window: Option<Arc<Window>>,
+}
+
+#[derive(Default)]
+pub struct Fft {
+    ready: Option<Ready>,
+    cpu: cpu::Engine,
+    gpu: gpu::Engine,
+}
+
+impl Operation for Fft {
+    type Settings = Settings;
+
+    fn probe(queue: &cuda::Queue) -> cuda::Result<()> {
+        queue.load(kernels::fft::fft_gather_f32())?;
+        Cufft::get(queue).map(drop)
+    }
+
+    fn configure(
+        &mut self,
+        settings: &Settings,
+        Setup { formats, report, .. }: &Setup,
+    ) -> Result<(), Failure> {
+        let transform = settings.transform(&formats.inputs[0])?;
+        let agreed = (formats.windows, (formats.output.array_type(), formats.output.shape.clone()));
+        if agreed != (Some(transform.windows()), transform.output()) {
+            return Err(Failure::settings(
+                "shape, size, hop, direction and output can change only while the element is stopped",
+            ));
+        }
+        let window_from = (settings.taper, settings.window_location.clone());
+        let is_known = |old: &&Ready| {
+            old.window_from == window_from
+                && (old.transform.input, &old.transform.shape)
+                    == (transform.input, &transform.shape)
+        };
+        let window = match (
+            self.ready.as_ref().filter(is_known),
+            settings.taper,
+            settings.window_location.as_path(),
+        ) {
+            (Some(old), ..) => old.window.clone(),
+            (_, taper, None) => Window::tapered(taper, &transform.shape).map(Arc::new),
+            (_, Taper::None, Some(path)) => Some(Arc::new(Window::read(path, &transform)?)),
+            _ => {
+                return Err(Failure::settings(
+                    "Both window and window-location are set. Unset one",
+                ));
+            }
+        };
+        report.log(format_args!(
+            "Transforming {:?} points of {}, up to {} at a time",
+            transform.size,
+            transform.input,
+            transform.windows().most
+        ));
+        self.ready = Some(Ready { transform, window_from, window });
+        Ok(())
+    }
+
+    fn process(&mut self, job: Job) -> Result<(), Failure> {
+        let Ready { transform, window, .. } = self.ready.as_ref().expect("`configure` made it");
+        match job.samples {
+            Samples::Cpu(inputs, output) => self.cpu.run(
+                transform,
+                window.as_deref(),
+                inputs.current[0][0].data,
+                output[0].data,
+            ),
+            Samples::Gpu(job) => self.gpu.run(transform, window.as_ref(), job)?,
+        }
+        Ok(())
+    }
+}

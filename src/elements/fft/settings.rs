@@ -1,0 +1,223 @@
+//! `cudafft`'s properties.
+
+use gst::prelude::*;
+
+use super::plan::{MOST_POINTS, Quantity, Transform};
+use super::window::Taper;
+use crate::Failure;
+use crate::base::properties::{self, Text, get, parse_shape};
+use crate::base::{self, Accepts, Grouping, Negotiation, Output};
+use crate::format::Format;
+use crate::layout::{ArrayType, Layout};
+
+const DEFAULT_SHAPE: &str = "1024";
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, glib::Enum)]
+#[enum_type(name = "GstRsCudaFftDirection")]
+pub enum Direction {
+    #[default]
+    #[enum_value(name = "Unscaled", nick = "forward")]
+    Forward,
+    #[enum_value(name = "Divided by the number of points, as numpy.fft.ifftn", nick = "inverse")]
+    Inverse,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, glib::Enum)]
+#[enum_type(name = "GstRsCudaFftSampleFormat")]
+pub enum NumberFormat {
+    #[enum_value(name = "Unsigned 8-bit integers", nick = "u8")]
+    U8,
+    #[enum_value(name = "Unsigned 16-bit integers", nick = "u16")]
+    U16,
+    #[enum_value(name = "Signed 16-bit integers", nick = "s16")]
+    S16,
+    #[enum_value(name = "Unsigned 32-bit integers", nick = "u32")]
+    U32,
+    #[enum_value(name = "Signed 32-bit integers", nick = "s32")]
+    S32,
+    #[default]
+    #[enum_value(name = "32-bit floats", nick = "f32")]
+    F32,
+    #[enum_value(name = "64-bit floats", nick = "f64")]
+    F64,
+    #[enum_value(name = "Complex, of two signed 16-bit integers", nick = "cs16")]
+    Cs16,
+    #[enum_value(name = "Complex, of two 32-bit floats: NumPy's complex64", nick = "cf32")]
+    Cf32,
+    #[enum_value(name = "Complex, of two 64-bit floats: NumPy's complex128", nick = "cf64")]
+    Cf64,
+}
+
+#[derive(Clone, Default)]
+pub struct Settings {
+    shape: Text,
+    size: Text,
+    pub taper: Taper,
+    pub window_location: Text,
+    hop: u32,
+    direction: Direction,
+    shift: bool,
+    quantity: Quantity,
+    sample_format: NumberFormat,
+}
+
+fn lengths(property: &str, text: &str) -> Result<Vec<usize>, Failure> {
+    parse_shape(text).filter(|sides| sides.len() <= 3).ok_or_else(|| {
+        Failure::settings(format!(
+            "{property} \"{text}\" is not one to three whole numbers above 0. Write it as \"1024\" or \"256,256,8\""
+        ))
+    })
+}
+
+impl Settings {
+    pub fn transform(&self, input: &Format) -> Result<Transform, Failure> {
+        let shape = match self.shape.as_str() {
+            None if (1..=3).contains(&input.shape.len()) => input.shape.clone(),
+            text => lengths("shape", text.unwrap_or(DEFAULT_SHAPE))?,
+        };
+        let size = self.size.as_str().map_or(Ok(shape.clone()), |text| lengths("size", text))?;
+        if size.len() != shape.len() || size.iter().zip(&shape).any(|(size, side)| size < side) {
+            return Err(Failure::settings(format!(
+                "size {size:?} does not hold the shape {shape:?}. Give each axis a length that is no shorter"
+            )));
+        }
+        let audio_channels = match input.layout {
+            Layout::Array { channels, .. } if !input.is_bytes() => Some(channels),
+            _ => None,
+        };
+        let points = size
+            .iter()
+            .fold(audio_channels.unwrap_or(1), |points, side| points.saturating_mul(*side));
+        if points > MOST_POINTS {
+            return Err(Failure::settings(format!(
+                "The transform has {points} points in all its channels, over the limit of {MOST_POINTS}. Use a smaller size"
+            )));
+        }
+        if shape.len() > 1 && (self.hop > 0 || audio_channels.is_some()) {
+            return Err(Failure::settings(format!(
+                "hop and audio are for one dimension, but the shape is {shape:?}. Give one length"
+            )));
+        }
+        Ok(Transform {
+            input: input.array_type(),
+            audio_channels,
+            hop: if self.hop > 0 { self.hop as usize } else { shape.iter().product() },
+            shape,
+            size,
+            is_inverse: self.direction == Direction::Inverse,
+            shifts: self.shift,
+            quantity: self.quantity,
+        })
+    }
+}
+
+impl base::Settings for Settings {
+    fn properties() -> Vec<glib::ParamSpec> {
+        vec![
+            glib::ParamSpecString::builder("shape")
+                .nick("Shape")
+                .blurb("Of each array: one to three lengths in C order, as in \"256,256,8\". Unset, it is 1024, or the shape in the input's caps")
+                .default_value(DEFAULT_SHAPE)
+                .mutable_ready()
+                .build(),
+            glib::ParamSpecString::builder("size")
+                .nick("Size")
+                .blurb("The transform's lengths, with at most 2^27 points; zeros are appended to reach them. Unset, it is the shape")
+                .mutable_ready()
+                .build(),
+            properties::choice::<Taper>("window", "Window", "What to multiply every axis by"),
+            properties::text(
+                "window-location",
+                "Window file",
+                "An array of the shape to multiply by instead: .npy, or raw in the input's type",
+            ),
+            glib::ParamSpecUInt::builder("hop")
+                .nick("Hop")
+                .blurb("In one dimension, the samples from one transform's start to the next. 0 is the shape's length")
+                .maximum(MOST_POINTS as u32)
+                .mutable_ready()
+                .build(),
+            glib::ParamSpecEnum::builder::<Direction>("direction")
+                .nick("Direction")
+                .blurb("Forward, real input gives only the first half of the last axis, as numpy.fft.rfftn")
+                .mutable_ready()
+                .build(),
+            glib::ParamSpecBoolean::builder("shift")
+                .nick("Shift")
+                .blurb("Whether the spectrum has zero frequency in the middle of each axis that is not halved")
+                .mutable_playing()
+                .build(),
+            glib::ParamSpecEnum::builder::<Quantity>("output")
+                .nick("Output")
+                .blurb("What to give of each bin")
+                .mutable_ready()
+                .build(),
+            glib::ParamSpecEnum::builder::<NumberFormat>("sample-format")
+                .nick("Sample format")
+                .blurb("How to read little-endian bytes whose caps do not say")
+                .mutable_ready()
+                .build(),
+        ]
+    }
+
+    fn set(&mut self, name: &str, value: &glib::Value) {
+        match name {
+            "shape" => self.shape = Text::from_value(value),
+            "size" => self.size = Text::from_value(value),
+            "window" => self.taper = get(value),
+            "window-location" => self.window_location = Text::from_value(value),
+            "hop" => self.hop = get(value),
+            "direction" => self.direction = get(value),
+            "shift" => self.shift = get(value),
+            "output" => self.quantity = get(value),
+            "sample-format" => self.sample_format = get(value),
+            name => unreachable!("{name} is not a property"),
+        }
+    }
+
+    fn get(&self, name: &str) -> glib::Value {
+        match name {
+            "shape" => self.shape.as_str().unwrap_or(DEFAULT_SHAPE).to_value(),
+            "size" => self.size.to_value(),
+            "window" => self.taper.to_value(),
+            "window-location" => self.window_location.to_value(),
+            "hop" => self.hop.to_value(),
+            "direction" => self.direction.to_value(),
+            "shift" => self.shift.to_value(),
+            "output" => self.quantity.to_value(),
+            "sample-format" => self.sample_format.to_value(),
+            name => unreachable!("{name} is not a property"),
+        }
+    }
+
+    fn salvage(&self, last_good: &Self) -> Self {
+        Self { shift: self.shift, ..last_good.clone() }
+    }
+}
+
+impl Negotiation for Settings {
+    fn accepts(&self) -> Accepts {
+        Accepts::Arrays
+    }
+
+    fn untyped_samples(&self) -> ArrayType {
+        let value = self.sample_format.to_value();
+        let named = glib::EnumValue::from_value(&value)
+            .and_then(|(_, choice)| ArrayType::named(choice.nick()));
+        named.expect("each choice is named after its type")
+    }
+
+    fn output(&self, input: Option<&Format>) -> Result<Output, Failure> {
+        Ok(Output::Arrays(
+            input
+                .map(|input| self.transform(input))
+                .transpose()?
+                .map(|transform| transform.output()),
+        ))
+    }
+
+    fn grouping(&self, input: &Format) -> Grouping {
+        self.transform(input)
+            .map_or(Grouping::AsItComes, |transform| Grouping::Windows(transform.windows()))
+    }
+}

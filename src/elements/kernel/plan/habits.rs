@@ -1,0 +1,204 @@
+//! What a kernel's PTX shows of how it must be launched: which indices it reads, and what it does
+//! with its parameters.
+//!
+//! The code is read once from top to bottom. Each register is traced back through copies and
+//! multiplications by constants to a root. So in `if (i < n) p[i] = ...`, both the register that is
+//! compared with `n` and the one that is added to `p` lead to `i`, and the ratio of their factors is
+//! the size of the elements that `n` counts.
+
+use std::collections::{BTreeSet, HashMap};
+
+use super::declarations::around;
+use super::parameters::Number;
+use super::types::{Kind, Sign, Type};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Habits {
+    /// For x, y and z.
+    pub reads_thread: [bool; 3],
+    pub reads_block: [bool; 3],
+    pub reads_grid_size: bool,
+    pub has_loop: bool,
+    pub needs_shared_memory: bool,
+    /// The symbols of the constants that it uses.
+    pub constants: BTreeSet<String>,
+    /// For each parameter.
+    pub uses: Vec<Use>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Use {
+    /// Whether it is compared with anything, as it is.
+    pub is_compared: bool,
+    /// The pointers whose index it bounds.
+    pub bounds: Vec<Bound>,
+    /// Of a texture, the instruction that reads it, as `tex.2d.v4.f32.f32`.
+    pub texture_read: Option<String>,
+}
+
+/// As in `if (scale * i < n) pointer[...]`, where the address moves by `bytes` for each `i`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Bound {
+    /// The parameter's number.
+    pub pointer: usize,
+    pub scale: usize,
+    pub bytes: usize,
+}
+
+/// A register's value, as a root times a factor.
+type Term<'a> = (&'a str, usize);
+
+#[derive(Default)]
+pub struct Trace<'a> {
+    terms: HashMap<&'a str, Term<'a>>,
+    /// The parameter or variable that the address in a register lies in.
+    bases: HashMap<&'a str, &'a str>,
+    comparisons: Vec<(Term<'a>, Term<'a>)>,
+    offsets: Vec<(&'a str, Term<'a>)>,
+    /// Bases, and the instructions that read them as textures or constants.
+    reads: Vec<(&'a str, &'a str)>,
+    has_loop: bool,
+}
+
+impl<'a> Trace<'a> {
+    pub fn new(body: &'a str) -> Self {
+        let (mut trace, mut labels) = (Self::default(), BTreeSet::new());
+        for statement in body.split(';') {
+            let words = statement.split(|c: char| c.is_whitespace() || ",{}[]".contains(c));
+            let mut words =
+                words.filter(|word| !word.is_empty() && !word.starts_with('@')).peekable();
+            while let Some(label) = words.next_if(|word| word.ends_with(':')) {
+                labels.insert(label.trim_end_matches(':'));
+            }
+            let (Some(instruction), operands) = (words.next(), words.collect::<Vec<_>>()) else {
+                continue;
+            };
+            trace.has_loop |=
+                instruction.starts_with("bra") && operands.iter().any(|to| labels.contains(to));
+            trace.follow(instruction, &operands);
+        }
+        trace
+    }
+
+    fn term(&self, operand: &'a str) -> Term<'a> {
+        self.terms.get(operand).copied().unwrap_or((operand, 1))
+    }
+
+    fn base(&self, operand: &'a str) -> Option<&'a str> {
+        let operand = operand.split('+').next()?;
+        let is_symbol = operand.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_');
+        self.bases.get(operand).copied().or(is_symbol.then_some(operand))
+    }
+
+    fn follow(&mut self, instruction: &'a str, operands: &[&'a str]) {
+        let number = |text: &str| match Number::parse(text)? {
+            Number::Integer(integer) => usize::try_from(integer).ok(),
+            Number::Real(_) => None,
+        };
+        let scaled =
+            |(root, factor): Term<'a>, by: Option<usize>| Some((root, factor.checked_mul(by?)?));
+        let name = instruction.split('.').next().unwrap_or_default();
+        let is_whole = !instruction.contains(".f") && !instruction.contains(".hi");
+        let (term, base) = match (name, operands) {
+            ("ld", [_, from]) if instruction.starts_with("ld.param") => {
+                (Some((*from, 1)), Some(*from))
+            }
+            ("ld", [.., from]) if instruction.starts_with("ld.const") => {
+                self.reads.extend(self.base(from).zip(Some(instruction)));
+                (None, None)
+            }
+            ("tex" | "tld4", [_, _, _, _, texture, ..]) => {
+                self.reads.extend(self.base(texture).zip(Some(instruction)));
+                (None, None)
+            }
+            ("mov" | "cvt" | "cvta", [_, from]) if is_whole => {
+                (Some(self.term(from)), self.base(from))
+            }
+            ("mul", [_, from, by]) if is_whole => (scaled(self.term(from), number(by)), None),
+            ("shl", [_, from, by]) => (
+                scaled(self.term(from), number(by).and_then(|by| 1_usize.checked_shl(by as u32))),
+                None,
+            ),
+            ("mad", [_, from, by, start]) if is_whole => {
+                self.offsets.extend(self.base(start).zip(scaled(self.term(from), number(by))));
+                (None, self.base(start))
+            }
+            ("add", [_, a, b]) if is_whole => {
+                self.offsets.extend(self.base(a).zip(Some(self.term(b))));
+                self.offsets.extend(self.base(b).zip(Some(self.term(a))));
+                (None, self.base(a).or(self.base(b)))
+            }
+            ("setp", [_, a, b, ..]) => {
+                let (a, b) = (self.term(a), self.term(b));
+                self.comparisons.extend([(a, b), (b, a)]);
+                (None, None)
+            }
+            _ => (None, None),
+        };
+        // A loop's counter keeps the meaning that it had on entry.
+        if let Some(&target) = operands.first().filter(|target| !self.terms.contains_key(**target))
+        {
+            self.terms.insert(target, term.unwrap_or((target, 1)));
+            self.bases.extend(base.map(|base| (target, base)));
+        }
+    }
+
+    fn use_of(&self, parameter: &str, all: &[&str]) -> Use {
+        let compared = || self.comparisons.iter().filter(|(limit, _)| *limit == (parameter, 1));
+        let mut bounds = Vec::new();
+        for (_, (index, scale)) in compared() {
+            let indexed = self.offsets.iter().filter(|(_, (root, _))| root == index && *scale > 0);
+            bounds.extend(indexed.filter_map(|(base, (_, bytes))| {
+                Some(Bound {
+                    pointer: all.iter().position(|name| name == base)?,
+                    scale: *scale,
+                    bytes: *bytes,
+                })
+            }));
+        }
+        let read = self
+            .reads
+            .iter()
+            .find(|(base, instruction)| *base == parameter && instruction.starts_with('t'));
+        Use {
+            is_compared: compared().next().is_some(),
+            bounds,
+            texture_read: read.map(|read| read.1.into()),
+        }
+    }
+
+    /// What a constant is read as. A float may be copied as an integer, but not the other way round.
+    pub fn type_of(&self, symbol: &str) -> Option<Type> {
+        let reads = self.reads.iter().filter(|(base, _)| *base == symbol);
+        let types =
+            reads.filter_map(|(_, instruction)| Type::named(instruction.rsplit('.').next()?));
+        let read = types.max_by_key(|read| read.kind == Kind::Float)?;
+        Some(if read.kind == Kind::Float {
+            read
+        } else {
+            Type::scalar(Kind::Integer(Sign::Either), read.bytes)
+        })
+    }
+
+    /// `code` is the kernel's and that of the functions which it may call.
+    pub fn habits(
+        &self,
+        code: &[&str],
+        parameters: &[&str],
+        constants: &[&str],
+        dynamic: &[&str],
+    ) -> Habits {
+        let mentions = |name: &&str| code.iter().any(|code| around(code, name).is_some());
+        let reads =
+            |index: &str| ["x", "y", "z"].map(|axis| mentions(&&*format!("%{index}.{axis}")));
+        Habits {
+            reads_thread: reads("tid"),
+            reads_block: reads("ctaid"),
+            reads_grid_size: reads("nctaid").contains(&true),
+            has_loop: self.has_loop || code.len() > 1,
+            needs_shared_memory: dynamic.iter().any(mentions),
+            constants: constants.iter().copied().filter(mentions).map(String::from).collect(),
+            uses: parameters.iter().map(|parameter| self.use_of(parameter, parameters)).collect(),
+        }
+    }
+}
