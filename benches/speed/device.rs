@@ -3,16 +3,10 @@
 use std::sync::Arc;
 
 use gstrscuda::cuda::{self, Address, Context, DeviceFrame, DeviceMemory, Gpu, GpuJob, Planes};
-use gstrscuda::elements::add::plan::{Addition, Operand};
-use gstrscuda::elements::fftfilter::plan::search::Search;
-use gstrscuda::elements::fftfilter::plan::stripes::Stripes;
-use gstrscuda::elements::fftfilter::plan::tracker::Tracker;
+use gstrscuda::elements::fftfilter;
 use gstrscuda::elements::fftfilter::plan::{Band, Filter, Mask, Notch, Plan, Psf, Response, Slope};
-use gstrscuda::elements::{add, fftfilter};
 use gstrscuda::format::Format;
-use gstrscuda::layout::{
-    Inputs, Layout, Plane, PlaneShape, SampleType, Stack, VideoLayout, packed_bytes,
-};
+use gstrscuda::layout::{Inputs, Layout, Plane, PlaneShape, SampleType, Stack, VideoLayout};
 
 use crate::peers::Peers;
 use crate::report::{ROTATED_BYTES, compare, comparison, median, noise};
@@ -34,18 +28,18 @@ pub fn layout(format: &str, size: [u32; 2]) -> VideoLayout {
     }
 }
 
-struct Bench {
+pub struct Bench {
     gpu: Gpu,
     /// Inputs and outputs.
     memory: [DeviceMemory; 2],
 }
 
 impl Bench {
-    fn new(context: &Context) -> Self {
+    pub fn new(context: &Context) -> Self {
         Self::filled(context, &noise(ROTATED_BYTES))
     }
 
-    fn filled(context: &Context, bytes: &[u8]) -> Self {
+    pub fn filled(context: &Context, bytes: &[u8]) -> Self {
         let (gpu, mut memory) = (Gpu::new(context).unwrap(), <[DeviceMemory; 2]>::default());
         gpu.enter(|queue| {
             memory.iter_mut().try_for_each(|memory| memory.upload(queue, bytes).map(drop))
@@ -54,50 +48,62 @@ impl Bench {
         Self { gpu, memory }
     }
 
-    fn time(
+    pub fn time(
         &mut self,
+        shapes: &[PlaneShape],
+        work: impl FnMut(usize, &mut GpuJob) -> cuda::Result<()>,
+    ) -> f64 {
+        self.time_with_inputs(1, shapes, work)
+    }
+
+    pub fn time_with_inputs(
+        &mut self,
+        count: usize,
         shapes: &[PlaneShape],
         mut work: impl FnMut(usize, &mut GpuJob) -> cuda::Result<()>,
     ) -> f64 {
         let Stack { planes, bytes } = Stack::new(shapes);
         let bytes = bytes.next_multiple_of(256);
         median(|turn| {
-            let [input, output] = self.memory.each_ref().map(|memory| {
-                let start = memory.address() + (turn % (memory.bytes() / bytes) * bytes) as Address;
-                planes
-                    .iter()
-                    .map(|plane| Plane {
-                        data: start + plane.data as Address,
-                        stride: plane.stride,
-                    })
-                    .collect()
-            });
-            // SAFETY: the planes lie in this context's memory, as `Stack` laid them out.
-            let [mut input, mut output] = [input, output].map(|planes| unsafe {
-                DeviceFrame::new(shapes.into(), Planes::Device(planes), false)
-            });
+            let frame = |memory: &DeviceMemory, slot: usize| {
+                let start = memory.address() + (slot % (memory.bytes() / bytes) * bytes) as Address;
+                let locate = |plane: &Plane<usize>| Plane {
+                    data: start + plane.data as Address,
+                    stride: plane.stride,
+                };
+                // SAFETY: the planes lie in this context's memory, as `Stack` laid them out.
+                unsafe {
+                    DeviceFrame::new(
+                        shapes.into(),
+                        Planes::Device(planes.iter().map(locate).collect()),
+                        false,
+                    )
+                }
+            };
+            let mut inputs: Vec<_> =
+                (0..count).map(|input| frame(&self.memory[0], turn * count + input)).collect();
+            let inputs =
+                Inputs { current: inputs.iter_mut().collect(), earlier: vec![], later: vec![] };
+            let mut output = frame(&self.memory[1], turn);
             self.gpu
-                .enter(|queue| {
-                    self.gpu
-                        .run(queue, Inputs::single(&mut input), &mut output, |job| work(turn, job))
-                })
+                .enter(|queue| self.gpu.run(queue, inputs, &mut output, |job| work(turn, job)))
                 .unwrap();
         })
     }
 
-    fn time_filter(&mut self, layout: &VideoLayout, band: Band) -> f64 {
+    pub fn time_filter(&mut self, layout: &VideoLayout, band: Band) -> f64 {
         let (plan, mut engine) = (plan(layout, band), fftfilter::gpu::Engine::default());
         self.time(&layout.planes, |_, frame| engine.filter(&plan, frame))
     }
 
-    fn time_copy(&mut self, shapes: &[PlaneShape]) -> f64 {
+    pub fn time_copy(&mut self, shapes: &[PlaneShape]) -> f64 {
         self.time(shapes, |_, frame| {
             (0..shapes.len()).try_for_each(|plane| frame.pass_through(plane, 0..shapes[plane].rows))
         })
     }
 }
 
-fn plain_filter(band: Band) -> Filter {
+pub fn plain_filter(band: Band) -> Filter {
     let response = Response { band, pass_gain: 1.0, stop_gain: 0.0 };
     Filter {
         response,
@@ -109,7 +115,7 @@ fn plain_filter(band: Band) -> Filter {
     }
 }
 
-fn plan(layout: &VideoLayout, band: Band) -> Plan {
+pub fn plan(layout: &VideoLayout, band: Band) -> Plan {
     Plan::new(&plain_filter(band), layout, false)
 }
 
@@ -171,7 +177,7 @@ fn mask(gain: fn(f32) -> f32) -> Band {
     Band::Mask(Arc::new(Mask::new(1024, &(0..1 << 20).map(pixel).collect::<Vec<_>>())))
 }
 
-fn notches(notches: Vec<Notch>) -> Band {
+pub fn notches(notches: Vec<Notch>) -> Band {
     Band::Notches { shape: Slope::Gaussian, notches }
 }
 
@@ -204,9 +210,6 @@ pub fn modes(context: &Context, peers: &mut Peers) {
         bands.iter().for_each(|(name, band)| {
             compare(name, bench.time_filter(&layout, band.clone()), "cuFFT chain", cufft)
         });
-        let notch = Some(bench.time_filter(&layout, bands[4].1.clone()));
-        compare("autonotch", autonotch(context, &layout), "notch", notch);
-        compare("destripe", destripe(context, &layout), "notch", notch);
 
         for cutoff in [0.1, 0.01, 0.002] {
             let mut engine = fftfilter::gpu::Engine::default();
@@ -238,80 +241,5 @@ pub fn modes(context: &Context, peers: &mut Peers) {
             "cuFFT chain",
             peers.cufft(context, &layout),
         );
-    }
-}
-
-/// On noise with stripes in it, since a frame without them needs no real filter.
-fn autonotch(context: &Context, layout: &VideoLayout) -> f64 {
-    let mut frames = noise(ROTATED_BYTES);
-    let stripes: Vec<u8> = (0..320)
-        .map(|x| (60.0 + 20.0 * (f64::from(x) * std::f64::consts::TAU * 35.0 / 320.0).sin()) as u8)
-        .collect();
-    frames
-        .iter_mut()
-        .zip(stripes.iter().cycle())
-        .for_each(|(level, stripe)| *level = *level / 2 + stripe);
-    let (search, mut tracker, mut engine) =
-        (Search::new(layout, false, false), Tracker::default(), fftfilter::gpu::Engine::default());
-    let mut current = (Vec::new(), plan(layout, notches(Vec::new())));
-    Bench::filled(context, &frames).time(&layout.planes, |_, frame| {
-        let found = tracker.update(&search, &engine.search(&search, frame)?, 0.5, None);
-        // In NV12's chroma, the same bytes make a second pattern.
-        assert!((1..=2).contains(&found.notches.len()) && found.correction.is_none());
-        if found.notches != current.0 {
-            let filter =
-                Filter { waves: found.waves, ..plain_filter(notches(found.notches.clone())) };
-            current = (found.notches, Plan::new(&filter, layout, false));
-        }
-        engine.filter(&current.1, frame)
-    })
-}
-
-/// On noise with an offset for each column and row of a 4K frame, since clean frames need no solving.
-fn destripe(context: &Context, layout: &VideoLayout) -> f64 {
-    let (mut frames, offsets) = (noise(ROTATED_BYTES), noise(2 * layout.width));
-    let (across, down) = offsets.split_at(layout.width);
-    for (row, down) in frames.chunks_mut(layout.width).zip(down.iter().cycle()) {
-        row.iter_mut()
-            .zip(across)
-            .for_each(|(level, across)| *level = 90 + *level / 32 + across / 16 + down / 16);
-    }
-    let (mut stripes, mut engine) =
-        (Stripes::new(layout, false, false, &[0, 1]), fftfilter::gpu::Engine::default());
-    let plan = plan(layout, notches(Vec::new()));
-    Bench::filled(context, &frames).time(&layout.planes, |_, frame| {
-        let steps = engine.steps(layout, &stripes.crossings, frame)?;
-        let correction = stripes.update(&steps);
-        assert!(correction.lines[0].offsets.iter().all(|offsets| offsets[9] != 0.0));
-        engine.correct(&correction, &plan, frame)
-    })
-}
-
-pub fn add(context: &Context, _: &mut Peers) {
-    comparison("cudaadd, on the device. Each copy moves as many bytes as the sum");
-    let floats = Layout::Array { sample_type: SampleType::F32, channels: 1 };
-    let mut arrays: Vec<_> = ["GRAY8", "NV12", "RGBA"]
-        .map(|format| (format!("4K {format}"), Layout::Video(layout(format, UHD))))
-        .into();
-    arrays.push(("16 million floats".into(), floats));
-    let mut bench = Bench::new(context);
-    for (name, layout) in arrays {
-        let shapes = layout.plane_shapes(64 << 20);
-        let mut operand = Operand::zeroed(&shapes);
-        let levels = noise(operand.bytes().len());
-        operand.bytes_mut().copy_from_slice(&levels);
-        // Each engine has its own copy of the operand, so that this rotates too.
-        let mut engines: Vec<_> =
-            (0..ROTATED_BYTES / levels.len()).map(|_| add::gpu::Engine::default()).collect();
-        for (term, operand, arrays) in [("value", None, 2), ("operand", Some(Arc::new(operand)), 3)]
-        {
-            let (addition, count) =
-                (Addition::new(&layout, 10.0, &[], 1.0, operand), engines.len());
-            let ours =
-                bench.time(&shapes, |turn, frame| engines[turn % count].add(&addition, 0, frame));
-            let bytes = packed_bytes(&shapes);
-            let copy = bench.time_copy(&[PlaneShape { row_bytes: 1, rows: bytes * arrays / 2 }]);
-            compare(&format!("{name} + {term}"), ours, "device-to-device copy", Some(copy));
-        }
     }
 }

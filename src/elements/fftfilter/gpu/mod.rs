@@ -66,7 +66,8 @@ pub struct Engine {
 impl Engine {
     pub fn filter(&mut self, plan: &Plan, job: &mut GpuJob) -> Result<()> {
         check(&plan.layout, job);
-        self.filter_planes(plan, &job.input().planes().to_vec(), job)
+        let input = job.input().planes().to_vec();
+        self.filter_planes(plan, &input, job)
     }
 
     /// Corrects the lines, and then filters. `correction` is for the plan's layout.
