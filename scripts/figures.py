@@ -53,6 +53,24 @@ def guide_pictures() -> None:
         "spectrum", *(through(striped, f"{notch} view={view}") for view in ("spectrum", "response"))
     )
 
+    def ink(degrees: float) -> np.ndarray:
+        sine, cosine = np.sin(np.radians(degrees)), np.cos(np.radians(degrees))
+        return np.cos(1.5 * (x * cosine + y * sine)) + np.cos(1.5 * (y * cosine - x * sine))
+
+    dots = 127.5 + 64 * np.concatenate([ink(degrees) for degrees in (15, 75, 45)], axis=2)
+    printed = 255 / (1 + np.exp((dots - clean) / 45))
+    save("halftone", printed, through(printed, notch))
+
+    banded = 0.8 * clean * (1 + 0.25 * np.clip(2 * np.sin(2 * np.pi * 9.5 * y / 260), -1, 1))
+    save("flicker", banded, through(banded, notch))
+
+    lines = np.random.default_rng(1).normal(0, 7, 650)
+    lined = 0.8 * clean + 25 + lines[x] + 0.5 * lines[390 + y]
+    save("destripe", lined, through(lined, "cudafftfilter mode=destripe"))
+
+    clock = np.asarray(Image.open(ROOT / "tests/pictures/clock_motion.png").convert("RGB"))
+    save("clock", clock[20:280], through(clock, "cudafftfilter psf=auto")[20:280])
+
     lit = 0.6 * clean + 110 * np.exp(-((x - 40) ** 2 + (y - 30) ** 2) / 200**2)
     save("lighting", lit, through(lit, "cudafftfilter mode=highpass cutoff=0.003"))
 
