@@ -175,3 +175,19 @@ fn flicker_and_stripes_go_together_and_fine_stripes_are_not_flicker() {
     let psnr = repaired(AUTONOTCH, &striped(&tall, &[[0.0, 0.26, 15.0]], 0.0)).psnr(&tall);
     assert!(psnr > 42.0, "{psnr}");
 }
+
+#[test]
+fn noise_does_not_keep_changing_a_screens_notches() {
+    let (clean, mut random) = (with_headroom(&cup("GRAY8")), fastrand::Rng::with_seed(2));
+    let mut rig = Rig::new(AUTONOTCH, "cpu");
+    for _ in 0..30 {
+        rig.process(&Frame::new(&clean.info, |_, x, y| {
+            let dot =
+                (0.8 * x as f64 + 0.7 * y as f64).cos() + (0.7 * x as f64 - 0.8 * y as f64).cos();
+            255.0 / (1.0 + (2.0 * dot + (128.0 - clean.at(0, x, y)) / 40.0).exp())
+                + 12.0 * random.f64()
+        }));
+    }
+    let messages = posted(&mut rig);
+    assert!(messages[0].len() > 4 && messages.len() <= 2, "{messages:?}");
+}

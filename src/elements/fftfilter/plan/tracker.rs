@@ -13,18 +13,27 @@ pub use super::peaks::may_hold_a_seed;
 const HOLD_FRAMES: u32 = 12;
 /// A notch follows a seed once that is off by this share of its width, and leaks 0.3% until then.
 const SLACK: f64 = 1.0 / 16.0;
-/// A width is measured in steps of √2, and one step may be chance.
-const WIDTH_SLACK: f64 = 1.6;
+/// A width is measured in steps of √2 and is noisy, so it is averaged, and followed once it is off by this factor.
+const WIDTH_SLACK: f64 = 1.5;
+const WIDTH_FRAMES: f64 = 8.0;
+/// New notches mean a new plan. Peaks with less than this share of the strongest one's amplitude come and go with
+/// the noise, so changes to them, and to widths, wait until the notches have stood for some frames.
+const URGENT_SHARE: f32 = 0.25;
+const STANDING_FRAMES: u32 = 24;
 
 struct Track {
     /// As it was when the notch last moved.
     peak: Peak,
+    mean_width: f64,
     frames_unseen: u32,
 }
 
 #[derive(Default)]
 pub struct Tracker {
     tracks: Vec<Track>,
+    /// The peaks that have notches, and for how many frames those have been the same.
+    applied: Vec<Peak>,
+    frames_standing: u32,
     had_flicker: bool,
 }
 
@@ -71,8 +80,9 @@ impl Tracker {
             !flicker.is_gain && self.tracks.iter().any(|track| flicker.explains(&track.peak))
         });
         self.had_flicker = flicker.is_some();
+        self.apply_tracks();
 
-        let peaks = || self.tracks.iter().map(|track| &track.peak);
+        let peaks = || self.applied.iter();
         let twins = peaks().filter_map(|peak| twin(notch(peak, width), peak.step));
         Remedy {
             notches: peaks()
@@ -87,6 +97,23 @@ impl Tracker {
         }
     }
 
+    fn apply_tracks(&mut self) {
+        let current: Vec<_> = self.tracks.iter().map(|track| track.peak).collect();
+        let strongest =
+            current.iter().chain(&self.applied).map(|peak| peak.amplitude).fold(0.0, f32::max);
+        let lacks_a_strong_one = |these: &[Peak], those: &[Peak]| {
+            let mut strong = those.iter().filter(|peak| peak.amplitude >= URGENT_SHARE * strongest);
+            strong.any(|peak| these.iter().all(|own| own.frequency != peak.frequency))
+        };
+        self.frames_standing += 1;
+        if self.frames_standing >= STANDING_FRAMES
+            || lacks_a_strong_one(&self.applied, &current)
+            || lacks_a_strong_one(&current, &self.applied)
+        {
+            (self.applied, self.frames_standing) = (current, 0);
+        }
+    }
+
     fn follow(&mut self, peak: Peak, width: Option<f64>) {
         let cycles = |track: &Track| peak.cycles_to(track.peak.frequency);
         // A weak peak that is further off is more likely another.
@@ -96,19 +123,19 @@ impl Tracker {
             .tracks
             .iter_mut()
             .filter(|track| track.frames_unseen > 0 && cycles(track) < most_cycles);
-        let new = Track { peak, frames_unseen: 0 };
+        let new = Track { peak, mean_width: peak.width, frames_unseen: 0 };
         if let Some(track) = near.min_by(|a, b| cycles(a).total_cmp(&cycles(b))) {
             let off = |sign: f64| {
                 length([0, 1].map(|axis| track.peak.frequency[axis] - sign * peak.frequency[axis]))
             };
-            let widening = peak.width / track.peak.width;
-            if off(1.0).min(off(-1.0)) > slack * notch(&peak, width).width
-                || widening.max(1.0 / widening) > WIDTH_SLACK
-            {
-                *track = new;
-            } else {
-                (track.peak.is_seed, track.frames_unseen) = (peak.is_seed, 0);
+            if off(1.0).min(off(-1.0)) > slack * notch(&track.peak, width).width {
+                (track.peak.frequency, track.peak.amplitude) = (peak.frequency, peak.amplitude);
             }
+            track.mean_width += (peak.width - track.mean_width) / WIDTH_FRAMES;
+            if !(1.0 / WIDTH_SLACK..WIDTH_SLACK).contains(&(track.mean_width / track.peak.width)) {
+                track.peak.width = track.mean_width;
+            }
+            (track.peak.is_seed, track.frames_unseen) = (peak.is_seed, 0);
         } else if self.tracks.len() < MAX_PEAKS {
             self.tracks.push(new);
         } else if let Some(stale) = self.tracks.iter_mut().find(|track| track.frames_unseen > 1) {
