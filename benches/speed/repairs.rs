@@ -1,6 +1,8 @@
 //! The filter's modes that measure each frame first, beside a named notch.
 
-use gstrscuda::cuda::Context;
+use std::time::Instant;
+
+use gstrscuda::cuda::{self, Context, GpuJob};
 use gstrscuda::elements::fftfilter::gpu::Engine;
 use gstrscuda::elements::fftfilter::plan::search::Search;
 use gstrscuda::elements::fftfilter::plan::stripes::Stripes;
@@ -13,7 +15,7 @@ use crate::peers::Peers;
 use crate::report::{ROTATED_BYTES, compare, comparison, noise};
 
 pub fn repairs(context: &Context, _: &mut Peers) {
-    comparison("Repairs, 4K, on the device");
+    comparison("Repairs, 4K, on the device. These are means, since only some frames are searched");
     for format in ["GRAY8", "NV12", "RGBA"] {
         let layout = layout(format, UHD);
         let named = notches(vec![Notch { fx: 0.11, fy: 0.07, width: 0.01 }]);
@@ -44,8 +46,11 @@ fn autonotch(context: &Context, layout: &VideoLayout, amplitude: f64) -> f64 {
     let (search, mut tracker, mut engine) =
         (Search::new(layout, false, false), Tracker::default(), Engine::default());
     let mut current = (Vec::new(), plan(layout, notches(Vec::new())));
-    Bench::filled(context, &frames).time(&layout.planes, |_, frame| {
-        let found = tracker.update(&search, &engine.search(&search, frame)?, 0.5, None);
+    mean_time(context, &frames, layout, |frame| {
+        let found = match tracker.skip(None) {
+            Some(found) => found,
+            None => tracker.update(&search, &engine.search(&search, frame)?, 0.5, None),
+        };
         assert!(found.notches.is_empty() == (amplitude == 0.0) && found.correction.is_none());
         if found.notches != current.0 {
             let filter =
@@ -56,7 +61,7 @@ fn autonotch(context: &Context, layout: &VideoLayout, amplitude: f64) -> f64 {
     })
 }
 
-/// On noise with an offset for each column and row of a 4K frame, since clean frames need no solving.
+/// On noise with a fixed offset for each column, and one for each row that is new in each frame.
 fn destripe(context: &Context, layout: &VideoLayout) -> f64 {
     let row_bytes = layout.planes[0].row_bytes;
     let (mut frames, offsets) = (noise(ROTATED_BYTES), noise(2 * row_bytes));
@@ -69,10 +74,29 @@ fn destripe(context: &Context, layout: &VideoLayout) -> f64 {
     let (mut stripes, mut engine) =
         (Stripes::new(layout, false, false, &[0, 1]), Engine::default());
     let plan = plan(layout, notches(Vec::new()));
-    Bench::filled(context, &frames).time(&layout.planes, |_, frame| {
-        let steps = engine.steps(layout, &stripes.crossings, frame)?;
-        let correction = stripes.update(&steps);
+    mean_time(context, &frames, layout, |frame| {
+        let correction = stripes
+            .update(|crossings| engine.steps(layout, crossings, frame))?
+            .expect("there are stripes");
         assert!(correction.lines[0].offsets.iter().all(|offsets| offsets[9] != 0.0));
-        engine.correct(&correction, &plan, frame)
+        engine.correct(correction, &plan, frame)
     })
+}
+
+/// Once the estimate has settled.
+fn mean_time(
+    context: &Context,
+    frames: &[u8],
+    layout: &VideoLayout,
+    mut work: impl FnMut(&mut GpuJob) -> cuda::Result<()>,
+) -> f64 {
+    const SETTLING: usize = 19;
+    let mut starts = Vec::new();
+    Bench::filled(context, frames).time(&layout.planes, |_, frame| {
+        starts.push(Instant::now());
+        work(frame)
+    });
+    let last = starts.len() - 1;
+    let first = SETTLING.min(last - 1);
+    (starts[last] - starts[first]).as_secs_f64() * 1e6 / (last - first) as f64
 }

@@ -4,8 +4,10 @@
 
 constexpr int kLines = measure_steps_x, kThreadsInLine = measure_steps_y, kPointsEach = STEP_POINTS / kThreadsInLine;
 
-DEVICE bool is_at_limit(const Clipping& clipping, float level) { return level <= clipping.low || level >= clipping.high; }
+DEVICE bool is_at_limit(const Clipping& clipping, float level) { return (level <= clipping.low) | (level >= clipping.high); }
 DEVICE float magnitude(float value) { return larger(value, -value); }
+// To about six digits, in a tenth of the instructions of a division. `value` must be positive.
+DEVICE float rough_reciprocal(float value) { return power_of_two(-log_base_two(value)); }
 
 struct Sums {
   float weight, value, distance;
@@ -18,19 +20,22 @@ KERNEL(measure_steps, 80) {
   const unsigned length = p.is_between_rows ? p.input.width : p.input.height;
   const unsigned points = length < STEP_POINTS ? length : STEP_POINTS;
   const Component input(p.input, blockIdx.z);
+  const unsigned half_pitch = (length << 15) / points, skip = kThreadsInLine % p.spacing;
 
   float values[kPointsEach], shares[kPointsEach];
   with_word_type(p.input, [&](auto word) {
+    const unsigned along = p.is_between_rows ? input.pixel_bytes : input.stride;
+    const unsigned across = p.is_between_rows ? input.stride : input.pixel_bytes;
+    unsigned late = threadIdx.y % p.spacing;
     UNROLL for (int j = 0; j < kPointsEach; j++) {
       const unsigned point = j * kThreadsInLine + threadIdx.y;
-      const unsigned along = point < points ? (2 * point + 1) * length / (2 * points) : 0;
-      const auto at = [&](unsigned across) {
-        return float(input.load(word, p.is_between_rows ? along : across, p.is_between_rows ? across : along));
-      };
-      const unsigned start = first + point % p.spacing;
-      const float from = at(start), to = at(start + p.spacing);
-      shares[j] = point < points && !(from == to && is_at_limit(p.clipping, to));
-      values[j] = blockIdx.y ? 200 * (to - from) / larger(to + from - 2 * p.clipping.low, 4.0f) : to - from;
+      const unsigned place = point < points ? (2 * point + 1) * half_pitch >> 16 : 0;
+      const u8* const start = input.first + (place * along + (first + late) * across);
+      const float from = input.load(word, start), to = input.load(word, start + p.spacing * across);
+      shares[j] = (point < points) & !((from == to) & is_at_limit(p.clipping, to));
+      const float percent = 200 * rough_reciprocal(larger(to + from - 2 * p.clipping.low, 4.0f));
+      values[j] = (to - from) * (blockIdx.y ? percent : 1);
+      late = late + skip < p.spacing ? late + skip : late + skip - p.spacing;
     }
   });
 
@@ -39,7 +44,7 @@ KERNEL(measure_steps, 80) {
     Sums own{}, all{1e-6f, 0, 0};
     UNROLL for (int j = 0; j < kPointsEach; j++) {
       const float distance = magnitude(values[j] - centre), far = distance * sharpness;
-      const float weight = shares[j] / (1 + far * far);
+      const float weight = shares[j] * rough_reciprocal(1 + far * far);
       own.weight += weight, own.value += weight * values[j], own.distance += weight * distance;
     }
     barrier();

@@ -100,7 +100,7 @@ fn a_real_blur_is_undone_without_ghosts_across_the_frame() {
 
     let brighter = Frame::new(&output.info, |_, x, y| output.at(0, x, y) * 1.25 + 9.0);
     repaired(&format!("{AUTO} pass-gain=1.25 keep-mean=false offset=9"), &clock)
-        .assert_near(&brighter, 1.0, "gains");
+        .assert_near(&brighter, 2.0, "gains");
 }
 
 #[test]

@@ -191,3 +191,16 @@ fn noise_does_not_keep_changing_a_screens_notches() {
     let messages = posted(&mut rig);
     assert!(messages[0].len() > 4 && messages.len() <= 2, "{messages:?}");
 }
+
+#[test]
+fn a_change_in_steady_stripes_is_seen_within_eight_frames_and_new_ones_at_once() {
+    let clean = with_headroom(&cup("GRAY8"));
+    let [first, second] = [0.11, 0.31].map(|fx| striped(&clean, &[[fx, 0.07, 15.0]], 0.0));
+    let mut rig = Rig::new(AUTONOTCH, "cpu");
+    let mut faulty_frames = |input: &Frame, count: usize| {
+        (0..count).filter(|_| rig.process(input).psnr(&clean) < 40.0).count()
+    };
+    assert_eq!(faulty_frames(&clean, 11), 0);
+    assert_eq!(faulty_frames(&first, 10), 0);
+    assert!((1..8).contains(&faulty_frames(&second, 10)));
+}

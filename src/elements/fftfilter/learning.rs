@@ -79,9 +79,14 @@ impl Learner {
         let search = search.get_or_insert_with(|| {
             Search::new(look.layout, look.is_interlaced, settings.luma_only)
         });
-        let findings = look.engines.search(search, settings.sensitivity, look.samples)?;
         let width = settings.given.contains("notch-width").then_some(settings.notch_width);
-        let remedy = tracker.update(search, &findings, settings.sensitivity, width);
+        let remedy = match tracker.skip(width) {
+            Some(remedy) => remedy,
+            None => {
+                let findings = look.engines.search(search, settings.sensitivity, look.samples)?;
+                tracker.update(search, &findings, settings.sensitivity, width)
+            }
+        };
 
         if remedy.notches != self.posted_notches {
             look.report.post(peaks_message(&remedy.notches));
@@ -137,8 +142,9 @@ impl Learner {
                 Stripes::new(look.layout, look.is_interlaced, look.settings.luma_only, axes),
             )
         });
-        let steps = look.engines.steps(look.layout, &stripes.crossings, look.samples)?;
-        Ok(Lesson { has_changed_filter: false, correction: Some(stripes.update(&steps)) })
+        let correction =
+            stripes.update(|crossings| look.engines.steps(look.layout, crossings, look.samples))?;
+        Ok(Lesson { has_changed_filter: false, correction: correction.cloned() })
     }
 }
 

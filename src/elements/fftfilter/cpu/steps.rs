@@ -21,9 +21,9 @@ pub fn measure(
     let Crossing { group, axis, spacing, clipping } = crossing;
     let length = [group.height, group.width][*axis];
     let points = length.min(STEP_POINTS);
-    let places: Vec<_> = (0..points)
-        .map(|point| ((2 * point + 1) * length / (2 * points), point % spacing))
-        .collect();
+    let half_pitch = (length << 15) / points;
+    let places: Vec<_> =
+        (0..points).map(|point| (((2 * point + 1) * half_pitch) >> 16, point % spacing)).collect();
     let mut steps = Vec::new();
     for component in group.components.clone() {
         let reader = Reader::new(layout, group, component, input);

@@ -187,12 +187,12 @@ impl Engine {
         job: &mut GpuJob,
     ) -> Result<Vec<Step>> {
         check(layout, job);
-        job.upload_all()?;
         let count = |crossing: &Crossing| crossing.count() * crossing.group.components.len();
         let total: usize = crossings.iter().map(count).sum();
         if total == 0 {
             return Ok(Vec::new());
         }
+        job.upload_all()?;
         let mut next = self.scratch.reserve(&job.queue, total * size_of::<Step>())?;
         for crossing in crossings {
             // SAFETY: `check` compared the input with the layout, and the scratch holds every crossing's steps.

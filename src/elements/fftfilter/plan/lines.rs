@@ -40,6 +40,7 @@ fn clipping(layout: &VideoLayout, group: &Group) -> Clipping {
 }
 
 /// A sample counted from black is multiplied by its row's gain, and loses both its offsets.
+#[derive(Clone)]
 pub struct Lines {
     pub group: Group,
     /// Across and down; by component, then line.
@@ -50,6 +51,7 @@ pub struct Lines {
 }
 
 /// For all the components that the filter works on.
+#[derive(Clone)]
 pub struct Correction {
     pub lines: Vec<Lines>,
     /// Those with other samples in them.

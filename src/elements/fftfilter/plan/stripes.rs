@@ -22,55 +22,72 @@ const SHADING_SHARE: f32 = 0.01;
 /// Standard deviations beyond which a step is more and more likely to be scenery.
 const OUTLIER: f32 = 3.3;
 const AVERAGED_FRAMES: f32 = 32.0;
+/// A pattern that has stayed the same for this many frames is measured in only one of each `RESTING_FRAMES`.
+const SETTLING_FRAMES: u32 = 16;
+const RESTING_FRAMES: u32 = 4;
 /// Fewer steps do not tell stripes from scenery.
 const LEAST_STEPS: usize = 15;
 
 pub struct Stripes {
-    layout: VideoLayout,
-    pub crossings: Vec<Crossing>,
-    is_interlaced: bool,
-    luma_only: bool,
-    /// For each crossing and component.
-    averages: Vec<Average>,
+    /// Each with an average for each component.
+    crossings: Vec<(Crossing, Vec<Average>)>,
+    correction: Correction,
+    frames: u32,
 }
 
 impl Stripes {
     /// `axes` has 0 for columns and 1 for rows.
     pub fn new(layout: &VideoLayout, is_interlaced: bool, luma_only: bool, axes: &[usize]) -> Self {
         let groups = Group::all(layout, is_interlaced, luma_only);
-        let crossings: Vec<_> = groups
+        let crossings = groups
             .iter()
             .flat_map(|group| axes.iter().map(|axis| Crossing::new(layout, group.clone(), *axis)))
             .filter(|crossing| {
                 crossing.count() >= LEAST_STEPS
                     && crossing.group.width.min(crossing.group.height) >= 8
             })
+            .map(|crossing| {
+                let averages =
+                    crossing.group.components.clone().map(|_| Average::default()).collect();
+                (crossing, averages)
+            })
             .collect();
-        let components = crossings.iter().flat_map(|crossing| crossing.group.components.clone());
-        let averages = components.map(|_| Average::default()).collect();
-        Self { layout: layout.clone(), crossings, is_interlaced, luma_only, averages }
+        Self { crossings, correction: Correction::new(layout, is_interlaced, luma_only), frames: 0 }
     }
 
-    /// `steps` are a frame's, by crossing, component and line.
-    pub fn update(&mut self, mut steps: &[Step]) -> Correction {
-        let mut correction = Correction::new(&self.layout, self.is_interlaced, self.luma_only);
-        let mut averages = self.averages.iter_mut();
-        for crossing in &self.crossings {
-            let lines = correction.lines.iter_mut().find(|lines| lines.group == crossing.group);
+    /// Takes each frame, and returns its correction if it has stripes. `measure` gives its steps, by crossing,
+    /// component and line.
+    pub fn update<E>(
+        &mut self,
+        measure: impl FnOnce(&[Crossing]) -> Result<Vec<Step>, E>,
+    ) -> Result<Option<&Correction>, E> {
+        self.frames = (self.frames + 1) % RESTING_FRAMES;
+        let is_unsettled = |average: &Average| average.frames_the_same < SETTLING_FRAMES;
+        let due: Vec<_> = self
+            .crossings
+            .iter_mut()
+            .filter(|(_, averages)| self.frames == 0 || averages.iter().any(is_unsettled))
+            .collect();
+        let steps = measure(&due.iter().map(|(crossing, _)| crossing.clone()).collect::<Vec<_>>())?;
+        let mut steps = &steps[..];
+        for (crossing, averages) in due {
+            let lines =
+                self.correction.lines.iter_mut().find(|lines| lines.group == crossing.group);
             let offsets = &mut lines.expect("both have the same groups").offsets[crossing.axis];
-            for (offsets, average) in offsets.chunks_mut(crossing.count() + 1).zip(&mut averages) {
-                average
-                    .add(steps.split_off(..crossing.count()).expect("each crossing was measured"));
+            for (offsets, average) in offsets.chunks_mut(crossing.count() + 1).zip(averages) {
+                average.add(steps.split_off(..crossing.count()).expect("each was measured"));
                 average.solve(offsets);
             }
         }
-        correction
+        let mut averages = self.crossings.iter().flat_map(|(_, averages)| averages);
+        Ok(averages.any(Average::has_stripes).then_some(&self.correction))
     }
 }
 
 #[derive(Default)]
 struct Average {
     frames: f32,
+    frames_the_same: u32,
     /// Of the offsets.
     variance: f32,
     sizes: Vec<f32>,
@@ -79,6 +96,11 @@ struct Average {
 }
 
 impl Average {
+    /// Much smaller offsets than a level would change nothing.
+    fn has_stripes(&self) -> bool {
+        self.variance > 1e-3
+    }
+
     fn add(&mut self, steps: &[Step]) {
         self.sizes.resize(steps.len(), 0.0);
         self.weights.resize(steps.len(), 0.0);
@@ -90,6 +112,8 @@ impl Average {
         self.frames = AVERAGED_FRAMES.min(self.frames + 1.0);
         let share =
             (changing / (changing + SHADING + SHADING_SHARE * variance)).max(1.0 / self.frames);
+        let is_the_same = share == 1.0 / self.frames;
+        self.frames_the_same = if is_the_same { self.frames_the_same.saturating_add(1) } else { 0 };
         self.variance += share * (variance - self.variance);
 
         let shading = SHADING + SHADING_SHARE * variance;
@@ -105,8 +129,8 @@ impl Average {
 
     /// The equations are tridiagonal: one sweep eliminates, and one back substitutes.
     fn solve(&self, offsets: &mut [f32]) {
-        if self.variance == 0.0 {
-            return;
+        if !self.has_stripes() {
+            return offsets.fill(0.0);
         }
         // What the lines so far say about this one: `pull / firmness`, and how firmly.
         let (mut firmness, mut pull) = (1.0, 0.0);

@@ -9,7 +9,7 @@ use super::{MAX_NOTCHES, Notch};
 
 pub use super::peaks::may_hold_a_seed;
 
-/// Frames for which a notch outlasts its peak.
+/// Searched frames for which a notch outlasts its peak.
 const HOLD_FRAMES: u32 = 12;
 /// A notch follows a seed once that is off by this share of its width, and leaks 0.3% until then.
 const SLACK: f64 = 1.0 / 16.0;
@@ -20,6 +20,9 @@ const WIDTH_FRAMES: f64 = 8.0;
 /// the noise, so changes to them, and to widths, wait until the notches have stood for some frames.
 const URGENT_SHARE: f32 = 0.25;
 const STANDING_FRAMES: u32 = 24;
+/// A search takes longer than the filter. Once strong peaks have been steady for this many frames, only one frame in
+/// this many is searched. Without notches, or with flicker, all are.
+const SEARCH_INTERVAL: u32 = 8;
 
 struct Track {
     /// As it was when the notch last moved.
@@ -34,6 +37,7 @@ pub struct Tracker {
     /// The peaks that have notches, and for how many frames those have been the same.
     applied: Vec<Peak>,
     frames_standing: u32,
+    frames_steady: u32,
     had_flicker: bool,
 }
 
@@ -47,6 +51,16 @@ pub struct Remedy {
 }
 
 impl Tracker {
+    /// Takes the place of [`Self::update`] for a frame that needs no search.
+    pub fn skip(&mut self, width: Option<f64>) -> Option<Remedy> {
+        let is_due = self.frames_steady < SEARCH_INTERVAL
+            || self.frames_steady.is_multiple_of(SEARCH_INTERVAL);
+        (!is_due).then(|| {
+            self.count_frame();
+            self.remedy(width)
+        })
+    }
+
     /// `sensitivity` runs from 0 to 1. Without a `width`, each notch gets its peak's.
     pub fn update(
         &mut self,
@@ -81,7 +95,16 @@ impl Tracker {
         });
         self.had_flicker = flicker.is_some();
         self.apply_tracks();
+        let correction = flicker.map(|flicker| (flicker.correction(search), flicker.bands));
+        Remedy { correction, ..self.remedy(width) }
+    }
 
+    fn count_frame(&mut self) {
+        self.frames_standing += 1;
+        self.frames_steady = self.frames_steady.wrapping_add(1);
+    }
+
+    fn remedy(&self, width: Option<f64>) -> Remedy {
         let peaks = || self.applied.iter();
         let twins = peaks().filter_map(|peak| twin(notch(peak, width), peak.step));
         Remedy {
@@ -93,7 +116,7 @@ impl Tracker {
             waves: peaks()
                 .map(|peak| Wave { frequency: peak.frequency, amplitude: peak.amplitude })
                 .collect(),
-            correction: flicker.map(|flicker| (flicker.correction(search), flicker.bands)),
+            correction: None,
         }
     }
 
@@ -105,11 +128,17 @@ impl Tracker {
             let mut strong = those.iter().filter(|peak| peak.amplitude >= URGENT_SHARE * strongest);
             strong.any(|peak| these.iter().all(|own| own.frequency != peak.frequency))
         };
-        self.frames_standing += 1;
-        if self.frames_standing >= STANDING_FRAMES
-            || lacks_a_strong_one(&self.applied, &current)
-            || lacks_a_strong_one(&current, &self.applied)
+        let is_urgent = lacks_a_strong_one(&self.applied, &current)
+            || lacks_a_strong_one(&current, &self.applied);
+        let is_fading = |track: &Track| {
+            track.frames_unseen > 0 && track.peak.amplitude >= URGENT_SHARE * strongest
+        };
+        self.count_frame();
+        if is_urgent || current.is_empty() || self.had_flicker || self.tracks.iter().any(is_fading)
         {
+            self.frames_steady = 0;
+        }
+        if is_urgent || self.frames_standing >= STANDING_FRAMES {
             (self.applied, self.frames_standing) = (current, 0);
         }
     }
