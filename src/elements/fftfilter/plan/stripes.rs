@@ -19,8 +19,9 @@ const DEPENDENCE: f32 = 8.0;
 /// The variance that the picture's shading gives a step: in square levels, and as a share of the offsets'.
 const SHADING: f32 = 0.05;
 const SHADING_SHARE: f32 = 0.01;
-/// Standard deviations beyond which a step is more and more likely to be scenery.
-const OUTLIER: f32 = 3.3;
+/// Standard deviations beyond which a step is more and more likely to be scenery. A true one that is
+/// taken for scenery leaves a seam, so this is beyond what thousands of lines reach by chance.
+const OUTLIER: f32 = 4.2;
 const AVERAGED_FRAMES: f32 = 32.0;
 /// A pattern that has stayed the same for this many frames is measured in only one of each `RESTING_FRAMES`.
 const SETTLING_FRAMES: u32 = 16;
