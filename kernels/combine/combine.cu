@@ -2,10 +2,32 @@
 #include "coding.h"
 #include <combine_interface.h>
 
-template <class Sample, class Real>
+// Sixteen bytes, kept as words. Left as samples across a loop, they would be loaded a few at a time.
+template <class Sample>
+struct Packed {
+  typename Vector<Sample>::Words words;
+
+  static DEVICE Packed load(const u8* address) { return {*reinterpret_cast<const decltype(words)*>(address)}; }
+  DEVICE Vector<Sample> unpack() const {
+    unsigned whole[4];
+    UNROLL for (int i = 0; i < 4; i++) whole[i] = opaque(words.word[i]);
+    Vector<Sample> vector;
+    memcpy(&vector, whole, VECTOR_BYTES);
+    return vector;
+  }
+  static DEVICE void store(u8* address, const Vector<Sample>& vector) {
+    decltype(words) result;
+    memcpy(&result, &vector, VECTOR_BYTES);
+    UNROLL for (int i = 0; i < 4; i++) result.word[i] = opaque(result.word[i]);
+    *reinterpret_cast<decltype(words)*>(address) = result;
+  }
+};
+
+template <class Sample, class Real, bool FollowsLuma = false>
 struct Combiner {
   using Code = Coding<Sample, Real>;
   static constexpr bool kIsInteger = Sample(1) / 2 == 0;
+  static constexpr int kSamples = Vector<Sample>::kSamples;
   const CombineParams<Real>& p;
 
   DEVICE Real term(unsigned input, Sample sample, Real zero) const {
@@ -68,30 +90,46 @@ struct Combiner {
         p.role[lane] == PASSED ? first : finish<Operation>(value, p.constant[lane]);
   }
 
-  // Rows aligned to 16 bytes, a period of 4, and no sample that follows luma.
+  // Rows aligned to 16 bytes, and a period of 1, 2 or 4. With FollowsLuma, chroma lies as in NV12:
+  // each pair's luma is at the same place in its own row.
   template <int Operation>
   DEVICE void vector(unsigned index, unsigned y) const {
-    using Samples = Vector<Sample>;
-    const unsigned x = index * Samples::kSamples;
-    if (x + Samples::kSamples > p.row_samples) {
+    const unsigned x = index * kSamples;
+    if (x + kSamples > p.row_samples) {
       NO_UNROLL for (unsigned tail = x; tail < p.row_samples; tail++) sample<Operation>(tail, y);
-      return;
+    } else if (!FollowsLuma || (Operation >= MULTIPLY && Operation != AVERAGE)) {
+      whole_vector<Operation>(index * VECTOR_BYTES, y);
     }
-    const auto read = [&](unsigned k) { return Samples::load(p.input[k] + (y * p.input_stride[k] + index * VECTOR_BYTES)); };
+  }
+
+  template <int Operation>
+  DEVICE void whole_vector(unsigned offset, unsigned y) const {
+    const auto read = [&](unsigned k) { return Packed<Sample>::load(p.input[k] + (y * p.input_stride[k] + offset)); };
+    const auto read_luma = [&](unsigned k) {
+      return FollowsLuma ? Packed<Sample>::load(p.luma[k] + (y * p.luma_stride[k] + offset)) : Packed<Sample>{};
+    };
     // The second input is asked for before the first has come.
-    Samples first = read(0), other = read(p.inputs > 1);
-    Real values[Samples::kSamples];
-    UNROLL for (int i = 0; i < Samples::kSamples; i++) values[i] = term(0, first.sample[i], p.zero[i % 4]);
+    const auto first = read(0), first_luma = read_luma(0);
+    auto next = read(p.inputs > 1), next_luma = read_luma(p.inputs > 1);
+    Real values[kSamples], lumas[kSamples / 2];
+    Vector<Sample> samples = first.unpack(), luma = first_luma.unpack();
+    UNROLL for (int i = 0; i < kSamples; i++) values[i] = term(0, samples.sample[i], p.zero[i % 4]);
+    UNROLL for (int i = 0; FollowsLuma && i < kSamples; i += 2) lumas[i / 2] = term(0, luma.sample[i], p.black);
     NO_UNROLL for (unsigned k = 1; k < p.inputs; k++) {
-      if (k > 1) other = read(k);
-      UNROLL for (int i = 0; i < Samples::kSamples; i++) {
-        values[i] = step<Operation>(values[i], term(k, other.sample[i], p.zero[i % 4]));
+      if (k > 1) next = read(k), next_luma = read_luma(k);
+      samples = next.unpack(), luma = next_luma.unpack();
+      UNROLL for (int i = 0; i < kSamples; i++) {
+        const Real other = term(k, samples.sample[i], p.zero[i % 4]), other_luma = term(k, luma.sample[i & ~1], p.black);
+        values[i] = FollowsLuma ? step_chroma<Operation>(lumas[i / 2], values[i], other_luma, other) : step<Operation>(values[i], other);
+        if (FollowsLuma && i % 2) lumas[i / 2] = step<Operation>(lumas[i / 2], other_luma);
       }
     }
-    UNROLL for (int i = 0; i < Samples::kSamples; i++) {
-      if (p.role[i % 4] != PASSED) first.sample[i] = finish<Operation>(values[i], p.constant[i % 4]);
+    const Vector<Sample> passed = first.unpack();
+    UNROLL for (int i = 0; i < kSamples; i++) {
+      const Sample result = finish<Operation>(values[i], p.constant[i % 4]);
+      samples.sample[i] = p.role[i % 4] == PASSED ? passed.sample[i] : result;
     }
-    first.store(p.output + (y * p.output_stride + index * VECTOR_BYTES));
+    Packed<Sample>::store(p.output + (y * p.output_stride + offset), samples);
   }
 };
 
@@ -113,12 +151,21 @@ struct Combiner {
     const Combiner<Sample, Real> combiner{p};                                                            \
     if (x < p.row_samples && y < p.rows) FOR_THE_OPERATION(combiner.sample, x, y)                        \
   }                                                                                                      \
-  KERNEL(combine_vectors_##name, 51) {                                                                   \
+  KERNEL(combine_vectors_##name, sizeof(Sample) == 1 ? 64 : 51) {                                        \
     const unsigned x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.y * blockDim.y + threadIdx.y; \
     const Combiner<Sample, Real> combiner{p};                                                            \
     if (y < p.rows) FOR_THE_OPERATION(combiner.vector, x, y)                                             \
   }
 
+#define CHROMA_KERNEL(Sample)                                                                            \
+  KERNEL(combine_chroma_##Sample, 85) {                                                                  \
+    const unsigned x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.y * blockDim.y + threadIdx.y; \
+    const Combiner<Sample, float, true> combiner{p};                                                     \
+    if (y < p.rows) FOR_THE_OPERATION(combiner.vector, x, y)                                             \
+  }
+
+CHROMA_KERNEL(u8)
+CHROMA_KERNEL(u16)
 COMBINE_KERNELS(u8, u8, float)
 COMBINE_KERNELS(u16, u16, float)
 COMBINE_KERNELS(s16, i16, float)

@@ -58,6 +58,8 @@ shared! {
 
 kernels! {
     "combine/combine" {
+        combine_chroma_u8(CombineParams<f32>) in [256, 1];
+        combine_chroma_u16(CombineParams<f32>) in [256, 1];
         combine_samples_u8(CombineParams<f32>) in [256, 1];
         combine_vectors_u8(CombineParams<f32>) in [256, 1];
         combine_samples_u16(CombineParams<f32>) in [256, 1];

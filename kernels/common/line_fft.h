@@ -9,10 +9,10 @@ constexpr int kLineThreads = LENGTH / 16;
 
 template <int Spacing>
 DEVICE void line_fft(Complex (&v)[16], unsigned t, Complex* shared) {
-  mixed_fft<Spacing>(v, v, opaque(t), shared);
+  mixed_fft<Spacing, false>(v, v, opaque(t), shared);
 }
 
 template <int Spacing>
 DEVICE void line_inverse_fft(Complex (&v)[16], unsigned t, Complex* shared) {
-  mixed_inverse_fft<Spacing>(v, v, opaque(t), shared);
+  mixed_inverse_fft<Spacing, false>(v, v, opaque(t), shared);
 }

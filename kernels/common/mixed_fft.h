@@ -37,9 +37,9 @@ DEVICE_TABLE Twiddles<kInputThreads, kMiddle, kLast> kMiddleTwiddles{};
 //
 // `shared` holds kLineShared points, `Spacing` apart, so several lines can interleave.
 // The whole block must call this, with a barrier between two calls.
-template <int Spacing>
+template <int Spacing, bool HasSpareThreads = true>
 DEVICE void mixed_fft(Complex (&input)[kFirst], Complex (&output)[kLast], unsigned t, Complex* shared) {
-  if (kInputThreads == kLineThreads || t < kInputThreads) {
+  if (!HasSpareThreads || t < kInputThreads) {
     dft(input);
     Complex twiddle[kFirst];
     kFirstTwiddles.expand(t, twiddle);
@@ -51,9 +51,10 @@ DEVICE void mixed_fft(Complex (&input)[kFirst], Complex (&output)[kLast], unsign
   if (kMiddle > 1) {
     // Over several rounds, a thread keeps its place in the rows, and so its twiddles.
     constexpr bool kHasRounds = kFirst * kLast > kLineThreads;
+    static_assert(!(kHasRounds && HasSpareThreads), "spare threads would join the rounds");
     constexpr int kRowsAtOnce = kHasRounds ? kLineThreads / kLast : kFirst;
     const unsigned own_row = kHasRounds ? t / kLast : row, own_place = kHasRounds ? t % kLast : place;
-    if (kFirst * kLast >= kLineThreads || t < kFirst * kLast) {
+    if (!HasSpareThreads || t < kFirst * kLast) {
       Complex twiddle[kMiddle], v[kMiddle];
       UNROLL for (int k = 1; kHasRounds && k < kMiddle; k++) twiddle[k] = fetch(kMiddleTwiddles.at[k][own_place]);
       UNROLL for (int first_row = 0; first_row < kFirst; first_row += kRowsAtOnce) {
@@ -70,7 +71,7 @@ DEVICE void mixed_fft(Complex (&input)[kFirst], Complex (&output)[kLast], unsign
     barrier();
   }
 
-  if (kOutputThreads == kLineThreads || t < kOutputThreads) {
+  if (!HasSpareThreads || t < kOutputThreads) {
     const Complex* points = shared + (row * kPitch + place * kLast) * Spacing;
     UNROLL for (int k = 0; k < kLast; k++) output[k] = fetch(points[k * Spacing]);
     dft(output);
@@ -78,9 +79,9 @@ DEVICE void mixed_fft(Complex (&input)[kFirst], Complex (&output)[kLast], unsign
 }
 
 // Not divided by the length: the response carries that factor.
-template <int Spacing>
+template <int Spacing, bool HasSpareThreads = true>
 DEVICE void mixed_inverse_fft(Complex (&input)[kFirst], Complex (&output)[kLast], unsigned t, Complex* shared) {
   swap_parts(input);
-  mixed_fft<Spacing>(input, output, t, shared);
+  mixed_fft<Spacing, HasSpareThreads>(input, output, t, shared);
   swap_parts(output);
 }

@@ -18,7 +18,7 @@ use super::pad::weight_of;
 use super::pairing::{self, Feed, Piece, Step};
 use super::position::{running_time, stream_time};
 use super::run::{Input, Run};
-use super::{Formats, Report};
+use super::{Formats, Grouping, Report};
 use crate::Failure;
 use crate::format::{Format, caps};
 
@@ -112,6 +112,9 @@ impl AggregatorImp {
 
     /// Makes the leader's segment the output's. GstAggregator sends that once after each flush.
     fn follow_segment(&self, segment: &gst::Segment) {
+        if segment.format() == gst::Format::Undefined {
+            return;
+        }
         let (element, src) = (self.obj(), self.obj().src_pad().clone());
         let lock = element.object_lock();
         // SAFETY: a subclass may set the source pad's segment, under the lock that is held.
@@ -145,6 +148,7 @@ impl AggregatorImp {
                 inputs: pieces.iter().flatten().map(|piece| piece.format.clone()).collect(),
                 pads: numbers(true),
                 idle_pads: numbers(false),
+                windows: None,
                 ..self.core.formats(input, output)?
             };
             Ok((*run.formats() != formats).then(|| {
@@ -406,7 +410,11 @@ impl AggregatorImpl for AggregatorImp {
     /// A live pipeline waits for the other pads until this time and the latency have passed.
     fn next_time(&self) -> Option<gst::ClockTime> {
         let leader = self.leader()?;
+        let is_timed =
+            || leader.current_caps().is_some_and(|caps| !caps.can_intersect(&caps::bytes()));
         match leader.peek_buffer() {
+            // Arrays have nothing that could take a late one's place.
+            Some(_) if !is_timed() => None,
             Some(buffer) => running_time(&buffer, &leader.segment())
                 .or(buffer.pts().map(|_| gst::ClockTime::ZERO)),
             None => leader.is_eos().then_some(gst::ClockTime::ZERO),
@@ -419,7 +427,14 @@ impl AggregatorImpl for AggregatorImp {
                 agreed.as_ref().is_none_or(|(input, _)| *input != leader.format)
                     && leader.pad.peek_buffer().is_some()
             });
-            let step = (!is_stale).then(|| pairing::next_step(feeds, is_late)).transpose()?;
+            let grouping =
+                feeds.first().map(|leader| self.core.settings().grouping(&leader.format));
+            let most = if let Some(Grouping::Windows(windows)) = grouping {
+                Some(windows.length)
+            } else {
+                None
+            };
+            let step = (!is_stale).then(|| pairing::next_step(feeds, most, is_late)).transpose()?;
             Ok((feeds.iter().map(|feed| feed.pad.clone()).collect::<Vec<_>>(), step))
         })?;
         let (element, src) = (self.obj(), self.obj().src_pad().clone());

@@ -2,7 +2,6 @@
 
 use gst_base::UniqueAdapter;
 
-use super::Report;
 use crate::Failure;
 use crate::format::Format;
 
@@ -60,8 +59,6 @@ pub struct Groups {
     covered: usize,
     /// The bytes still to come that lie between two windows.
     gap: usize,
-    /// How many buffers have come, and their bytes.
-    totals: (usize, u64),
 }
 
 impl Groups {
@@ -76,7 +73,6 @@ impl Groups {
 
     /// `buffer` holds whole samples, with `position` before it. All that could be taken has been.
     pub fn push(&mut self, buffer: gst::Buffer, position: u64, format: &Format) {
-        self.totals = (self.totals.0 + 1, self.totals.1 + buffer.size() as u64);
         if self.waiting.available() == 0 {
             self.position = position;
         }
@@ -148,23 +144,16 @@ impl Groups {
     }
 
     /// At the end of a stream, once `next` has nothing more.
-    pub fn finish(self, format: &Format, report: &Report) -> Result<(), Failure> {
-        let (left, (buffers, bytes)) = (self.waiting.available() - self.covered, self.totals);
-        match (&self.grouping, format.layout.unit_bytes()) {
-            (Grouping::Windows(windows), Some(unit)) if left > 0 => {
-                return Err(Failure::bad_buffer(format!(
-                    "The stream ends inside an array: {} samples are left, and an array has {}. Check shape and sample-format, and that the file is whole",
-                    left / unit,
-                    windows.length
-                )));
+    pub fn finish(self, format: &Format) -> Result<(), Failure> {
+        let left =
+            (self.waiting.available() - self.covered) / format.layout.unit_bytes().unwrap_or(1);
+        match self.grouping {
+            Grouping::Windows(Windows { length, .. }) if left > 0 => {
+                Err(Failure::bad_buffer(format!(
+                    "The stream ends inside an array: {left} samples are left, and an array has {length}. Check shape and sample-format, and that the file is whole"
+                )))
             }
-            (Grouping::WholeIfSized(sizes), _)
-                if self.file_bytes.is_none() && buffers > 1 && sizes.contains(&bytes) =>
-            {
-                report.warn(gst::ResourceError::Settings, "The stream was as long as a file: argument, but each of its buffers was given that file's start. If the two should run side by side, write stream: instead");
-            }
-            _ => {}
+            _ => Ok(()),
         }
-        Ok(())
     }
 }

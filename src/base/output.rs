@@ -7,7 +7,6 @@ use gst_video::{VideoFormat, VideoFormatInfo};
 use super::Formats;
 use crate::Failure;
 use crate::format::{Format, caps};
-use crate::layout::ArrayType;
 use crate::memory::KINDS;
 
 const VIDEO_TYPES: [&str; 2] = ["video/x-raw", "video/x-bayer"];
@@ -18,8 +17,8 @@ pub enum Output {
     Same,
     /// The fields that it leaves out follow the input, and so does the memory unless it is named.
     Video(gst::Structure, gst::CapsFeatures),
-    /// With the type and shape of each, once the input says enough.
-    Arrays(Option<(ArrayType, Vec<usize>)>),
+    /// Bytes, whose caps give the type and shape of each array once the input says enough.
+    Arrays(gst::Caps),
 }
 
 impl Output {
@@ -29,8 +28,7 @@ impl Output {
         match self {
             Self::Same => return inputs.clone(),
             Self::Arrays(_) if inputs.is_empty() => {}
-            Self::Arrays(None) => outputs = caps::bytes(),
-            Self::Arrays(Some((array_type, shape))) => outputs = caps::shaped(*array_type, shape),
+            Self::Arrays(caps) => outputs = caps.clone(),
             Self::Video(wanted, named) => {
                 for (input, memory) in inputs.iter_with_features() {
                     let picture = overlay(input, wanted);
@@ -74,6 +72,15 @@ impl Output {
             .as_ref()
             .filter(|_| input.video.is_some())
             .and_then(|caps| caps.structure(0));
+        let rates =
+            [given, Some(wanted.as_ref())].map(|caps| caps?.get::<gst::Fraction>("framerate").ok());
+        if let [Some(own), Some(other)] = rates
+            && own != other
+        {
+            return Err(Failure::settings(format!(
+                "output-caps has the framerate {other}, but each of {own} inputs a second makes one output. Use videorate"
+            )));
+        }
         let follows = |field: &str| {
             given.is_some_and(|given| field != "format" || given.name() == wanted.name())
         };

@@ -16,6 +16,9 @@ use super::position::{Position, running_time};
 use crate::Failure;
 use crate::format::Format;
 
+/// Audio's timestamps may be out by this much without any sample being lost, as in GStreamer's mixer.
+const LEAST_SLIP: gst::ClockTime = gst::ClockTime::from_mseconds(40);
+
 /// A frame, or some whole samples.
 #[derive(Clone)]
 pub struct Piece {
@@ -71,6 +74,10 @@ pub struct Feed {
     last: Option<Piece>,
     /// How many samples of each channel have been paired.
     paired: u64,
+    /// By how many samples this pad's clock was ahead of the leader's when they first paired.
+    skew: Option<i64>,
+    /// Whether a stall or a hole has put it out of step with that.
+    has_slipped: bool,
 }
 
 /// What one pad can give to an output.
@@ -78,6 +85,8 @@ enum Offer {
     /// Something better may be on its way.
     NotYet,
     Nothing,
+    /// Nothing, for that many samples.
+    NothingFor(usize),
     /// The head, which is used up as far as it goes into the output.
     Head,
     Frame(Box<Piece>),
@@ -100,7 +109,17 @@ pub enum Step {
 impl Feed {
     pub fn new(pad: AggregatorPad, format: Format) -> Self {
         let (whole, position) = Default::default();
-        Self { pad, format, whole, position, head: None, last: None, paired: 0 }
+        Self {
+            pad,
+            format,
+            whole,
+            position,
+            head: None,
+            last: None,
+            paired: 0,
+            skew: None,
+            has_slipped: false,
+        }
     }
 
     pub fn start_segment(&mut self) {
@@ -162,6 +181,28 @@ impl Feed {
         })
     }
 
+    /// As `offer_samples`, but samples that were late or lost do not put all later ones out of step.
+    fn offer_sound(&mut self, lead: &Piece, is_late: bool) -> Result<Offer, Failure> {
+        loop {
+            let offer = self.offer_samples(is_late)?;
+            let times = self.head.as_ref().and_then(Piece::time).zip(lead.time());
+            let Some(((own, leaders), rate)) = times.zip(lead.format.rate) else {
+                return Ok(offer);
+            };
+            let ahead =
+                ((own.seconds_f64() - leaders.seconds_f64()) * f64::from(rate)).round() as i64;
+            let slip = ahead - *self.skew.get_or_insert(ahead);
+            self.has_slipped |=
+                slip.unsigned_abs() > u64::from(rate) * LEAST_SLIP.mseconds() / 1000;
+            self.has_slipped &= slip != 0;
+            match slip {
+                _ if !self.has_slipped => return Ok(offer),
+                1.. => return Ok(Offer::NothingFor(slip as usize)),
+                _ => drop(self.take(Some(-slip as usize))),
+            }
+        }
+    }
+
     /// The frame nearest to `time`. Without timestamps, frames pair in order.
     fn offer_frame(
         &mut self,
@@ -215,8 +256,9 @@ fn unlike_lengths(leader: &Feed, other: &Feed) -> Failure {
     ))
 }
 
-/// `feeds` are in the order of their numbers. `is_late` is set when a live pipeline cannot wait.
-pub fn next_step(feeds: &mut [Feed], is_late: bool) -> Result<Step, Failure> {
+/// `feeds` are in the order of their numbers. An output has at most `most` samples of each channel.
+/// `is_late` is set when a live pipeline cannot wait.
+pub fn next_step(feeds: &mut [Feed], most: Option<usize>, is_late: bool) -> Result<Step, Failure> {
     let Some((leader, others)) = feeds.split_first_mut() else { return Ok(Step::Wait) };
     let Some(lead) = leader.peek()?.cloned() else {
         if !leader.pad.is_eos() {
@@ -238,17 +280,20 @@ pub fn next_step(feeds: &mut [Feed], is_late: bool) -> Result<Step, Failure> {
         return Ok(Step::Gap(lead.buffer));
     }
 
-    let (mut samples, mut offers) = (lead.samples(), Vec::new());
+    let (mut samples, mut offers) =
+        (lead.samples().map(|all| all.min(most.unwrap_or(all))), Vec::new());
     for other in others.iter_mut() {
         let by_sample = samples.is_some() && other.format.video.is_none();
         let are_arrays = lead.format.is_bytes() && other.format.is_bytes();
         let offer = match by_sample {
-            true => other.offer_samples(is_late && !are_arrays)?,
+            true if are_arrays => other.offer_samples(false)?,
+            true => other.offer_sound(&lead, is_late)?,
             false => other.offer_frame(lead.time(), is_late)?,
         };
         match offer {
             Offer::NotYet => return Ok(Step::Wait),
             Offer::Nothing if are_arrays => return Err(unlike_lengths(leader, other)),
+            Offer::NothingFor(count) => samples = samples.min(Some(count)),
             Offer::Head if by_sample => {
                 samples = samples.min(other.head.as_ref().and_then(Piece::samples))
             }

@@ -140,12 +140,12 @@ impl TransformImp {
     /// Returns whether the samples came out even.
     fn end_segment(&self) -> bool {
         let is_drained = self.drain(Urgency::End).is_ok();
-        let ended = self.with_stream(|stream, run, report| {
+        let ended = self.with_stream(|stream, run, _| {
             let format = &run.formats().inputs[0];
             stream.waiting.clear();
             let groups = stream.groups.take().filter(|_| is_drained);
             stream.samples.finish(format)?;
-            groups.map_or(Ok(()), |groups| groups.finish(format, report))
+            groups.map_or(Ok(()), |groups| groups.finish(format))
         });
         ended != Err(gst::FlowError::Error)
     }

@@ -104,7 +104,11 @@ impl<'a> GpuJob<'a> {
 
     /// Holds the work back until all that is on the context's blocking streams is done.
     pub fn follow_default_stream(&self) -> Result<()> {
-        self.gpu.work.follow(self.queue.current, None, &self.gpu.event)
+        // Asking first is far cheaper than an event that is not needed.
+        match Stream::is_default_busy(self.queue.current)? {
+            true => self.gpu.work.follow(self.queue.current, None, &self.gpu.event),
+            false => Ok(()),
+        }
     }
 
     /// Makes all the inputs ready for work that is queued next.

@@ -8,7 +8,7 @@ use cust::sys;
 
 use super::context::Handle;
 use super::driver::call;
-use super::{Context, Current, Result};
+use super::{Context, Current, Error, Result};
 
 pub struct Stream {
     context: Context,
@@ -33,6 +33,16 @@ impl Stream {
     pub fn wait(&self, current: &Current) -> Result<()> {
         // SAFETY: the stream is alive and its context is current.
         call(unsafe { sys::cuStreamSynchronize(self.raw(current)) })
+    }
+
+    /// Whether any work is left on the default stream, or on those that it waits for.
+    pub fn is_default_busy(_: &Current) -> Result<bool> {
+        const NOT_READY: u32 = 600;
+        // SAFETY: a context is current.
+        match call(unsafe { sys::cuStreamQuery(ptr::null_mut()) }) {
+            Err(Error::Call { code: NOT_READY, .. }) => Ok(true),
+            result => result.map(|()| false),
+        }
     }
 
     /// Holds this stream's later work until all that `other` has now is done.

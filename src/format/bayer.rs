@@ -69,8 +69,8 @@ fn padded_stride(layout: &VideoLayout) -> usize {
 pub fn stride(layout: &VideoLayout, buffer_bytes: usize) -> usize {
     let even = buffer_bytes / layout.height;
     let row_bytes = layout.planes[0].row_bytes;
-    // Twice a row or more is several frames, not padding.
-    let fits =
-        buffer_bytes.is_multiple_of(layout.height) && (row_bytes..2 * row_bytes).contains(&even);
+    // More than a camera's alignment adds is several frames, not padding.
+    let fits = buffer_bytes.is_multiple_of(layout.height)
+        && (row_bytes..(2 * row_bytes).max(257)).contains(&even);
     if fits { even } else { padded_stride(layout) }
 }

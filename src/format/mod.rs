@@ -52,9 +52,13 @@ impl Format {
             _ => {
                 let named = structure.get("sample-format").ok();
                 let sides = structure.get::<gst::Array>("shape").unwrap_or_default();
-                let shape = sides.iter().map(|side| side.get::<i32>().ok()?.try_into().ok());
+                let shape =
+                    sides.iter().map(|side| side.get::<i32>().ok().filter(|side| *side > 0));
+                let shape: Vec<_> =
+                    shape.map(|side| Some(side? as usize)).collect::<Option<_>>()?;
+                shape.iter().try_fold(1_u32, |all, side| all.checked_mul(*side as u32))?;
                 Self {
-                    shape: shape.collect::<Option<_>>()?,
+                    shape,
                     ..Self::untyped(named.map_or(Some(untyped.into()), ArrayType::named)?)
                 }
             }
@@ -156,7 +160,8 @@ impl std::fmt::Display for Format {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         match &self.caps {
             Some(caps) if !self.is_bytes() => caps.fmt(f),
-            _ => write!(f, "an array of {}", self.array_type()),
+            _ if self.shape.is_empty() => write!(f, "an array of {}", self.array_type()),
+            _ => write!(f, "arrays of {} in the shape {:?}", self.array_type(), self.shape),
         }
     }
 }

@@ -234,12 +234,14 @@ fn upstream_on_another_device_is_offered_no_pool_and_its_frames_are_copied_in() 
 #[test]
 fn work_follows_the_default_stream_on_which_an_input_may_be_being_copied() {
     require_cuda_memory();
-    alone_on_stand_in(|| {
-        let mut rig = Rig::new("cudaadd", "cuda");
-        let input = on_device(&mut rig, &Frame::noise(&video_info("NV12", 100, 60), 5));
-        rig.push(input);
-        assert_eq!(count("waits for the default stream"), 1);
-    });
+    for is_busy in ["0", "1"] {
+        alone_as(is_busy, &[(driver::VARIABLE, "stand-in"), ("STAND_IN_BUSY", is_busy)], || {
+            let mut rig = Rig::new("cudaadd", "cuda");
+            let input = on_device(&mut rig, &Frame::noise(&video_info("NV12", 100, 60), 5));
+            rig.push(input);
+            assert_eq!(count("waits for the default stream").to_string(), is_busy);
+        });
+    }
 }
 
 fn frames_of(description: &str) -> Vec<Frame> {

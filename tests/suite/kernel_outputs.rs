@@ -86,6 +86,26 @@ fn what_follows_the_input_is_asked_of_the_source() {
 }
 
 #[test]
+fn arrays_with_a_shape_come_one_at_a_time() {
+    require_nvrtc();
+    let input = TempFile::with(&float_bytes(&[1.0; 3 * 16]));
+    let samples = collect(&format!(
+        "filesrc location={input} ! cudafft shape=4,4 output=power backend=cpu ! cudakernel location={} arguments=in,in,out,width",
+        example("sum")
+    ));
+    let mut doubled = [0.0; 12];
+    doubled[0] = 512.0;
+    assert!(
+        samples.len() == 3
+            && samples.iter().all(|sample| floats_of(sample.buffer().unwrap()) == doubled)
+    );
+    let error = play(&pipeline(&format!(
+        "filesrc location={input} ! cudafft shape=16 ! cudafft direction=inverse ! fakesink"
+    )));
+    assert_mentions(&error.unwrap_err(), &["halved"]);
+}
+
+#[test]
 fn outputs_state_and_results_have_limits() {
     require_nvrtc();
     for (properties, words) in [

@@ -35,9 +35,19 @@ fn two_arrays_of_one_length_add_up_at_any_blocksize() {
         ])
     };
     let mut rig = piped("file");
-    (0..2).for_each(|_| drop(rig.push(floats(&[0.0; 2500]))));
-    rig.send(gst::event::Eos::new());
-    assert_mentions(&rig.warnings()[0], &["file:", "stream:"]);
+    rig.push(floats(&[0.0; 2500]));
+    assert_mentions(
+        &rig.try_push(floats(&[0.0; 2500])).unwrap_err(),
+        &["start again", "stream:PATH"],
+    );
+    let mut rig = piped("file");
+    for length in [5000, 5000, 100] {
+        assert_eq!(
+            bytes_of(&rig.push(floats(&vec![0.0; length]))),
+            ramp(length, 2.0),
+            "a table for each buffer"
+        );
+    }
     assert_mentions(
         &piped("stream").try_push(floats(&[0.0; 5001])).unwrap_err(),
         &["has 5000", "at least 5001"],
@@ -67,6 +77,8 @@ fn the_grid_follows_the_indices_that_the_code_reads() {
         let flat = format!("int i = {X}; if (i < w * h) p[i] = 1;");
         let square = format!("int x = {X}, y = {Y}; if (x < w && y < h) p[y * w + x] = 1;");
         let by_row = format!("int x = {X}; if (x < w) p[blockIdx.y * w + x] = h;");
+        let tiled = square.replace("blockDim.x", "16").replace("blockDim.y", "16");
+        let numbered = flat.replace("blockIdx.x", "(blockIdx.y * gridDim.x + blockIdx.x)");
         let looping = "for (int i = threadIdx.x; i < w * h; i += blockDim.x) p[i] = 1;".to_owned();
         let cases = [
             (&flat, "", "", [30, 1, 1], [256, 1, 1]),
@@ -75,6 +87,8 @@ fn the_grid_follows_the_indices_that_the_code_reads() {
             (&square, "16x16", "", [7, 4, 1], [16, 16, 1]),
             (&square, "2,3,4", "5,6,7", [5, 6, 7], [2, 3, 4]),
             (&square, "8", "width/8, height", [13, 50, 1], [8, 1, 1]),
+            (&tiled, "16,16", "", [7, 4, 1], [16, 16, 1]),
+            (&numbered, "", "", [1, 50, 1], [256, 1, 1]),
             (&by_row, "", "", [1, 50, 1], [256, 1, 1]),
             (&looping, "", "", [1, 1, 1], [256, 1, 1]),
         ];
@@ -114,6 +128,73 @@ fn the_grid_follows_the_indices_that_the_code_reads() {
 }
 
 #[test]
+fn the_grid_is_not_guessed_for_a_kernel_that_works_by_blocks() {
+    require_nvrtc();
+    alone_on_stand_in(|| {
+        for (body, block) in [
+            ("p[blockIdx.x * 512 + threadIdx.x] = n;".to_owned(), ""),
+            ("p[blockIdx.x * 512 + threadIdx.x] = n;".into(), "256"),
+            ("p[blockIdx.x * n + threadIdx.x] = 1;".into(), ""),
+            ("p[blockIdx.x * (blockDim.x * 2) + threadIdx.x] = n;".into(), ""),
+            (format!("if ({X} < n) atomicAdd(&p[blockIdx.x], 1);"), ""),
+        ] {
+            let source = format!("__global__ void k(float* p, int n) {{ {body} }}");
+            refused(
+                &[("source", &source), ("arguments", "out, count"), ("block", block)],
+                &["Set block and grid"],
+            );
+        }
+        let source = format!(
+            "__global__ void k(char* p, int w, int h) {{ int x = {X}, y = {Y}; if (x < w && y < h) p[y * w + x] = 1; }}"
+        );
+        kernel(&[("source", &source), ("arguments", "out, width*3, height")])
+            .process(&Frame::noise(&video_info("RGB", 100, 50), 1));
+        assert_eq!(last_launch().0, [10, 7, 1]);
+    });
+}
+
+#[test]
+fn a_count_that_would_overrun_an_array_is_refused() {
+    require_nvrtc();
+    let short = TempFile::with(&[0; 28]);
+    for second in [format!("file:{short}"), "state:s:f32:7".into()] {
+        refused(
+            &[("location", &example("sum")), ("arguments", &format!("in, {second}, out, count"))],
+            &["8 elements of 4 bytes in argument 2", "28 bytes"],
+        );
+    }
+    let mut rig = Rig::new(
+        &format!(
+            "cudakernel location={} arguments=in,in,out,count output-array=u8:8",
+            example("sum")
+        ),
+        "cuda",
+    );
+    assert_mentions(&rig.try_push(floats(&[0.0; 8])).unwrap_err(), &["argument 3", "8 bytes"]);
+    let guarded = format!(
+        "__global__ void k(float* p, float* few, int n) {{ int i = {X}; if (i < n) {{ p[i] = 1; if (i < 2) few[i] = 1; }} }}"
+    );
+    kernel(&[("source", &guarded), ("arguments", "out, state:s:f32:2, count")])
+        .push(floats(&[0.0; 8]));
+}
+
+#[test]
+fn structs_null_pointers_and_traits() {
+    require_nvrtc();
+    alone_on_stand_in(|| {
+        let source = "#include <type_traits>\nstruct Pair { float a, b; }; static_assert(std::is_same<std::conditional_t<true, int, char>, int>::value, \"\");
+            __global__ void k(float* p, float* optional, Pair pair) { *p = optional ? pair.a : pair.b; }";
+        kernel(&[
+            ("source", source),
+            ("arguments", "out, 0, pair"),
+            ("parameters", "p,pair=<3,0.5>"),
+        ])
+        .push(floats(&[0.0]));
+        assert_eq!(last_launch().2[8..], float_bytes(&[0.0, 0.0, 3.0, 0.5]));
+    });
+}
+
+#[test]
 fn count_is_in_the_elements_that_it_bounds() {
     require_nvrtc();
     alone_on_stand_in(|| {
@@ -138,7 +219,12 @@ fn count_is_in_the_elements_that_it_bounds() {
             ),
         ] {
             let source = format!("{linkage} __global__ void k({element}* p, int n) {{ {body} }}");
-            kernel(&[("source", &source), ("arguments", &format!("out, {word}"))]).process(&frame);
+            kernel(&[
+                ("source", &source),
+                ("arguments", &format!("out, {word}")),
+                ("options", "-lineinfo"),
+            ])
+            .process(&frame);
             let (grid, _, packed) = last_launch();
             assert_eq!(
                 (grid[0], &packed[8..]),
@@ -146,6 +232,16 @@ fn count_is_in_the_elements_that_it_bounds() {
                 "{source}"
             );
         }
+        let decimate = format!(
+            "__global__ void k(const float* a, float* b, int n) {{ int i = {X}; if (2 * i < n) b[i] = a[2 * i]; }}"
+        );
+        kernel(&[("source", &decimate), ("arguments", "in, out, count")]).push(floats(&[0.0; 8]));
+        assert_eq!(last_launch().2[16..], 8_i32.to_le_bytes());
+        let unclear =
+            format!("__global__ void k(uchar4* p, int n) {{ p[min({X}, n - 1)].x = 1; }}");
+        let error =
+            kernel(&[("source", &unclear), ("arguments", "out, count")]).try_process(&frame);
+        assert_mentions(&error.unwrap_err(), &["counts samples", "count/4"]);
         if let Some(cubin) =
             nvrtc::compile(&format!("__global__ void k(uchar4* p, int n) {{ {each} }}"), "CUBIN")
         {
@@ -222,13 +318,14 @@ fn what_a_host_program_would_have_set_up_is_asked_for() {
 fn constants_take_their_declared_types() {
     require_nvrtc();
     alone_on_stand_in(|| {
-        let (ptx, file) = (
-            TempFile::holding("k.ptx", nvrtc::compile(CONSTANTS, "PTX").unwrap()),
-            TempFile::with(&float_bytes(&[7.0])),
-        );
-        for code in [("source", CONSTANTS), ("location", &ptx.to_string())]
+        let ptx = nvrtc::compile(CONSTANTS, "PTX").filter(|_| !driver::is_nano());
+        can_include(ptx.is_some(), "an NVRTC and a driver that agree on PTX");
+        let (ptx, file) =
+            (ptx.map(|ptx| TempFile::holding("k.ptx", ptx)), TempFile::with(&float_bytes(&[7.0])));
+        let location = ptx.as_ref().map(TempFile::to_string);
+        for code in [("source", CONSTANTS)]
             .into_iter()
-            .take(if driver::is_nano() { 1 } else { 2 })
+            .chain(location.as_deref().map(|path| ("location", path)))
         {
             let mut rig = kernel(&[code, ("arguments", "out"), ("parameters", "p,lift=1,taps=0")]);
             rig.push(floats(&[0.0]));

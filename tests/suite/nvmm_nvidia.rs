@@ -102,8 +102,28 @@ fn after_the_decoder() {
         play(&pipeline(&format!("{decoded} ! {back} ! fakesink"))).is_ok(),
         "a decoder that works here",
     );
-    let in_nvmm = frames_of(&format!("{decoded} ! {OURS} ! {back}"));
-    assert!(in_nvmm.len() == 10 && in_nvmm == frames_of(&format!("{decoded} ! {back} ! {OURS}")));
+    assert_eq!(frames_of(&format!("{decoded} ! {OURS} ! {back}")).len(), 10);
+
+    // The converter may change levels, so the surfaces on both sides are read where they lie.
+    require_deepstream_on_a_pc();
+    let playing =
+        pipeline(&format!("{decoded} ! cudafftfilter name=filter backend=cuda ! fakesink"));
+    let seen = ["sink", "src"].map(|name| {
+        let (sender, frames) = std::sync::mpsc::channel();
+        let pad = playing.by_name("filter").unwrap().static_pad(name).unwrap();
+        pad.add_probe(gst::PadProbeType::BUFFER, move |pad, probe| {
+            let info = gst_video::VideoInfo::from_caps(&pad.current_caps().unwrap()).unwrap();
+            sender.send(frames_in(&info, probe.buffer().unwrap()).remove(0)).unwrap();
+            gst::PadProbeReturn::Ok
+        });
+        frames
+    });
+    play(&playing).unwrap();
+    let [inputs, outputs] = seen.map(|frames| frames.try_iter().collect::<Vec<_>>());
+    assert!(inputs.len() == 10 && outputs.len() == 10 && inputs[0] != inputs[9]);
+    for (input, output) in inputs.iter().zip(outputs) {
+        output.assert_same(&rig::process("cudafftfilter", "cuda", input), "after the decoder");
+    }
 }
 
 #[test]

@@ -113,6 +113,36 @@ fn audio_pairs_sample_by_sample_and_outlasts_a_shorter_input() {
     );
 }
 
+#[test]
+fn a_hole_in_either_sound_puts_nothing_out_of_step() {
+    let caps: gst::Caps =
+        "audio/x-raw,format=F32LE,layout=interleaved,channels=1,rate=1000".parse().unwrap();
+    for holed in 0..2 {
+        let mux = Mux::new("cudacombine backend=cpu operation=subtract", 2);
+        for (pad, size) in [(0, 30), (1, 50)] {
+            for start in
+                (0..600).step_by(size).filter(|start| pad != holed || !(150..300).contains(start))
+            {
+                let mut buffer =
+                    floats(&(start..start + size).map(|at| at as f32).collect::<Vec<_>>());
+                buffer.make_mut().set_pts(ClockTime::from_mseconds(start as u64));
+                mux.push(pad, Some(&caps), buffer);
+            }
+        }
+        let alone = (150..300).map(|at| at as f32).filter(|_| holed == 1);
+        let expected: Vec<_> = [0.0; 150].into_iter().chain(alone).chain([0.0; 300]).collect();
+        assert_eq!(mux.bytes().unwrap(), float_bytes(&expected), "a hole in pad {holed}");
+    }
+}
+
+#[test]
+fn a_first_input_without_buffers_just_ends() {
+    assert!(
+        collect("videotestsrc num-buffers=0 ! c. videotestsrc ! c. cudacombine name=c backend=cpu")
+            .is_empty()
+    );
+}
+
 /// Writes a camera's count of frames into them, from 1, after `disturb` has had each.
 fn number_frames(
     camera: &gst::Element,

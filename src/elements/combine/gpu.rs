@@ -46,7 +46,12 @@ impl Band<'_> {
         use combine::*;
         let single = |kernels| self.launch_one_of(kernels, |value| value as f32);
         let double = |kernels| self.launch_one_of(kernels, |value| value);
+        let follows_luma = self.combination.planes[self.plane].luma.is_some();
         match self.combination.layout.sample_type() {
+            SampleType::U8 if follows_luma => single([combine_samples_u8(), combine_chroma_u8()]),
+            SampleType::U16 if follows_luma => {
+                single([combine_samples_u16(), combine_chroma_u16()])
+            }
             SampleType::U8 => single([combine_samples_u8(), combine_vectors_u8()]),
             SampleType::U16 => single([combine_samples_u16(), combine_vectors_u16()]),
             SampleType::S16 => single([combine_samples_s16(), combine_vectors_s16()]),
@@ -86,10 +91,14 @@ impl Band<'_> {
             (row_samples, rows) = (row_samples * rows, 1);
             planes.iter_mut().for_each(|plane| plane.stride = 0);
         }
-        let is_aligned = planes
-            .iter()
-            .all(|plane| (plane.data as usize | plane.stride).is_multiple_of(VECTOR_BYTES));
-        let is_vectorised = is_aligned && luma.is_none() && 4 % lanes.len() == 0;
+        let is_aligned = |plane: &Plane<Address>| {
+            (plane.data as usize | plane.stride).is_multiple_of(VECTOR_BYTES)
+        };
+        let has_luma_in_step =
+            lanes.len() == 2 && place.step == 2 * sample_bytes && lumas.iter().all(is_aligned);
+        let is_vectorised = planes.iter().all(is_aligned)
+            && 4 % lanes.len() == 0
+            && (luma.is_none() || has_luma_in_step);
 
         let (output, input) = (planes[weights.len()], |index: usize| index % weights.len());
         let lane = |index: usize| lanes[index % lanes.len()];

@@ -4,6 +4,7 @@ use super::plan::{Arithmetic, Combination};
 use super::settings::Settings;
 use super::{cpu, gpu};
 use crate::base::{Job, Operation, Samples, Setup};
+use crate::format::Format;
 use crate::kernels::combine::{MOST_INPUTS, combine_vectors_u8};
 use crate::{Failure, cuda};
 
@@ -29,10 +30,13 @@ impl Operation for Combine {
                 pads.len()
             )));
         }
+        let differs = |other: &Format| {
+            let are_shaped = !other.shape.is_empty() && !first.shape.is_empty();
+            (&other.layout, other.rate) != (&first.layout, first.rate)
+                || (are_shaped && other.shape != first.shape)
+        };
         let mut inputs = pads.iter().zip(&formats.inputs);
-        if let Some((pad, other)) =
-            inputs.find(|(_, other)| (&other.layout, other.rate) != (&first.layout, first.rate))
-        {
+        if let Some((pad, other)) = inputs.find(|(_, other)| differs(other)) {
             return Err(Failure::new(
                 gst::CoreError::Negotiation,
                 format!(

@@ -7,10 +7,12 @@ use super::window::Taper;
 use crate::Failure;
 use crate::base::properties::{self, Text, get, parse_shape};
 use crate::base::{self, Accepts, Grouping, Negotiation, Output};
-use crate::format::Format;
+use crate::format::{Format, caps};
 use crate::layout::{ArrayType, Layout};
 
 const DEFAULT_SHAPE: &str = "1024";
+/// The field of the caps that marks the spectrum of real numbers.
+const HALVED: &str = "halved";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, glib::Enum)]
 #[enum_type(name = "GstRsCudaFftDirection")]
@@ -71,6 +73,14 @@ fn lengths(property: &str, text: &str) -> Result<Vec<usize>, Failure> {
 
 impl Settings {
     pub fn transform(&self, input: &Format) -> Result<Transform, Failure> {
+        let fields = input.caps.as_ref().and_then(|caps| caps.structure(0));
+        if self.direction == Direction::Inverse
+            && fields.is_some_and(|fields| fields.has_field(HALVED))
+        {
+            return Err(Failure::settings(
+                "The input is the halved spectrum of real numbers, which has no inverse here. Give the forward transform complex numbers",
+            ));
+        }
         let shape = match self.shape.as_str() {
             None if (1..=3).contains(&input.shape.len()) => input.shape.clone(),
             text => lengths("shape", text.unwrap_or(DEFAULT_SHAPE))?,
@@ -208,12 +218,15 @@ impl Negotiation for Settings {
     }
 
     fn output(&self, input: Option<&Format>) -> Result<Output, Failure> {
-        Ok(Output::Arrays(
-            input
-                .map(|input| self.transform(input))
-                .transpose()?
-                .map(|transform| transform.output()),
-        ))
+        let Some(transform) = input.map(|input| self.transform(input)).transpose()? else {
+            return Ok(Output::Arrays(caps::bytes()));
+        };
+        let (array_type, shape) = transform.output();
+        let mut caps = caps::shaped(array_type, &shape);
+        if transform.is_real() && array_type.is_complex {
+            caps.make_mut().set(HALVED, true);
+        }
+        Ok(Output::Arrays(caps))
     }
 
     fn grouping(&self, input: &Format) -> Grouping {

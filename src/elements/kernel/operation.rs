@@ -278,11 +278,7 @@ impl Operation for UserKernel {
             Some(Work::Expression(function, parameters)) => {
                 gpu::run_expression(function, parameters, &formats.inputs[0].layout, facts, job)?
             }
-            Some(Work::Passes(passes)) => {
-                if let Some(results) = self.runner.run(passes, formats, facts, job)? {
-                    report.post(results);
-                }
-            }
+            Some(Work::Passes(passes)) => self.runner.run(passes, formats, facts, job, report)?,
         }
         Ok(())
     }

@@ -3,6 +3,7 @@
 use crate::Failure;
 use crate::base::properties::parse_shape;
 use crate::base::{Accepts, Output};
+use crate::format::caps;
 use crate::layout::{ArrayType, MAX_SIDE};
 use crate::memory::{KINDS, SYSTEM};
 
@@ -47,5 +48,5 @@ pub fn from_array(text: &str) -> Result<Output, Failure> {
             "output-array \"{text}\" has {bytes} bytes, over the limit of 1 GiB"
         )));
     }
-    Ok(Output::Arrays(Some((array_type, shape))))
+    Ok(Output::Arrays(caps::shaped(array_type, &shape)))
 }

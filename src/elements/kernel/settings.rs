@@ -6,7 +6,7 @@ use super::plan::words;
 use super::{gpu, output};
 use crate::Failure;
 use crate::base::properties::{Assigned, SampleFormat, Text, get, text};
-use crate::base::{self, Accepts, Grouping, Negotiation, Output, Window};
+use crate::base::{self, Accepts, Grouping, Negotiation, Output, Window, Windows};
 use crate::format::Format;
 use crate::layout::ArrayType;
 
@@ -83,7 +83,7 @@ impl base::Settings for Settings {
             text(
                 "arguments",
                 "Arguments",
-                "The kernel's arguments in order, as in \"out, in, file:b.f32, count, gain\". Each is a number, a name from parameters, in, out, inout or previous (in1 is plane 1), in-frame, out-frame, previous-frame, texture, file:PATH, stream:PATH, state:NAME:TYPE:LENGTH, result:NAME:TYPE:LENGTH, count, pixels, width, height or stride (bytes; out-width is the output's, and count/4 a quarter), time (seconds), frame or position. sink_1 and sink_1.width are of another input. Unset, the kernel takes (Frame in, Frame out[, Parameters p]) from <rscuda.h>",
+                "The kernel's arguments in order, as in \"out, in, file:b.f32, count, gain\". Each is a number, a name from parameters, in, out, inout or previous (in1 is plane 1), in-frame, out-frame, previous-frame, texture, previous-texture, file:PATH, stream:PATH, state:NAME:TYPE:LENGTH, result:NAME:TYPE:LENGTH, count, pixels, width, height or stride (bytes; out-width is the output's, and count/4 a quarter), time (seconds), frame or position. sink_1 and sink_1.width are of another input. Unset, the kernel takes (Frame in, Frame out[, Parameters p]) from <rscuda.h>",
             ),
             text(
                 "block",
@@ -184,9 +184,15 @@ impl Negotiation for Settings {
         }
     }
 
+    /// Arrays with a shape come one at a time, so that their sides are known.
+    ///
     /// A file with as many samples as the stream may be a second array or a fixed matrix. Given the
     /// whole stream at once, the kernel is right either way.
     fn grouping(&self, input: &Format) -> Grouping {
+        if !input.shape.is_empty() {
+            let length = input.shape.iter().product();
+            return Grouping::Windows(Windows { length, hop: length, most: 1 });
+        }
         if !input.is_bytes() || self.words().any(|word| word == "position") {
             return Grouping::AsItComes;
         }

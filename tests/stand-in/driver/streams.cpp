@@ -61,6 +61,12 @@ API cuStreamSynchronize(Stream* stream) {
   return injected;
 }
 
+// Of the default stream, which a test can have seem busy.
+API cuStreamQuery(Stream*) {
+  CALL();
+  return setting("STAND_IN_BUSY", 0) ? kNotReady : kSuccess;
+}
+
 API cuEventCreate(Event** event, unsigned) {
   CALL();
   *event = new Event{current_context(), nullptr, 0};

@@ -60,6 +60,10 @@ impl Files {
         self.uploaded[index].memory.address()
     }
 
+    pub fn bytes(&self, index: usize) -> usize {
+        self.uploaded[index].bytes
+    }
+
     /// The part that lies beside a buffer of `count` samples. `spare` takes it if it is not aligned.
     pub fn beside(
         &self,

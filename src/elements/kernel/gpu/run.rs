@@ -9,7 +9,7 @@ use super::files::Files;
 use super::frames::{Copies, Expectation, Frames};
 use super::textures::Textures;
 use crate::Failure;
-use crate::base::{Facts, Formats};
+use crate::base::{Facts, Formats, Report};
 use crate::cuda::{Address, DeviceMemory, Function, GpuJob, LaunchSize, Queue};
 use crate::elements::kernel::plan::arguments::{Argument, Array, Scope, strides_for};
 use crate::elements::kernel::plan::launch::Launch;
@@ -71,7 +71,8 @@ struct Buffer<'a> {
     facts: &'a Facts,
     frames: &'a Frames<'a>,
     files: &'a Files,
-    arrays: Vec<Address>,
+    /// Addresses, and sizes in bytes.
+    arrays: (Vec<Address>, Vec<usize>),
 }
 
 impl Runner {
@@ -79,33 +80,40 @@ impl Runner {
         self.arrays.forget_states();
     }
 
-    /// Returns the results, if the passes have any.
     pub fn run(
         &mut self,
         plan: &Passes,
         formats: &Formats,
         facts: &Facts,
         job: &mut GpuJob,
-    ) -> Result<Option<gst::Structure>, Failure> {
+        report: &Report,
+    ) -> Result<(), Failure> {
         self.textures.trim();
         job.upload_all()?;
         let (queue, frames) =
             (job.queue, Frames::new(job, formats, &plan.expectations, &mut self.copies)?);
         let sizes =
             arrays::sizes(&plan.arrays, |side, measure| frames.extent(side).measure(measure))?;
-        let arrays = self.arrays.prepare(&queue, &plan.arrays, &sizes)?;
+        let arrays = (self.arrays.prepare(&queue, &plan.arrays, &sizes)?, sizes);
         let buffer = Buffer { queue, formats, facts, frames: &frames, files: &plan.files, arrays };
         for pass in &plan.passes {
             let grid = pass.launch.grid(|side| frames.extent(side)).map_err(Failure::settings)?;
             let size =
                 LaunchSize { grid, block: pass.launch.block, shared_bytes: plan.shared_bytes };
             let arguments = self.pack(pass, &buffer)?;
+            if facts.number == 0 {
+                report.log(format_args!(
+                    "Launching {} in a grid of {grid:?} blocks of {:?}",
+                    pass.signature, size.block
+                ));
+            }
             // SAFETY: the arguments were packed by the kernel's own signature, and the memory that they
             // name outlives the job. What the kernel does with it is the user's word.
             unsafe { queue.launch_function(&pass.function, size, &arguments) }?;
         }
         frames.finish()?;
-        self.arrays.collect(job, facts)
+        self.arrays.collect(job, facts)?.into_iter().for_each(|results| report.post(results));
+        Ok(())
     }
 
     fn pack(&mut self, pass: &Pass, buffer: &Buffer) -> Result<Vec<u8>, Failure> {
@@ -141,15 +149,15 @@ impl Runner {
                         self.aligned_parts.entry(index).or_default(),
                     )?)
                 }
-                Argument::Array(index) => address(buffer.arrays[index]),
+                Argument::Array(index) => address(buffer.arrays.0[index]),
                 Argument::Bytes(ref bytes) => bytes.clone(),
                 Argument::Size(size) => {
                     if let Some((side, Measure::Elements(bytes))) = size.of {
                         check_whole_elements(frames, side, bytes).map_err(refuse)?;
                     }
-                    number(Number::Integer(
-                        size.rounded_down(|side, what| measure(frames, side, what)) as i128,
-                    ))?
+                    let value = size.rounded_down(|side, what| measure(frames, side, what));
+                    check_bounds(pass, index, value, buffer).map_err(refuse)?;
+                    number(Number::Integer(value as i128))?
                 }
                 Argument::Time => number(Number::Real(facts.seconds()))?,
                 Argument::Frame => number(Number::Integer(facts.number.into()))?,
@@ -168,6 +176,40 @@ fn measure(frames: &Frames, side: Side, measure: Measure) -> usize {
         }
         (_, extent) => extent.measure(measure),
     }
+}
+
+/// Refuses a size at which the kernel's own bounds check would let it run past one of its arrays.
+fn check_bounds(pass: &Pass, index: usize, size: usize, buffer: &Buffer) -> Result<(), String> {
+    let Buffer { formats, facts, frames, files, .. } = buffer;
+    let bounds = pass.signature.habits.iter().flat_map(|habits| &habits.uses[index].bounds);
+    for bound in bounds.filter(|bound| bound.is_reached && size > 0) {
+        let available = match pass.arguments[bound.pointer] {
+            Argument::Plane(side, plane) => {
+                let planes = frames.extent(side).planes.iter().zip(frames.planes(side)).skip(plane);
+                planes.map(|(shape, plane)| shape.rows * plane.stride).sum()
+            }
+            Argument::Array(array) => buffer.arrays.1[array],
+            Argument::File { index, follows_stream: false } => files.bytes(index),
+            _ => continue,
+        };
+        let (count, number) = (size.div_ceil(bound.scale), bound.pointer + 1);
+        if (count - 1).saturating_mul(bound.bytes) >= available {
+            return Err(format!(
+                "is {size}, which would take the kernel through {count} elements of {} bytes in argument {number}. That has {available} bytes. Check its size and type",
+                bound.bytes
+            ));
+        }
+        let is_file = matches!(pass.arguments[bound.pointer], Argument::File { .. });
+        let goes_on = facts.position > 0
+            && (facts.position + size as u64).saturating_mul(bound.bytes as u64)
+                <= available as u64;
+        if is_file && formats.inputs[0].is_bytes() && goes_on {
+            return Err(format!(
+                "makes each buffer start again at the beginning of argument {number}, a file that is longer. To have it follow the stream, write stream:PATH"
+            ));
+        }
+    }
+    Ok(())
 }
 
 /// The rest of an element that a buffer ends in would start the next, and put all after it out of step.

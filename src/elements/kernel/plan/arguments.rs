@@ -2,7 +2,6 @@
 
 use std::path::PathBuf;
 
-use super::habits::Use;
 use super::parameters::{Number, Parameters, Value};
 use super::signature::{Parameter, Signature};
 use super::sizes::{FIRST, Measure, Side, Size};
@@ -14,7 +13,8 @@ use crate::layout::{Layout, SampleType};
 
 /// The size of `Frame` in kernels/kernel/rscuda.h.
 pub const FRAME_VIEW_BYTES: usize = 200;
-/// A parameter cannot have one of these names and be an argument. It hides any other word.
+/// A parameter with one of these names is refused as an argument. One with the name of any other word,
+/// such as `pixels`, is used in that word's place.
 const RESERVED: [&str; 10] =
     ["in", "out", "inout", "count", "width", "height", "stride", "time", "frame", "position"];
 
@@ -123,6 +123,15 @@ impl Scope<'_> {
                 arguments[index] = Argument::Size(Size::of(side, measure));
             }
         }
+        let has_texture =
+            arguments.iter().any(|argument| matches!(argument, Argument::Texture(..)));
+        if kernel.habits.as_ref().is_some_and(|habits| habits.texture_read.is_some())
+            && !has_texture
+        {
+            return Err(mismatch(
+                "The kernel reads a texture, but no argument is one. Write texture".into(),
+            ));
+        }
         Ok(arguments)
     }
 
@@ -138,17 +147,21 @@ impl Scope<'_> {
         let declared =
             |pointer: usize| kernel.parameters[pointer].element.map_or(0, Type::total_bytes);
         let used = kernel.habits.as_ref().map(|habits| &habits.uses[index]);
-        let bounds =
-            || used.iter().flat_map(|used| &used.bounds).filter(|bound| is_counted(&bound.pointer));
-        // An index that also moves in larger steps, as in `p[2 * i]`, must have a check of its own.
-        let step = bounds().map(|bound| bound.bytes / bound.scale).min();
-        let element = bounds().map(|bound| declared(bound.pointer) / bound.scale).max();
-        if let Some(bytes) = step.max(element).filter(|bytes| *bytes > 0) {
-            return Ok(Measure::Elements(bytes));
+        // A pointer that is also read at `2 * i` has another check for that, so its least step counts.
+        let bytes_for_each = |pointer: usize| {
+            let bounds = used?.bounds.iter().filter(|bound| bound.pointer == pointer);
+            bounds.map(|bound| bound.bytes.max(declared(pointer)) / bound.scale).min()
+        };
+        let (counted, sample_bytes) =
+            ((0..arguments.len()).filter(is_counted), self.layout(side).sample_type().bytes());
+        let widest = counted.clone().map(declared).max().unwrap_or(0);
+        // The pointer with the largest step is the first to reach its end.
+        if let Some(bytes) = counted.filter_map(bytes_for_each).max() {
+            let least = if (1..sample_bytes).contains(&widest) { widest } else { sample_bytes };
+            return Ok(Measure::Elements(bytes.max(least)));
         }
-        let widest = (0..arguments.len()).filter(is_counted).map(declared).max().unwrap_or(0);
-        let samples = widest / self.layout(side).sample_type().bytes();
-        if samples > 1 && used.is_none_or(|used| used.is_compared) {
+        let samples = widest / sample_bytes;
+        if samples > 1 && used.is_none_or(|used| !used.is_divided) {
             return Err(format!(
                 "counts samples, but the kernel's elements are of {samples} samples each. Write count/{samples}, or count*1 if it wants samples"
             ));
@@ -175,14 +188,21 @@ impl Scope<'_> {
             (Some(Value::Number(number)), _) => Word::Number(*number),
             (Some(Value::File(path)), _) => Word::File { path: path.clone(), follows_stream: false },
             (Some(Value::List(numbers)), _) => {
-                let vector = element.filter(|vector| vector.lanes == numbers.len() && is_struct_of(vector.total_bytes()));
-                return vector.map_or_else(|| wrong_type("a list"), |vector| vector.encode_all(numbers).map(Argument::Bytes));
+                // A struct of numbers is taken to hold what they look like.
+                let members = Type { lanes: numbers.len(), ..Type::as_written(numbers) };
+                return match element.unwrap_or(members) {
+                    vector if vector.lanes == numbers.len() && is_struct_of(vector.total_bytes()) => vector.encode_all(numbers).map(Argument::Bytes),
+                    _ => wrong_type("a list, for a vector or a struct of as many 4-byte numbers,"),
+                };
             }
             (None, Some(word)) => word?,
             (None, None) => return Err("is unknown. Use a number, a name from parameters, or one of the words that gst-inspect-1.0 lists, such as in, out, count or file:PATH".into()),
         };
 
         let is_read_as_texture = used.is_some_and(|used| used.texture_read.is_some());
+        let texture_read = used.and_then(|used| used.texture_read.as_deref());
+        let texture_read = texture_read
+            .or(kernel.habits.as_ref().and_then(|habits| habits.texture_read.as_deref()));
         let may_be_pointer = match passed_as.kind {
             Kind::Pointer => true,
             Kind::Integer(_) if kernel.is_mangled() => false,
@@ -194,7 +214,7 @@ impl Scope<'_> {
                 if passed_as.kind != Kind::Pointer && passed_as.bytes == 8 =>
             {
                 self.check_plane(side, plane)?;
-                Argument::Texture(side, plane, self.sampling(side, plane, sampling, used)?)
+                Argument::Texture(side, plane, self.sampling(side, plane, sampling, texture_read)?)
             }
             Word::Texture(..) => return wrong_type("a cudaTextureObject_t"),
             _ if is_read_as_texture => {
@@ -241,6 +261,9 @@ impl Scope<'_> {
                 Argument::Bytes(self.parameters.packed())
             }
             Word::Parameters => return wrong_type("the struct Parameters"),
+            Word::Number(Number::Integer(0)) if passed_as.kind == Kind::Pointer => {
+                Argument::Bytes(vec![0; 8])
+            }
             Word::Number(number) => Argument::Bytes(passed_as.encode(number)?),
             Word::Time if matches!(passed_as.kind, Kind::Integer(_)) => {
                 return wrong_type("a number of seconds, for a float or a double,");
@@ -272,7 +295,7 @@ impl Scope<'_> {
         side: Side,
         plane: usize,
         mut sampling: Sampling,
-        used: Option<&Use>,
+        read: Option<&str>,
     ) -> Result<Sampling, String> {
         let layout = self.layout(side);
         if ![1, 2, 4].contains(&texture_channels(layout, plane))
@@ -280,7 +303,7 @@ impl Scope<'_> {
         {
             return Err("cannot be made: a texture has 1, 2 or 4 channels, and no doubles. Convert RGB to RGBx".into());
         }
-        match used.and_then(|used| used.texture_read.as_deref()) {
+        match read {
             Some(read) if !read.contains(".2d.") || read.contains(".level") => {
                 return Err(format!(
                     "is for tex2D, but the kernel reads it with {read}. Take a pointer instead"

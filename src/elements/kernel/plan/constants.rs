@@ -2,7 +2,7 @@
 
 use super::parameters::{Number, Parameters};
 use super::signature::{Signature, demangled};
-use super::types::{Kind, Type};
+use super::types::Type;
 
 #[derive(Clone, Debug)]
 pub struct Constant {
@@ -22,11 +22,8 @@ impl Constant {
         Self { symbol: symbol.into(), name, bytes, element: None, is_preset }
     }
 
-    /// Where its type is not known, one real number makes them all floats.
     pub fn encode(&self, numbers: &[Number]) -> Result<Vec<u8>, String> {
-        let is_real = numbers.iter().any(|number| matches!(number, Number::Real(_)));
-        let as_written = Type::scalar(if is_real { Kind::Float } else { Kind::Unknown }, 4);
-        let bytes = self.element.unwrap_or(as_written).encode_all(numbers);
+        let bytes = self.element.unwrap_or(Type::as_written(numbers)).encode_all(numbers);
         self.padded(
             bytes
                 .map_err(|problem| format!("A number in the parameter {} {problem}", self.name))?,

@@ -17,22 +17,35 @@ pub struct Habits {
     /// For x, y and z.
     pub reads_thread: [bool; 3],
     pub reads_block: [bool; 3],
+    pub block_steps: [BlockStep; 3],
     pub reads_grid_size: bool,
     pub has_loop: bool,
     pub needs_shared_memory: bool,
+    /// An instruction that reads a texture, as `tex.2d.v4.f32.f32`.
+    pub texture_read: Option<String>,
     /// The symbols of the constants that it uses.
     pub constants: BTreeSet<String>,
     /// For each parameter.
     pub uses: Vec<Use>,
 }
 
+/// What a block's index is multiplied by.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum BlockStep {
+    /// `blockDim`, if anything, so that each thread has an index of its own.
+    #[default]
+    Threads,
+    Constant(usize),
+    /// Nothing, or more than one thing, as where a block takes a row or writes a partial sum.
+    Other,
+}
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Use {
-    /// Whether it is compared with anything, as it is.
-    pub is_compared: bool,
+    pub is_divided: bool,
     /// The pointers whose index it bounds.
     pub bounds: Vec<Bound>,
-    /// Of a texture, the instruction that reads it, as `tex.2d.v4.f32.f32`.
+    /// The instruction that reads it, if it is a texture.
     pub texture_read: Option<String>,
 }
 
@@ -43,6 +56,8 @@ pub struct Bound {
     pub pointer: usize,
     pub scale: usize,
     pub bytes: usize,
+    /// Whether `i` is compared with nothing else, so that it surely gets as far as `n`.
+    pub is_reached: bool,
 }
 
 /// A register's value, as a root times a factor.
@@ -57,14 +72,22 @@ pub struct Trace<'a> {
     offsets: Vec<(&'a str, Term<'a>)>,
     /// Bases, and the instructions that read them as textures or constants.
     reads: Vec<(&'a str, &'a str)>,
+    divided: Vec<&'a str>,
+    block_steps: [Vec<BlockStep>; 3],
     has_loop: bool,
 }
+
+const BLOCK_INDICES: [&str; 3] = ["%ctaid.x", "%ctaid.y", "%ctaid.z"];
+const BLOCK_SIDES: [&str; 3] = ["%ntid.x", "%ntid.y", "%ntid.z"];
 
 impl<'a> Trace<'a> {
     pub fn new(body: &'a str) -> Self {
         let (mut trace, mut labels) = (Self::default(), BTreeSet::new());
         for statement in body.split(';') {
-            let words = statement.split(|c: char| c.is_whitespace() || ",{}[]".contains(c));
+            // Notes for a debugger end with their line, not with a semicolon.
+            let lines = statement.lines().filter(|line| !line.trim_start().starts_with(".loc"));
+            let words = lines
+                .flat_map(|line| line.split(|c: char| c.is_whitespace() || ",{}[]".contains(c)));
             let mut words =
                 words.filter(|word| !word.is_empty() && !word.starts_with('@')).peekable();
             while let Some(label) = words.next_if(|word| word.ends_with(':')) {
@@ -99,7 +122,16 @@ impl<'a> Trace<'a> {
             |(root, factor): Term<'a>, by: Option<usize>| Some((root, factor.checked_mul(by?)?));
         let name = instruction.split('.').next().unwrap_or_default();
         let is_whole = !instruction.contains(".f") && !instruction.contains(".hi");
+        let terms: Vec<_> = operands.iter().skip(1).map(|operand| self.term(operand)).collect();
+        if matches!(name, "shr" | "div") || instruction.contains(".hi") {
+            self.divided.extend(terms.first().map(|term| term.0));
+        }
+        // A grid that is numbered row by row counts as one line of blocks.
+        let numbers_blocks = name == "mad"
+            && terms.contains(&("%nctaid.x", 1))
+            && terms.last() == Some(&("%ctaid.x", 1));
         let (term, base) = match (name, operands) {
+            _ if numbers_blocks => (terms.last().copied(), None),
             ("ld", [_, from]) if instruction.starts_with("ld.param") => {
                 (Some((*from, 1)), Some(*from))
             }
@@ -135,6 +167,9 @@ impl<'a> Trace<'a> {
             }
             _ => (None, None),
         };
+        if term.is_none() && name != "setp" {
+            self.note_block_steps(name, &terms, operands.get(2).and_then(|by| number(by)));
+        }
         // A loop's counter keeps the meaning that it had on entry.
         if let Some(&target) = operands.first().filter(|target| !self.terms.contains_key(**target))
         {
@@ -143,17 +178,36 @@ impl<'a> Trace<'a> {
         }
     }
 
+    /// Of an instruction that does more than copy or scale. `constant` is its second input, if a number.
+    fn note_block_steps(&mut self, name: &str, terms: &[Term], constant: Option<usize>) {
+        for axis in 0..3 {
+            let Some(place) = terms.iter().position(|term| term.0 == BLOCK_INDICES[axis]) else {
+                continue;
+            };
+            let multiplies = (name.starts_with("mul") || name.starts_with("mad")) && place < 2;
+            self.block_steps[axis].push(match (terms[place].1, constant) {
+                (1, _) if multiplies && terms[..2].contains(&(BLOCK_SIDES[axis], 1)) => {
+                    BlockStep::Threads
+                }
+                (factor, Some(by)) if multiplies => BlockStep::Constant(factor.saturating_mul(by)),
+                (factor @ 2.., _) if !multiplies => BlockStep::Constant(factor),
+                _ => BlockStep::Other,
+            });
+        }
+    }
+
     fn use_of(&self, parameter: &str, all: &[&str]) -> Use {
-        let compared = || self.comparisons.iter().filter(|(limit, _)| *limit == (parameter, 1));
         let mut bounds = Vec::new();
-        for (_, (index, scale)) in compared() {
-            let indexed = self.offsets.iter().filter(|(_, (root, _))| root == index && *scale > 0);
+        let compared = self.comparisons.iter().filter(|(limit, _)| *limit == (parameter, 1));
+        for (limit, (index, scale)) in compared.filter(|(_, (_, scale))| *scale > 0) {
+            let is_reached = self
+                .comparisons
+                .iter()
+                .all(|(other, (root, factor))| root != index || (other, factor) == (limit, scale));
+            let indexed = self.offsets.iter().filter(|(_, (root, _))| root == index);
             bounds.extend(indexed.filter_map(|(base, (_, bytes))| {
-                Some(Bound {
-                    pointer: all.iter().position(|name| name == base)?,
-                    scale: *scale,
-                    bytes: *bytes,
-                })
+                let pointer = all.iter().position(|name| name == base)?;
+                Some(Bound { pointer, scale: *scale, bytes: *bytes, is_reached })
             }));
         }
         let read = self
@@ -161,7 +215,7 @@ impl<'a> Trace<'a> {
             .iter()
             .find(|(base, instruction)| *base == parameter && instruction.starts_with('t'));
         Use {
-            is_compared: compared().next().is_some(),
+            is_divided: self.divided.contains(&parameter),
             bounds,
             texture_read: read.map(|read| read.1.into()),
         }
@@ -194,6 +248,15 @@ impl<'a> Trace<'a> {
         Habits {
             reads_thread: reads("tid"),
             reads_block: reads("ctaid"),
+            block_steps: self.block_steps.each_ref().map(|steps| match steps.first() {
+                Some(first) if steps.iter().any(|step| step != first) => BlockStep::Other,
+                first => first.copied().unwrap_or_default(),
+            }),
+            texture_read: code
+                .iter()
+                .flat_map(|code| code.split_whitespace())
+                .find(|word| word.starts_with("tex."))
+                .map(String::from),
             reads_grid_size: reads("nctaid").contains(&true),
             has_loop: self.has_loop || code.len() > 1,
             needs_shared_memory: dynamic.iter().any(mentions),

@@ -1,7 +1,7 @@
 //! The `block` and `grid` properties, and what they are when unset.
 
 use super::arguments::{Argument, Scope};
-use super::habits::Habits;
+use super::habits::{BlockStep, Habits};
 use super::signature::Signature;
 use super::sizes::{Extent, FIRST, Measure, Side, Size};
 use super::types::Type;
@@ -23,8 +23,8 @@ enum Grid {
     OneBlock(Option<Size>),
     /// A thread for each of the largest of these sizes, and how many a block has of them.
     Line(Vec<Size>, usize),
-    /// A thread for each pixel of the largest of these, and if so for each layer of an array.
-    Area(Vec<Side>, bool),
+    /// Across and down, a thread for each of the largest of these sizes; and for each layer of that side.
+    Area([Vec<Size>; 2], Option<Side>),
 }
 
 /// As `400`, `16,16`, `16x16` or `(16, 16, 1)`.
@@ -119,7 +119,43 @@ impl Clues<'_> {
         }
     }
 
-    fn default_grid(&self, block: [usize; 3]) -> Result<Grid, String> {
+    /// Refuses to guess for a kernel that does not give each thread an index of its own. But a user who
+    /// sets only `block` may mean a block for each row of that length.
+    fn check_steps(
+        &self,
+        habits: &Habits,
+        block: [usize; 3],
+        is_block_given: bool,
+    ) -> Result<(), String> {
+        let has_partial_results = self.scope.formats.reshapes
+            || self.arguments.iter().any(|argument| matches!(argument, Argument::Array(_)));
+        let is_clear = |axis: usize| match habits.block_steps[axis] {
+            BlockStep::Threads => true,
+            _ if axis > 0 && !habits.reads_thread[axis] => true,
+            BlockStep::Constant(step) => is_block_given && step == block[axis],
+            BlockStep::Other => is_block_given && !has_partial_results,
+        };
+        if (0..3).all(is_clear) {
+            return Ok(());
+        }
+        Err(format!(
+            "The index of {} is not blockIdx * blockDim + threadIdx, so its launch cannot be worked out. Set block and grid as its host program does, as in block=16,16 grid=width/16,height/16",
+            self.kernel
+        ))
+    }
+
+    /// Those of the covered sides, and any such as `width*3` that the kernel takes.
+    fn sides_along(&self, measure: Measure) -> Vec<Size> {
+        let covered = self.covered();
+        let is_wanted = |side: Side| covered.iter().any(|other| self.scope.are_alike(side, *other));
+        let taken = self.sizes().filter(|(_, side, what)| *what == measure && is_wanted(*side));
+        taken
+            .map(|(size, ..)| size)
+            .chain(covered.iter().map(|side| Size::of(*side, measure)))
+            .collect()
+    }
+
+    fn default_grid(&self, block: [usize; 3], is_block_given: bool) -> Result<Grid, String> {
         let habits = self.kernel.habits.as_ref();
         let covered = self.covered();
         if let Some(Habits { reads_block: [false, false, false], reads_thread, has_loop, .. }) =
@@ -128,13 +164,18 @@ impl Clues<'_> {
             let is_one_each = reads_thread.contains(&true) && !has_loop && self.writes_output();
             return Ok(Grid::OneBlock(is_one_each.then(|| self.elements(Side::Output))));
         }
+        habits.map_or(Ok(()), |habits| self.check_steps(habits, block, is_block_given))?;
         let has_rows = covered.iter().any(|side| self.scope.has_rows(*side));
         if self.is_two_dimensional() && has_rows {
-            return Ok(Grid::Area(covered, habits.is_some_and(|habits| habits.reads_block[2])));
+            let layers = habits.filter(|habits| habits.reads_block[2]).map(|_| covered[0]);
+            return Ok(Grid::Area(
+                [Measure::Width, Measure::Height].map(|along| self.sides_along(along)),
+                layers,
+            ));
         }
         if self.is_two_dimensional() && habits.is_some_and(|habits| !habits.reads_grid_size) {
             return Err(format!(
-                "{} has a two-dimensional index, but the array has no rows to cover. Set grid, as in \"8,8\", or give output-array a shape",
+                "{} has a two-dimensional index, but the array that it works on has no rows to cover. Set grid, as in \"8,8\"",
                 self.kernel
             ));
         }
@@ -161,6 +202,7 @@ impl Launch {
         let threads = most_threads.min(DEFAULT_THREADS);
         let is_square = clues.is_two_dimensional()
             && kernel.habits.as_ref().is_none_or(|habits| habits.reads_thread[1]);
+        let is_block_given = block.is_some();
         let block = match block {
             Some(text) => evaluate(&dimensions("block", text)?, |_, _| 1),
             None if is_square && threads >= 32 => [32, threads / 32, 1],
@@ -174,7 +216,7 @@ impl Launch {
         }
         let grid = match grid {
             Some(text) => Grid::Given(dimensions("grid", text)?),
-            None => clues.default_grid(block)?,
+            None => clues.default_grid(block, is_block_given)?,
         };
         if let Grid::Given(sides) = &grid {
             check(evaluate(sides, |_, _| 1))?;
@@ -184,6 +226,8 @@ impl Launch {
 
     pub fn grid<'a>(&self, extent: impl Fn(Side) -> Extent<'a>) -> Result<[usize; 3], String> {
         let measure = |side, measure| extent(side).measure(measure);
+        let largest =
+            |sizes: &[Size]| sizes.iter().map(|size| size.rounded_up(measure)).fold(1, usize::max);
         check(match &self.grid {
             Grid::Given(sides) => evaluate(sides, measure),
             Grid::OneBlock(each) => {
@@ -198,14 +242,15 @@ impl Launch {
                 }
                 [1; 3]
             }
-            Grid::Line(totals, threads) => {
-                let most = totals.iter().map(|size| size.rounded_up(measure)).max();
-                [most.unwrap_or(0).div_ceil(*threads).max(1), 1, 1]
+            Grid::Line(totals, threads) => [largest(totals).div_ceil(*threads), 1, 1],
+            Grid::Area([across, down], layers) => {
+                let threads = [
+                    largest(across),
+                    largest(down),
+                    layers.map_or(1, |side| extent(side).sides()[2]),
+                ];
+                [0, 1, 2].map(|axis| threads[axis].div_ceil(self.block[axis]))
             }
-            Grid::Area(sides, is_deep) => [0, 1, 2].map(|axis| {
-                let most = sides.iter().map(|side| extent(*side).sides()[axis]).max();
-                most.filter(|_| axis < 2 || *is_deep).unwrap_or(1).div_ceil(self.block[axis])
-            }),
         })
     }
 }

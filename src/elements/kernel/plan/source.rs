@@ -109,6 +109,9 @@ impl Source {
         let uses_libcudacxx = ["<cuda/", "<cub/", "<cooperative_groups"]
             .iter()
             .any(|start| self.text.contains(start));
+        if !uses_libcudacxx {
+            headers.push(("type_traits", include_str!("../../../../kernels/kernel/type_traits.h")));
+        }
         let names = C_HEADERS.split(' ').chain(CPP_HEADERS.split(' ').filter(|_| !uses_libcudacxx));
         headers.extend(names.map(|name| (name, "#include <rscuda_standard.h>\n")));
         headers

@@ -76,6 +76,12 @@ impl Type {
         })
     }
 
+    /// For numbers whose declaration is not known: one real number makes them all floats.
+    pub fn as_written(numbers: &[Number]) -> Self {
+        let is_real = numbers.iter().any(|number| matches!(number, Number::Real(_)));
+        Self::scalar(if is_real { Kind::Float } else { Kind::Unknown }, 4)
+    }
+
     pub fn total_bytes(self) -> usize {
         self.bytes * self.lanes
     }

@@ -62,8 +62,10 @@ impl Word {
         {
             return Some(Ok(Self::Plane(side, plane)));
         }
-        if let Some(plane) = plane_number(head, "texture") {
-            return Some(sampling(details).map(|sampling| Self::Texture(input, plane, sampling)));
+        let (side, name) =
+            head.strip_prefix("previous-").map_or((input, head), |name| (Side::Previous, name));
+        if let Some(plane) = plane_number(name, "texture") {
+            return Some(sampling(details).map(|sampling| Self::Texture(side, plane, sampling)));
         }
         Some(Ok(match (text, head) {
             ("in-frame", _) => Self::FrameView(input),
