@@ -84,7 +84,10 @@ def test_a_found_blur_does_as_well_as_the_true_one(tmp_path, name, size, degrees
     element = ["cudafftfilter", "backend=cpu", "mode=deconvolve"]
     before, named, found = (
         10 * np.log10(np.mean((picture - scene[CROP]) ** 2))
-        for picture in [blurred, *(video(tmp_path, blurred, *element, *psf) for psf in (true, ["psf=auto"]))]
+        for picture in [
+            blurred,
+            *(video(tmp_path, blurred, *element, *psf) for psf in (true, ["psf=auto"])),
+        ]
     )
     print(f"gains {before - found:.2f} dB; with the true PSF {before - named:.2f}")
     assert found < min(before, named + 1)

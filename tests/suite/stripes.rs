@@ -91,9 +91,15 @@ fn a_pole_a_horizon_and_a_burnt_out_sky_stay() {
     repaired(DESTRIPE, &clean).assert_same(&clean, "no stripes");
     let output = repaired(DESTRIPE, &with_offsets(&clean, [5.0, 5.0], 4));
     assert!(output.psnr(&clean) > 41.0, "{}", output.psnr(&clean));
-    assert!(
-        (output.at(0, 101, 40) - 20.0).abs() < 8.0 && (output.at(0, 30, 89) - 200.0).abs() < 8.0
-    );
+    // Of their contrast with the sky, the pole and the horizon keep all but their own lines' offsets.
+    for (x, y) in [(101, 40), (30, 90)] {
+        let contrast = |frame: &Frame| frame.at(0, 30, 85) - frame.at(0, x, y);
+        assert!(
+            (contrast(&output) - contrast(&clean)).abs() < 15.0,
+            "{} at {x}, {y}",
+            contrast(&output)
+        );
+    }
 
     let burnt = |frame: &Frame| {
         Frame::new(&frame.info, |_, x, y| if y < 130 { 255.0 } else { frame.at(0, x, y) })

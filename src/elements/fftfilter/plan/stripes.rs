@@ -20,8 +20,10 @@ const DEPENDENCE: f32 = 8.0;
 const SHADING: f32 = 0.05;
 const SHADING_SHARE: f32 = 0.01;
 /// Standard deviations beyond which a step is more and more likely to be scenery. A true one that is
-/// taken for scenery leaves a seam, so this is beyond what thousands of lines reach by chance.
+/// taken for scenery leaves a seam, so this is beyond what thousands of lines reach by chance. It is lower for a
+/// step whose points agree much less than usual, as those along an edge do.
 const OUTLIER: f32 = 4.2;
+const RAGGED_OUTLIER: f32 = 2.8;
 const AVERAGED_FRAMES: f32 = 32.0;
 /// A pattern that has stayed the same for this many frames is measured in only one of each `RESTING_FRAMES`.
 const SETTLING_FRAMES: u32 = 16;
@@ -117,10 +119,13 @@ impl Average {
         self.frames_the_same = if is_the_same { self.frames_the_same.saturating_add(1) } else { 0 };
         self.variance += share * (variance - self.variance);
 
+        let ragged = 2.0
+            * quantile(steps.iter().step_by((steps.len() / 64) | 1).map(|step| step.variance), 0.5);
         let shading = SHADING + SHADING_SHARE * variance;
         for ((step, size), weight) in steps.iter().zip(&mut self.sizes).zip(&mut self.weights) {
             let error = DEPENDENCE * step.variance + shading;
-            let usual = OUTLIER * OUTLIER * (2.0 * variance + error);
+            let outlier = if step.variance > ragged { RAGGED_OUTLIER } else { OUTLIER };
+            let usual = outlier * outlier * (2.0 * variance + error);
             let excess = (step.size * step.size / usual - 1.0).clamp(0.0, 1e3);
             let own = share / (error + 30.0 * (variance + shading) * excess * excess);
             *weight = (1.0 - share) * *weight + own;
