@@ -88,6 +88,7 @@ fn the_grid_follows_the_indices_that_the_code_reads() {
             (&square, "2,3,4", "5,6,7", [5, 6, 7], [2, 3, 4]),
             (&square, "8", "width/8, height", [13, 50, 1], [8, 1, 1]),
             (&tiled, "16,16", "", [7, 4, 1], [16, 16, 1]),
+            (&square.replace("blockDim.x", "(2 * blockDim.x)"), "", "", [4, 7, 1], [32, 8, 1]),
             (&numbered, "", "", [1, 50, 1], [256, 1, 1]),
             (&by_row, "", "", [1, 50, 1], [256, 1, 1]),
             (&looping, "", "", [1, 1, 1], [256, 1, 1]),
@@ -140,7 +141,7 @@ fn the_grid_is_not_guessed_for_a_kernel_that_works_by_blocks() {
         ] {
             let source = format!("__global__ void k(float* p, int n) {{ {body} }}");
             refused(
-                &[("source", &source), ("arguments", "out, count"), ("block", block)],
+                &[("source", &source), ("arguments", "out, 8"), ("block", block)],
                 &["Set block and grid"],
             );
         }

@@ -35,6 +35,8 @@ pub enum BlockStep {
     /// `blockDim`, if anything, so that each thread has an index of its own.
     #[default]
     Threads,
+    /// A multiple of that, for threads that each take several elements.
+    Multiple,
     Constant(usize),
     /// Nothing, or more than one thing, as where a block takes a row or writes a partial sum.
     Other,
@@ -188,6 +190,9 @@ impl<'a> Trace<'a> {
             self.block_steps[axis].push(match (terms[place].1, constant) {
                 (1, _) if multiplies && terms[..2].contains(&(BLOCK_SIDES[axis], 1)) => {
                     BlockStep::Threads
+                }
+                _ if multiplies && terms[..2].iter().any(|term| term.0 == BLOCK_SIDES[axis]) => {
+                    BlockStep::Multiple
                 }
                 (factor, Some(by)) if multiplies => BlockStep::Constant(factor.saturating_mul(by)),
                 (factor @ 2.., _) if !multiplies => BlockStep::Constant(factor),

@@ -132,6 +132,8 @@ impl Clues<'_> {
         let is_clear = |axis: usize| match habits.block_steps[axis] {
             BlockStep::Threads => true,
             _ if axis > 0 && !habits.reads_thread[axis] => true,
+            // There are then too many threads, which a kernel that knows the size turns away.
+            BlockStep::Multiple => self.sizes().next().is_some(),
             BlockStep::Constant(step) => is_block_given && step == block[axis],
             BlockStep::Other => is_block_given && !has_partial_results,
         };
