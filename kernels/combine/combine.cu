@@ -15,28 +15,36 @@ struct Packed {
     memcpy(&vector, whole, VECTOR_BYTES);
     return vector;
   }
-  static DEVICE void store(u8* address, const Vector<Sample>& vector) {
-    decltype(words) result;
-    memcpy(&result, &vector, VECTOR_BYTES);
-    UNROLL for (int i = 0; i < 4; i++) result.word[i] = opaque(result.word[i]);
-    *reinterpret_cast<decltype(words)*>(address) = result;
+  static DEVICE Packed pack(const Vector<Sample>& vector) {
+    Packed packed;
+    memcpy(&packed, &vector, VECTOR_BYTES);
+    UNROLL for (int i = 0; i < 4; i++) packed.words.word[i] = opaque(packed.words.word[i]);
+    return packed;
   }
+  DEVICE void store(u8* address) const { *reinterpret_cast<decltype(words)*>(address) = words; }
 };
 
 template <class Sample, class Real, bool FollowsLuma = false>
 struct Combiner {
   using Code = Coding<Sample, Real>;
   static constexpr bool kIsInteger = Sample(1) / 2 == 0;
+  static constexpr bool kIsLevel = sizeof(Sample) <= 2 && Sample(-1) > 0;
   static constexpr int kSamples = Vector<Sample>::kSamples;
   const CombineParams<Real>& p;
 
   DEVICE Real term(unsigned input, Sample sample, Real zero) const {
-    return multiply(p.weight[input], add(Code::decode(p, sample), -zero));
+    if (!kIsLevel) return multiply(p.weight[input], add(Code::decode(p, sample), -zero));
+    // As the low bits of the float 2^23, a level needs no conversion, which is slow.
+    const unsigned bits = 0x4b000000 | unsigned(sample) >> (sizeof(Sample) == 2 ? p.shift : 0);
+    float offset;
+    memcpy(&offset, &bits, sizeof offset);
+    return multiply(p.weight[input], add(Real(offset), -(zero + 8388608)));
   }
 
   template <int Operation>
   DEVICE Real step(Real a, Real b) const {
     if (Operation == SUBTRACT) return add(a, -b);
+    if (Operation == DIFFERENCE && kIsInteger) return larger(add(a, -b), -add(a, -b));
     if (Operation == DIFFERENCE) return a < b ? add(b, -a) : add(a, -b);
     if (Operation == MULTIPLY) return multiply(multiply(a, b), p.per_unit);
     if (Operation == DIVIDE) return divide(multiply(a, p.unit), b);
@@ -59,9 +67,9 @@ struct Combiner {
 
   template <int Operation>
   DEVICE Sample finish(Real value, Real constant) const {
-    if (Operation == AVERAGE) value = divide(value, Real(p.inputs));
+    if (Operation == AVERAGE) value = p.inputs == 2 ? multiply(value, Real(0.5)) : divide(value, Real(p.inputs));
     if (Operation == DIVIDE && kIsInteger && value != value) value = 0;
-    return Code::encode(p, add(value, constant));
+    return sizeof(Sample) == 1 ? nearest_byte(add(value, constant)) : Code::encode(p, add(value, constant));
   }
 
   // Any alignment and any roles.
@@ -124,12 +132,13 @@ struct Combiner {
         if (FollowsLuma && i % 2) lumas[i / 2] = step<Operation>(lumas[i / 2], other_luma);
       }
     }
-    const Vector<Sample> passed = first.unpack();
-    UNROLL for (int i = 0; i < kSamples; i++) {
-      const Sample result = finish<Operation>(values[i], p.constant[i % 4]);
-      samples.sample[i] = p.role[i % 4] == PASSED ? passed.sample[i] : result;
+    UNROLL for (int i = 0; i < kSamples; i++) samples.sample[i] = finish<Operation>(values[i], p.constant[i % 4]);
+    auto result = Packed<Sample>::pack(samples);
+    UNROLL for (int i = 0; kIsLevel && i < 4; i++) {
+      const unsigned passed = p.passed_bits[i % 2];
+      result.words.word[i] = (result.words.word[i] & ~passed) | (first.words.word[i] & passed);
     }
-    Packed<Sample>::store(p.output + (y * p.output_stride + offset), samples);
+    result.store(p.output + (y * p.output_stride + offset));
   }
 };
 

@@ -44,6 +44,8 @@ shared! {
         /// A row's samples take this many of the roles, zeros and constants in turn.
         period: u32,
         role: [u32; 4],
+        /// The bits of eight bytes that lie in `PASSED` samples.
+        passed_bits: [u32; 2],
         zero: [Real; 4],
         constant: [Real; 4],
         weight: [Real; MOST_INPUTS],

@@ -44,6 +44,14 @@ impl Gpu {
         })
     }
 
+    /// From now on, all work starts after what is on the default stream. That costs nothing while it is idle.
+    pub fn stay_behind_default_stream(&mut self) -> Result<()> {
+        self.work = self
+            .context
+            .enter(|current| self.work.wait(current).and_then(|()| Stream::blocking(current)))?;
+        Ok(())
+    }
+
     /// Pushes the context, runs `work` and pops.
     pub fn enter<R, E: From<Error>>(
         &self,
@@ -102,13 +110,10 @@ impl<'a> GpuJob<'a> {
         self.output
     }
 
-    /// Holds the work back until all that is on the context's blocking streams is done.
+    /// Holds the work back until all that is on the context's blocking streams is done. Each call
+    /// costs tens of microseconds.
     pub fn follow_default_stream(&self) -> Result<()> {
-        // Asking first is far cheaper than an event that is not needed.
-        match Stream::is_default_busy(self.queue.current)? {
-            true => self.gpu.work.follow(self.queue.current, None, &self.gpu.event),
-            false => Ok(()),
-        }
+        self.gpu.work.follow(self.queue.current, None, &self.gpu.event)
     }
 
     /// Makes all the inputs ready for work that is queued next.

@@ -8,7 +8,7 @@ use cust::sys;
 
 use super::context::Handle;
 use super::driver::call;
-use super::{Context, Current, Error, Result};
+use super::{Context, Current, Result};
 
 pub struct Stream {
     context: Context,
@@ -17,10 +17,20 @@ pub struct Stream {
 
 impl Stream {
     /// It neither waits for a neighbour's work on the default stream nor holds that up.
+    /// One that is independent of the default stream.
     pub fn new(current: &Current) -> Result<Self> {
+        Self::with_flags(current, StreamFlags::NON_BLOCKING)
+    }
+
+    /// One whose work starts only when the default stream's is done.
+    pub fn blocking(current: &Current) -> Result<Self> {
+        Self::with_flags(current, StreamFlags::DEFAULT)
+    }
+
+    fn with_flags(current: &Current, flags: StreamFlags) -> Result<Self> {
         let mut handle = ptr::null_mut();
         // SAFETY: a context is current and the pointer is to a local.
-        call(unsafe { sys::cuStreamCreate(&mut handle, StreamFlags::NON_BLOCKING.bits()) })?;
+        call(unsafe { sys::cuStreamCreate(&mut handle, flags.bits()) })?;
         Ok(Self { context: current.context().clone(), handle: Handle(handle) })
     }
 
@@ -33,16 +43,6 @@ impl Stream {
     pub fn wait(&self, current: &Current) -> Result<()> {
         // SAFETY: the stream is alive and its context is current.
         call(unsafe { sys::cuStreamSynchronize(self.raw(current)) })
-    }
-
-    /// Whether any work is left on the default stream, or on those that it waits for.
-    pub fn is_default_busy(_: &Current) -> Result<bool> {
-        const NOT_READY: u32 = 600;
-        // SAFETY: a context is current.
-        match call(unsafe { sys::cuStreamQuery(ptr::null_mut()) }) {
-            Err(Error::Call { code: NOT_READY, .. }) => Ok(true),
-            result => result.map(|()| false),
-        }
     }
 
     /// Holds this stream's later work until all that `other` has now is done.

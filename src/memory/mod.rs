@@ -141,6 +141,11 @@ impl Home {
         Ok(Self { context: Context::primary(device_id)?, shared: None })
     }
 
+    /// Whether other elements leave work on CUDAMemory in streams of their own, as from GStreamer 1.24.
+    pub fn has_neighbours_streams(&self) -> bool {
+        self.shared.is_some() && gst::version().1 >= 24
+    }
+
     pub fn shared(shared: SharedContext) -> crate::cuda::Result<Self> {
         Ok(Self { context: shared.context()?, shared: Some(shared) })
     }

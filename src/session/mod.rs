@@ -58,25 +58,26 @@ fn no_memory() -> Failure {
 }
 
 impl Session {
-    pub fn on_gpu(home: Home) -> cuda::Result<Self> {
-        Ok(Self { gpu: Some((Gpu::new(&home.context)?, home)), output: None })
-    }
-
     pub fn home(&self) -> Option<&Home> {
         self.gpu.as_ref().map(|(_, home)| home)
     }
 
     /// Returns whether that is another context, in which nothing made in the old one can be used.
     pub fn move_to(&mut self, home: Home) -> cuda::Result<bool> {
-        match &mut self.gpu {
-            Some((_, old)) if old.context == home.context => {
-                if *old != home {
-                    (*old, self.output) = (home, None);
-                }
-                Ok(false)
-            }
-            _ => Self::on_gpu(home).map(|session| *self = session).map(|()| true),
+        let is_elsewhere = self.home().is_none_or(|old| old.context != home.context);
+        if is_elsewhere {
+            let unshared = Home { shared: None, ..home.clone() };
+            *self = Self { gpu: Some((Gpu::new(&home.context)?, unshared)), output: None };
         }
+        if let Some((gpu, old)) = self.gpu.as_mut().filter(|(_, old)| *old != home) {
+            // GStreamer copies CUDAMemory on the default stream without waiting, so an input may still be
+            // on its way, and an output that has come back to our pool may still be being read.
+            if home.shared.is_some() {
+                gpu.stay_behind_default_stream()?;
+            }
+            (*old, self.output) = (home, None);
+        }
+        Ok(is_elsewhere)
     }
 
     /// Runs `work` with the context pushed, if there is one.
@@ -224,7 +225,7 @@ impl Entered<'_> {
     /// Returns once `work` has been done and the output is written.
     pub fn run(
         &self,
-        mut inputs: Inputs<&mut Frame>,
+        inputs: Inputs<&mut Frame>,
         OutputFrame(output, _): &mut OutputFrame,
         work: impl FnOnce(Samples) -> Result<(), Failure>,
     ) -> Result<(), Failure> {
@@ -241,12 +242,11 @@ impl Entered<'_> {
                 })
             };
         };
-        let is_shared =
-            output.is_on_device() || inputs.iter_mut().any(|input| input.is_on_device());
+        let follows =
+            output.is_on_device() && self.session.home().is_some_and(Home::has_neighbours_streams);
         gpu.run(queue, inputs.map(|input| &mut input.device), &mut output.device, |job| {
-            // Other elements count on the default stream: a deep copy of an input may still be under
-            // way on it, and downstream may have let go of this output while it still reads it.
-            if is_shared {
+            // Downstream may have let go of this output while a stream of its own still reads it.
+            if follows {
                 job.follow_default_stream()?;
             }
             work(Samples::Gpu(job))

@@ -234,14 +234,16 @@ fn upstream_on_another_device_is_offered_no_pool_and_its_frames_are_copied_in() 
 #[test]
 fn work_follows_the_default_stream_on_which_an_input_may_be_being_copied() {
     require_cuda_memory();
-    for is_busy in ["0", "1"] {
-        alone_as(is_busy, &[(driver::VARIABLE, "stand-in"), ("STAND_IN_BUSY", is_busy)], || {
-            let mut rig = Rig::new("cudaadd", "cuda");
-            let input = on_device(&mut rig, &Frame::noise(&video_info("NV12", 100, 60), 5));
-            rig.push(input);
-            assert_eq!(count("waits for the default stream").to_string(), is_busy);
-        });
-    }
+    alone_on_stand_in(|| {
+        let (mut rig, frame) =
+            (Rig::new("cudaadd", "cuda"), Frame::noise(&video_info("NV12", 100, 60), 5));
+        let order = || ["blocking streams made", "waits for the default stream"].map(count);
+        rig.process(&frame);
+        assert_eq!(order(), [0, 0], "system memory needs neither");
+        let input = on_device(&mut rig, &frame);
+        rig.push(input);
+        assert!(order()[0] >= 1 && order()[1] == i64::from(gst::version().1 >= 24));
+    });
 }
 
 fn frames_of(description: &str) -> Vec<Frame> {

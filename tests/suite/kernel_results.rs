@@ -262,7 +262,7 @@ fn a_kernel_that_faults_gives_one_error_and_a_clean_shutdown() {
     alone(|| {
         let mut neighbour = Rig::new("cudaadd", "cuda");
         let mut rig = kernel(&[
-            ("source", "__global__ void k(float* p) { p[1ll << 44] = 1; }"),
+            ("source", "__global__ void k(char* p) { p[1ll << 44] = 1; }"),
             ("arguments", "out"),
         ]);
         let frame = Frame::noise(&video_info("GRAY8", 64, 64), 6);

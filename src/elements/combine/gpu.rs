@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::plan::{Combination, PlanePlan};
+use super::plan::{Combination, PlanePlan, Role};
 use crate::cuda::{Address, GpuJob, Result};
 use crate::kernels::combine::{self, CombineParams, MOST_INPUTS};
 use crate::kernels::common::VECTOR_BYTES;
@@ -102,6 +102,8 @@ impl Band<'_> {
 
         let (output, input) = (planes[weights.len()], |index: usize| index % weights.len());
         let lane = |index: usize| lanes[index % lanes.len()];
+        let passed =
+            |byte: usize| if lane(byte / sample_bytes).role == Role::Passed { 0xff } else { 0 };
         let params = CombineParams {
             output: output.data.into(),
             input: std::array::from_fn(|index| planes[input(index)].data.into()),
@@ -117,6 +119,8 @@ impl Band<'_> {
             shift: layout.shift(),
             period: lanes.len() as u32,
             role: std::array::from_fn(|index| lane(index).role as u32),
+            passed_bits: [0, 4]
+                .map(|first| u32::from_le_bytes([0, 1, 2, 3].map(|byte| passed(first + byte)))),
             zero: std::array::from_fn(|index| narrow(lane(index).zero)),
             constant: std::array::from_fn(|index| narrow(lane(index).constant)),
             weight: std::array::from_fn(|index| narrow(weights[input(index)])),

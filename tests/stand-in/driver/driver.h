@@ -7,8 +7,7 @@
 //
 // STAND_IN_DEVICES sets the number of GPUs, and STAND_IN_FREE_BYTES how much memory they have.
 // STAND_IN_BOARD=nano behaves as a Jetson Nano, STAND_IN_CAPABILITY=61 gives another compute
-// capability, and STAND_IN_EXCLUSIVE allows each GPU only one context. STAND_IN_BUSY has the default
-// stream report work.
+// capability, and STAND_IN_EXCLUSIVE allows each GPU only one context.
 #pragma once
 #include <cstdint>
 #include <functional>
@@ -27,7 +26,6 @@ enum Result {
   kInvalidDevice = 101,
   kInvalidPtx = 218,
   kNotFound = 500,
-  kNotReady = 600,
   kNotSupported = 801,
 };
 

@@ -36,8 +36,9 @@ void enqueue(Stream* stream, std::function<void()> work) {
   stream->queued++;
 }
 
-API cuStreamCreate(Stream** stream, unsigned) {
+API cuStreamCreate(Stream** stream, unsigned is_non_blocking) {
   CALL();
+  if (!is_non_blocking) count("blocking streams made");
   *stream = new Stream{current_context(), {}};
   count("live streams");
   return kSuccess;
@@ -59,12 +60,6 @@ API cuStreamSynchronize(Stream* stream) {
   note_call_unsafe_in_capture();
   if (stream) here(stream).run_until(stream->queued);
   return injected;
-}
-
-// Of the default stream, which a test can have seem busy.
-API cuStreamQuery(Stream*) {
-  CALL();
-  return setting("STAND_IN_BUSY", 0) ? kNotReady : kSuccess;
 }
 
 API cuEventCreate(Event** event, unsigned) {
