@@ -23,7 +23,8 @@ use crate::workers;
 const LARGEST_SPECTRUM: usize = 1024;
 /// A smaller picture's spectrum is too coarse to show a ripple.
 const LEAST_SIDE: usize = 64;
-/// By how much a blur's misfit must be below that of a sharp picture, and of a soft one.
+/// By how much a blur's misfit must be below that of a sharp picture, and of a soft one. A Gaussian can
+/// also mimic a scene with little fine detail, so a lead over it counts double.
 const LEAD_OVER_SHARP: f32 = 0.2;
 const LEAD_OVER_SOFT: f32 = 0.03;
 /// A photograph's is about 0.8. A drawing's spectrum has zeros of its own, and fits nothing.
@@ -171,7 +172,7 @@ impl BlurFinder {
                 (0..misfits[0].len()).map(mean).collect()
             });
         let sharp = lowest(&gaussians[..SHARP_GAUSSIANS]).1;
-        let soft = lowest(&gaussians).1.min(lowest(&smoothed).1);
+        let soft = (lowest(&gaussians).1 + LEAD_OVER_SOFT / 2.0).min(lowest(&smoothed).1);
         let convinces = |misfit: f32, share: f32| {
             misfit
                 < (sharp - share * LEAD_OVER_SHARP)
