@@ -1,6 +1,6 @@
 //! The `rscuda` GStreamer plugin. docs/architecture.md is the guide to the source.
 //!
-//! The public modules serve this repository's benchmarks and are no stable API.
+//! The public modules serve this repository's benchmarks and tests, and are no stable API.
 
 mod base;
 pub mod cuda;

@@ -4,7 +4,7 @@ pub mod add;
 pub mod combine;
 mod fft;
 pub mod fftfilter;
-mod kernel;
+pub mod kernel;
 
 use crate::base::Element;
 

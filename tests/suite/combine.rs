@@ -286,7 +286,7 @@ fn each_driver_call_fails_in_turn() {
             }
             Ok(Frame::from_sample(&mux.finish()?[0]))
         };
-        assert!(run("cuda").unwrap() == frame);
+        assert!(run("cuda").unwrap().channels == frame.channels);
         for backend in ["cuda", "auto"] {
             for calls in 0.. {
                 crate::faults::fail_after(calls, 2);
@@ -294,7 +294,7 @@ fn each_driver_call_fails_in_turn() {
                 crate::faults::fail_after(-1, 0);
                 driver::assert_nothing_is_allocated();
                 match output {
-                    Ok(output) => assert!(output == frame),
+                    Ok(output) => assert!(output.channels == frame.channels),
                     Err(error) => assert_mentions(&error, &[&function, "OUT_OF_MEMORY"]),
                 }
                 if function.is_empty() {

@@ -5,7 +5,7 @@ mod gpu;
 mod nvrtc;
 mod operation;
 mod output;
-mod plan;
+pub mod plan;
 mod settings;
 
 use crate::base::{Element, Sinks, controls};

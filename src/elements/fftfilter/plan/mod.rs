@@ -21,7 +21,7 @@ mod tiling;
 pub mod view;
 
 pub use mask::Mask;
-pub use passes::{Filter, Level, Method, Pass, Plan};
+pub use passes::{Filter, Level, Method, Pass, Plan, cheapest_method};
 pub use psf::{MAX_PSF_SIDE, Psf, remove_background};
 pub use response::{Band, Notch, Response, Slope};
 pub use tiling::{TileAxis, Tiling};

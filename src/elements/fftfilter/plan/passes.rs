@@ -99,7 +99,7 @@ fn cheapest(tilings: impl Iterator<Item = Tiling>) -> Option<Tiling> {
     tilings.min_by(|a, b| a.cost().total_cmp(&b.cost()))
 }
 
-fn cheapest_method(extent: [usize; 2], reach: [usize; 2]) -> Method {
+pub fn cheapest_method(extent: [usize; 2], reach: [usize; 2]) -> Method {
     let (method, cost) = whole_frame(extent);
     let tiling = cheapest(Tiling::options(extent, reach)).filter(|tiling| tiling.cost() < cost);
     tiling.map_or(method, Method::Tiles)
@@ -168,20 +168,5 @@ impl std::fmt::Display for Plan {
             }
         }
         Ok(())
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_usual_sizes_are_transformed_directly_once_margins_cost_more() {
-        for extent in [[640, 360], [960, 540], [1280, 720], [1920, 540], [1920, 1080], [3840, 2160]]
-        {
-            assert!(matches!(cheapest_method(extent, [8; 2]), Method::Tiles(_)), "{extent:?}");
-            assert_eq!(cheapest_method(extent, [500; 2]), Method::WholeFrame, "{extent:?}");
-        }
-        assert_eq!(cheapest_method([1920, 1081], [5000; 2]), Method::WholeFrameByChirps);
     }
 }

@@ -141,35 +141,3 @@ fn kind_by_use(name: &str, letter: &str, body: &str) -> Kind {
         _ => Kind::Integer(Sign::Either),
     }
 }
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    const PTX: &str = "// .entry not_this()\n.version 6.3\n/* nor .entry this() */ .visible .entry one(\r\n\
-        .param .u8 a, .param .u64 b,\n.param .f32 c, .param .align 16 .b8 d[32], .param .u64 e)\n.maxntid 1,1,1\n\
-        { ld.param.u64 \t%rd1, [b]; ld.param.u64 %rd10, [e]; cvta.to.global.u64 \t%rd2, %rd1; }\n.entry two { ret; }";
-
-    #[test]
-    fn offsets_and_kinds() {
-        let kernels = read(PTX).unwrap().0;
-        let described: Vec<_> = kernels.iter().map(Signature::to_string).collect();
-        assert_eq!(
-            described,
-            ["one(8-bit integer, pointer, float, 32-byte struct, 64-bit integer)", "two()"]
-        );
-        assert_eq!(
-            kernels[0].parameters.iter().map(|p| p.offset).collect::<Vec<_>>(),
-            [0, 8, 16, 32, 64]
-        );
-    }
-
-    #[test]
-    fn a_cut_off_parameter_list_is_refused_wherever_it_ends() {
-        let list = PTX.find("one(").unwrap() + 4..PTX.find("e)").unwrap() + 2;
-        for end in 0..PTX.len() {
-            let result = read(&PTX[..end]);
-            assert!(result.is_err() || !list.contains(&end), "{end}");
-        }
-    }
-}
