@@ -7,6 +7,7 @@ mod device;
 mod elements;
 mod feed;
 mod peers;
+mod repairs;
 mod report;
 
 use gstrscuda::cuda::Context;
@@ -19,6 +20,7 @@ const GPU_SECTIONS: &[(&str, Section)] = &[
     ("filter", device::filter),
     ("formats", device::formats),
     ("modes", device::modes),
+    ("repairs", repairs::repairs),
     ("add", arithmetic::add),
     ("combine", arithmetic::combine),
     ("kernel", elements::kernel),

@@ -2,18 +2,24 @@
 
 mod chirp;
 mod cosine;
+mod gate;
+mod lines;
 mod response;
+mod search;
 mod spectrum;
 mod tiles;
 
 use self::response::ResponseTable;
-use super::plan::peaks::{Candidate, Search};
+use super::plan::analysis::Analysis;
+use super::plan::lines::{Correction, Crossing};
+use super::plan::search::{Findings, Search};
+use super::plan::table;
 use super::plan::view::{Drawing, Subject};
 use super::plan::{Method, Pass, Plan};
 use crate::cuda::{Address, DeviceMemory, GpuJob, Queue, Result};
 use crate::kernels::common::{Complex, Components};
-use crate::kernels::fftfilter::{Level, SUMMED_ROWS, SumParams, Table, sum_samples};
-use crate::layout::VideoLayout;
+use crate::kernels::fftfilter::{Level, SUMMED_ROWS, Step, SumParams, Table, sum_samples};
+use crate::layout::{Plane, Stack, VideoLayout};
 
 const COMPLEX_BYTES: usize = size_of::<Complex>();
 
@@ -47,19 +53,75 @@ pub struct Engine {
     /// Luma and chroma of two fields, or the sites of a mosaic.
     passes: [PassCache; 4],
     analyser: spectrum::Analyser,
+    searcher: search::Searcher,
     /// Passes run one after another, so they share it.
     scratch: DeviceMemory,
     sums: DeviceMemory,
+    line_tables: DeviceMemory,
+    openness: DeviceMemory,
+    /// A frame between its correction and its filter.
+    corrected: DeviceMemory,
 }
 
 impl Engine {
     pub fn filter(&mut self, plan: &Plan, job: &mut GpuJob) -> Result<()> {
         check(&plan.layout, job);
-        let sums = self.sum(plan, job)?;
+        let input = job.input().planes().to_vec();
+        self.filter_planes(plan, &input, job)
+    }
+
+    /// Corrects the lines, and then filters. `correction` is for the plan's layout.
+    pub fn correct(
+        &mut self,
+        correction: &Correction,
+        plan: &Plan,
+        job: &mut GpuJob,
+    ) -> Result<()> {
+        check(&plan.layout, job);
+        job.upload_all()?;
+        let corrected = if plan.passes.is_empty() {
+            for &plane in &correction.copied_planes {
+                job.pass_through(plane, 0..plan.layout.planes[plane].rows)?;
+            }
+            job.output().planes().to_vec()
+        } else {
+            let Stack { planes, bytes } = Stack::new(&plan.layout.planes);
+            let start = self.corrected.reserve(&job.queue, bytes)?;
+            planes
+                .iter()
+                .map(|plane| Plane { data: start + plane.data as Address, stride: plane.stride })
+                .collect()
+        };
+        // SAFETY: `check` compared the frames with the layout, and the other planes were just reserved for it.
+        unsafe {
+            lines::correct(job, &plan.layout, correction, &corrected, &mut self.line_tables)
+        }?;
+        if plan.passes.is_empty() { Ok(()) } else { self.filter_planes(plan, &corrected, job) }
+    }
+
+    /// `input` has the plan's layout. What passes unchanged comes from the job's own input.
+    fn filter_planes(
+        &mut self,
+        plan: &Plan,
+        input: &[Plane<Address>],
+        job: &mut GpuJob,
+    ) -> Result<()> {
+        let sums = self.sum(plan, input, job)?;
         let queue = job.queue;
         let scratch = self
             .scratch
             .reserve(&queue, plan.passes.iter().map(scratch_bytes).max().unwrap_or(0))?;
+
+        let mut gate = None;
+        if let Some(planned) = &plan.gate {
+            // So there is one band, after which each pass is whole.
+            job.upload_all()?;
+            let input = Components::new(&plan.layout, &planned.group, input);
+            // SAFETY: those are the gate's components, in planes of the plan's layout.
+            gate = Some((planned, unsafe {
+                gate::openness(&queue, planned, input, &mut self.openness)
+            }?));
+        }
 
         let mut copied = vec![0; job.input().shapes.len()];
         let mut pair_rows_done = vec![0; plan.passes.len()];
@@ -85,7 +147,7 @@ impl Engine {
 
                 let sums = sums + (group.components.start * size_of::<u64>()) as Address;
                 let memory = PassMemory {
-                    input: Components::new(&plan.layout, group, job.input().planes()),
+                    input: Components::new(&plan.layout, group, input),
                     output: Components::new(&plan.layout, group, job.output().planes()),
                     response: cache.response.get(&queue, &plan.response, &pass.grid)?,
                     bias: Level {
@@ -97,6 +159,11 @@ impl Engine {
                 };
                 // SAFETY: `memory` was made for this pass, from planes that `check` compared with its layout.
                 let written = unsafe { cache.advance(&queue, pass, memory, rows, done) }?;
+                if let Some((gate, openness)) = gate {
+                    let gain = plan.response.at_zero() as f32;
+                    // SAFETY: as above, and the gate is the same plan's.
+                    unsafe { gate::apply(&queue, gate, openness, group, gain, memory) }?;
+                }
                 if written < group.height {
                     planes().for_each(|plane| {
                         complete[plane] = complete[plane].min(written * row_step)
@@ -107,10 +174,41 @@ impl Engine {
         })
     }
 
-    pub fn search(&mut self, search: &Search, job: &mut GpuJob) -> Result<Vec<Candidate>> {
-        check(&search.analysis.layout, job);
-        let power = self.analyser.power(job, &search.analysis, &mut self.scratch)?;
-        self.analyser.candidates(&job.queue, search, power)
+    pub fn search(&mut self, search: &Search, job: &mut GpuJob) -> Result<Findings> {
+        check(&search.layout, job);
+        self.searcher.search(search, job, &mut self.scratch)
+    }
+
+    /// By crossing, component and line.
+    pub fn steps(
+        &mut self,
+        layout: &VideoLayout,
+        crossings: &[Crossing],
+        job: &mut GpuJob,
+    ) -> Result<Vec<Step>> {
+        check(layout, job);
+        let count = |crossing: &Crossing| crossing.count() * crossing.group.components.len();
+        let total: usize = crossings.iter().map(count).sum();
+        if total == 0 {
+            return Ok(Vec::new());
+        }
+        job.upload_all()?;
+        let mut next = self.scratch.reserve(&job.queue, total * size_of::<Step>())?;
+        for crossing in crossings {
+            // SAFETY: `check` compared the input with the layout, and the scratch holds every crossing's steps.
+            unsafe { lines::queue_steps(job, layout, crossing, next, None) }?;
+            next += (count(crossing) * size_of::<Step>()) as Address;
+        }
+        self.scratch.download(&job.queue, 0, total)
+    }
+
+    /// The columns up to the Nyquist frequency. The rest are their mirror image.
+    pub fn power(&mut self, analysis: &Analysis, job: &mut GpuJob) -> Result<table::Table> {
+        check(&analysis.layout, job);
+        self.analyser.power(job, analysis, &mut self.scratch)?;
+        let [width, height] = analysis.size;
+        let values = self.scratch.download(&job.queue, 0, (width / 2 + 1) * height)?;
+        Ok(table::Table { values, height, is_complex: false })
     }
 
     pub fn draw(&mut self, drawing: &Drawing, job: &mut GpuJob) -> Result<()> {
@@ -129,7 +227,7 @@ impl Engine {
     }
 
     /// Queues the sums that the plan needs, and returns where each component's will be.
-    fn sum(&mut self, plan: &Plan, job: &mut GpuJob) -> Result<Address> {
+    fn sum(&mut self, plan: &Plan, input: &[Plane<Address>], job: &mut GpuJob) -> Result<Address> {
         let groups = plan.summed_groups();
         if groups.is_empty() {
             return Ok(0);
@@ -138,7 +236,7 @@ impl Engine {
         let sums = self.sums.zeroed(&job.queue, plan.layout.components.len() * size_of::<u64>())?;
         for group in groups {
             let params = SumParams {
-                input: Components::new(&plan.layout, &group, job.input().planes()),
+                input: Components::new(&plan.layout, &group, input),
                 sums: (sums + (group.components.start * size_of::<u64>()) as Address).into(),
             };
             let grid = [group.height.div_ceil(SUMMED_ROWS), group.components.len(), 1];
