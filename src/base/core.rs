@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use gst::prelude::*;
 
 use super::controls::Controls;
-use super::operation::Formats;
+use super::operation::{Formats, Readings};
 use super::properties::get;
 use super::run::Run;
 use super::{Element, Negotiation, Report};
@@ -30,6 +30,7 @@ struct Status {
 pub struct Core {
     controls: Box<dyn Controls>,
     status: Mutex<Status>,
+    readings: Mutex<Readings>,
     /// Locked for the whole of a buffer, by the streaming thread alone.
     run: Mutex<Option<Run>>,
 }
@@ -39,6 +40,7 @@ impl Core {
         Self {
             controls: (Element::of(class).controls)(),
             status: Mutex::default(),
+            readings: Mutex::default(),
             run: Mutex::default(),
         }
     }
@@ -66,6 +68,12 @@ impl Core {
             "backend" => self.status().backend.to_value(),
             "active-backend" => self.status().active.to_value(),
             "cuda-device-id" => self.status().device_id.map_or(-1, |id| id as i32).to_value(),
+            name if !spec.flags().contains(glib::ParamFlags::WRITABLE) => self
+                .readings
+                .lock()
+                .unwrap()
+                .get(name)
+                .map_or_else(|| spec.default_value().clone(), ToValue::to_value),
             _ => self.controls.get(spec),
         }
     }
@@ -101,6 +109,7 @@ impl Core {
             if device.is_some() { ActiveBackend::Cuda } else { ActiveBackend::Cpu },
             device,
         );
+        self.readings.lock().unwrap().append(&mut report.readings.borrow_mut());
         report.send();
         result.map_err(|failure| self.fail(element, failure))
     }
@@ -147,6 +156,7 @@ impl Core {
         cuda::take_cleanup_error();
         let run = self.run.lock().unwrap().take();
         drop(run);
+        self.readings.lock().unwrap().clear();
         if let Some(error) = cuda::take_cleanup_error().filter(|_| !self.status().has_failed) {
             let _ = self.fail(element, error.into());
         }

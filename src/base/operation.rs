@@ -108,22 +108,36 @@ pub struct Facts {
     pub time: Option<gst::ClockTime>,
 }
 
+/// The values of read-only properties, by name.
+pub(super) type Readings = std::collections::BTreeMap<&'static str, f64>;
+
 /// The log and the bus. Messages wait until no lock is held, since a handler may call the element.
 pub struct Report<'a> {
     pub(super) element: &'a gst::Element,
     /// Whose picture is being worked on.
     pub(super) camera: std::cell::Cell<CameraId>,
     waiting: std::cell::RefCell<Vec<gst::Message>>,
+    pub(super) readings: std::cell::RefCell<Readings>,
 }
 
 impl<'a> Report<'a> {
     pub(super) fn new(element: &'a gst::Element) -> Self {
-        Self { element, camera: None.into(), waiting: Default::default() }
+        Self {
+            element,
+            camera: None.into(),
+            waiting: Default::default(),
+            readings: Default::default(),
+        }
     }
 
     /// A decision that a user may want to know of, at the INFO level.
     pub fn log(&self, text: std::fmt::Arguments) {
         gst::info!(CAT, obj = self.element, "{text}");
+    }
+
+    /// Gives a read-only property its value, until the element stops.
+    pub fn publish(&self, property: &'static str, value: f64) {
+        self.readings.borrow_mut().insert(property, value);
     }
 
     /// An element message. About a picture in a batch, it gains the muxer's `pad-index`.
