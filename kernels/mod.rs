@@ -76,6 +76,8 @@ macro_rules! kernels {
 pub mod add;
 #[path = "common/interface.rs"]
 pub mod common;
+#[path = "denoise/interface.rs"]
+pub mod denoise;
 #[path = "fftfilter/interface.rs"]
 pub mod fftfilter;
 
@@ -83,6 +85,7 @@ pub mod fftfilter;
 pub const FOLDERS: &[(&str, Shared, &[Source])] = &[
     ("common", common::SHARED, common::SOURCES),
     ("add", add::SHARED, add::SOURCES),
+    ("denoise", denoise::SHARED, denoise::SOURCES),
     ("fftfilter", fftfilter::SHARED, fftfilter::SOURCES),
 ];
 

@@ -72,6 +72,7 @@ DEVICE void split(unsigned long long bits, float& low, float& high) {
   }
 UNARY_PTX(power_of_two, "ex2.approx.ftz.f32")
 UNARY_PTX(log_base_two, "lg2.approx.ftz.f32")
+UNARY_PTX(reciprocal, "rcp.approx.ftz.f32")
 UNARY_PTX(square_root, "sqrt.rn.f32")
 
 // `add`, `multiply` and `divide` round once each and are never fused, so they match the CPU bit for bit.

@@ -39,6 +39,7 @@ inline void split(unsigned long long bits, float& low, float& high) {
 }
 inline float power_of_two(float x) { return exp2f(x); }
 inline float log_base_two(float x) { return log2f(x); }
+inline float reciprocal(float x) { return 1 / x; }
 inline float square_root(float x) { return sqrtf(x); }
 
 // The GPU has one NaN.

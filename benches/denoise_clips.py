@@ -1,0 +1,65 @@
+"""Real clips, the noise that is added to them, and the score, for denoise_quality.py."""
+
+import subprocess
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Frames = NDArray[Any]
+
+LENGTH = 30
+# Every method has the frames that it wants on both sides of these.
+SCORED = slice(8, 27)
+
+
+class Clip(NamedTuple):
+    file: str
+    first_frame: int
+    # Compressed clips are halved, to lose their artefacts.
+    width: int
+    height: int
+
+    def read(self, folder: Path, pixels: str = "gray") -> Frames:
+        """The luma as it is stored, or `rgb24`."""
+        steps = [f"trim=start_frame={self.first_frame}", f"scale={self.width}:{self.height}:flags=area"]
+        steps += ["format=yuv420p", "extractplanes=y"] if pixels == "gray" else []
+        command = ["ffmpeg", "-v", "fatal", "-i", str(folder / self.file), "-vf", ",".join(steps)]
+        command += ["-vsync", "0", "-frames:v", str(LENGTH), "-f", "rawvideo", "-pix_fmt", pixels, "-"]
+        data = np.frombuffer(subprocess.check_output(command), np.uint8)
+        frames = data.reshape(LENGTH, self.height, self.width, -1)
+        return frames[..., 0] if pixels == "gray" else frames
+
+
+# The filter's constants were fitted to these.
+TUNED = {
+    "carphone": Clip("carphone_pristine.mp4", 0, 176, 144),
+    "walkers": Clip("vtest.avi", 100, 384, 288),
+    "bunny": Clip("bigbuckbunny.mp4", 20, 640, 360),
+    "traffic": Clip("bikes.mp4", 32, 320, 136),
+    "cyclist": Clip("bikes.mp4", 140, 320, 136),
+    "box": Clip("box.mp4", 100, 320, 240),
+}
+UNSEEN = {
+    "cup": Clip("cup.mp4", 60, 320, 240),
+    "cartoon": Clip("Megamind.avi", 30, 360, 264),
+    "street": Clip("bikes.mp4", 80, 320, 136),
+    "railings": Clip("bikes.mp4", 195, 320, 136),
+}
+
+
+def to_bytes(levels: Frames) -> Frames:
+    rounded: Frames = np.clip(np.rint(levels), 0, 255).astype(np.uint8)
+    return rounded
+
+
+def with_white_noise(clean: Frames, sigma: float) -> Frames:
+    return to_bytes(clean + np.random.default_rng(1).normal(0, sigma, clean.shape))
+
+
+def psnr(frames: Frames, clean: Frames) -> float:
+    """The mean over the scored frames, in decibels."""
+    errors = (frames[SCORED].astype(float) - clean[SCORED]) ** 2
+    mean_squares = np.maximum(errors.reshape(len(errors), -1).mean(axis=1), 1e-5)
+    return float(np.mean(10 * np.log10(255**2 / mean_squares)))

@@ -1,0 +1,168 @@
+// The two passes over blocks of 8×8 that lie 4 samples apart. src/elements/denoise/mod.rs has the method.
+//
+// Each thread takes a whole block, so its transforms need no other thread. Four blocks overlap on each
+// sample, and their threads add up through shared memory, in a fixed order. A tile's first row and
+// column of threads only serve their neighbours, so tiles overlap by one.
+#include "transform.h"
+
+constexpr int kAcross = merge_blocks_x, kDown = merge_blocks_y, kThreads = kAcross * kDown;
+constexpr int kSharedQuads = 12 * kThreads;
+
+// A thread's block. The second pass's lie 2 samples before the first's, so it moves runs of 2 and not 4.
+template <int kRun>
+struct Place {
+  int i = blockIdx.x * (kAcross - 1) + threadIdx.x, j = blockIdx.y * (kDown - 1) + threadIdx.y;
+  int x = 4 * i + kRun - 8, y = 4 * j + kRun - 8;
+
+  DEVICE void read(const Basis& basis, const Map& map, Block& block) const {
+    UNROLL for (int v = 0; v < 8; v++) {
+      const float* const source = row(map, y + v);
+      UNROLL for (int u = 0; u < 8; u += kRun) {
+        const Run<kRun> run = *reinterpret_cast<const Run<kRun>*>(source + clamp(x + u, 0, map.width - kRun));
+        UNROLL for (int k = 0; k < kRun; k++) block[8 * v + u + k] = run.value[k];
+      }
+    }
+    transform(basis, block);
+  }
+
+  // Transforms back, and writes the block's top left quarter with what its neighbours have for that.
+  DEVICE void write(const Basis& basis, const Block& block, Quad* shared, const Map& map) const {
+    const int thread = threadIdx.y * kAcross + threadIdx.x;
+    Quad* const right_halves = shared + thread;
+    Quad* const lower_halves = right_halves + 8 * kThreads;
+    float left[32], line[8];
+    UNROLL for (int v = 0; v < 8; v++) {
+      synthesise<1>(basis, block + 8 * v, line);
+      UNROLL for (int u = 0; u < 4; u++) left[4 * v + u] = line[u];
+      right_halves[v * kThreads] = {{line[4], line[5], line[6], line[7]}};
+    }
+    barrier();
+    UNROLL for (int v = 0; v < 8; v++) {
+      const Quad theirs = right_halves[v * kThreads - (threadIdx.x > 0)];
+      UNROLL for (int u = 0; u < 4; u++) left[4 * v + u] += theirs.value[u];
+    }
+    float upper[4][4];
+    UNROLL for (int u = 0; u < 4; u++) {
+      synthesise<4>(basis, left + u, line);
+      UNROLL for (int v = 0; v < 4; v++) upper[v][u] = line[v];
+      lower_halves[u * kThreads] = {{line[4], line[5], line[6], line[7]}};
+    }
+    barrier();
+    if (threadIdx.x == 0 || threadIdx.y == 0) return;
+    UNROLL for (int u = 0; u < 4; u++) {
+      const Quad theirs = lower_halves[u * kThreads - kAcross];
+      UNROLL for (int v = 0; v < 4; v++) upper[v][u] += theirs.value[v];
+    }
+    UNROLL for (int v = 0; v < 4; v++) {
+      UNROLL for (int u = 0; u < 4; u += kRun) {
+        Run<kRun> run;
+        UNROLL for (int k = 0; k < kRun; k++) run.value[k] = upper[v][u + k];
+        if (unsigned(x + u) < map.width && unsigned(y + v) < map.height) {
+          *reinterpret_cast<Run<kRun>*>(map.data + ((y + v) * map.width + x + u)) = run;
+        }
+      }
+    }
+  }
+
+  DEVICE void write_share(float share, const Map& shares) const {
+    const bool is_ours = (threadIdx.x > 0 || i == 0) && (threadIdx.y > 0 || j == 0);
+    if (is_ours && i < shares.width && j < shares.height) row(shares, j)[i] = share;
+  }
+
+  DEVICE float variance(const Noise& noise, const Map& brightness, Scale scale) const {
+    const float level = larger(brightness_at(brightness, scale, 4 * i, 4 * j), 0.0f);
+    const float position = smaller(square_root(level * noise.knot_scale), KNOTS - 1.001f);
+    const int knot = int(position);
+    return noise.by_level[knot] + (position - knot) * (noise.by_level[knot + 1] - noise.by_level[knot]);
+  }
+};
+
+// Calls `body` with each coefficient's number, its energy, and the sum of the 3×3 energies round it.
+// `body` may change that coefficient.
+template <class Energy, class Body>
+DEVICE void with_neighbours(Energy energy, Body body) {
+  float energies[8][8], sums[8][8];
+  UNROLL for (int v = -1; v < 8; v++) {
+    if (v < 7) {
+      float(&next)[8] = energies[v + 1];
+      UNROLL for (int u = 0; u < 8; u++) next[u] = energy(8 * (v + 1) + u);
+      UNROLL for (int u = 0; u < 8; u++) sums[v + 1][u] = next[u ? u - 1 : 1] + next[u] + next[u < 7 ? u + 1 : 6];
+    }
+    if (v < 0) continue;
+    UNROLL for (int u = 0; u < 8; u++) {
+      body(8 * v + u, energies[v][u], sums[v ? v - 1 : 1][u] + sums[v][u] + sums[v < 7 ? v + 1 : 6][u]);
+    }
+  }
+}
+
+// Averages `other` into `block`. A share is the part of one frame's noise variance that a block has
+// left. Returns the result's.
+DEVICE float blend(const Trust& trust, const Noise& noise, float variance, Block& block, float share,
+                   Block& other, float other_share) {
+  float total = 0;
+  UNROLL for (int k = 0; k < 64; k++) {
+    other[k] -= block[k];
+    total += other[k] * noise.whitening[k] * other[k];
+  }
+  const float unit = reciprocal(variance), expected = share + other_share;
+  const float own = trust.own * unit, near = trust.near * unit;
+  const float base = trust.all * unit * total - trust.allowance * expected;
+  float gains = 0;
+  with_neighbours([&](int k) { return other[k] * noise.whitening[k] * other[k]; }, [&](int k, float energy, float sum) {
+    const float drift = trust.drift + trust.slow_drift * (1.0f / (1 + k % 8 * (k % 8) + k / 8 * (k / 8)));
+    const float change = larger(base + own * energy + near * sum, 0.0f) + drift;
+    const float gain = share * reciprocal(expected + change);
+    block[k] += gain * other[k];
+    gains += gain;
+  });
+  const float if_independent = share * (1 - gains * (1.0f / 64)), if_same = larger(smaller(share, other_share), if_independent);
+  const float novelty = smaller(total * unit * reciprocal(64 * trust.novelty * expected), 1.0f);
+  return if_same + novelty * (if_independent - if_same);
+}
+
+KERNEL(merge_blocks, 255) {
+  SHARED(Quad, shared, kSharedQuads);
+  const Place<4> place;
+  const float variance = place.variance(p.noise, p.brightness, p.scale);
+  Block block, other;
+  float share = 1;
+  place.read(p.basis, p.current, block);
+  if (exists(p.past)) {
+    place.read(p.basis, p.past, other);
+    share = blend(p.past_trust, p.noise, variance, block, share, other, around(p.past_shares, place.i, place.j));
+  }
+  place.write(p.basis, block, shared, p.average);
+  place.write_share(share, p.shares);
+
+  NO_UNROLL for (unsigned frame = 0; frame < p.later_count; frame++) {
+    place.read(p.basis, p.later[frame], other);
+    share = blend(p.later_trust, p.noise, variance, block, share, other, 1);
+  }
+  if (exists(p.merged)) {
+    place.write(p.basis, block, shared, p.merged);
+    place.write_share(share, p.merged_shares);
+  }
+
+  const float unit = reciprocal(share * variance), own = p.threshold.own * unit, near = p.threshold.near * unit;
+  const auto energy = [&](int k) { return block[k] * p.noise.whitening[k] * block[k]; };
+  // The mean says nothing about its neighbours.
+  with_neighbours([&](int k) { return k ? energy(k) : 0.5f * (energy(1) + energy(8)); }, [&](int k, float energy, float sum) {
+    const float evidence = own * energy + near * sum;
+    if (k) block[k] -= block[k] * reciprocal(1 + evidence * evidence);
+  });
+  place.write(p.basis, block, shared, p.estimate);
+}
+
+KERNEL(wiener_blocks, 168) {
+  SHARED(Quad, shared, kSharedQuads);
+  const Place<2> place;
+  const float left = p.caution * place.variance(p.noise, p.brightness, p.scale) * around(p.shares, place.i, place.j);
+  Block block, estimate;
+  place.read(p.basis, p.estimate, estimate);
+  place.read(p.basis, p.merged, block);
+  UNROLL for (int k = 1; k < 64; k++) {
+    const float energy = estimate[k] * p.noise.whitening[k] * estimate[k];
+    block[k] *= energy * reciprocal(energy + left);
+  }
+  place.write(p.basis, block, shared, p.output);
+}

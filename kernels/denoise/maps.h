@@ -1,0 +1,46 @@
+// Reading the maps of floats that the denoiser works on.
+#pragma once
+#include <samples.h>
+
+#include <denoise_interface.h>
+
+// Floats that move in one instruction.
+template <int kCount>
+struct alignas(4 * kCount) Run {
+  float value[kCount];
+};
+using Pair = Run<2>;
+using Quad = Run<4>;
+
+DEVICE bool exists(const Map& map) { return map.data.address != 0; }
+
+// Beyond its edges, a map repeats them.
+DEVICE float* row(const Map& map, int y) { return map.data + clamp(y, 0, map.height - 1) * map.width; }
+DEVICE float at(const Map& map, int x, int y) { return row(map, y)[clamp(x, 0, map.width - 1)]; }
+
+// The mean of the four entries that meet at the top left corner of this one.
+DEVICE float around(const Map& map, int x, int y) {
+  return 0.25f * ((at(map, x - 1, y - 1) + at(map, x, y - 1)) + (at(map, x - 1, y) + at(map, x, y)));
+}
+
+DEVICE Pair& vector_at(const Map& vectors, int x, int y) {
+  Pair* const all = reinterpret_cast<Pair*>(static_cast<float*>(vectors.data));
+  return all[clamp(y, 0, vectors.height - 1) * vectors.width + clamp(x, 0, vectors.width - 1)];
+}
+
+// A place on a channel's canvas, as one on the first channel's.
+DEVICE int on_guide(int position, int step) { return (position - MARGIN) * step + MARGIN; }
+
+// The motion at a place on a channel's canvas, in that channel's samples.
+DEVICE Pair motion_at(const Map& vectors, int cell, Scale scale, int x, int y) {
+  const int shift = cell == 8 ? 3 : 4;
+  const Pair vector = vector_at(vectors, on_guide(x, scale.across) >> shift, on_guide(y, scale.down) >> shift);
+  return {{vector.value[0] * reciprocal(scale.across), vector.value[1] * reciprocal(scale.down)}};
+}
+
+// `brightness` is the first channel at a quarter of its size.
+DEVICE float brightness_at(const Map& brightness, Scale scale, int x, int y) {
+  return around(brightness, on_guide(x, scale.across) >> 2, on_guide(y, scale.down) >> 2);
+}
+
+DEVICE int magnitude(int value) { return value < 0 ? -value : value; }

@@ -1,0 +1,193 @@
+// Block matching: for each cell of one picture, where the window round it lies in another.
+#include "maps.h"
+
+DEVICE int window_start(int index, int cell) { return index * cell + (cell - WINDOW) / 2; }
+
+// Tries every vector within reach. A block of threads takes a cell, and each thread a vector.
+KERNEL(search_motion, 64) {
+  // The stride puts a warp's two rows of threads in different banks.
+  constexpr int kSide = 2 * WINDOW, kStride = 3 * WINDOW, kSpan = 2 * REACH + 1;
+  static_assert(kSpan <= WINDOW, "there is a thread for each vector");
+  SHARED(Quad, memory, (2 * WINDOW * WINDOW + kSide * kStride) / 4);
+  float* const window = memory->value;
+  float* const costs = window + WINDOW * WINDOW;
+  float* const area = costs + WINDOW * WINDOW;
+
+  const int u = threadIdx.x, v = threadIdx.y;
+  const int x = window_start(blockIdx.x, p.matching.cell), y = window_start(blockIdx.y, p.matching.cell);
+  window[v * WINDOW + u] = at(p.current, x + u, y + v);
+  UNROLL for (int part = 0; part < 4; part++) {
+    const int across = u + part % 2 * WINDOW, down = v + part / 2 * WINDOW;
+    area[down * kStride + across] = at(p.other, x + across - REACH, y + down - REACH);
+  }
+  barrier();
+
+  float sums[4] = {};
+  for (int j = 0; j < WINDOW; j++) {
+    UNROLL for (int part = 0; part < WINDOW / 4; part++) {
+      const Quad ours = memory[j * WINDOW / 4 + part];
+      UNROLL for (int i = 0; i < 4; i++) {
+        const float difference = ours.value[i] - area[(v + j) * kStride + u + 4 * part + i];
+        sums[i] += difference * difference;
+      }
+    }
+  }
+  const float distance = magnitude(u - REACH) + magnitude(v - REACH);
+  costs[v * WINDOW + u] = (sums[0] + sums[1]) + (sums[2] + sums[3]) + p.matching.step_cost * distance;
+  barrier();
+
+  // The best of each column, and then the best of those.
+  if (v == 0) {
+    int best = 0;
+    float least = costs[u];
+    UNROLL for (int j = 1; j < kSpan; j++) {
+      if (costs[j * WINDOW + u] < least) least = costs[j * WINDOW + u], best = j;
+    }
+    costs[u] = least;
+    window[u] = best;
+  }
+  barrier();
+  if (u == 0 && v == 0) {
+    int best = 0;
+    float least = costs[0];
+    UNROLL for (int i = 1; i < kSpan; i++) {
+      if (costs[i] < least) least = costs[i], best = i;
+    }
+    vector_at(p.vectors, blockIdx.x, blockIdx.y) = {{float(best - REACH), window[best] - REACH}};
+  }
+}
+
+template <int kRows>
+DEVICE void load_column(const Map& map, int x, int y, float (&column)[kRows]) {
+  const float* const top = map.data + clamp(x, 0, map.width - 1);
+  if (y >= 0 && y + kRows <= map.height) {
+    const float* next = top + y * map.width;
+    UNROLL for (int j = 0; j < kRows; j++, next += map.width) column[j] = *next;
+  } else {
+    UNROLL for (int j = 0; j < kRows; j++) column[j] = top[clamp(y + j, 0, map.height - 1) * map.width];
+  }
+}
+
+DEVICE float squared_difference(const float (&ours)[WINDOW], const float* theirs) {
+  float sum = 0;
+  UNROLL for (int j = 0; j < WINDOW; j++) sum += (ours[j] - theirs[j]) * (ours[j] - theirs[j]);
+  return sum;
+}
+
+// The threads of a cell, each with one column of its window.
+struct Team {
+  // Padded, so that the threads that add up read from different banks.
+  static constexpr int kStride = WINDOW + 4, kMostTrials = 9;
+  static constexpr int kFloats = kMostTrials * kStride + 12;
+  float* memory;
+
+  DEVICE void offer(int trial, float part) const { memory[trial * kStride + threadIdx.x] = part; }
+
+  // Returns each trial's sum over the columns, which lasts until the next call.
+  DEVICE const float* add_up(int trials) const {
+    float* const sums = memory + kMostTrials * kStride;
+    barrier();
+    if (threadIdx.x < trials) {
+      float sum = 0;
+      UNROLL for (int part = 0; part < WINDOW / 4; part++) {
+        const Quad quad = reinterpret_cast<const Quad*>(memory + threadIdx.x * kStride)[part];
+        sum += (quad.value[0] + quad.value[1]) + (quad.value[2] + quad.value[3]);
+      }
+      sums[threadIdx.x] = sum;
+    }
+    barrier();
+    return sums;
+  }
+};
+
+// The lowest point of the parabola through three costs, within half a sample of the middle one.
+DEVICE float fraction(float before, float middle, float after, float stiffness) {
+  const float curvature = larger(before + after - 2 * middle, 0.0f) + stiffness;
+  return smaller(larger(0.5f * (before - after) * reciprocal(curvature), -0.5f), 0.5f);
+}
+
+// Takes the best of no motion and the four nearest coarse vectors, and then the best of the 3×3 round that.
+KERNEL(refine_motion, 80) {
+  SHARED(Quad, memory, refine_motion_y * Team::kFloats / 4);
+  const Team team{memory->value + threadIdx.y * Team::kFloats};
+  const int cell = p.matching.cell, i = blockIdx.x * refine_motion_y + threadIdx.y, j = blockIdx.y;
+  const int x = window_start(i, cell) + threadIdx.x, y = window_start(j, cell);
+  float ours[WINDOW];
+  load_column(p.current, x, y, ours);
+  const auto trial = [&](int u, int v) {
+    float theirs[WINDOW];
+    load_column(p.other, x + u, y + v, theirs);
+    return squared_difference(ours, theirs);
+  };
+
+  int starts[5][2] = {};
+  UNROLL for (int k = 1; k < 5; k++) {
+    const Pair coarse = vector_at(p.coarse, ((i - 1) >> 1) + (k - 1) % 2, ((j - 1) >> 1) + (k - 1) / 2);
+    UNROLL for (int axis = 0; axis < 2; axis++) starts[k][axis] = 2 * nearest_integer(coarse.value[axis]);
+  }
+  float parts[5];
+  UNROLL for (int k = 0; k < 5; k++) {
+    // Neighbours mostly agree.
+    bool is_new = true;
+    UNROLL for (int known = 0; known < k; known++) {
+      if (starts[known][0] == starts[k][0] && starts[known][1] == starts[k][1]) parts[k] = parts[known], is_new = false;
+    }
+    if (is_new) parts[k] = trial(starts[k][0], starts[k][1]);
+    team.offer(k, parts[k]);
+  }
+  const float* costs = team.add_up(5);
+  int u = 0, v = 0;
+  float least = costs[0] - p.matching.stillness_bonus;
+  UNROLL for (int k = 1; k < 5; k++) {
+    if (costs[k] < least) least = costs[k], u = starts[k][0], v = starts[k][1];
+  }
+
+  UNROLL for (int across = 0; across < 3; across++) {
+    float theirs[WINDOW + 2];
+    load_column(p.other, x + u + across - 1, y + v - 1, theirs);
+    UNROLL for (int down = 0; down < 3; down++) team.offer(3 * down + across, squared_difference(ours, theirs + down));
+  }
+  costs = team.add_up(9);
+  int du = 0, dv = 0;
+  least = costs[4];
+  UNROLL for (int k = 0; k < 9; k++) {
+    const float cost = costs[k] + p.matching.step_cost * (magnitude(k % 3 - 1) + magnitude(k / 3 - 1));
+    if (cost < least) least = cost, du = k % 3 - 1, dv = k / 3 - 1;
+  }
+  u += du, v += dv;
+  Pair found = {{float(u), float(v)}};
+
+  if (p.finds_fractions) {
+    // On each axis, a neighbour of the best may lie outside the 3×3.
+    const float* const best = costs + 4 + 3 * dv + du;
+    const float middle = *best;
+    float left = best[du < 0 ? 0 : -1], right = best[du > 0 ? 0 : 1];
+    float above = best[dv < 0 ? 0 : -3], below = best[dv > 0 ? 0 : 3];
+    team.offer(0, du ? trial(u + du, v) : 0);
+    team.offer(1, dv ? trial(u, v + dv) : 0);
+    costs = team.add_up(2);
+    left = du < 0 ? costs[0] : left, right = du > 0 ? costs[0] : right;
+    above = dv < 0 ? costs[1] : above, below = dv > 0 ? costs[1] : below;
+    found.value[0] += fraction(left, middle, right, p.matching.stiffness);
+    found.value[1] += fraction(above, middle, below, p.matching.stiffness);
+  }
+  if (threadIdx.x == 0 && i < p.vectors.width) vector_at(p.vectors, i, j) = found;
+}
+
+// Averages each vector with those of its neighbours that nearly agree.
+KERNEL(smooth_motion, 64) {
+  const int i = blockIdx.x * smooth_motion_x + threadIdx.x, j = blockIdx.y * smooth_motion_y + threadIdx.y;
+  if (i >= p.vectors.width || j >= p.vectors.height) return;
+  const Pair own = vector_at(p.vectors, i, j);
+  float u = 0, v = 0, total = 0;
+  UNROLL for (int k = 0; k < 9; k++) {
+    const Pair other = vector_at(p.vectors, i + k % 3 - 1, j + k / 3 - 1);
+    const float du = other.value[0] - own.value[0], dv = other.value[1] - own.value[1];
+    const float squared = du * du + dv * dv;
+    const float weight = reciprocal(1 + p.smoothing.strictness * squared * squared);
+    u += weight * other.value[0], v += weight * other.value[1], total += weight;
+  }
+  u *= reciprocal(total), v *= reciprocal(total);
+  const float squared = u * u + v * v, kept = squared * reciprocal(squared + p.smoothing.stillness);
+  vector_at(p.smoothed, i, j) = {{u * kept, v * kept}};
+}

@@ -1,0 +1,112 @@
+//! Maps of floats in host memory. Beyond its edges, a map repeats them.
+
+use rayon::prelude::*;
+
+use super::super::steps::{Motion, Shape};
+use super::lanes::widest;
+use crate::kernels::denoise::{MARGIN, Scale};
+
+pub struct Map {
+    pub values: Vec<f32>,
+    pub width: usize,
+    pub height: usize,
+}
+
+#[inline(always)]
+pub fn within(position: i32, length: usize) -> usize {
+    (position.max(0) as usize).min(length - 1)
+}
+
+/// Ties go to the even neighbour, as on the GPU.
+#[inline(always)]
+pub fn nearest(value: f32) -> i32 {
+    value.round_ties_even() as i32
+}
+
+/// A place on a channel's canvas, as one on the first channel's.
+#[inline(always)]
+fn on_guide(position: i32, step: i32) -> i32 {
+    (position - MARGIN as i32) * step + MARGIN as i32
+}
+
+impl Map {
+    pub fn new(shape: Shape) -> Self {
+        Self { values: vec![0.0; shape.floats()], width: shape.1[0], height: shape.1[1] }
+    }
+
+    #[inline(always)]
+    pub fn row(&self, y: i32) -> &[f32] {
+        &self.values[within(y, self.height) * self.width..][..self.width]
+    }
+
+    #[inline(always)]
+    pub fn at(&self, x: i32, y: i32) -> f32 {
+        self.row(y)[within(x, self.width)]
+    }
+
+    /// The mean of the four entries that meet at the top left corner of this one.
+    #[inline(always)]
+    pub fn around(&self, x: i32, y: i32) -> f32 {
+        0.25 * ((self.at(x - 1, y - 1) + self.at(x, y - 1)) + (self.at(x - 1, y) + self.at(x, y)))
+    }
+
+    #[inline(always)]
+    pub fn vector(&self, x: i32, y: i32) -> [f32; 2] {
+        self.values.as_chunks().0[within(y, self.height) * self.width + within(x, self.width)]
+    }
+
+    /// For the first channel at a quarter of its size.
+    #[inline(always)]
+    pub fn brightness(&self, scale: Scale, x: i32, y: i32) -> f32 {
+        self.around(on_guide(x, scale.across) >> 2, on_guide(y, scale.down) >> 2)
+    }
+
+    /// A rectangle from `[x, y]` on, and its stride. One that crosses an edge is put together in `spare`.
+    #[inline(always)]
+    pub fn area<'a>(
+        &'a self,
+        [x, y]: [i32; 2],
+        [width, height]: [usize; 2],
+        spare: &'a mut [f32],
+    ) -> (&'a [f32], usize) {
+        let is_within_rows = x >= 0 && x as usize + width <= self.width;
+        if is_within_rows && y >= 0 && y as usize + height <= self.height {
+            return (&self.values[y as usize * self.width + x as usize..], self.width);
+        }
+        self.gather([x, y], width, &mut spare[..width * height]);
+        (spare, width)
+    }
+
+    fn gather(&self, [x, y]: [i32; 2], width: usize, area: &mut [f32]) {
+        for (y, line) in (y..).zip(area.chunks_mut(width)) {
+            let row = self.row(y);
+            match row.get(x as usize..).and_then(|rest| rest.get(..width)) {
+                Some(inside) => line.copy_from_slice(inside),
+                None => (x..).zip(line).for_each(|(x, value)| *value = row[within(x, row.len())]),
+            }
+        }
+    }
+
+    /// Calls `fill`, on all cores, with each band of so many rows and the number of its first.
+    pub fn fill_bands(&mut self, rows: usize, fill: impl Fn(i32, &mut [f32]) + Sync) {
+        let floats = self.values.len() / self.height * rows;
+        self.values.par_chunks_mut(floats).enumerate().for_each(|(band, values)| {
+            widest(
+                #[inline(always)]
+                || fill((band * rows) as i32, values),
+            )
+        });
+    }
+}
+
+impl Motion<'_, Map> {
+    /// At a place on a channel's canvas, in that channel's samples.
+    #[inline(always)]
+    pub fn at(&self, scale: Scale, x: i32, y: i32) -> [f32; 2] {
+        let shift = self.cell.trailing_zeros();
+        let [u, v] = self
+            .vectors
+            .vector(on_guide(x, scale.across) >> shift, on_guide(y, scale.down) >> shift);
+        [u / scale.across as f32, v / scale.down as f32]
+    }
+}

@@ -1,0 +1,143 @@
+//! The denoiser's steps on the CPU. Each file follows the kernel file of its name.
+
+mod filter;
+mod frames;
+mod lanes;
+mod map;
+mod motion;
+mod patches;
+mod transform;
+mod warp;
+
+use std::convert::Infallible;
+
+pub use self::map::Map;
+use super::plan::Picture;
+use super::sequence::{Denoiser, Moment, Options};
+use super::steps::{Averaged, Conditions, Merge, Motion, PatchNotes, Shape, Steps, Survey};
+use crate::kernels::denoise::{HALVINGS, Matching, Scale};
+use crate::layout::{HostOutput, Inputs, Plane, VideoLayout};
+use crate::workers;
+
+/// Returns the noise's standard deviation, unless it was not looked at.
+pub fn denoise(
+    denoiser: &mut Denoiser<Map>,
+    layout: &VideoLayout,
+    options: &Options,
+    moment: Moment,
+    inputs: &Inputs<Vec<Plane<&[u8]>>>,
+    output: &mut HostOutput,
+) -> Option<f64> {
+    let mut steps = Host { layout, inputs, output };
+    let Ok(sigma) = workers::COMPUTE.run(|| denoiser.denoise(&mut steps, layout, options, moment));
+    sigma
+}
+
+struct Host<'a, 'b> {
+    layout: &'a VideoLayout,
+    inputs: &'a Inputs<Vec<Plane<&'a [u8]>>>,
+    output: &'a mut HostOutput<'b>,
+}
+
+type Done<T = ()> = Result<T, Infallible>;
+
+impl Steps<Map> for Host<'_, '_> {
+    type Error = Infallible;
+
+    fn allocate(&mut self, shapes: &[Shape]) -> Done<Vec<Map>> {
+        Ok(shapes.iter().copied().map(Map::new).collect())
+    }
+
+    fn later_frames(&self) -> usize {
+        self.inputs.later.len()
+    }
+
+    fn pass_through(&mut self, plane: usize) -> Done {
+        let (input, output) = (&self.inputs.current[0][plane], &mut self.output[plane]);
+        let bytes = self.layout.planes[plane].row_bytes;
+        for (to, from) in output.data.chunks_mut(output.stride).zip(input.data.chunks(input.stride))
+        {
+            to[..bytes].copy_from_slice(&from[..bytes]);
+        }
+        Ok(())
+    }
+
+    fn load(
+        &mut self,
+        ahead: usize,
+        picture: &Picture,
+        channels: &mut [Map],
+        pyramid: Option<&mut [Map; HALVINGS]>,
+    ) -> Done {
+        let frame =
+            if ahead == 0 { &self.inputs.current[0] } else { &self.inputs.later[ahead - 1] };
+        frames::load(self.layout, picture, frame, channels);
+        let mut larger = &channels[0];
+        for halved in pyramid.into_iter().flatten() {
+            frames::halve(larger, halved);
+            larger = halved;
+        }
+        Ok(())
+    }
+
+    fn store(&mut self, picture: &Picture, channels: &[&Map]) -> Done {
+        frames::store(self.layout, picture, channels, self.output);
+        Ok(())
+    }
+
+    fn find_motion(
+        &mut self,
+        pictures: [&Map; 2],
+        matching: Matching,
+        coarse: Option<&Map>,
+        finds_fractions: bool,
+        vectors: &mut Map,
+    ) -> Done {
+        motion::find(pictures, matching, coarse, finds_fractions, vectors);
+        Ok(())
+    }
+
+    fn smooth_motion(&mut self, vectors: &Map, smoothed: &mut Map) -> Done {
+        motion::smooth(vectors, smoothed);
+        Ok(())
+    }
+
+    fn warp(
+        &mut self,
+        motion: &Motion<Map>,
+        scale: Scale,
+        canvases: (&Map, &mut Map),
+        shares: Option<(&Map, &mut Map)>,
+    ) -> Done {
+        warp::canvas(motion, scale, canvases.0, canvases.1);
+        if let Some((shares, warped)) = shares {
+            warp::shares(motion, scale, shares, warped);
+        }
+        Ok(())
+    }
+
+    fn survey(
+        &mut self,
+        surveys: &[Survey<Map>],
+        motion: &Motion<Map>,
+        brightness: &Map,
+    ) -> Done<Vec<PatchNotes>> {
+        Ok(surveys.iter().flat_map(|survey| patches::note(survey, motion, brightness)).collect())
+    }
+
+    fn merge(&mut self, conditions: &Conditions<Map>, merge: Merge<Map>) -> Done {
+        filter::merge(conditions, merge);
+        Ok(())
+    }
+
+    fn wiener(
+        &mut self,
+        conditions: &Conditions<Map>,
+        merged: &Averaged<Map>,
+        estimate: &Map,
+        output: &mut Map,
+    ) -> Done {
+        filter::wiener(conditions, merged, estimate, output);
+        Ok(())
+    }
+}

@@ -1,0 +1,173 @@
+//! Block matching: for each cell of one picture, where the window round it lies in another.
+
+use super::super::tuning::SMOOTHING;
+use super::lanes::{LANES, Lanes};
+use super::map::{Map, nearest};
+use crate::kernels::denoise::{Matching, REACH, WINDOW};
+
+const _: () = assert!(WINDOW == LANES);
+const SEARCHED_SIDE: usize = WINDOW + 2 * REACH;
+
+/// One cell's window, and the picture that it is sought in.
+struct Matcher<'a> {
+    window: [Lanes; WINDOW],
+    corner: [i32; 2],
+    other: &'a Map,
+    matching: Matching,
+}
+
+type Spare = [f32; SEARCHED_SIDE * SEARCHED_SIDE];
+
+impl Matcher<'_> {
+    #[inline(always)]
+    fn cost_in(&self, (area, stride): (&[f32], usize), u: usize, v: usize) -> f32 {
+        let mut sums = [Lanes::ZERO; 2];
+        for j in (0..WINDOW).step_by(2) {
+            for (k, sum) in sums.iter_mut().enumerate() {
+                let difference = self.window[j + k] - Lanes::load(area, (v + j + k) * stride + u);
+                *sum += difference * difference;
+            }
+        }
+        (sums[0] + sums[1]).sum()
+    }
+
+    /// The part of the other picture that vectors within `reach` of this one lead to.
+    #[inline(always)]
+    fn area<'a>(
+        &'a self,
+        [u, v]: [i32; 2],
+        reach: usize,
+        spare: &'a mut Spare,
+    ) -> (&'a [f32], usize) {
+        let corner = [self.corner[0] + u - reach as i32, self.corner[1] + v - reach as i32];
+        self.other.area(corner, [WINDOW + 2 * reach; 2], spare)
+    }
+
+    #[inline(always)]
+    fn search(&self, spare: &mut Spare) -> [f32; 2] {
+        let area = self.area([0, 0], REACH, spare);
+        let (mut least, mut best) = (f32::INFINITY, [0.0; 2]);
+        for u in 0..=2 * REACH {
+            for v in 0..=2 * REACH {
+                let distance = (u.abs_diff(REACH) + v.abs_diff(REACH)) as f32;
+                let cost = self.cost_in(area, u, v) + self.matching.step_cost * distance;
+                if cost < least {
+                    (least, best) = (cost, [u as f32 - REACH as f32, v as f32 - REACH as f32]);
+                }
+            }
+        }
+        best
+    }
+
+    /// Takes the best of `starts`, whose first is no motion, and then the best of the 3×3 round that.
+    #[inline(always)]
+    fn refine(&self, starts: [[i32; 2]; 5], finds_fractions: bool, spare: &mut Spare) -> [f32; 2] {
+        let (mut least, mut start) = (f32::INFINITY, [0; 2]);
+        if starts != [[0; 2]; 5] {
+            for (k, trial) in starts.into_iter().enumerate() {
+                // Neighbours mostly agree.
+                if starts[..k].contains(&trial) {
+                    continue;
+                }
+                let bonus = if k == 0 { self.matching.stillness_bonus } else { 0.0 };
+                let cost = self.cost_in(self.area(trial, 0, spare), 0, 0) - bonus;
+                if cost < least {
+                    (least, start) = (cost, trial);
+                }
+            }
+        }
+
+        // With room for the neighbours of the 3×3's outer ones.
+        let area = self.area(start, 2, spare);
+        let mut costs = [[0.0; 3]; 3];
+        for k in 0..9 {
+            costs[k / 3][k % 3] = self.cost_in(area, k % 3 + 1, k / 3 + 1);
+        }
+        let (mut least, mut best) = (costs[1][1], [1, 1]);
+        for k in 0..9_usize {
+            let distance = ((k % 3).abs_diff(1) + (k / 3).abs_diff(1)) as f32;
+            let cost = costs[k / 3][k % 3] + self.matching.step_cost * distance;
+            if cost < least {
+                (least, best) = (cost, [k % 3, k / 3]);
+            }
+        }
+
+        let mut found = [0.0; 2];
+        for axis in 0..2 {
+            found[axis] = (start[axis] + best[axis] as i32 - 1) as f32;
+            if !finds_fractions {
+                continue;
+            }
+            let mut sides = [0.0; 2];
+            for (side, cost) in sides.iter_mut().enumerate() {
+                let mut place = [best[0] + 1, best[1] + 1];
+                place[axis] = best[axis] + 2 * side;
+                *cost = match place {
+                    [u @ 1..=3, v @ 1..=3] => costs[v - 1][u - 1],
+                    [u, v] => self.cost_in(area, u, v),
+                };
+            }
+            // The lowest point of the parabola through three costs.
+            let ([before, after], middle) = (sides, costs[best[1]][best[0]]);
+            let curvature = (before + after - 2.0 * middle).max(0.0) + self.matching.stiffness;
+            found[axis] += (0.5 * (before - after) / curvature).clamp(-0.5, 0.5);
+        }
+        found
+    }
+}
+
+pub fn find(
+    [current, other]: [&Map; 2],
+    matching: Matching,
+    coarse: Option<&Map>,
+    finds_fractions: bool,
+    vectors: &mut Map,
+) {
+    vectors.fill_bands(
+        1,
+        #[inline(always)]
+        |j, row| {
+            let mut spare: Spare = [0.0; _];
+            for (i, vector) in (0..).zip(row.as_chunks_mut().0) {
+                let corner =
+                    [i, j].map(|index| index * matching.cell + (matching.cell - WINDOW as i32) / 2);
+                let mut matcher =
+                    Matcher { window: [Lanes::ZERO; WINDOW], corner, other, matching };
+                let (area, stride) = current.area(corner, [WINDOW; 2], &mut spare);
+                for (y, line) in matcher.window.iter_mut().enumerate() {
+                    *line = Lanes::load(area, y * stride);
+                }
+                let Some(coarse) = coarse else {
+                    *vector = matcher.search(&mut spare);
+                    continue;
+                };
+                let mut starts = [[0; 2]; 5];
+                for (k, start) in (0..).zip(&mut starts[1..]) {
+                    let [u, v] = coarse.vector(((i - 1) >> 1) + k % 2, ((j - 1) >> 1) + k / 2);
+                    *start = [2 * nearest(u), 2 * nearest(v)];
+                }
+                *vector = matcher.refine(starts, finds_fractions, &mut spare);
+            }
+        },
+    );
+}
+
+/// Averages each vector with those of its neighbours that nearly agree.
+pub fn smooth(vectors: &Map, smoothed: &mut Map) {
+    smoothed.fill_bands(1, |j, row| {
+        for (i, result) in (0..).zip(row.as_chunks_mut().0) {
+            let own = vectors.vector(i, j);
+            let (mut u, mut v, mut total) = (0.0, 0.0, 0.0);
+            for k in 0..9 {
+                let other = vectors.vector(i + k % 3 - 1, j + k / 3 - 1);
+                let squared = (other[0] - own[0]).powi(2) + (other[1] - own[1]).powi(2);
+                let weight = 1.0 / (1.0 + SMOOTHING.strictness * squared * squared);
+                (u, v, total) = (u + weight * other[0], v + weight * other[1], total + weight);
+            }
+            let (u, v) = (u / total, v / total);
+            let squared = u * u + v * v;
+            let kept = squared / (squared + SMOOTHING.stillness);
+            *result = [u * kept, v * kept];
+        }
+    });
+}

@@ -1,0 +1,58 @@
+//! Notes the spectra of some patches, from which the noise is worked out.
+
+use super::super::noise::{band_of, band_size};
+use super::super::steps::{Motion, PatchNotes, Survey};
+use super::super::tuning::BASIS;
+use super::lanes::{LANES, Lanes};
+use super::map::{Map, nearest};
+use super::transform::{Blocks, analyse};
+use crate::kernels::denoise::{BANDS, Lattice};
+
+/// The frame's patches, and then those of its difference from the last.
+pub fn note(survey: &Survey<Map>, motion: &Motion<Map>, brightness: &Map) -> Vec<PatchNotes> {
+    let Lattice { count, first, pitch } = survey.lattice;
+    let mut all = vec![PatchNotes::default(); survey.patches() * survey.kinds()];
+    for (batch, notes) in all.chunks_mut(LANES).enumerate() {
+        let mut blocks: Blocks = [[Lanes::ZERO; 8]; 8];
+        for (lane, notes) in notes.iter_mut().enumerate() {
+            let number = batch * LANES + lane;
+            let index = (number % survey.patches()) as i32;
+            let x = first[0] + index % count[0] * pitch[0] / 16;
+            let y = first[1] + index / count[0] * pitch[1] / 16;
+            let patch = |map: &Map, x: i32, y: i32| -> [f32; 64] {
+                std::array::from_fn(|k| map.at(x + k as i32 % 8, y + k as i32 / 8))
+            };
+            let mut levels = patch(survey.current, x, y);
+            let down = (0..56).filter(|&k| levels[k] == levels[k + 8]).count();
+            let across = (0..64).filter(|&k| k % 8 < 7 && levels[k] == levels[k + 1]).count();
+            notes[BANDS] = brightness.brightness(survey.scale, x + 4, y + 4);
+            notes[BANDS + 1] = (down + across) as f32;
+            if let Some(previous) = survey.previous.filter(|_| number >= survey.patches()) {
+                let [u, v] = motion.at(survey.scale, x + 4, y + 4).map(nearest);
+                levels
+                    .iter_mut()
+                    .zip(patch(previous, x + u, y + v))
+                    .for_each(|(level, old)| *level -= old);
+            }
+            for (lanes, level) in blocks.as_flattened_mut().iter_mut().zip(levels) {
+                lanes.0[lane] = level;
+            }
+        }
+
+        let rows = blocks.map(|row| analyse(&BASIS, &row));
+        let mut energies = [Lanes::ZERO; BANDS];
+        for u in 0..8 {
+            for (v, value) in
+                analyse(&BASIS, &rows.each_ref().map(|row| row[u])).into_iter().enumerate()
+            {
+                energies[band_of(8 * v + u)] += value * value;
+            }
+        }
+        for (lane, notes) in notes.iter_mut().enumerate() {
+            for (band, energy) in energies.iter().enumerate() {
+                notes[band] = energy.0[lane] / band_size(band);
+            }
+        }
+    }
+    all
+}

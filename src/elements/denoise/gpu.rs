@@ -1,0 +1,289 @@
+//! The denoiser's steps on the GPU: launches kernels/denoise/.
+
+use std::array::from_fn;
+use std::sync::Arc;
+
+use super::plan::Picture;
+use super::sequence::{Denoiser, Moment, Options};
+use super::steps::{Averaged, Conditions, Merge, Motion, PatchNotes, Shape, Steps, Survey};
+use super::tuning;
+use crate::cuda::{Address, DeviceFrame, DeviceMemory, Error, GpuJob, Result};
+use crate::kernels::common::{Components, MOST_COMPONENTS};
+use crate::kernels::denoise::{self as kernels, FILTER_TILE, HALVINGS, Map, Matching, Scale};
+use crate::layout::VideoLayout;
+
+/// Maps start at a multiple of this many bytes.
+const ALIGNMENT: usize = 256;
+
+#[derive(Default)]
+pub struct Engine {
+    denoiser: Denoiser<DeviceMap>,
+    notes: DeviceMemory,
+}
+
+impl Engine {
+    /// Returns the noise's standard deviation, unless it was not looked at.
+    pub fn denoise(
+        &mut self,
+        layout: &VideoLayout,
+        options: &Options,
+        moment: Moment,
+        job: &mut GpuJob,
+    ) -> Result<Option<f64>> {
+        // Every launch relies on this.
+        let mut frames =
+            job.inputs().later.iter().map(|frame| &**frame).chain([job.input(), job.output()]);
+        assert!(
+            frames.all(|frame| frame.shapes == layout.planes),
+            "the frames have another layout"
+        );
+        drop(frames);
+        job.upload_all()?;
+        let mut steps = Launcher { job, layout, notes: &mut self.notes };
+        self.denoiser.denoise(&mut steps, layout, options, moment)
+    }
+
+    pub fn reset(&mut self) {
+        self.denoiser.reset();
+    }
+}
+
+struct DeviceMap {
+    map: Map,
+    _memory: Arc<DeviceMemory>,
+}
+
+impl DeviceMap {
+    fn size(&self) -> [usize; 2] {
+        [self.map.width as usize, self.map.height as usize]
+    }
+}
+
+fn or_null(map: Option<&DeviceMap>) -> Map {
+    map.map_or(Map { data: 0.into(), width: 0, height: 0 }, |map| map.map)
+}
+
+/// The grid for a pass whose blocks cover `canvas` and so many more cells.
+fn filter_grid(canvas: &DeviceMap, more_cells: usize) -> [usize; 3] {
+    let tiles =
+        |axis: usize| (canvas.size()[axis] / 4 + more_cells).div_ceil(FILTER_TILE[axis] - 1);
+    [tiles(0), tiles(1), 1]
+}
+
+/// Its launches are sound because a kernel stays inside each map by that map's own size, or by that of
+/// another which `Field` made with the same shape. Maps are freed only between frames, or before their
+/// first use in one, and every job ends with a wait.
+struct Launcher<'a, 'b> {
+    job: &'a GpuJob<'b>,
+    layout: &'a VideoLayout,
+    notes: &'a mut DeviceMemory,
+}
+
+impl Launcher<'_, '_> {
+    fn components(&self, picture: &Picture, frame: &DeviceFrame) -> [Components; MOST_COMPONENTS] {
+        let group = |index: usize| picture.groups.get(index).unwrap_or(&picture.groups[0]);
+        from_fn(|index| Components::new(self.layout, group(index), frame.planes()))
+    }
+}
+
+impl Steps<DeviceMap> for Launcher<'_, '_> {
+    type Error = Error;
+
+    fn allocate(&mut self, shapes: &[Shape]) -> Result<Vec<DeviceMap>> {
+        let bytes = |shape: &Shape| (shape.floats() * size_of::<f32>()).next_multiple_of(ALIGNMENT);
+        let mut memory = DeviceMemory::default();
+        let mut next = memory.reserve(&self.job.queue, shapes.iter().map(bytes).sum())?;
+        let memory = Arc::new(memory);
+        let carve = |shape: &Shape| {
+            let [width, height] = shape.1.map(|side| side as i32);
+            let map = Map { data: next.into(), width, height };
+            next += bytes(shape) as Address;
+            DeviceMap { map, _memory: memory.clone() }
+        };
+        Ok(shapes.iter().map(carve).collect())
+    }
+
+    fn later_frames(&self) -> usize {
+        self.job.inputs().later.len()
+    }
+
+    fn pass_through(&mut self, plane: usize) -> Result<()> {
+        self.job.pass_through(plane, 0..self.layout.planes[plane].rows)
+    }
+
+    fn load(
+        &mut self,
+        ahead: usize,
+        picture: &Picture,
+        channels: &mut [DeviceMap],
+        pyramid: Option<&mut [DeviceMap; HALVINGS]>,
+    ) -> Result<()> {
+        let frame =
+            if ahead == 0 { self.job.input() } else { &*self.job.inputs().later[ahead - 1] };
+        let params = kernels::LoadParams {
+            channels: from_fn(|index| or_null(channels.get(index))),
+            pyramid: from_fn(|index| or_null(pyramid.as_ref().map(|maps| &maps[index]))),
+            components: self.components(picture, frame),
+            mix: picture.mix,
+            count: channels.len() as u32,
+            has_pyramid: pyramid.is_some().into(),
+        };
+        let [across, down] = picture.canvas.map(|side| side / 2);
+        // SAFETY: as `Launcher` says. It mirrors its reads into the frame's components.
+        unsafe {
+            self.job.queue.launch_threads(kernels::load_canvases(), [across, down, 1], &params)
+        }
+    }
+
+    fn store(&mut self, picture: &Picture, channels: &[&DeviceMap]) -> Result<()> {
+        let params = kernels::StoreParams {
+            channels: from_fn(|index| or_null(channels.get(index).copied())),
+            components: self.components(picture, self.job.output()),
+            mix: picture.mix,
+            count: channels.len() as u32,
+        };
+        let threads = [picture.size[0].div_ceil(4), picture.size[1], 1];
+        // SAFETY: as `Launcher` says. It checks each write against its component's size.
+        unsafe { self.job.queue.launch_threads(kernels::store_canvases(), threads, &params) }
+    }
+
+    fn find_motion(
+        &mut self,
+        [current, other]: [&DeviceMap; 2],
+        matching: Matching,
+        coarse: Option<&DeviceMap>,
+        finds_fractions: bool,
+        vectors: &mut DeviceMap,
+    ) -> Result<()> {
+        let params = kernels::MatchParams {
+            vectors: vectors.map,
+            coarse: or_null(coarse),
+            current: current.map,
+            other: other.map,
+            matching,
+            finds_fractions: finds_fractions.into(),
+        };
+        let [across, down] = vectors.size();
+        let (kernel, across) = match coarse {
+            Some(_) => (kernels::refine_motion(), across.div_ceil(kernels::REFINED_CELLS)),
+            None => (kernels::search_motion(), across),
+        };
+        // SAFETY: as `Launcher` says.
+        unsafe { self.job.queue.launch(kernel, [across, down, 1], &params) }
+    }
+
+    fn smooth_motion(&mut self, vectors: &DeviceMap, smoothed: &mut DeviceMap) -> Result<()> {
+        let params = kernels::SmoothParams {
+            smoothed: smoothed.map,
+            vectors: vectors.map,
+            smoothing: tuning::SMOOTHING,
+        };
+        let [across, down] = vectors.size();
+        // SAFETY: as `Launcher` says.
+        unsafe {
+            self.job.queue.launch_threads(kernels::smooth_motion(), [across, down, 1], &params)
+        }
+    }
+
+    fn warp(
+        &mut self,
+        motion: &Motion<DeviceMap>,
+        scale: Scale,
+        (source, warped): (&DeviceMap, &mut DeviceMap),
+        shares: Option<(&DeviceMap, &mut DeviceMap)>,
+    ) -> Result<()> {
+        let (shares, warped_shares) = shares.unzip();
+        let params = kernels::WarpParams {
+            warped: warped.map,
+            source: source.map,
+            warped_shares: or_null(warped_shares.as_deref()),
+            shares: or_null(shares),
+            vectors: motion.vectors.map,
+            cell: motion.cell as i32,
+            scale,
+            spline: tuning::SPLINE,
+        };
+        let [across, down] = warped.size().map(|side| side / 4);
+        // SAFETY: as `Launcher` says.
+        unsafe { self.job.queue.launch_threads(kernels::warp_canvas(), [across, down, 1], &params) }
+    }
+
+    fn survey(
+        &mut self,
+        surveys: &[Survey<DeviceMap>],
+        motion: &Motion<DeviceMap>,
+        brightness: &DeviceMap,
+    ) -> Result<Vec<PatchNotes>> {
+        let (queue, count) =
+            (&self.job.queue, |survey: &Survey<_>| survey.patches() * survey.kinds());
+        let total: usize = surveys.iter().map(count).sum();
+        let mut next = self.notes.reserve(queue, total * size_of::<PatchNotes>())?;
+        for survey in surveys {
+            let params = kernels::PatchParams {
+                notes: next.into(),
+                current: survey.current.map,
+                previous: or_null(survey.previous),
+                vectors: motion.vectors.map,
+                brightness: brightness.map,
+                cell: motion.cell as i32,
+                scale: survey.scale,
+                lattice: survey.lattice,
+                basis: *tuning::BASIS,
+            };
+            let threads = [survey.patches(), survey.kinds(), 1];
+            // SAFETY: as `Launcher` says. A lattice lies inside its canvas, and the notes have room.
+            unsafe { queue.launch_threads(kernels::note_patches(), threads, &params)? };
+            next += (count(survey) * size_of::<PatchNotes>()) as Address;
+        }
+        self.notes.download(queue, 0, total)
+    }
+
+    fn merge(&mut self, conditions: &Conditions<DeviceMap>, merge: Merge<DeviceMap>) -> Result<()> {
+        let merged = merge.merged.as_deref();
+        let params = kernels::MergeParams {
+            estimate: merge.estimate.map,
+            average: merge.average.canvas.map,
+            shares: merge.average.shares.map,
+            merged: or_null(merged.map(|merged| &merged.canvas)),
+            merged_shares: or_null(merged.map(|merged| &merged.shares)),
+            current: merge.current.map,
+            past: or_null(merge.past.map(|past| &past.canvas)),
+            past_shares: or_null(merge.past.map(|past| &past.shares)),
+            later: from_fn(|index| or_null(merge.later.get(index).copied())),
+            brightness: conditions.brightness.map,
+            later_count: merge.later.len() as u32,
+            scale: conditions.scale,
+            basis: *tuning::BASIS,
+            noise: *conditions.noise,
+            past_trust: tuning::PAST_TRUST,
+            later_trust: tuning::LATER_TRUST,
+            threshold: merge.threshold,
+        };
+        // SAFETY: as `Launcher` says.
+        unsafe {
+            self.job.queue.launch(kernels::merge_blocks(), filter_grid(merge.current, 0), &params)
+        }
+    }
+
+    fn wiener(
+        &mut self,
+        conditions: &Conditions<DeviceMap>,
+        merged: &Averaged<DeviceMap>,
+        estimate: &DeviceMap,
+        output: &mut DeviceMap,
+    ) -> Result<()> {
+        let params = kernels::WienerParams {
+            output: output.map,
+            merged: merged.canvas.map,
+            shares: merged.shares.map,
+            estimate: estimate.map,
+            brightness: conditions.brightness.map,
+            scale: conditions.scale,
+            basis: *tuning::BASIS,
+            noise: *conditions.noise,
+            caution: tuning::WIENER_CAUTION,
+        };
+        // SAFETY: as `Launcher` says.
+        unsafe { self.job.queue.launch(kernels::wiener_blocks(), filter_grid(output, 1), &params) }
+    }
+}

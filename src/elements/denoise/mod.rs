@@ -1,0 +1,43 @@
+//! `cudadenoise`. Its kernels are in kernels/denoise/.
+//!
+//! Each channel keeps a running average of the frames so far, and for each block the share of one
+//! frame's noise that is left in it. For a new frame, that average is moved along the motion. Both are
+//! cut into overlapping blocks of 8×8 and cosine-transformed, and each coefficient is blended by a
+//! Kalman gain: where the two differ by more than noise would, the new frame wins. Later frames are
+//! blended in the same way. Then the coefficients that do not stand out from the remaining noise are
+//! faded out. That is the result at `quality=fast`. Otherwise it steers a Wiener filter over blocks
+//! that lie between the first ones.
+//!
+//! The average is never smoothed across the picture, so detail that noise hides in one frame emerges
+//! over several.
+//!
+//! | File | Job |
+//! |---|---|
+//! | `plan.rs` | Which components are filtered together |
+//! | `tuning.rs` | The transform and the fitted constants, for both back ends |
+//! | `noise/` | From patches to a model of the noise |
+//! | `sequence.rs`, `field.rs` | What is kept, and the order of the steps |
+//! | `steps.rs`, `cpu/`, `gpu.rs` | The steps |
+
+mod cpu;
+mod field;
+pub mod gpu;
+mod noise;
+mod operation;
+mod plan;
+pub mod sequence;
+mod settings;
+mod steps;
+mod tuning;
+
+use crate::base::{Element, controls};
+
+pub(crate) static ELEMENT: Element = Element {
+    name: "cudadenoise",
+    type_name: c"GstRsCudaDenoise",
+    long_name: c"CUDA denoiser",
+    classification: c"Filter/Effect/Video",
+    description:
+        c"Measures the noise in video and removes it, along the motion and in the frequency domain",
+    controls: controls::<operation::Denoise>,
+};

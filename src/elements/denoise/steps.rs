@@ -1,0 +1,133 @@
+//! What a back end must be able to do. `M` is its map of floats.
+
+use super::plan::Picture;
+use crate::kernels::denoise::{HALVINGS, Lattice, Matching, Noise, PATCH_FLOATS, Scale, Threshold};
+
+pub type PatchNotes = [f32; PATCH_FLOATS];
+
+/// Floats for each entry, and entries across and down.
+#[derive(Clone, Copy)]
+pub struct Shape(pub usize, pub [usize; 2]);
+
+impl Shape {
+    pub fn floats(self) -> usize {
+        self.0 * self.1[0] * self.1[1]
+    }
+}
+
+/// A canvas that is an average of frames, and for each 4×4 the share of one frame's noise that it has.
+pub struct Averaged<M> {
+    pub canvas: M,
+    pub shares: M,
+}
+
+/// For each cell of the first channel, the offset to the same thing in another frame.
+pub struct Motion<'a, M> {
+    pub vectors: &'a M,
+    pub cell: usize,
+}
+
+/// What both passes know about a channel.
+pub struct Conditions<'a, M> {
+    pub noise: &'a Noise,
+    /// The first channel at a quarter of its size.
+    pub brightness: &'a M,
+    pub scale: Scale,
+}
+
+pub struct Merge<'a, M> {
+    pub current: &'a M,
+    /// These are in line with the current frame.
+    pub past: Option<&'a Averaged<M>>,
+    pub later: Vec<&'a M>,
+    pub threshold: Threshold,
+    /// The past and the current frame.
+    pub average: &'a mut Averaged<M>,
+    /// Those and the later frames.
+    pub merged: Option<&'a mut Averaged<M>>,
+    /// That, thresholded.
+    pub estimate: &'a mut M,
+}
+
+/// The patches of one channel.
+pub struct Survey<'a, M> {
+    pub current: &'a M,
+    pub previous: Option<&'a M>,
+    pub lattice: Lattice,
+    pub scale: Scale,
+}
+
+impl<M> Survey<'_, M> {
+    pub fn patches(&self) -> usize {
+        (self.lattice.count[0] * self.lattice.count[1]) as usize
+    }
+
+    /// The frame, and perhaps its difference from the last.
+    pub fn kinds(&self) -> usize {
+        1 + usize::from(self.previous.is_some())
+    }
+}
+
+/// The steps of one output frame. Each writes the whole of the maps that it may change.
+pub trait Steps<M> {
+    type Error;
+
+    /// Their contents are unknown.
+    fn allocate(&mut self, shapes: &[Shape]) -> Result<Vec<M>, Self::Error>;
+
+    fn later_frames(&self) -> usize;
+
+    /// Copies a plane of the input to the output.
+    fn pass_through(&mut self, plane: usize) -> Result<(), Self::Error>;
+
+    /// From the input that is `ahead` of the current one. `pyramid` is for the first channel.
+    fn load(
+        &mut self,
+        ahead: usize,
+        picture: &Picture,
+        channels: &mut [M],
+        pyramid: Option<&mut [M; HALVINGS]>,
+    ) -> Result<(), Self::Error>;
+
+    fn store(&mut self, picture: &Picture, channels: &[&M]) -> Result<(), Self::Error>;
+
+    /// Finds where the first picture's cells are in the second: near twice the `coarse` vectors, or
+    /// without those anywhere within reach.
+    fn find_motion(
+        &mut self,
+        pictures: [&M; 2],
+        matching: Matching,
+        coarse: Option<&M>,
+        finds_fractions: bool,
+        vectors: &mut M,
+    ) -> Result<(), Self::Error>;
+
+    fn smooth_motion(&mut self, vectors: &M, smoothed: &mut M) -> Result<(), Self::Error>;
+
+    /// Each pair is a source and a target.
+    fn warp(
+        &mut self,
+        motion: &Motion<M>,
+        scale: Scale,
+        canvases: (&M, &mut M),
+        shares: Option<(&M, &mut M)>,
+    ) -> Result<(), Self::Error>;
+
+    /// Each survey's kinds of patch in turn.
+    fn survey(
+        &mut self,
+        surveys: &[Survey<M>],
+        motion: &Motion<M>,
+        brightness: &M,
+    ) -> Result<Vec<PatchNotes>, Self::Error>;
+
+    fn merge(&mut self, conditions: &Conditions<M>, merge: Merge<M>) -> Result<(), Self::Error>;
+
+    fn wiener(
+        &mut self,
+        conditions: &Conditions<M>,
+        merged: &Averaged<M>,
+        estimate: &M,
+        output: &mut M,
+    ) -> Result<(), Self::Error>;
+}
