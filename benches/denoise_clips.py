@@ -58,6 +58,42 @@ def with_white_noise(clean: Frames, sigma: float) -> Frames:
     return to_bytes(clean + np.random.default_rng(1).normal(0, sigma, clean.shape))
 
 
+def through_camera(rgb: Frames, electrons: float | None) -> Frames:
+    """I420 from a sensor whose white is so many electrons, or which has no noise.
+
+    It has shot noise and 2 electrons of read noise, a bilinear debayer and a gamma of 2.2.
+    """
+    light = (rgb / 255.0) ** 2.2
+    if electrons:
+        random = np.random.default_rng(1)
+        light = (random.poisson(light * electrons) + random.normal(0, 2, rgb.shape)) / electrons
+    length, height, width, _ = rgb.shape
+    sites = (np.indices((height, width)) % 2).sum(axis=0)
+    mosaic = light * (sites[..., None] == np.arange(3))
+    edged = np.pad(mosaic, [(0, 0), (1, 1), (1, 1), (0, 0)], mode="reflect")
+    square, cross = np.outer([1, 2, 1], [1, 2, 1]), np.array([[0, 1, 0], [1, 4, 1], [0, 1, 0]])
+    weights = np.stack([square, cross, square], axis=-1) / 4
+    full = sum(weights[y, x] * edged[:, y : y + height, x : x + width] for y, x in np.ndindex(3, 3))
+    levels = to_bytes(255 * np.clip(full, 0, 1) ** (1 / 2.2))
+    return convert(levels, raw("rgb24", width, height), raw("yuv420p")).reshape(length, -1, width)
+
+
+def through_h264(i420: Frames, crf: int) -> Frames:
+    _, rows, width = i420.shape
+    encoder = ["-c:v", "libx264", "-threads", "1", "-preset", "veryfast", "-crf", str(crf), "-f", "h264"]
+    coded = convert(i420, raw("yuv420p", width, rows * 2 // 3), encoder)
+    return convert(coded, ["-f", "h264"], raw("yuv420p")).reshape(i420.shape)
+
+
+def raw(pixels: str, *size: int) -> list[str]:
+    return ["-f", "rawvideo", "-pix_fmt", pixels, *(["-s", "{}x{}".format(*size)] if size else [])]
+
+
+def convert(data: Frames, source: list[str], target: list[str]) -> Frames:
+    command = ["ffmpeg", "-v", "error", *source, "-i", "-", *target, "-"]
+    return np.frombuffer(subprocess.check_output(command, input=data.tobytes()), np.uint8)
+
+
 def psnr(frames: Frames, clean: Frames) -> float:
     """The mean over the scored frames, in decibels."""
     errors = (frames[SCORED].astype(float) - clean[SCORED]) ** 2

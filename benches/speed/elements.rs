@@ -18,7 +18,7 @@ use crate::report::{ROTATED_BYTES, compare, comparison, cores, median, noise, ta
 pub const FIRST_FRAME: &str = "first-frame";
 
 #[derive(Clone, Copy, PartialEq)]
-enum Memory {
+pub enum Memory {
     Pageable,
     /// Whatever the element offers for system memory.
     Pooled,
@@ -46,15 +46,15 @@ fn nvmm_frames(caps: &gst::Caps, count: usize) -> Option<Vec<gst::Buffer>> {
     frames
 }
 
-struct Feed {
+pub struct Feed {
     pipeline: gst::Pipeline,
     source: gst::Pad,
-    frames: Vec<gst::Buffer>,
+    pub frames: Vec<gst::Buffer>,
 }
 
 impl Feed {
     /// `None` if the element cannot start or does not offer that memory.
-    fn new(
+    pub fn new(
         element: &str,
         format: &str,
         size: [u32; 2],
@@ -125,7 +125,7 @@ impl Feed {
         Some(feed)
     }
 
-    fn push(&self, turn: usize) {
+    pub fn push(&self, turn: usize) {
         self.source
             .push(self.frames[turn % self.frames.len()].clone())
             .expect("the frame is processed");
@@ -278,7 +278,7 @@ pub fn time_first_frame(element: &str) {
     println!("{}", start.elapsed().as_secs_f64());
 }
 
-fn free_device_bytes(context: &Context) -> usize {
+pub fn free_device_bytes(context: &Context) -> usize {
     let (mut free, mut total) = (0, 0);
     // SAFETY: that is the function's signature, and a context is current for the call.
     let read = |_: &gstrscuda::cuda::Current| unsafe {

@@ -2,6 +2,7 @@
 //!
 //! `cargo bench` runs all that this machine can; `cargo bench -- WORD...` only those sections.
 
+mod denoise;
 mod device;
 mod elements;
 mod peers;
@@ -13,11 +14,12 @@ use crate::peers::Peers;
 
 type Section = fn(&Context, &mut Peers);
 
-const GPU_SECTIONS: [(&str, Section); 7] = [
+const GPU_SECTIONS: [(&str, Section); 8] = [
     ("filter", device::filter),
     ("formats", device::formats),
     ("modes", device::modes),
     ("add", device::add),
+    ("denoise", denoise::gpu),
     ("pipelines", elements::pipelines),
     ("throughput", elements::throughput),
     ("start", elements::start_up),
@@ -53,5 +55,8 @@ fn main() {
     }
     if is_wanted("cpu") {
         elements::cpu(&mut peers);
+    }
+    if is_wanted("denoise-cpu") {
+        denoise::cpu();
     }
 }

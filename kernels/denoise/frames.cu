@@ -61,20 +61,21 @@ KERNEL(store_canvases, 64) {
   const int width = p.channels[0].width;
   if (x + MARGIN >= width || y + MARGIN >= p.channels[0].height) return;
 
-  Quad channels[MOST_COMPONENTS] = {};
+  float channels[MOST_COMPONENTS][4] = {};
   UNROLL for (int channel = 0; channel < MOST_COMPONENTS; channel++) {
-    if (channel >= p.count) break;
-    channels[channel] = *reinterpret_cast<const Quad*>(p.channels[channel].data + ((y + MARGIN) * width + x + MARGIN));
+    if (channel >= p.count) continue;
+    const Quad quad = *reinterpret_cast<const Quad*>(p.channels[channel].data + ((y + MARGIN) * width + x + MARGIN));
+    UNROLL for (int i = 0; i < 4; i++) channels[channel][i] = quad.value[i];
   }
   UNROLL for (int c = 0; c < MOST_COMPONENTS; c++) {
-    if (c >= p.count) break;
+    if (c >= p.count) continue;
     const Components& all = p.components[c];
     const Component component(all, 0);
     with_word_type(all, [&](auto word) {
       UNROLL for (int i = 0; i < 4; i++) {
         float level = 0;
         UNROLL for (int channel = 0; channel < MOST_COMPONENTS; channel++) {
-          level += p.mix[4 * channel + c] * channels[channel].value[i];
+          level += p.mix[4 * channel + c] * channels[channel][i];
         }
         component.store(word, component.address(x + i, y), level, x + i < all.width && y < all.height);
       }

@@ -152,7 +152,8 @@ shared! {
         /// The frame's patches, and then those of its difference from `previous`.
         notes: Out<f32>,
         current: Map,
-        previous: Map,
+/// Moved into line by `vectors`.
+previous: Map,
         vectors: Map,
         brightness: Map,
         cell: i32,

@@ -111,7 +111,7 @@ fn reference(name: &str) -> Result<String, std::fmt::Error> {
 fn reference_pages_are_current() {
     init();
     let features = gst::Registry::get().features_by_plugin("rscuda");
-    assert_eq!(features.len(), 3);
+    assert_eq!(features.len(), 4);
     for name in features.iter().map(|feature| feature.name()) {
         let path = project_file(&format!("docs/elements/{name}.md"));
         let page = std::fs::read_to_string(&path).unwrap();

@@ -233,15 +233,21 @@ impl<M> Field<M> {
     }
 
     fn measure<S: Steps<M>>(
-        &self,
+        &mut self,
         steps: &mut S,
         meter: &mut Meter,
         motion: &Motion<M>,
         has_past: bool,
     ) -> Result<(), S::Error> {
+        // The estimates' maps are free until the filter runs.
+        for (channel, previous) in
+            self.channels.iter_mut().zip(&self.previous.channels).filter(|_| has_past)
+        {
+            steps.warp(motion, channel.scale, (previous, &mut channel.estimate), None)?;
+        }
         let survey = |(index, picture): (usize, &Picture)| Survey {
             current: &self.current.channels[index],
-            previous: has_past.then_some(&self.previous.channels[index]),
+            previous: has_past.then_some(&self.channels[index].estimate),
             lattice: meter.lattice(picture.size),
             scale: picture.scale,
         };

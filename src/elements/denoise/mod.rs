@@ -21,11 +21,11 @@
 
 mod cpu;
 mod field;
-pub mod gpu;
+mod gpu;
 mod noise;
 mod operation;
 mod plan;
-pub mod sequence;
+mod sequence;
 mod settings;
 mod steps;
 mod tuning;

@@ -52,6 +52,7 @@ pub struct Merge<'a, M> {
 /// The patches of one channel.
 pub struct Survey<'a, M> {
     pub current: &'a M,
+    /// In line with the current frame.
     pub previous: Option<&'a M>,
     pub lattice: Lattice,
     pub scale: Scale,

@@ -8,6 +8,7 @@ pub mod process;
 pub mod reference;
 pub mod rig;
 pub mod runner;
+pub mod scenes;
 pub mod surfaces;
 
 use std::path::{Path, PathBuf};

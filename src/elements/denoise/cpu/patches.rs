@@ -8,7 +8,7 @@ use super::map::{Map, nearest};
 use super::transform::{Blocks, analyse};
 use crate::kernels::denoise::{BANDS, Lattice};
 
-/// The frame's patches, and then those of its difference from the last.
+/// The frame's patches, and then those of its difference from the last, scaled to the noise of one.
 pub fn note(survey: &Survey<Map>, motion: &Motion<Map>, brightness: &Map) -> Vec<PatchNotes> {
     let Lattice { count, first, pitch } = survey.lattice;
     let mut all = vec![PatchNotes::default(); survey.patches() * survey.kinds()];
@@ -19,20 +19,26 @@ pub fn note(survey: &Survey<Map>, motion: &Motion<Map>, brightness: &Map) -> Vec
             let index = (number % survey.patches()) as i32;
             let x = first[0] + index % count[0] * pitch[0] / 16;
             let y = first[1] + index / count[0] * pitch[1] / 16;
-            let patch = |map: &Map, x: i32, y: i32| -> [f32; 64] {
+            let patch = |map: &Map| -> [f32; 64] {
                 std::array::from_fn(|k| map.at(x + k as i32 % 8, y + k as i32 / 8))
             };
-            let mut levels = patch(survey.current, x, y);
+            let mut levels = patch(survey.current);
             let down = (0..56).filter(|&k| levels[k] == levels[k + 8]).count();
             let across = (0..64).filter(|&k| k % 8 < 7 && levels[k] == levels[k + 1]).count();
             notes[BANDS] = brightness.brightness(survey.scale, x + 4, y + 4);
             notes[BANDS + 1] = (down + across) as f32;
+            // For now, how many frames' noise each band has.
+            notes[..BANDS].fill(1.0);
             if let Some(previous) = survey.previous.filter(|_| number >= survey.patches()) {
-                let [u, v] = motion.at(survey.scale, x + 4, y + 4).map(nearest);
-                levels
-                    .iter_mut()
-                    .zip(patch(previous, x + u, y + v))
-                    .for_each(|(level, old)| *level -= old);
+                levels.iter_mut().zip(patch(previous)).for_each(|(level, old)| *level -= old);
+                // How much of its noise the previous frame has kept in the highest range.
+                let kept = motion.at(survey.scale, x + 4, y + 4).map(|offset| {
+                    let fraction = (offset - nearest(offset) as f32).abs();
+                    [1.0, 1.0, 1.0, 1.0 - 2.0 * fraction * (1.0 - fraction)]
+                });
+                for (band, frames) in notes[..BANDS].iter_mut().enumerate() {
+                    *frames += kept[0][band % 4] * kept[1][band / 4];
+                }
             }
             for (lanes, level) in blocks.as_flattened_mut().iter_mut().zip(levels) {
                 lanes.0[lane] = level;
@@ -50,7 +56,7 @@ pub fn note(survey: &Survey<Map>, motion: &Motion<Map>, brightness: &Map) -> Vec
         }
         for (lane, notes) in notes.iter_mut().enumerate() {
             for (band, energy) in energies.iter().enumerate() {
-                notes[band] = energy.0[lane] / band_size(band);
+                notes[band] = energy.0[lane] / (notes[band] * band_size(band));
             }
         }
     }

@@ -4,10 +4,12 @@
 //! which is averaged with the earlier ones unless it shows that the noise has really changed.
 
 mod fit;
+mod model;
+mod quiet;
 
 use std::array::from_fn;
 
-use self::fit::Model;
+use self::model::Model;
 use super::steps::PatchNotes;
 use crate::kernels::denoise::{KNOTS, Lattice, MARGIN, Noise};
 
@@ -96,7 +98,7 @@ impl Meter {
         white: f32,
     ) {
         let found: Vec<_> =
-            channels.map(|(frame, difference)| Model::fit(frame, difference, white)).collect();
+            channels.map(|(frame, difference)| fit::fit(frame, difference, white)).collect();
         self.measurements = self.measurements.wrapping_add(1);
         // A first frame's estimate cannot tell fine texture from noise, so it is replaced.
         let is_new = self.measurements <= 2

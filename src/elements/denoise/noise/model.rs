@@ -1,0 +1,85 @@
+//! One channel's noise, as a curve over brightness times a spectrum.
+
+use std::array::from_fn;
+
+use super::{LEAST_VARIANCE, band_size};
+use crate::kernels::denoise::{BANDS, KNOTS};
+
+/// No band is taken to have less than this share of the mean noise.
+const LEAST_SHARE: f32 = 0.02;
+
+#[derive(Clone)]
+pub struct Model {
+    /// The variance of a sample at each knot.
+    pub by_level: [f32; KNOTS],
+    /// Factors on that, whose mean is 1.
+    pub by_band: [f32; BANDS],
+    /// How much of the picture is at each knot.
+    counts: [f32; KNOTS],
+}
+
+pub fn weighted_energy(bands: &[f32], weights: &[f32; BANDS]) -> f32 {
+    let mut sums = [0.0; 4];
+    for (energies, weights) in bands.as_chunks::<4>().0.iter().zip(weights.as_chunks::<4>().0) {
+        sums = from_fn(|i| sums[i] + energies[i] * weights[i]);
+    }
+    sums.iter().sum()
+}
+
+impl Model {
+    pub const SILENT: Self =
+        Self { by_level: [0.0; KNOTS], by_band: [1.0; BANDS], counts: [1.0; KNOTS] };
+
+    /// `by_band` may have any mean.
+    pub fn new(by_level: [f32; KNOTS], by_band: [f32; BANDS], counts: [f32; KNOTS]) -> Self {
+        let mean = weighted_energy(&by_band, &Self::SILENT.weights()).max(f32::MIN_POSITIVE);
+        let mut by_band = by_band.map(|share| (share / mean).max(LEAST_SHARE));
+        // A patch's mean is the picture, or its flicker. Its noise is taken to be like its neighbours'.
+        by_band[0] = by_band[1].max(by_band[4]);
+        Self { by_level: by_level.map(|variance| variance * mean), by_band, counts }
+    }
+
+    /// With these, a patch of this noise has its variance as its [`weighted_energy`].
+    pub fn weights(&self) -> [f32; BANDS] {
+        from_fn(|band| if band == 0 { 0.0 } else { band_size(band) / (63.0 * self.by_band[band]) })
+    }
+
+    fn mean(&self, value: impl Fn(usize) -> f32) -> f32 {
+        let sum: f32 = (0..KNOTS).map(|knot| self.counts[knot] * value(knot)).sum();
+        sum / self.counts.iter().sum::<f32>()
+    }
+
+    /// Over the whole picture.
+    pub fn variance(&self) -> f32 {
+        self.mean(|knot| self.by_level[knot])
+    }
+
+    /// At equal brightness.
+    pub fn ratio_to(&self, other: &Self) -> f32 {
+        let ratio = |knot: usize| {
+            (self.by_level[knot] + LEAST_VARIANCE) / (other.by_level[knot] + LEAST_VARIANCE)
+        };
+        self.mean(|knot| ratio(knot).ln()).exp()
+    }
+
+    pub fn scaled(&self, factor: f32) -> Self {
+        Self { by_level: self.by_level.map(|variance| variance * factor), ..*self }
+    }
+
+    pub fn with_bands(&self, by_band: [f32; BANDS]) -> Self {
+        Self::new(self.by_level, by_band, self.counts)
+    }
+
+    pub fn approach(&mut self, other: &Self, weight: f32) {
+        let pairs = [
+            (&mut self.by_level[..], &other.by_level[..]),
+            (&mut self.by_band, &other.by_band),
+            (&mut self.counts, &other.counts),
+        ];
+        for (ours, theirs) in pairs {
+            ours.iter_mut()
+                .zip(theirs)
+                .for_each(|(ours, theirs)| *ours += weight * (theirs - *ours));
+        }
+    }
+}
