@@ -129,14 +129,16 @@ KERNEL(merge_blocks, 255) {
   place.read(p.basis, p.current, block);
   if (exists(p.past)) {
     place.read(p.basis, p.past, other);
-    share = blend(p.past_trust, p.noise, variance, block, share, other, around(p.past_shares, place.i, place.j));
+    const float other_share = around(p.past_shares, place.i, place.j);
+    share = blend(p.past_trust, p.noise, variance, block, share, other, other_share);
   }
   place.write(p.basis, block, shared, p.average);
   place.write_share(share, p.shares);
 
   NO_UNROLL for (unsigned frame = 0; frame < p.later_count; frame++) {
     place.read(p.basis, p.later[frame], other);
-    share = blend(p.later_trust, p.noise, variance, block, share, other, 1);
+    const float other_share = around(p.later_shares[frame], place.i, place.j);
+    share = blend(p.later_trust, p.noise, variance, block, share, other, other_share);
   }
   if (exists(p.merged)) {
     place.write(p.basis, block, shared, p.merged);

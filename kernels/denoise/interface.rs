@@ -19,13 +19,16 @@ pub const BANDS: usize = 16;
 /// What is noted of a patch: each band's mean energy, the brightness, and the number of ties.
 pub const PATCH_FLOATS: usize = BANDS + 2;
 
+/// The share of noise that a frame of another scene is said to have, so that it counts for nothing.
+pub const USELESS: usize = 1 << 20;
+
 /// The blocks that a filter kernel's threads take together, one each.
 pub const FILTER_TILE: [usize; 2] = [16, 8];
 /// The cells that `refine_motion`'s threads take together.
 pub const REFINED_CELLS: usize = 8;
 
 shared! {
-    use {MARGIN, WINDOW, HALVINGS, REACH, MOST_LATER, KNOTS, BANDS, PATCH_FLOATS};
+    use {MARGIN, WINDOW, HALVINGS, REACH, MOST_LATER, KNOTS, BANDS, PATCH_FLOATS, USELESS};
 
     /// Rows of floats without gaps. A map of vectors has two floats for each of `width`.
     struct Map {
@@ -78,6 +81,17 @@ shared! {
         stillness_bonus: f32,
         /// Keeps the fraction of a vector near zero where there is no detail to go by.
         stiffness: f32,
+        /// The most that noise alone could cost.
+        noise_cost: f32,
+    }
+
+    /// How the search's cells vote on whether two frames are of different scenes.
+    struct Ballot {
+        /// A cell votes 1 if its best vector costs more than noise and this share of the mean.
+        mismatch: f32,
+        /// Otherwise it votes against: strongly if it has detail that it has found again.
+        if_found: f32,
+        if_blank: f32,
     }
 
     struct Smoothing {
@@ -119,9 +133,18 @@ shared! {
         count: u32,
     }
 
-    struct MatchParams {
+    struct SearchParams {
         vectors: Map,
-        /// Those of the next smaller copy. The search has none.
+        votes: Map,
+        current: Map,
+        other: Map,
+        matching: Matching,
+        ballot: Ballot,
+    }
+
+    struct RefineParams {
+        vectors: Map,
+        /// Those of the next smaller copy.
         coarse: Map,
         current: Map,
         other: Map,
@@ -131,16 +154,21 @@ shared! {
 
     struct SmoothParams {
         smoothed: Map,
+        /// One entry, for the sum of the votes.
+        verdict: Map,
         vectors: Map,
+        votes: Map,
         smoothing: Smoothing,
     }
 
     struct WarpParams {
         warped: Map,
         source: Map,
-        /// Both are null for a frame that is not an average.
+        /// May be null.
         warped_shares: Map,
+        /// Null for a frame that is not an average.
         shares: Map,
+        verdict: Map,
         vectors: Map,
         cell: i32,
         scale: Scale,
@@ -152,8 +180,9 @@ shared! {
         /// The frame's patches, and then those of its difference from `previous`.
         notes: Out<f32>,
         current: Map,
-/// Moved into line by `vectors`.
-previous: Map,
+        previous: Map,
+        /// That, moved into line by `vectors`.
+        aligned: Map,
         vectors: Map,
         brightness: Map,
         cell: i32,
@@ -174,6 +203,7 @@ previous: Map,
         past: Map,
         past_shares: Map,
         later: [Map; MOST_LATER],
+        later_shares: [Map; MOST_LATER],
         brightness: Map,
         later_count: u32,
         scale: Scale,
@@ -204,8 +234,8 @@ kernels! {
         store_canvases(StoreParams) in [64, 4];
     }
     "denoise/motion" {
-        search_motion(MatchParams) in [WINDOW, WINDOW];
-        refine_motion(MatchParams) in [WINDOW, REFINED_CELLS];
+        search_motion(SearchParams) in [WINDOW, WINDOW];
+        refine_motion(RefineParams) in [WINDOW, REFINED_CELLS];
         smooth_motion(SmoothParams) in [32, 4];
     }
     "denoise/warp" {

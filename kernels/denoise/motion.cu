@@ -22,38 +22,49 @@ KERNEL(search_motion, 64) {
   }
   barrier();
 
-  float sums[4] = {};
+  // A change of brightness costs nothing.
+  float squares[2] = {}, sums[2] = {};
   for (int j = 0; j < WINDOW; j++) {
     UNROLL for (int part = 0; part < WINDOW / 4; part++) {
       const Quad ours = memory[j * WINDOW / 4 + part];
       UNROLL for (int i = 0; i < 4; i++) {
         const float difference = ours.value[i] - area[(v + j) * kStride + u + 4 * part + i];
-        sums[i] += difference * difference;
+        squares[i % 2] += difference * difference;
+        sums[i % 2] += difference;
       }
     }
   }
-  const float distance = magnitude(u - REACH) + magnitude(v - REACH);
-  costs[v * WINDOW + u] = (sums[0] + sums[1]) + (sums[2] + sums[3]) + p.matching.step_cost * distance;
+  const float sum = sums[0] + sums[1];
+  costs[v * WINDOW + u] = squares[0] + squares[1] - sum * sum * (1.0f / (WINDOW * WINDOW));
   barrier();
 
   // The best of each column, and then the best of those.
+  struct Best {
+    float charged, cost, u, v, total;
+  };
+  Best* const columns = reinterpret_cast<Best*>(window);
+  const auto keep_better = [](Best& best, Best other) {
+    const float total = best.total + other.total;
+    if (other.charged < best.charged) best = other;
+    best.total = total;
+  };
   if (v == 0) {
-    int best = 0;
-    float least = costs[u];
-    UNROLL for (int j = 1; j < kSpan; j++) {
-      if (costs[j * WINDOW + u] < least) least = costs[j * WINDOW + u], best = j;
-    }
-    costs[u] = least;
-    window[u] = best;
+    const auto trial = [&](int j) -> Best {
+      const float cost = costs[j * WINDOW + u], distance = magnitude(u - REACH) + magnitude(j - REACH);
+      return {cost + p.matching.step_cost * distance, cost, float(u - REACH), float(j - REACH), cost};
+    };
+    Best best = trial(0);
+    UNROLL for (int j = 1; j < kSpan; j++) keep_better(best, trial(j));
+    columns[u] = best;
   }
   barrier();
   if (u == 0 && v == 0) {
-    int best = 0;
-    float least = costs[0];
-    UNROLL for (int i = 1; i < kSpan; i++) {
-      if (costs[i] < least) least = costs[i], best = i;
-    }
-    vector_at(p.vectors, blockIdx.x, blockIdx.y) = {{float(best - REACH), window[best] - REACH}};
+    Best best = columns[0];
+    UNROLL for (int i = 1; i < kSpan; i++) keep_better(best, columns[i]);
+    vector_at(p.vectors, blockIdx.x, blockIdx.y) = {{best.u, best.v}};
+    const float mean = best.total * (1.0f / (kSpan * kSpan)), noise = p.matching.noise_cost;
+    const float against = mean > noise ? p.ballot.if_found : p.ballot.if_blank;
+    row(p.votes, blockIdx.y)[blockIdx.x] = best.cost > noise + p.ballot.mismatch * mean ? 1 : -against;
   }
 }
 
@@ -174,8 +185,22 @@ KERNEL(refine_motion, 80) {
   if (threadIdx.x == 0 && i < p.vectors.width) vector_at(p.vectors, i, j) = found;
 }
 
-// Averages each vector with those of its neighbours that nearly agree.
+// Averages each vector with those of its neighbours that nearly agree. The first block of threads also
+// counts the votes, which saves a launch.
 KERNEL(smooth_motion, 64) {
+  constexpr int kThreads = smooth_motion_x * smooth_motion_y;
+  SHARED(float, counts, kThreads);
+  if (blockIdx.x == 0 && blockIdx.y == 0) {
+    const int thread = threadIdx.y * smooth_motion_x + threadIdx.x;
+    float count = 0;
+    for (int k = thread; k < p.votes.width * p.votes.height; k += kThreads) count += p.votes.data[k];
+    counts[thread] = count;
+    barrier();
+    if (thread == 0) {
+      for (int k = 1; k < kThreads; k++) count += counts[k];
+      p.verdict.data[0] = count;
+    }
+  }
   const int i = blockIdx.x * smooth_motion_x + threadIdx.x, j = blockIdx.y * smooth_motion_y + threadIdx.y;
   if (i >= p.vectors.width || j >= p.vectors.height) return;
   const Pair own = vector_at(p.vectors, i, j);

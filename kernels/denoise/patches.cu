@@ -23,7 +23,14 @@ KERNEL(note_patches, 168) {
   float kept[2] = {1, 1};
   const bool is_difference = blockIdx.y == 1;
   if (is_difference) {
-    UNROLL for (int k = 0; k < 64; k++) block[k] -= p.previous.data[(y + k / 8) * p.previous.width + x + k % 8];
+    // A patch that is the same as before has no difference, whatever motion was found.
+    bool is_repeated = true;
+    UNROLL for (int k = 0; k < 64; k++) {
+      const int place = (y + k / 8) * p.current.width + x + k % 8;
+      is_repeated &= block[k] == p.previous.data[place];
+      block[k] -= p.aligned.data[place];
+    }
+    UNROLL for (int k = 0; k < 64; k++) block[k] = is_repeated ? 0 : block[k];
     const Pair motion = motion_at(p.vectors, p.cell, p.scale, x + 4, y + 4);
     UNROLL for (int axis = 0; axis < 2; axis++) {
       const float offset = motion.value[axis] - nearest_integer(motion.value[axis]), fraction = larger(offset, -offset);

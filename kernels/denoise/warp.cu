@@ -44,9 +44,10 @@ KERNEL(warp_canvas, 96) {
   else gather([&](const float* source, int k) { return source + clamp(left + k, 0, width - 1); });
   UNROLL for (int v = 0; v < 4; v++) *reinterpret_cast<Quad*>(p.warped.data + ((y + v) * width + x)) = sums[v];
 
-  if (exists(p.shares)) {
+  if (exists(p.warped_shares)) {
     // The four blocks that cover the place that these samples came from.
     const int du = nearest_integer(0.25f * motion.value[0]), dv = nearest_integer(0.25f * motion.value[1]);
-    row(p.warped_shares, j)[i] = around(p.shares, i + du + 1, j + dv + 1);
+    const float share = exists(p.shares) ? around(p.shares, i + du + 1, j + dv + 1) : 1;
+    row(p.warped_shares, j)[i] = p.verdict.data[0] > 0 ? USELESS : share;
   }
 }

@@ -5,86 +5,10 @@ use std::mem::swap;
 use super::noise::{self, LEAST_VARIANCE, Meter};
 use super::plan::Picture;
 use super::sequence::Options;
-use super::steps::{Averaged, Conditions, Merge, Motion, Shape, Steps, Survey};
+use super::steps::{Averaged, Conditions, Merge, Motion, Shape, Steps, Survey, into_array};
+use super::tracker::{Loaded, Tracker};
 use super::tuning;
-use crate::kernels::denoise::{HALVINGS, Scale};
-
-/// An input frame as floats.
-struct Loaded<M> {
-    channels: Vec<M>,
-    /// The first channel, ever smaller.
-    pyramid: [M; HALVINGS],
-}
-
-impl<M> Loaded<M> {
-    fn new<S: Steps<M>>(steps: &mut S, canvases: &[[usize; 2]]) -> Result<Self, S::Error> {
-        let halved = (1..=HALVINGS).map(|times| canvases[0].map(|side| side >> times));
-        let shapes: Vec<_> =
-            canvases.iter().copied().chain(halved).map(|size| Shape(1, size)).collect();
-        let mut channels = steps.allocate(&shapes)?;
-        Ok(Self { pyramid: into_array(channels.split_off(canvases.len())), channels })
-    }
-
-    fn load<S: Steps<M>>(
-        &mut self,
-        steps: &mut S,
-        ahead: usize,
-        pictures: &[Picture],
-    ) -> Result<(), S::Error> {
-        let (first, rest) = self.channels.split_at_mut(pictures[0].groups.len());
-        steps.load(ahead, &pictures[0], first, Some(&mut self.pyramid))?;
-        pictures.get(1).map_or(Ok(()), |chroma| steps.load(ahead, chroma, rest, None))
-    }
-
-    fn brightness(&self) -> &M {
-        &self.pyramid[1]
-    }
-}
-
-fn into_array<M, const N: usize>(maps: Vec<M>) -> [M; N] {
-    maps.try_into().unwrap_or_else(|_| unreachable!("there is a map for each shape"))
-}
-
-/// The vectors between two frames, from the smallest copy's to the final ones.
-struct Tracker<M> {
-    cell: usize,
-    by_halvings: [M; HALVINGS + 1],
-    smoothed: M,
-}
-
-impl<M> Tracker<M> {
-    fn new<S: Steps<M>>(steps: &mut S, canvas: [usize; 2], cell: usize) -> Result<Self, S::Error> {
-        let shape = |times: usize| Shape(2, canvas.map(|side| (side >> times).div_ceil(cell)));
-        let mut maps = steps.allocate(&(0..=HALVINGS).chain([0]).map(shape).collect::<Vec<_>>())?;
-        let [smoothed] = into_array(maps.split_off(HALVINGS + 1));
-        Ok(Self { cell, by_halvings: into_array(maps), smoothed })
-    }
-
-    /// `guide` stands in for the other frame's first channel, and may be a cleaner copy of it.
-    fn track<S: Steps<M>>(
-        &mut self,
-        steps: &mut S,
-        [current, other]: [&Loaded<M>; 2],
-        guide: &M,
-        variance: f32,
-    ) -> Result<(), S::Error> {
-        let mut coarse = None;
-        for (times, vectors) in self.by_halvings.iter_mut().enumerate().rev() {
-            let pictures = match times {
-                0 => [&current.channels[0], guide],
-                _ => [current, other].map(|frame| &frame.pyramid[times - 1]),
-            };
-            let matching = tuning::matching(self.cell, variance, times);
-            steps.find_motion(pictures, matching, coarse, times == 0, vectors)?;
-            coarse = Some(&*vectors);
-        }
-        steps.smooth_motion(&self.by_halvings[0], &mut self.smoothed)
-    }
-
-    fn motion(&self) -> Motion<'_, M> {
-        Motion { vectors: &self.smoothed, cell: self.cell }
-    }
-}
+use crate::kernels::denoise::{MOST_LATER, Scale};
 
 struct Channel<M> {
     scale: Scale,
@@ -117,18 +41,22 @@ fn averaged_shapes(canvas: [usize; 2]) -> [Shape; 2] {
 /// What only later frames need.
 struct Ahead<M> {
     loaded: Loaded<M>,
-    /// For each channel: the two frames, moved into line, and the average with them in it.
-    channels: Vec<([M; 2], Averaged<M>)>,
+    /// For each channel: the frames, moved into line, and the average with them in it.
+    channels: Vec<([Averaged<M>; MOST_LATER], Averaged<M>)>,
 }
 
 impl<M> Ahead<M> {
     fn new<S: Steps<M>>(steps: &mut S, canvases: &[[usize; 2]]) -> Result<Self, S::Error> {
         let loaded = Loaded::new(steps, canvases)?;
         let channel = |size: &[usize; 2]| {
-            let [canvas, shares] = averaged_shapes(*size);
-            let [next, last, canvas, shares] =
-                into_array(steps.allocate(&[canvas, canvas, canvas, shares])?);
-            Ok(([next, last], Averaged { canvas, shares }))
+            let mut maps =
+                steps.allocate(&averaged_shapes(*size).repeat(MOST_LATER + 1))?.into_iter();
+            let mut averages = std::iter::from_fn(|| {
+                Some(Averaged { canvas: maps.next()?, shares: maps.next()? })
+            });
+            let later = into_array(averages.by_ref().take(MOST_LATER).collect());
+            let [merged] = into_array(averages.collect());
+            Ok((later, merged))
         };
         Ok(Self { loaded, channels: canvases.iter().map(channel).collect::<Result<_, _>>()? })
     }
@@ -208,7 +136,7 @@ impl<M> Field<M> {
             let frames = [&self.current, &self.previous];
             tracker.track(steps, frames, &self.channels[0].output, variance(meter))?;
             for Channel { scale, average, past, .. } in &mut self.channels {
-                let shares = Some((&average.shares, &mut past.shares));
+                let shares = (Some(&average.shares), Some(&mut past.shares));
                 steps.warp(
                     &tracker.motion(),
                     *scale,
@@ -243,11 +171,12 @@ impl<M> Field<M> {
         for (channel, previous) in
             self.channels.iter_mut().zip(&self.previous.channels).filter(|_| has_past)
         {
-            steps.warp(motion, channel.scale, (previous, &mut channel.estimate), None)?;
+            steps.warp(motion, channel.scale, (previous, &mut channel.estimate), (None, None))?;
         }
         let survey = |(index, picture): (usize, &Picture)| Survey {
             current: &self.current.channels[index],
-            previous: has_past.then_some(&self.channels[index].estimate),
+            previous: has_past
+                .then_some([&self.previous.channels[index], &self.channels[index].estimate]),
             lattice: meter.lattice(picture.size),
             scale: picture.scale,
         };
@@ -275,8 +204,14 @@ impl<M> Field<M> {
             // Both frames are noisy.
             tracker.track(steps, [&self.current, loaded], &loaded.channels[0], 2.0 * variance)?;
             for (index, (warped, _)) in channels.iter_mut().enumerate() {
-                let canvases = (&loaded.channels[index], &mut warped[frame]);
-                steps.warp(&tracker.motion(), self.channels[index].scale, canvases, None)?;
+                let Averaged { canvas, shares } = &mut warped[frame];
+                let canvases = (&loaded.channels[index], canvas);
+                steps.warp(
+                    &tracker.motion(),
+                    self.channels[index].scale,
+                    canvases,
+                    (None, Some(shares)),
+                )?;
             }
         }
         Ok(())
@@ -303,9 +238,9 @@ impl<M> Field<M> {
             let (later, mut merged) = match self.ahead.as_mut().filter(|_| later_frames > 0) {
                 Some(ahead) => {
                     let (warped, merged) = &mut ahead.channels[index];
-                    (warped[..later_frames].iter().collect(), (!options.is_fast).then_some(merged))
+                    (&warped[..later_frames], (!options.is_fast).then_some(merged))
                 }
-                None => (Vec::new(), None),
+                None => (&[][..], None),
             };
             let merge = Merge {
                 current: &self.current.channels[index],

@@ -147,35 +147,58 @@ impl Steps<DeviceMap> for Launcher<'_, '_> {
         unsafe { self.job.queue.launch_threads(kernels::store_canvases(), threads, &params) }
     }
 
-    fn find_motion(
+    fn search_motion(
         &mut self,
         [current, other]: [&DeviceMap; 2],
         matching: Matching,
-        coarse: Option<&DeviceMap>,
+        vectors: &mut DeviceMap,
+        votes: &mut DeviceMap,
+    ) -> Result<()> {
+        let params = kernels::SearchParams {
+            vectors: vectors.map,
+            votes: votes.map,
+            current: current.map,
+            other: other.map,
+            matching,
+            ballot: tuning::BALLOT,
+        };
+        let [across, down] = vectors.size();
+        // SAFETY: as `Launcher` says.
+        unsafe { self.job.queue.launch(kernels::search_motion(), [across, down, 1], &params) }
+    }
+
+    fn refine_motion(
+        &mut self,
+        [current, other]: [&DeviceMap; 2],
+        matching: Matching,
+        coarse: &DeviceMap,
         finds_fractions: bool,
         vectors: &mut DeviceMap,
     ) -> Result<()> {
-        let params = kernels::MatchParams {
+        let params = kernels::RefineParams {
             vectors: vectors.map,
-            coarse: or_null(coarse),
+            coarse: coarse.map,
             current: current.map,
             other: other.map,
             matching,
             finds_fractions: finds_fractions.into(),
         };
         let [across, down] = vectors.size();
-        let (kernel, across) = match coarse {
-            Some(_) => (kernels::refine_motion(), across.div_ceil(kernels::REFINED_CELLS)),
-            None => (kernels::search_motion(), across),
-        };
+        let grid = [across.div_ceil(kernels::REFINED_CELLS), down, 1];
         // SAFETY: as `Launcher` says.
-        unsafe { self.job.queue.launch(kernel, [across, down, 1], &params) }
+        unsafe { self.job.queue.launch(kernels::refine_motion(), grid, &params) }
     }
 
-    fn smooth_motion(&mut self, vectors: &DeviceMap, smoothed: &mut DeviceMap) -> Result<()> {
+    fn conclude_motion(
+        &mut self,
+        [vectors, votes]: [&DeviceMap; 2],
+        [smoothed, verdict]: [&mut DeviceMap; 2],
+    ) -> Result<()> {
         let params = kernels::SmoothParams {
             smoothed: smoothed.map,
+            verdict: verdict.map,
             vectors: vectors.map,
+            votes: votes.map,
             smoothing: tuning::SMOOTHING,
         };
         let [across, down] = vectors.size();
@@ -190,14 +213,14 @@ impl Steps<DeviceMap> for Launcher<'_, '_> {
         motion: &Motion<DeviceMap>,
         scale: Scale,
         (source, warped): (&DeviceMap, &mut DeviceMap),
-        shares: Option<(&DeviceMap, &mut DeviceMap)>,
+        (shares, warped_shares): (Option<&DeviceMap>, Option<&mut DeviceMap>),
     ) -> Result<()> {
-        let (shares, warped_shares) = shares.unzip();
         let params = kernels::WarpParams {
             warped: warped.map,
             source: source.map,
             warped_shares: or_null(warped_shares.as_deref()),
             shares: or_null(shares),
+            verdict: motion.verdict.map,
             vectors: motion.vectors.map,
             cell: motion.cell as i32,
             scale,
@@ -222,7 +245,8 @@ impl Steps<DeviceMap> for Launcher<'_, '_> {
             let params = kernels::PatchParams {
                 notes: next.into(),
                 current: survey.current.map,
-                previous: or_null(survey.previous),
+                previous: or_null(survey.previous.map(|maps| maps[0])),
+                aligned: or_null(survey.previous.map(|maps| maps[1])),
                 vectors: motion.vectors.map,
                 brightness: brightness.map,
                 cell: motion.cell as i32,
@@ -249,7 +273,10 @@ impl Steps<DeviceMap> for Launcher<'_, '_> {
             current: merge.current.map,
             past: or_null(merge.past.map(|past| &past.canvas)),
             past_shares: or_null(merge.past.map(|past| &past.shares)),
-            later: from_fn(|index| or_null(merge.later.get(index).copied())),
+            later: from_fn(|index| or_null(merge.later.get(index).map(|later| &later.canvas))),
+            later_shares: from_fn(|index| {
+                or_null(merge.later.get(index).map(|later| &later.shares))
+            }),
             brightness: conditions.brightness.map,
             later_count: merge.later.len() as u32,
             scale: conditions.scale,

@@ -16,7 +16,7 @@
 //! | `plan.rs` | Which components are filtered together |
 //! | `tuning.rs` | The transform and the fitted constants, for both back ends |
 //! | `noise/` | From patches to a model of the noise |
-//! | `sequence.rs`, `field.rs` | What is kept, and the order of the steps |
+//! | `sequence.rs`, `field.rs`, `tracker.rs` | What is kept, and the order of the steps |
 //! | `steps.rs`, `cpu/`, `gpu.rs` | The steps |
 
 mod cpu;
@@ -28,6 +28,7 @@ mod plan;
 mod sequence;
 mod settings;
 mod steps;
+mod tracker;
 mod tuning;
 
 use crate::base::{Element, controls};

@@ -15,6 +15,10 @@ impl Shape {
     }
 }
 
+pub fn into_array<M, const N: usize>(maps: Vec<M>) -> [M; N] {
+    maps.try_into().unwrap_or_else(|_| unreachable!("there is a map for each shape"))
+}
+
 /// A canvas that is an average of frames, and for each 4×4 the share of one frame's noise that it has.
 pub struct Averaged<M> {
     pub canvas: M,
@@ -25,6 +29,8 @@ pub struct Averaged<M> {
 pub struct Motion<'a, M> {
     pub vectors: &'a M,
     pub cell: usize,
+    /// One entry, which is positive if the other frame is of another scene.
+    pub verdict: &'a M,
 }
 
 /// What both passes know about a channel.
@@ -39,7 +45,7 @@ pub struct Merge<'a, M> {
     pub current: &'a M,
     /// These are in line with the current frame.
     pub past: Option<&'a Averaged<M>>,
-    pub later: Vec<&'a M>,
+    pub later: &'a [Averaged<M>],
     pub threshold: Threshold,
     /// The past and the current frame.
     pub average: &'a mut Averaged<M>,
@@ -52,8 +58,8 @@ pub struct Merge<'a, M> {
 /// The patches of one channel.
 pub struct Survey<'a, M> {
     pub current: &'a M,
-    /// In line with the current frame.
-    pub previous: Option<&'a M>,
+    /// As it was, and in line with the current frame.
+    pub previous: Option<[&'a M; 2]>,
     pub lattice: Lattice,
     pub scale: Scale,
 }
@@ -92,26 +98,35 @@ pub trait Steps<M> {
 
     fn store(&mut self, picture: &Picture, channels: &[&M]) -> Result<(), Self::Error>;
 
-    /// Finds where the first picture's cells are in the second: near twice the `coarse` vectors, or
-    /// without those anywhere within reach.
-    fn find_motion(
+    /// Finds where the first picture's cells are in the second, anywhere within reach.
+    fn search_motion(
         &mut self,
         pictures: [&M; 2],
         matching: Matching,
-        coarse: Option<&M>,
+        vectors: &mut M,
+        votes: &mut M,
+    ) -> Result<(), Self::Error>;
+
+    /// The same, near twice the `coarse` vectors.
+    fn refine_motion(
+        &mut self,
+        pictures: [&M; 2],
+        matching: Matching,
+        coarse: &M,
         finds_fractions: bool,
         vectors: &mut M,
     ) -> Result<(), Self::Error>;
 
-    fn smooth_motion(&mut self, vectors: &M, smoothed: &mut M) -> Result<(), Self::Error>;
+    /// From vectors and votes to smoothed vectors and a verdict.
+    fn conclude_motion(&mut self, found: [&M; 2], results: [&mut M; 2]) -> Result<(), Self::Error>;
 
-    /// Each pair is a source and a target.
+    /// Each pair is a source and a target. A source without shares is a single frame.
     fn warp(
         &mut self,
         motion: &Motion<M>,
         scale: Scale,
         canvases: (&M, &mut M),
-        shares: Option<(&M, &mut M)>,
+        shares: (Option<&M>, Option<&mut M>),
     ) -> Result<(), Self::Error>;
 
     /// Each survey's kinds of patch in turn.

@@ -7,7 +7,7 @@ use std::f64::consts::PI;
 
 use once_cell::sync::Lazy;
 
-use crate::kernels::denoise::{Basis, Matching, Smoothing, Threshold, Trust, WINDOW};
+use crate::kernels::denoise::{Ballot, Basis, Matching, Smoothing, Threshold, Trust, WINDOW};
 
 /// The windows are these powers of a sine's arch.
 const ANALYSIS_TAPER: f32 = 0.4;
@@ -76,9 +76,13 @@ pub const WIENER_CAUTION: f32 = 0.7;
 
 pub const SMOOTHING: Smoothing = Smoothing { strictness: 4.0, stillness: 0.005 };
 
+/// The votes are multiples of a quarter, so their sum is exact in any order.
+pub const BALLOT: Ballot = Ballot { mismatch: 0.25, if_found: 1.25, if_blank: 0.25 };
+
 /// In noise variances for each sample of a window.
 const STEP_COST: f32 = 0.05;
 const STILLNESS_BONUS: f32 = 0.05;
+const NOISE_COST: f32 = 12.0;
 const STIFFNESS: f32 = 0.04;
 
 /// For a picture with noise of `variance` that has been halved so many times.
@@ -89,5 +93,6 @@ pub fn matching(cell: usize, variance: f32, halvings: usize) -> Matching {
         step_cost: STEP_COST * unit,
         stillness_bonus: STILLNESS_BONUS * unit,
         stiffness: STIFFNESS * unit,
+        noise_cost: NOISE_COST * unit,
     }
 }

@@ -192,12 +192,12 @@ pub fn merge(conditions: &Conditions<Map>, merge: Merge<Map>) {
                 width: width / 4,
             })
         });
-        let maps =
-            [current].into_iter().chain(past.map(|past| &past.canvas)).chain(later.iter().copied());
+        let others: Vec<_> = past.into_iter().chain(later).collect();
+        let maps = [current].into_iter().chain(others.iter().map(|other| &other.canvas));
         let mut readers: Vec<_> = maps.map(|map| Reader::new(map, grid)).collect();
-        // The frames that go into the running average, and then those that go into this output alone.
-        let kept = readers.len() - later.len();
-        let frames = [1..kept, kept..readers.len()];
+        // What goes into the running average, and then what goes into this output alone.
+        let kept = usize::from(past.is_some());
+        let stages = [(0..kept, PAST_TRUST), (kept..others.len(), LATER_TRUST)];
         let mut spare = grid.spare();
         let mut blend = Box::new(Blend {
             noise: conditions.noise,
@@ -218,14 +218,10 @@ pub fn merge(conditions: &Conditions<Map>, merge: Merge<Map>) {
                         (blend.variance, blend.share) =
                             (variances(conditions, first, j), Lanes::all(1.0));
                         readers[0].read(basis, first, &mut blend.blocks);
-                        for (frames, average) in frames.iter().zip(&mut averages) {
+                        for ((frames, trust), average) in stages.iter().zip(&mut averages) {
                             for frame in frames.clone() {
-                                readers[frame].read(basis, first, &mut blend.other);
-                                let (trust, share) = match past.filter(|_| frame < kept) {
-                                    Some(past) => (&PAST_TRUST, shares_of(&past.shares, first, j)),
-                                    None => (&LATER_TRUST, Lanes::all(1.0)),
-                                };
-                                blend.take_in(trust, share);
+                                readers[1 + frame].read(basis, first, &mut blend.other);
+                                blend.take_in(trust, shares_of(&others[frame].shares, first, j));
                             }
                             if let Some(average) = average {
                                 average.write(&blend, first, j);

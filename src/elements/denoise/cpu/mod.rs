@@ -85,20 +85,36 @@ impl Steps<Map> for Host<'_, '_> {
         Ok(())
     }
 
-    fn find_motion(
+    fn search_motion(
         &mut self,
         pictures: [&Map; 2],
         matching: Matching,
-        coarse: Option<&Map>,
-        finds_fractions: bool,
         vectors: &mut Map,
+        votes: &mut Map,
     ) -> Done {
-        motion::find(pictures, matching, coarse, finds_fractions, vectors);
+        motion::search(pictures, matching, vectors, votes);
         Ok(())
     }
 
-    fn smooth_motion(&mut self, vectors: &Map, smoothed: &mut Map) -> Done {
+    fn refine_motion(
+        &mut self,
+        pictures: [&Map; 2],
+        matching: Matching,
+        coarse: &Map,
+        finds_fractions: bool,
+        vectors: &mut Map,
+    ) -> Done {
+        motion::refine(pictures, matching, coarse, finds_fractions, vectors);
+        Ok(())
+    }
+
+    fn conclude_motion(
+        &mut self,
+        [vectors, votes]: [&Map; 2],
+        [smoothed, verdict]: [&mut Map; 2],
+    ) -> Done {
         motion::smooth(vectors, smoothed);
+        verdict.values[0] = votes.values.iter().sum();
         Ok(())
     }
 
@@ -107,10 +123,10 @@ impl Steps<Map> for Host<'_, '_> {
         motion: &Motion<Map>,
         scale: Scale,
         canvases: (&Map, &mut Map),
-        shares: Option<(&Map, &mut Map)>,
+        shares: (Option<&Map>, Option<&mut Map>),
     ) -> Done {
         warp::canvas(motion, scale, canvases.0, canvases.1);
-        if let Some((shares, warped)) = shares {
+        if let (shares, Some(warped)) = shares {
             warp::shares(motion, scale, shares, warped);
         }
         Ok(())

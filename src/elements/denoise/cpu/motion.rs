@@ -1,7 +1,9 @@
 //! Block matching: for each cell of one picture, where the window round it lies in another.
 
-use super::super::tuning::SMOOTHING;
-use super::lanes::{LANES, Lanes};
+use rayon::prelude::*;
+
+use super::super::tuning::{BALLOT, SMOOTHING};
+use super::lanes::{LANES, Lanes, widest};
 use super::map::{Map, nearest};
 use crate::kernels::denoise::{Matching, REACH, WINDOW};
 
@@ -18,7 +20,23 @@ struct Matcher<'a> {
 
 type Spare = [f32; SEARCHED_SIDE * SEARCHED_SIDE];
 
-impl Matcher<'_> {
+impl<'m> Matcher<'m> {
+    #[inline(always)]
+    fn new(
+        [current, other]: [&'m Map; 2],
+        matching: Matching,
+        cell: [i32; 2],
+        spare: &mut Spare,
+    ) -> Self {
+        let corner = cell.map(|index| index * matching.cell + (matching.cell - WINDOW as i32) / 2);
+        let (area, stride) = current.area(corner, [WINDOW; 2], spare);
+        let mut window = [Lanes::ZERO; WINDOW];
+        for (y, line) in window.iter_mut().enumerate() {
+            *line = Lanes::load(area, y * stride);
+        }
+        Self { window, corner, other, matching }
+    }
+
     #[inline(always)]
     fn cost_in(&self, (area, stride): (&[f32], usize), u: usize, v: usize) -> f32 {
         let mut sums = [Lanes::ZERO; 2];
@@ -43,20 +61,32 @@ impl Matcher<'_> {
         self.other.area(corner, [WINDOW + 2 * reach; 2], spare)
     }
 
+    /// Returns the best vector within reach, and the cell's vote. A change of brightness costs nothing.
     #[inline(always)]
-    fn search(&self, spare: &mut Spare) -> [f32; 2] {
-        let area = self.area([0, 0], REACH, spare);
-        let (mut least, mut best) = (f32::INFINITY, [0.0; 2]);
+    fn search(&self, spare: &mut Spare) -> ([f32; 2], f32) {
+        let (area, stride) = self.area([0, 0], REACH, spare);
+        let (mut least, mut best, mut total) = (f32::INFINITY, ([0.0; 2], 0.0), 0.0);
         for u in 0..=2 * REACH {
             for v in 0..=2 * REACH {
-                let distance = (u.abs_diff(REACH) + v.abs_diff(REACH)) as f32;
-                let cost = self.cost_in(area, u, v) + self.matching.step_cost * distance;
-                if cost < least {
-                    (least, best) = (cost, [u as f32 - REACH as f32, v as f32 - REACH as f32]);
+                let (mut squares, mut sums) = (Lanes::ZERO, Lanes::ZERO);
+                for (j, line) in self.window.iter().enumerate() {
+                    let difference = *line - Lanes::load(area, (v + j) * stride + u);
+                    squares += difference * difference;
+                    sums += difference;
                 }
+                let cost = squares.sum() - sums.sum().powi(2) / (WINDOW * WINDOW) as f32;
+                let charged =
+                    cost + self.matching.step_cost * (u.abs_diff(REACH) + v.abs_diff(REACH)) as f32;
+                if charged < least {
+                    (least, best) =
+                        (charged, ([u as f32 - REACH as f32, v as f32 - REACH as f32], cost));
+                }
+                total += cost;
             }
         }
-        best
+        let (mean, noise) = (total / (2 * REACH + 1).pow(2) as f32, self.matching.noise_cost);
+        let against = if mean > noise { BALLOT.if_found } else { BALLOT.if_blank };
+        (best.0, if best.1 > noise + BALLOT.mismatch * mean { 1.0 } else { -against })
     }
 
     /// Takes the best of `starts`, whose first is no motion, and then the best of the 3×3 round that.
@@ -116,10 +146,29 @@ impl Matcher<'_> {
     }
 }
 
-pub fn find(
-    [current, other]: [&Map; 2],
+pub fn search(pictures: [&Map; 2], matching: Matching, vectors: &mut Map, votes: &mut Map) {
+    let rows = vectors
+        .values
+        .par_chunks_mut(2 * votes.width)
+        .zip(votes.values.par_chunks_mut(votes.width));
+    rows.enumerate().for_each(|(j, (vectors, votes))| {
+        widest(
+            #[inline(always)]
+            || {
+                let mut spare: Spare = [0.0; _];
+                for ((i, vector), vote) in (0..).zip(vectors.as_chunks_mut().0).zip(votes) {
+                    (*vector, *vote) = Matcher::new(pictures, matching, [i, j as i32], &mut spare)
+                        .search(&mut spare);
+                }
+            },
+        )
+    });
+}
+
+pub fn refine(
+    pictures: [&Map; 2],
     matching: Matching,
-    coarse: Option<&Map>,
+    coarse: &Map,
     finds_fractions: bool,
     vectors: &mut Map,
 ) {
@@ -129,23 +178,12 @@ pub fn find(
         |j, row| {
             let mut spare: Spare = [0.0; _];
             for (i, vector) in (0..).zip(row.as_chunks_mut().0) {
-                let corner =
-                    [i, j].map(|index| index * matching.cell + (matching.cell - WINDOW as i32) / 2);
-                let mut matcher =
-                    Matcher { window: [Lanes::ZERO; WINDOW], corner, other, matching };
-                let (area, stride) = current.area(corner, [WINDOW; 2], &mut spare);
-                for (y, line) in matcher.window.iter_mut().enumerate() {
-                    *line = Lanes::load(area, y * stride);
-                }
-                let Some(coarse) = coarse else {
-                    *vector = matcher.search(&mut spare);
-                    continue;
-                };
                 let mut starts = [[0; 2]; 5];
                 for (k, start) in (0..).zip(&mut starts[1..]) {
                     let [u, v] = coarse.vector(((i - 1) >> 1) + k % 2, ((j - 1) >> 1) + k / 2);
                     *start = [2 * nearest(u), 2 * nearest(v)];
                 }
+                let matcher = Matcher::new(pictures, matching, [i, j], &mut spare);
                 *vector = matcher.refine(starts, finds_fractions, &mut spare);
             }
         },

@@ -20,7 +20,11 @@ pub fn note(survey: &Survey<Map>, motion: &Motion<Map>, brightness: &Map) -> Vec
             let x = first[0] + index % count[0] * pitch[0] / 16;
             let y = first[1] + index / count[0] * pitch[1] / 16;
             let patch = |map: &Map| -> [f32; 64] {
-                std::array::from_fn(|k| map.at(x + k as i32 % 8, y + k as i32 / 8))
+                let mut levels = [0.0; 64];
+                for (row, y) in levels.chunks_exact_mut(8).zip(y..) {
+                    row.copy_from_slice(&map.row(y)[x as usize..][..8]);
+                }
+                levels
             };
             let mut levels = patch(survey.current);
             let down = (0..56).filter(|&k| levels[k] == levels[k + 8]).count();
@@ -29,8 +33,12 @@ pub fn note(survey: &Survey<Map>, motion: &Motion<Map>, brightness: &Map) -> Vec
             notes[BANDS + 1] = (down + across) as f32;
             // For now, how many frames' noise each band has.
             notes[..BANDS].fill(1.0);
-            if let Some(previous) = survey.previous.filter(|_| number >= survey.patches()) {
-                levels.iter_mut().zip(patch(previous)).for_each(|(level, old)| *level -= old);
+            if let Some([previous, aligned]) =
+                survey.previous.filter(|_| number >= survey.patches())
+            {
+                // A patch that is the same as before has no difference, whatever motion was found.
+                let old = if levels == patch(previous) { levels } else { patch(aligned) };
+                levels.iter_mut().zip(old).for_each(|(level, old)| *level -= old);
                 // How much of its noise the previous frame has kept in the highest range.
                 let kept = motion.at(survey.scale, x + 4, y + 4).map(|offset| {
                     let fraction = (offset - nearest(offset) as f32).abs();

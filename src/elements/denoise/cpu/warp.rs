@@ -4,7 +4,7 @@ use super::super::steps::Motion;
 use super::super::tuning::SPLINE;
 use super::lanes::{LANES, Lanes};
 use super::map::{Map, nearest};
-use crate::kernels::denoise::Scale;
+use crate::kernels::denoise::{Scale, USELESS};
 
 const TAPS: usize = 6;
 const MOST_REACHED: usize = LANES + TAPS - 1;
@@ -74,7 +74,11 @@ pub fn canvas(motion: &Motion<Map>, scale: Scale, source: &Map, warped: &mut Map
 }
 
 /// Each 4×4 gets the mean of the four blocks that cover the place that it came from.
-pub fn shares(motion: &Motion<Map>, scale: Scale, shares: &Map, warped: &mut Map) {
+pub fn shares(motion: &Motion<Map>, scale: Scale, shares: Option<&Map>, warped: &mut Map) {
+    if motion.verdict.values[0] > 0.0 {
+        return warped.values.fill(USELESS as f32);
+    }
+    let Some(shares) = shares else { return warped.values.fill(1.0) };
     warped.fill_bands(
         1,
         #[inline(always)]

@@ -9,6 +9,7 @@ mod quiet;
 
 use std::array::from_fn;
 
+use self::fit::Fit;
 use self::model::Model;
 use super::steps::PatchNotes;
 use crate::kernels::denoise::{KNOTS, Lattice, MARGIN, Noise};
@@ -16,12 +17,13 @@ use crate::kernels::denoise::{KNOTS, Lattice, MARGIN, Noise};
 /// Keeps the filter's quotients finite. Noise this weak changes no sample.
 pub const LEAST_VARIANCE: f32 = 1e-4;
 const MOST_PATCHES: f64 = 768.0;
-/// A measurement is due after so many frames or seconds, whichever comes first.
-const INTERVAL: (u32, f64) = (6, 0.2);
+/// Between measurements there are at least so many frames, unless they take this long.
+const SKIPPED: u32 = 5;
+const MOST_SECONDS: f64 = 0.3;
 /// A new measurement counts for at least this much.
 const LEAST_WEIGHT: f32 = 0.2;
 /// A variance that moves by this factor has changed, and is not just measured differently.
-const JUMP: f32 = 1.4;
+const JUMP: f32 = 1.5;
 /// After a start or a change, so many frames in a row are measured.
 const SETTLING: u32 = 3;
 
@@ -53,25 +55,28 @@ fn knot_scale(white: f32) -> f32 {
 pub struct Meter {
     /// For each channel.
     models: Vec<Model>,
+    /// The first channel's noise as the last measured frame showed it alone.
+    last_frame: Option<Model>,
     measurements: u32,
-    /// How many of those are in the models.
+    /// How many differences are in the models. One frame alone cannot tell fine texture from noise,
+    /// so it does not count.
     averaged: u32,
-    frames_since: u32,
+    /// Whether the last measurement was set aside as too far from the models.
+    doubts: bool,
+    frames_to_skip: u32,
     last_seconds: Option<f64>,
 }
 
 impl Meter {
     /// To be asked once for each frame.
     pub fn is_due(&mut self, seconds: Option<f64>) -> bool {
-        self.frames_since += 1;
-        let is_late = seconds
-            .zip(self.last_seconds)
-            .is_some_and(|(now, last)| (now - last).abs() > INTERVAL.1);
-        let is_due = self.averaged < SETTLING || self.frames_since >= INTERVAL.0 || is_late;
-        if is_due {
-            (self.frames_since, self.last_seconds) = (0, seconds);
+        let waited = seconds.zip(self.last_seconds).map(|(now, last)| (now - last).abs());
+        if self.frames_to_skip > 0 && waited.is_none_or(|waited| waited <= MOST_SECONDS) {
+            self.frames_to_skip -= 1;
+            return false;
         }
-        is_due
+        self.last_seconds = seconds;
+        true
     }
 
     /// Patches spread over a picture of this size, elsewhere each time. They lie inside its canvas.
@@ -97,24 +102,40 @@ impl Meter {
         channels: impl Iterator<Item = (&'a [PatchNotes], &'a [PatchNotes])>,
         white: f32,
     ) {
-        let found: Vec<_> =
-            channels.map(|(frame, difference)| fit::fit(frame, difference, white)).collect();
+        let fits: Vec<_> =
+            channels.map(|(frame, difference)| Fit::new(frame, difference, white)).collect();
         self.measurements = self.measurements.wrapping_add(1);
-        // A first frame's estimate cannot tell fine texture from noise, so it is replaced.
-        let is_new = self.measurements <= 2
-            || self
-                .models
-                .first()
-                .is_none_or(|known| !(1.0 / JUMP..JUMP).contains(&found[0].ratio_to(known)));
-        self.averaged = if is_new { 1 } else { self.averaged.saturating_add(1) };
-        if is_new {
-            self.models = found;
+        // The interval varies, so as not to fall in step with frames that come twice.
+        self.frames_to_skip =
+            if self.measurements == 1 { 0 } else { SKIPPED + self.measurements % 3 };
+        let first = &fits[0];
+        let last_frame = self.last_frame.replace(first.of_frame.clone());
+        let distance = |new: &Model, old: &Model| new.ratio_to(old).ln().abs() / JUMP.ln();
+
+        if !first.has_difference
+            && last_frame.is_some_and(|last| distance(&first.of_frame, &last) < 1.0)
+        {
+            // The same picture again says nothing new.
+            return;
+        }
+        let moved = self.models.first().map_or(0.0, |known| distance(&first.model, known));
+        let was_doubting = std::mem::take(&mut self.doubts);
+        if self.averaged == 0 || (moved > 1.0 && was_doubting) {
+            self.averaged = first.has_difference.into();
+            self.models = fits.into_iter().map(|fit| fit.model).collect();
+        } else if moved > 1.0 {
+            // A cut or a key frame can upset one measurement, so the next frame must bear this out.
+            self.doubts = true;
         } else {
-            let weight = (1.0 / self.averaged as f32).max(LEAST_WEIGHT);
+            self.averaged = self.averaged.saturating_add(1);
+            let weight = (1.0 / self.averaged as f32).max(LEAST_WEIGHT).max(moved);
             self.models
                 .iter_mut()
-                .zip(&found)
-                .for_each(|(model, found)| model.approach(found, weight));
+                .zip(&fits)
+                .for_each(|(model, fit)| model.approach(&fit.model, weight));
+        }
+        if self.doubts || (1..SETTLING).contains(&self.averaged) {
+            self.frames_to_skip = 0;
         }
     }
 

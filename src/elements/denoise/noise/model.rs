@@ -6,7 +6,7 @@ use super::{LEAST_VARIANCE, band_size};
 use crate::kernels::denoise::{BANDS, KNOTS};
 
 /// No band is taken to have less than this share of the mean noise.
-const LEAST_SHARE: f32 = 0.02;
+const LEAST_SHARE: f32 = 0.08;
 
 #[derive(Clone)]
 pub struct Model {

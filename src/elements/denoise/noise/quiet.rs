@@ -15,16 +15,23 @@ use crate::kernels::denoise::{BANDS, KNOTS};
 const PAIRS: f32 = 112.0;
 /// A patch with more than this share of equal neighbours, and yet this much energy at 8 bits, is
 /// the edge of a bar, of lettering or of a clipped area.
-const DRAWN_TIES: f32 = 0.5;
+const DRAWN_TIES: f32 = 0.3;
 const DRAWN_ENERGY: f32 = 4.0;
 /// The low end.
 const QUANTILE: f32 = 0.15;
-/// A brightness that seems this much noisier than the typical one has only texture to show.
-const LEVEL_LIMIT: f32 = 5.0;
 /// How little a brightness's neighbours count.
 const LEVEL_SHARPNESS: f32 = 4.0;
 /// What [`Quiet::spread`] comes to for pure noise.
 const EVEN_SPREAD: f32 = 1.35;
+
+/// What is still taken for noise.
+#[derive(Clone, Copy)]
+pub struct Leniency {
+    /// A patch's energy over the low end.
+    pub patch: f32,
+    /// A brightness's variance over the typical one's. Beyond that, it has only texture to show.
+    pub level: f32,
+}
 
 pub struct Quiet {
     pub model: Model,
@@ -42,8 +49,8 @@ fn quantile(values: &mut [f32], share: f32) -> f32 {
 }
 
 impl Quiet {
-    /// Takes in patches up to `limit` times the low end. `None` if hardly any patch could hold noise.
-    pub fn measure(notes: &[PatchNotes], white: f32, limit: f32) -> Option<Self> {
+    /// `None` if hardly any patch could hold noise.
+    pub fn measure(notes: &[PatchNotes], white: f32, leniency: Leniency) -> Option<Self> {
         let (flat, scale) = (Model::SILENT.weights(), knot_scale(white));
         let mut by_knot: [Vec<Patch>; KNOTS] = Default::default();
         for [bands @ .., level, ties] in notes {
@@ -59,14 +66,14 @@ impl Quiet {
         if 20 * by_knot.iter().map(Vec::len).sum::<usize>() <= notes.len() {
             return None;
         }
-        let weights = Self::of_scored(&by_knot, limit).model.weights();
+        let weights = Self::of_scored(&by_knot, leniency).model.weights();
         for patch in by_knot.iter_mut().flatten() {
             patch.score = weighted_energy(patch.bands, &weights);
         }
-        Some(Self::of_scored(&by_knot, limit))
+        Some(Self::of_scored(&by_knot, leniency))
     }
 
-    fn of_scored(by_knot: &[Vec<Patch>; KNOTS], limit: f32) -> Self {
+    fn of_scored(by_knot: &[Vec<Patch>; KNOTS], leniency: Leniency) -> Self {
         let (mut variances, mut counts) = ([0.0; KNOTS], [0.0; KNOTS]);
         let (mut spectra, mut spreads, mut scores) =
             ([[0.0; BANDS]; KNOTS], [0.0; KNOTS], Vec::new());
@@ -75,8 +82,8 @@ impl Quiet {
             scores.clear();
             scores.extend(patches.iter().map(|patch| patch.score));
             let low = quantile(&mut scores, QUANTILE);
-            spreads[knot] = (quantile(&mut scores, 0.5) / low).ln();
-            for patch in patches.iter().filter(|patch| patch.score <= limit * low) {
+            spreads[knot] = quantile(&mut scores, 0.5) / low;
+            for patch in patches.iter().filter(|patch| patch.score <= leniency.patch * low) {
                 variances[knot] += patch.score;
                 counts[knot] += 1.0;
                 spectra[knot].iter_mut().zip(patch.bands).for_each(|(sum, energy)| *sum += energy);
@@ -84,7 +91,7 @@ impl Quiet {
             spectra[knot] = spectra[knot].map(|sum| sum / variances[knot]);
             variances[knot] /= counts[knot];
         }
-        limit_levels(&mut variances, &mut counts);
+        limit_levels(&mut variances, &mut counts, leniency.level);
 
         let mean = |value: &dyn Fn(usize) -> f32, weight: &dyn Fn(usize) -> f32| {
             let known = || (0..KNOTS).filter(|knot| counts[*knot] > 0.0);
@@ -99,26 +106,31 @@ impl Quiet {
             mean(&|other| logarithms[other], &nearness).exp()
         };
         let by_band = from_fn(|band| mean(&|knot| spectra[knot][band], &|knot| counts[knot]));
-        let spread =
-            mean(&|knot| spreads[knot], &|knot| by_knot[knot].len() as f32).exp() / EVEN_SPREAD;
+        let patches = by_knot.each_ref().map(|patches| patches.len() as f32);
+        let spread = spreads[typical(&spreads, &patches)] / EVEN_SPREAD;
         Self { model: Model::new(from_fn(level), by_band, counts), spread: spread.max(1.0) }
     }
 }
 
-/// Caps the variances that shot noise cannot explain, and lets them count for less.
-fn limit_levels(variances: &mut [f32; KNOTS], counts: &mut [f32; KNOTS]) {
+/// The knot with the median value.
+fn typical(values: &[f32; KNOTS], weights: &[f32; KNOTS]) -> usize {
     let mut order: [usize; KNOTS] = from_fn(|knot| knot);
-    order.sort_by(|a, b| variances[*a].total_cmp(&variances[*b]));
-    let mut rest = counts.iter().sum::<f32>() / 2.0;
-    let is_median = |knot: &usize| {
-        rest -= counts[*knot];
+    order.sort_by(|a, b| values[*a].total_cmp(&values[*b]));
+    let mut rest = weights.iter().sum::<f32>() / 2.0;
+    let is_past_half = |knot: &usize| {
+        rest -= weights[*knot];
         rest <= 0.0
     };
-    let typical = order.into_iter().find(is_median).expect("the counts add up to more than half");
-    let variance = variances[typical];
+    order.into_iter().find(is_past_half).unwrap_or(0)
+}
+
+/// Caps the variances that shot noise cannot explain, and lets them count for less.
+fn limit_levels(variances: &mut [f32; KNOTS], counts: &mut [f32; KNOTS], limit: f32) {
+    let typical = typical(variances, counts);
+    let most = limit * variances[typical];
     for knot in 0..KNOTS {
         let brighter = ((knot + 1) as f32 / (typical + 1) as f32).powi(2).max(1.0);
-        let excess = (variances[knot] / (LEVEL_LIMIT * variance * brighter)).max(1.0);
+        let excess = (variances[knot] / (most * brighter)).max(1.0);
         variances[knot] /= excess;
         counts[knot] /= excess * excess;
     }

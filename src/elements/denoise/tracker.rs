@@ -1,0 +1,90 @@
+//! Finds the motion between two frames, from their smallest copies up.
+
+use super::plan::Picture;
+use super::steps::{Motion, Shape, Steps, into_array};
+use super::tuning;
+use crate::kernels::denoise::HALVINGS;
+
+/// An input frame as floats.
+pub struct Loaded<M> {
+    pub channels: Vec<M>,
+    /// The first channel, ever smaller.
+    pyramid: [M; HALVINGS],
+}
+
+impl<M> Loaded<M> {
+    pub fn new<S: Steps<M>>(steps: &mut S, canvases: &[[usize; 2]]) -> Result<Self, S::Error> {
+        let halved = (1..=HALVINGS).map(|times| canvases[0].map(|side| side >> times));
+        let shapes: Vec<_> =
+            canvases.iter().copied().chain(halved).map(|size| Shape(1, size)).collect();
+        let mut channels = steps.allocate(&shapes)?;
+        Ok(Self { pyramid: into_array(channels.split_off(canvases.len())), channels })
+    }
+
+    pub fn load<S: Steps<M>>(
+        &mut self,
+        steps: &mut S,
+        ahead: usize,
+        pictures: &[Picture],
+    ) -> Result<(), S::Error> {
+        let (first, rest) = self.channels.split_at_mut(pictures[0].groups.len());
+        steps.load(ahead, &pictures[0], first, Some(&mut self.pyramid))?;
+        pictures.get(1).map_or(Ok(()), |chroma| steps.load(ahead, chroma, rest, None))
+    }
+
+    pub fn brightness(&self) -> &M {
+        &self.pyramid[1]
+    }
+}
+
+pub struct Tracker<M> {
+    pub cell: usize,
+    /// By how often the pictures were halved.
+    vectors: [M; HALVINGS + 1],
+    votes: M,
+    smoothed: M,
+    verdict: M,
+}
+
+impl<M> Tracker<M> {
+    pub fn new<S: Steps<M>>(
+        steps: &mut S,
+        canvas: [usize; 2],
+        cell: usize,
+    ) -> Result<Self, S::Error> {
+        let cells = |times: usize| canvas.map(|side| (side >> times).div_ceil(cell));
+        let others = [Shape(1, cells(HALVINGS)), Shape(2, cells(0)), Shape(1, [1, 1])];
+        let shapes: Vec<_> =
+            (0..=HALVINGS).map(|times| Shape(2, cells(times))).chain(others).collect();
+        let mut maps = steps.allocate(&shapes)?;
+        let [votes, smoothed, verdict] = into_array(maps.split_off(HALVINGS + 1));
+        Ok(Self { cell, vectors: into_array(maps), votes, smoothed, verdict })
+    }
+
+    /// `guide` stands in for the other frame's first channel, and may be a cleaner copy of it.
+    pub fn track<S: Steps<M>>(
+        &mut self,
+        steps: &mut S,
+        [current, other]: [&Loaded<M>; 2],
+        guide: &M,
+        variance: f32,
+    ) -> Result<(), S::Error> {
+        let pictures = |times: usize| match times {
+            0 => [&current.channels[0], guide],
+            _ => [current, other].map(|frame| &frame.pyramid[times - 1]),
+        };
+        let matching = |times: usize| tuning::matching(self.cell, variance, times);
+        let [finer @ .., coarse] = &mut self.vectors;
+        steps.search_motion(pictures(HALVINGS), matching(HALVINGS), coarse, &mut self.votes)?;
+        let mut coarse = &*coarse;
+        for (times, vectors) in finer.iter_mut().enumerate().rev() {
+            steps.refine_motion(pictures(times), matching(times), coarse, times == 0, vectors)?;
+            coarse = vectors;
+        }
+        steps.conclude_motion([coarse, &self.votes], [&mut self.smoothed, &mut self.verdict])
+    }
+
+    pub fn motion(&self) -> Motion<'_, M> {
+        Motion { vectors: &self.smoothed, cell: self.cell, verdict: &self.verdict }
+    }
+}
