@@ -22,11 +22,31 @@ class Clip(NamedTuple):
     height: int
 
     def read(self, folder: Path, pixels: str = "gray") -> Frames:
-        """The luma as it is stored, or `rgb24`."""
-        steps = [f"trim=start_frame={self.first_frame}", f"scale={self.width}:{self.height}:flags=area"]
+        """The luma as it is stored, or `rgb24`. It is kept in `folder`, for next time."""
+        kept = folder / f"{self.file}-{self.first_frame}-{pixels}.npz"
+        if not kept.exists():
+            np.savez_compressed(kept, frames=self.decode(folder, pixels))
+        frames: Frames = np.load(kept)["frames"]
+        return frames
+
+    def decode(self, folder: Path, pixels: str) -> Frames:
+        steps = [
+            f"trim=start_frame={self.first_frame}",
+            f"scale={self.width}:{self.height}:flags=area",
+        ]
         steps += ["format=yuv420p", "extractplanes=y"] if pixels == "gray" else []
         command = ["ffmpeg", "-v", "fatal", "-i", str(folder / self.file), "-vf", ",".join(steps)]
-        command += ["-vsync", "0", "-frames:v", str(LENGTH), "-f", "rawvideo", "-pix_fmt", pixels, "-"]
+        command += [
+            "-vsync",
+            "0",
+            "-frames:v",
+            str(LENGTH),
+            "-f",
+            "rawvideo",
+            "-pix_fmt",
+            pixels,
+            "-",
+        ]
         data = np.frombuffer(subprocess.check_output(command), np.uint8)
         frames = data.reshape(LENGTH, self.height, self.width, -1)
         return frames[..., 0] if pixels == "gray" else frames
@@ -80,7 +100,18 @@ def through_camera(rgb: Frames, electrons: float | None) -> Frames:
 
 def through_h264(i420: Frames, crf: int) -> Frames:
     _, rows, width = i420.shape
-    encoder = ["-c:v", "libx264", "-threads", "1", "-preset", "veryfast", "-crf", str(crf), "-f", "h264"]
+    encoder = [
+        "-c:v",
+        "libx264",
+        "-threads",
+        "1",
+        "-preset",
+        "veryfast",
+        "-crf",
+        str(crf),
+        "-f",
+        "h264",
+    ]
     coded = convert(i420, raw("yuv420p", width, rows * 2 // 3), encoder)
     return convert(coded, ["-f", "h264"], raw("yuv420p")).reshape(i420.shape)
 

@@ -145,7 +145,8 @@ KERNEL(merge_blocks, 255) {
     place.write_share(share, p.merged_shares);
   }
 
-  const float unit = reciprocal(share * variance), own = p.threshold.own * unit, near = p.threshold.near * unit;
+  const float unit = reciprocal(share * variance * p.noise.lingering);
+  const float own = p.threshold.own * unit, near = p.threshold.near * unit;
   const auto energy = [&](int k) { return block[k] * p.noise.whitening[k] * block[k]; };
   // The mean says nothing about its neighbours.
   with_neighbours([&](int k) { return k ? energy(k) : 0.5f * (energy(1) + energy(8)); }, [&](int k, float energy, float sum) {
@@ -158,7 +159,8 @@ KERNEL(merge_blocks, 255) {
 KERNEL(wiener_blocks, 168) {
   SHARED(Quad, shared, kSharedQuads);
   const Place<2> place;
-  const float left = p.caution * place.variance(p.noise, p.brightness, p.scale) * around(p.shares, place.i, place.j);
+  const float variance = place.variance(p.noise, p.brightness, p.scale);
+  const float left = variance * (p.caution * p.noise.lingering) * around(p.shares, place.i, place.j);
   Block block, estimate;
   place.read(p.basis, p.estimate, estimate);
   place.read(p.basis, p.merged, block);

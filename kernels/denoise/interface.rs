@@ -49,6 +49,8 @@ shared! {
         /// At knot `sqrt(brightness * knot_scale)`.
         by_level: [f32; KNOTS],
         knot_scale: f32,
+        /// A factor on what averaging is reckoned to have left.
+        lingering: f32,
         whitening: [f32; 64],
     }
 

@@ -131,7 +131,7 @@ impl Blend<'_> {
         // The mean says nothing about its neighbours, and is kept.
         energies.own[0][0] = (energies.own[0][1] + energies.own[1][0]) * 0.5;
         energies.add_across();
-        let (unit, mean) = (Lanes::all(1.0) / (*share * *variance), blocks[0][0]);
+        let (unit, mean) = (Lanes::all(1.0) / (*share * *variance * noise.lingering), blocks[0][0]);
         let (own, near) = (unit * threshold.own, unit * threshold.near);
         for (v, line) in blocks.iter_mut().enumerate() {
             for (u, value) in line.iter_mut().enumerate() {
@@ -263,7 +263,7 @@ pub fn wiener(
                         reader.read(basis, first, blocks);
                     }
                     let left = variances(conditions, first, j)
-                        * WIENER_CAUTION
+                        * (WIENER_CAUTION * conditions.noise.lingering)
                         * shares_of(&merged.shares, first, j);
                     let [blocks, estimates] = &mut spectra;
                     let (values, estimates) = (blocks.as_flattened_mut(), estimates.as_flattened());

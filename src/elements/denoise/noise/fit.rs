@@ -7,17 +7,20 @@ use super::super::steps::PatchNotes;
 use super::model::Model;
 use super::quiet::{Leniency, Quiet};
 
-const IN_FRAME: Leniency = Leniency { patch: 1.6, level: 3.0 };
+const IN_FRAME: Leniency = Leniency { patch: 1.8, level: 3.0 };
 const IN_DIFFERENCE: Leniency = Leniency { patch: 1.8, level: 12.0 };
 
-/// A codec wipes the noise from some blocks and keeps it in others, so the quiet ones show too little,
-/// and their spread gives that away. The difference's noise is multiplied by this power of it, up to a
-/// limit that leaves clean footage alone.
-const PATCHINESS: f32 = 1.5;
-const MOST_PATCHINESS: f32 = 2.0;
-/// Likewise for noise that a codec carries over to the next frame, as far as the frame shows it too.
-const PERSISTENCE: f32 = 1.8;
-const MOST_PERSISTENCE: f32 = 3.0;
+/// A codec wipes the noise from some blocks and keeps it in others. A spread this wide gives that away,
+/// and then the factors below apply in full. Clean footage has a wide spread too, which limits them.
+const CODED_SPREAD: f32 = 1.7;
+/// For noise that is carried over to the next frame, as far as the frame itself shows that much.
+const CARRIED_OVER: f32 = 3.0;
+/// For the quiet patches being those that were wiped.
+const WIPED: f32 = 1.2;
+const WIPED_COLOUR: f32 = 6.0;
+const LINGERING: f32 = 3.0;
+/// Block edges and ringing put at least this much in every band, where the measured mean is 1.
+const ARTEFACTS: f32 = 1.3;
 
 /// In a frame alone a wide spread means texture, and this power of it is taken off.
 const DOUBT: f32 = 2.0;
@@ -33,24 +36,37 @@ pub struct Fit {
 }
 
 impl Fit {
-    pub fn new(frame: &[PatchNotes], difference: &[PatchNotes], white: f32) -> Self {
+    pub fn new(
+        frame: &[PatchNotes],
+        difference: &[PatchNotes],
+        white: f32,
+        is_colour: bool,
+    ) -> Self {
         let Some(frame) = Quiet::measure(frame, white, IN_FRAME) else {
             return Self { model: Model::SILENT, of_frame: Model::SILENT, has_difference: false };
         };
         let difference = Quiet::measure(difference, white, IN_DIFFERENCE);
-        let model = difference
-            .as_ref()
-            .map_or_else(|| of_one(&frame), |difference| of_both(&frame.model, difference));
+        let model = difference.as_ref().map_or_else(
+            || of_one(&frame),
+            |difference| of_both(&frame.model, difference, is_colour),
+        );
         Self { model, of_frame: frame.model, has_difference: difference.is_some() }
     }
 }
 
-fn of_both(frame: &Model, Quiet { model, spread }: &Quiet) -> Model {
-    let (ratio, persistence) =
-        (frame.ratio_to(model), spread.powf(PERSISTENCE).min(MOST_PERSISTENCE));
-    let lower =
-        from_fn(|band| (model.by_band[band] * persistence).min(frame.by_band[band] * ratio));
-    model.with_bands(lower).scaled(spread.powf(PATCHINESS).min(MOST_PATCHINESS))
+fn of_both(frame: &Model, Quiet { model, spread }: &Quiet, is_colour: bool) -> Model {
+    // From 0 for noise as a sensor gives it, to 1 for what a codec has been at.
+    let coded = (spread.ln() / CODED_SPREAD.ln()).min(1.0);
+    let ratio = frame.ratio_to(model);
+    let band = |band: usize| {
+        let share =
+            (model.by_band[band] * CARRIED_OVER.powf(coded)).min(frame.by_band[band] * ratio);
+        share.max(ARTEFACTS * coded)
+    };
+    let wiped = if is_colour { WIPED_COLOUR } else { WIPED };
+    let mut model = model.with_bands(from_fn(band)).scaled(wiped.powf(coded));
+    model.lingering = LINGERING.powf(coded);
+    model
 }
 
 fn of_one(Quiet { model, spread }: &Quiet) -> Model {

@@ -42,6 +42,7 @@ pub fn white(sigma: f32) -> Noise {
     Noise {
         by_level: [(sigma * sigma).max(LEAST_VARIANCE); KNOTS],
         knot_scale: 0.0,
+        lingering: 1.0,
         whitening: [1.0; 64],
     }
 }
@@ -102,8 +103,10 @@ impl Meter {
         channels: impl Iterator<Item = (&'a [PatchNotes], &'a [PatchNotes])>,
         white: f32,
     ) {
-        let fits: Vec<_> =
-            channels.map(|(frame, difference)| Fit::new(frame, difference, white)).collect();
+        let fits: Vec<_> = channels
+            .enumerate()
+            .map(|(channel, (frame, difference))| Fit::new(frame, difference, white, channel > 0))
+            .collect();
         self.measurements = self.measurements.wrapping_add(1);
         // The interval varies, so as not to fall in step with frames that come twice.
         self.frames_to_skip =
@@ -152,6 +155,7 @@ impl Meter {
                 .by_level
                 .map(|variance| (variance * strength * strength).max(LEAST_VARIANCE)),
             knot_scale: knot_scale(white),
+            lingering: model.lingering,
             whitening: from_fn(|coefficient| 1.0 / model.by_band[band_of(coefficient)]),
         }
     }

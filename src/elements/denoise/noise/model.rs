@@ -14,6 +14,8 @@ pub struct Model {
     pub by_level: [f32; KNOTS],
     /// Factors on that, whose mean is 1.
     pub by_band: [f32; BANDS],
+    /// How much more noise outlasts an average of frames than if each had its own.
+    pub lingering: f32,
     /// How much of the picture is at each knot.
     counts: [f32; KNOTS],
 }
@@ -27,8 +29,12 @@ pub fn weighted_energy(bands: &[f32], weights: &[f32; BANDS]) -> f32 {
 }
 
 impl Model {
-    pub const SILENT: Self =
-        Self { by_level: [0.0; KNOTS], by_band: [1.0; BANDS], counts: [1.0; KNOTS] };
+    pub const SILENT: Self = Self {
+        by_level: [0.0; KNOTS],
+        by_band: [1.0; BANDS],
+        lingering: 1.0,
+        counts: [1.0; KNOTS],
+    };
 
     /// `by_band` may have any mean.
     pub fn new(by_level: [f32; KNOTS], by_band: [f32; BANDS], counts: [f32; KNOTS]) -> Self {
@@ -36,7 +42,7 @@ impl Model {
         let mut by_band = by_band.map(|share| (share / mean).max(LEAST_SHARE));
         // A patch's mean is the picture, or its flicker. Its noise is taken to be like its neighbours'.
         by_band[0] = by_band[1].max(by_band[4]);
-        Self { by_level: by_level.map(|variance| variance * mean), by_band, counts }
+        Self { by_level: by_level.map(|variance| variance * mean), by_band, lingering: 1.0, counts }
     }
 
     /// With these, a patch of this noise has its variance as its [`weighted_energy`].
@@ -71,6 +77,7 @@ impl Model {
     }
 
     pub fn approach(&mut self, other: &Self, weight: f32) {
+        self.lingering += weight * (other.lingering - self.lingering);
         let pairs = [
             (&mut self.by_level[..], &other.by_level[..]),
             (&mut self.by_band, &other.by_band),
