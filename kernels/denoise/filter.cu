@@ -14,15 +14,15 @@ struct Place {
   int i = blockIdx.x * (kAcross - 1) + threadIdx.x, j = blockIdx.y * (kDown - 1) + threadIdx.y;
   int x = 4 * i + kRun - 8, y = 4 * j + kRun - 8;
 
-  DEVICE void read(const Basis& basis, const Map& map, Block& block) const {
+  DEVICE void load(const Map& map, Block& block) const {
     UNROLL for (int v = 0; v < 8; v++) {
-      const float* const source = row(map, y + v);
       UNROLL for (int u = 0; u < 8; u += kRun) {
-        const Run<kRun> run = *reinterpret_cast<const Run<kRun>*>(source + clamp(x + u, 0, map.width - kRun));
+        const float* const source = row(map, y + v, within(x + u, map.width - kRun + 1));
+        Run<kRun> run;
+        load_floats(source, run.value);
         UNROLL for (int k = 0; k < kRun; k++) block[8 * v + u + k] = run.value[k];
       }
     }
-    transform(basis, block);
   }
 
   // Transforms back, and writes the block's top left quarter with what its neighbours have for that.
@@ -58,7 +58,7 @@ struct Place {
         Run<kRun> run;
         UNROLL for (int k = 0; k < kRun; k++) run.value[k] = upper[v][u + k];
         if (unsigned(x + u) < map.width && unsigned(y + v) < map.height) {
-          *reinterpret_cast<Run<kRun>*>(map.data + ((y + v) * map.width + x + u)) = run;
+          store_floats(map.data + ((y + v) * map.width + x + u), run.value);
         }
       }
     }
@@ -123,21 +123,24 @@ DEVICE float blend(const Trust& trust, const Noise& noise, float variance, Block
 KERNEL(merge_blocks, 255) {
   SHARED(Quad, shared, kSharedQuads);
   const Place<4> place;
-  const float variance = place.variance(p.noise, p.brightness, p.scale);
+  // All the loads come first, so that the thread waits for them only once.
   Block block, other;
+  const bool has_past = exists(p.past_shares);
+  const float past_share = has_past ? around(p.past_shares, place.i, place.j) : 1;
+  place.load(p.current, block);
+  place.load(p.past, other);
+  const float variance = place.variance(p.noise, p.brightness, p.scale);
   float share = 1;
-  place.read(p.basis, p.current, block);
-  if (exists(p.past)) {
-    place.read(p.basis, p.past, other);
-    const float other_share = around(p.past_shares, place.i, place.j);
-    share = blend(p.past_trust, p.noise, variance, block, share, other, other_share);
-  }
+  transform(p.basis, block);
+  transform(p.basis, other);
+  if (has_past) share = blend(p.past_trust, p.noise, variance, block, share, other, past_share);
   place.write(p.basis, block, shared, p.average);
   place.write_share(share, p.shares);
 
   NO_UNROLL for (unsigned frame = 0; frame < p.later_count; frame++) {
-    place.read(p.basis, p.later[frame], other);
+    place.load(p.later[frame], other);
     const float other_share = around(p.later_shares[frame], place.i, place.j);
+    transform(p.basis, other);
     share = blend(p.later_trust, p.noise, variance, block, share, other, other_share);
   }
   if (exists(p.merged)) {
@@ -162,8 +165,10 @@ KERNEL(wiener_blocks, 168) {
   const float variance = place.variance(p.noise, p.brightness, p.scale);
   const float left = variance * (p.caution * p.noise.lingering) * around(p.shares, place.i, place.j);
   Block block, estimate;
-  place.read(p.basis, p.estimate, estimate);
-  place.read(p.basis, p.merged, block);
+  place.load(p.estimate, estimate);
+  place.load(p.merged, block);
+  transform(p.basis, estimate);
+  transform(p.basis, block);
   UNROLL for (int k = 1; k < 64; k++) {
     const float energy = estimate[k] * p.noise.whitening[k] * estimate[k];
     block[k] *= energy * reciprocal(energy + left);

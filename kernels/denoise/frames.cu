@@ -14,10 +14,13 @@ KERNEL(load_canvases, 64) {
     if (c >= p.count || !is_inside) break;
     const Components& all = p.components[c];
     const Component component(all, 0);
+    unsigned columns[2] = {unsigned(x - MARGIN), unsigned(x + 1 - MARGIN)};
+    unsigned rows[2] = {unsigned(y - MARGIN), unsigned(y + 1 - MARGIN)};
+    if (columns[1] >= all.width || rows[1] >= all.height) {
+      UNROLL for (int i = 0; i < 2; i++) columns[i] = mirror(columns[i], all.width), rows[i] = mirror(rows[i], all.height);
+    }
     with_word_type(all, [&](auto word) {
-      UNROLL for (int i = 0; i < 4; i++) {
-        levels[c][i] = component.load(word, mirror(x + i % 2 - MARGIN, all.width), mirror(y + i / 2 - MARGIN, all.height));
-      }
+      UNROLL for (int i = 0; i < 4; i++) levels[c][i] = component.load(word, columns[i % 2], rows[i / 2]);
     });
   }
 
@@ -29,8 +32,8 @@ KERNEL(load_canvases, 64) {
       UNROLL for (int c = 0; c < MOST_COMPONENTS; c++) mixed[i] += p.mix[4 * channel + c] * levels[c][i];
     }
     float* const first = p.channels[channel].data + (y * width + x);
-    *reinterpret_cast<Pair*>(first) = {{mixed[0], mixed[1]}};
-    *reinterpret_cast<Pair*>(first + width) = {{mixed[2], mixed[3]}};
+    store_floats(first, Pair{{mixed[0], mixed[1]}}.value);
+    store_floats(first + width, Pair{{mixed[2], mixed[3]}}.value);
     if (channel == 0) mean = 0.25f * ((mixed[0] + mixed[1]) + (mixed[2] + mixed[3]));
   }
   if (!p.has_pyramid) return;
@@ -63,9 +66,7 @@ KERNEL(store_canvases, 64) {
 
   float channels[MOST_COMPONENTS][4] = {};
   UNROLL for (int channel = 0; channel < MOST_COMPONENTS; channel++) {
-    if (channel >= p.count) continue;
-    const Quad quad = *reinterpret_cast<const Quad*>(p.channels[channel].data + ((y + MARGIN) * width + x + MARGIN));
-    UNROLL for (int i = 0; i < 4; i++) channels[channel][i] = quad.value[i];
+    if (channel < p.count) load_floats(p.channels[channel].data + ((y + MARGIN) * width + x + MARGIN), channels[channel]);
   }
   UNROLL for (int c = 0; c < MOST_COMPONENTS; c++) {
     if (c >= p.count) continue;

@@ -201,7 +201,7 @@ shared! {
         merged: Map,
         merged_shares: Map,
         current: Map,
-        /// Both are null if there is no past.
+        /// If there is no past, this is `current` and its shares are null.
         past: Map,
         past_shares: Map,
         later: [Map; MOST_LATER],

@@ -15,8 +15,12 @@ using Quad = Run<4>;
 DEVICE bool exists(const Map& map) { return map.data.address != 0; }
 
 // Beyond its edges, a map repeats them.
-DEVICE float* row(const Map& map, int y) { return map.data + clamp(y, 0, map.height - 1) * map.width; }
-DEVICE float at(const Map& map, int x, int y) { return row(map, y)[clamp(x, 0, map.width - 1)]; }
+DEVICE int within(int position, int length) {
+  const int low = position < length - 1 ? position : length - 1;
+  return low > 0 ? low : 0;
+}
+DEVICE float* row(const Map& map, int y, int x = 0) { return map.data + (within(y, map.height) * map.width + x); }
+DEVICE float at(const Map& map, int x, int y) { return *row(map, y, within(x, map.width)); }
 
 // The mean of the four entries that meet at the top left corner of this one.
 DEVICE float around(const Map& map, int x, int y) {
@@ -25,7 +29,7 @@ DEVICE float around(const Map& map, int x, int y) {
 
 DEVICE Pair& vector_at(const Map& vectors, int x, int y) {
   Pair* const all = reinterpret_cast<Pair*>(static_cast<float*>(vectors.data));
-  return all[clamp(y, 0, vectors.height - 1) * vectors.width + clamp(x, 0, vectors.width - 1)];
+  return all[within(y, vectors.height) * vectors.width + within(x, vectors.width)];
 }
 
 // A place on a channel's canvas, as one on the first channel's.

@@ -70,12 +70,11 @@ KERNEL(search_motion, 64) {
 
 template <int kRows>
 DEVICE void load_column(const Map& map, int x, int y, float (&column)[kRows]) {
-  const float* const top = map.data + clamp(x, 0, map.width - 1);
-  if (y >= 0 && y + kRows <= map.height) {
-    const float* next = top + y * map.width;
-    UNROLL for (int j = 0; j < kRows; j++, next += map.width) column[j] = *next;
-  } else {
-    UNROLL for (int j = 0; j < kRows; j++) column[j] = top[clamp(y + j, 0, map.height - 1) * map.width];
+  const int top = within(x, map.width), bottom = top + (map.height - 1) * map.width;
+  int next = top + y * map.width;
+  UNROLL for (int j = 0; j < kRows; j++, next += map.width) {
+    const int place = next < bottom ? next : bottom;
+    column[j] = map.data[unsigned(place > top ? place : top)];
   }
 }
 

@@ -25,24 +25,35 @@ KERNEL(warp_canvas, 96) {
   const int left = x + find_taps(p.spline, motion.value[0], across);
   const int top = y + find_taps(p.spline, motion.value[1], down);
 
+  // Three whole quads hold the samples that a row needs, so the taps move along to meet those.
+  const int skipped = left & 3;
+  float moved[kTaps + 3];
+  UNROLL for (int k = 0; k < kTaps + 3; k++) {
+    moved[k] = 0;
+    UNROLL for (int shift = 0; shift < 4; shift++) {
+      if (k >= shift && k - shift < kTaps) moved[k] = skipped == shift ? across[k - shift] : moved[k];
+    }
+  }
+
+  const int first = left - skipped;
   Quad sums[4] = {};
-  const auto gather = [&](auto column) {
-    UNROLL for (int line = 0; line < kReached; line++) {
-      const float* const source = row(p.source, top + line);
-      float levels[kReached];
-      UNROLL for (int k = 0; k < kReached; k++) levels[k] = *column(source, k);
-      UNROLL for (int u = 0; u < 4; u++) {
-        float level = 0;
-        UNROLL for (int k = 0; k < kTaps; k++) level += across[k] * levels[u + k];
-        UNROLL for (int v = 0; v < 4; v++) {
-          if (line >= v && line - v < kTaps) sums[v].value[u] += down[line - v] * level;
-        }
+  UNROLL for (int line = 0; line < kReached; line++) {
+    float levels[12];
+    UNROLL for (int part = 0; part < 3; part++) {
+      // Beyond its sides, the canvas repeats its outermost quads.
+      Quad quad;
+      load_floats(row(p.source, top + line, within(first + 4 * part, width - 3)), quad.value);
+      UNROLL for (int k = 0; k < 4; k++) levels[4 * part + k] = quad.value[k];
+    }
+    UNROLL for (int u = 0; u < 4; u++) {
+      float level = 0;
+      UNROLL for (int k = 0; k < kTaps + 3; k++) level += moved[k] * levels[u + k];
+      UNROLL for (int v = 0; v < 4; v++) {
+        if (line >= v && line - v < kTaps) sums[v].value[u] += down[line - v] * level;
       }
     }
-  };
-  if (left >= 0 && left + kReached <= width) gather([&](const float* source, int k) { return source + left + k; });
-  else gather([&](const float* source, int k) { return source + clamp(left + k, 0, width - 1); });
-  UNROLL for (int v = 0; v < 4; v++) *reinterpret_cast<Quad*>(p.warped.data + ((y + v) * width + x)) = sums[v];
+  }
+  UNROLL for (int v = 0; v < 4; v++) store_floats(p.warped.data + ((y + v) * width + x), sums[v].value);
 
   if (exists(p.warped_shares)) {
     // The four blocks that cover the place that these samples came from.

@@ -130,6 +130,23 @@ DEVICE void read_once(const float* source, float (&values)[4]) {
                : "=f"(values[0]), "=f"(values[1]), "=f"(values[2]), "=f"(values[3]) : "l"(source));
 }
 
+// Floats that move between device memory and registers in one instruction, from an address that is a
+// multiple of their size. The optimiser would split them up. Loads are only for what an earlier launch wrote.
+DEVICE void load_floats(const float* source, float (&values)[2]) {
+  asm volatile("ld.global.nc.v2.f32 {%0, %1}, [%2];" : "=f"(values[0]), "=f"(values[1]) : "l"(source));
+}
+DEVICE void load_floats(const float* source, float (&values)[4]) {
+  asm volatile("ld.global.nc.v4.f32 {%0, %1, %2, %3}, [%4];"
+      : "=f"(values[0]), "=f"(values[1]), "=f"(values[2]), "=f"(values[3]) : "l"(source));
+}
+DEVICE void store_floats(float* target, const float (&values)[2]) {
+  asm volatile("st.global.v2.f32 [%0], {%1, %2};" :: "l"(target), "f"(values[0]), "f"(values[1]));
+}
+DEVICE void store_floats(float* target, const float (&values)[4]) {
+  asm volatile("st.global.v4.f32 [%0], {%1, %2, %3, %4};"
+               :: "l"(target), "f"(values[0]), "f"(values[1]), "f"(values[2]), "f"(values[3]));
+}
+
 // Predicated stores to device memory. An `if` would cost a branch for each sample.
 #define STORE_IF(Word, type)                                                            \
   DEVICE void store_if(bool condition, Word* target, unsigned value) {                  \

@@ -1,7 +1,7 @@
 //! One folder for each element: its settings, its plan, and that plan on the CPU and on the GPU.
 
 pub mod add;
-mod denoise;
+pub mod denoise;
 pub mod fftfilter;
 mod kernel;
 

@@ -2,7 +2,7 @@
 
 use std::mem::swap;
 
-use super::noise::{self, LEAST_VARIANCE, Meter};
+use super::noise::{self, LEAST_VARIANCE, Meter, Notes};
 use super::plan::Picture;
 use super::sequence::Options;
 use super::steps::{Averaged, Conditions, Merge, Motion, Shape, Steps, Survey, into_array};
@@ -145,8 +145,11 @@ impl<M> Field<M> {
                 )?;
             }
         }
-        if measures {
-            self.measure(steps, meter, &tracker.motion(), has_past)?;
+        let mut notes =
+            measures.then(|| self.survey(steps, meter, &tracker.motion(), has_past)).transpose()?;
+        // Noise that is well known can wait a frame, and be worked out while the GPU filters.
+        if let Some(notes) = notes.take_if(|_| !meter.is_settled()) {
+            meter.update(&notes, self.white);
         }
         self.align_later_frames(steps, &mut tracker, variance(meter))?;
         self.filter(steps, options, meter, has_past)?;
@@ -156,17 +159,20 @@ impl<M> Field<M> {
             steps
                 .store(picture, &outputs.by_ref().take(picture.groups.len()).collect::<Vec<_>>())?;
         }
+        if let Some(notes) = notes {
+            meter.update(&notes, self.white);
+        }
         (self.tracker, self.has_past) = (Some(tracker), true);
         Ok(())
     }
 
-    fn measure<S: Steps<M>>(
+    fn survey<S: Steps<M>>(
         &mut self,
         steps: &mut S,
-        meter: &mut Meter,
+        meter: &Meter,
         motion: &Motion<M>,
         has_past: bool,
-    ) -> Result<(), S::Error> {
+    ) -> Result<Notes, S::Error> {
         // The estimates' maps are free until the filter runs.
         for (channel, previous) in
             self.channels.iter_mut().zip(&self.previous.channels).filter(|_| has_past)
@@ -181,15 +187,11 @@ impl<M> Field<M> {
             scale: picture.scale,
         };
         let surveys: Vec<_> = by_channel(&self.pictures).enumerate().map(survey).collect();
-        let notes = steps.survey(&surveys, motion, self.current.brightness())?;
-        let mut rest = &notes[..];
-        let split = |survey: &Survey<M>| {
-            let own;
-            (own, rest) = rest.split_at(survey.patches() * survey.kinds());
-            own.split_at(survey.patches())
-        };
-        meter.update(surveys.iter().map(split), self.white);
-        Ok(())
+        Ok(Notes {
+            patches: steps.survey(&surveys, motion, self.current.brightness())?,
+            counts: surveys.iter().map(Survey::patches).collect(),
+            has_differences: has_past,
+        })
     }
 
     fn align_later_frames<S: Steps<M>>(

@@ -271,7 +271,7 @@ impl Steps<DeviceMap> for Launcher<'_, '_> {
             merged: or_null(merged.map(|merged| &merged.canvas)),
             merged_shares: or_null(merged.map(|merged| &merged.shares)),
             current: merge.current.map,
-            past: or_null(merge.past.map(|past| &past.canvas)),
+            past: merge.past.map_or(merge.current, |past| &past.canvas).map,
             past_shares: or_null(merge.past.map(|past| &past.shares)),
             later: from_fn(|index| or_null(merge.later.get(index).map(|later| &later.canvas))),
             later_shares: from_fn(|index| {

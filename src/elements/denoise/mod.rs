@@ -21,11 +21,11 @@
 
 mod cpu;
 mod field;
-mod gpu;
+pub mod gpu;
 mod noise;
 mod operation;
 mod plan;
-mod sequence;
+pub mod sequence;
 mod settings;
 mod steps;
 mod tracker;

@@ -51,7 +51,7 @@ impl<M> Denoiser<M> {
     }
 
     /// Writes one output frame. Returns the noise's standard deviation, unless it was not looked at.
-    pub fn denoise<S: Steps<M>>(
+    pub(super) fn denoise<S: Steps<M>>(
         &mut self,
         steps: &mut S,
         layout: &VideoLayout,

@@ -61,6 +61,9 @@ inline unsigned nearest_byte(float x) { return nearest_integer(smaller(larger(x,
 inline float read_once(const float* source) { return *source; }
 inline void read_once(const float* source, float (&values)[4]) { memcpy(values, source, sizeof values); }
 
+template <int kCount> void load_floats(const float* source, float (&values)[kCount]) { memcpy(values, source, sizeof values); }
+template <int kCount> void store_floats(float* target, const float (&values)[kCount]) { memcpy(target, values, sizeof values); }
+
 template <class Word>
 void store_if(bool condition, Word* target, unsigned value) {
   if (condition) *target = value;

@@ -4,7 +4,7 @@ use rayon::prelude::*;
 
 use super::super::steps::{Averaged, Conditions, Merge};
 use super::super::tuning::{BASIS, LATER_TRUST, PAST_TRUST, WIENER_CAUTION};
-use super::lanes::{LANES, Lanes, widest};
+use super::lanes::{LANES, Lanes, one_turn_at_a_time, widest};
 use super::map::Map;
 use super::transform::{Blocks, Grid, Reader, Writer};
 use crate::kernels::denoise::{KNOTS, Noise, Threshold, Trust};
@@ -52,6 +52,7 @@ impl Energies {
         let (own, all) = (self.own.as_flattened_mut(), blocks.as_flattened());
         for ((energy, value), whitening) in own.iter_mut().zip(all).zip(&noise.whitening) {
             *energy = *value * *whitening * *value;
+            one_turn_at_a_time();
         }
     }
 
@@ -96,12 +97,14 @@ impl Blend<'_> {
         let Self { noise, variance, share, blocks, other, energies } = self;
         for (other, own) in other.as_flattened_mut().iter_mut().zip(blocks.as_flattened()) {
             *other = *other - *own;
+            one_turn_at_a_time();
         }
         energies.measure(noise, other);
         energies.add_across();
         let mut total = Lanes::ZERO;
         for energy in energies.own.as_flattened() {
             total += *energy;
+            one_turn_at_a_time();
         }
         let (unit, expected) = (Lanes::all(1.0) / *variance, *share + other_share);
         let (own, near) = (unit * trust.own, unit * trust.near);
@@ -270,6 +273,7 @@ pub fn wiener(
                     for k in 1..64 {
                         let energy = estimates[k] * conditions.noise.whitening[k] * estimates[k];
                         values[k] = values[k] * (energy / (energy + left));
+                        one_turn_at_a_time();
                     }
                     writer.write(basis, first, blocks);
                 }

@@ -35,6 +35,13 @@ pub fn widest<R>(work: impl FnOnce() -> R) -> R {
     work()
 }
 
+/// For the body of a loop over [`Lanes`]. Without it the compiler may make vectors of the loop's turns
+/// instead of the lanes, with gathers, which is ten times slower.
+#[inline(always)]
+pub fn one_turn_at_a_time() {
+    std::hint::black_box(());
+}
+
 #[derive(Clone, Copy)]
 #[repr(align(64))]
 pub struct Lanes(pub [f32; LANES]);

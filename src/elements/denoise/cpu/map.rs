@@ -65,6 +65,17 @@ impl Map {
     #[inline(always)]
     pub fn area<'a>(
         &'a self,
+        corner: [i32; 2],
+        size: [usize; 2],
+        spare: &'a mut [f32],
+    ) -> (&'a [f32], usize) {
+        self.area_by::<1>(corner, size, spare)
+    }
+
+    /// The same, if beyond its sides the map repeats its outermost `RUN` columns.
+    #[inline(always)]
+    pub fn area_by<'a, const RUN: usize>(
+        &'a self,
         [x, y]: [i32; 2],
         [width, height]: [usize; 2],
         spare: &'a mut [f32],
@@ -73,16 +84,19 @@ impl Map {
         if is_within_rows && y >= 0 && y as usize + height <= self.height {
             return (&self.values[y as usize * self.width + x as usize..], self.width);
         }
-        self.gather([x, y], width, &mut spare[..width * height]);
+        self.gather::<RUN>([x, y], width, &mut spare[..width * height]);
         (spare, width)
     }
 
-    fn gather(&self, [x, y]: [i32; 2], width: usize, area: &mut [f32]) {
+    fn gather<const RUN: usize>(&self, [x, y]: [i32; 2], width: usize, area: &mut [f32]) {
         for (y, line) in (y..).zip(area.chunks_mut(width)) {
             let row = self.row(y);
             match row.get(x as usize..).and_then(|rest| rest.get(..width)) {
                 Some(inside) => line.copy_from_slice(inside),
-                None => (x..).zip(line).for_each(|(x, value)| *value = row[within(x, row.len())]),
+                None => (x..).zip(line).for_each(|(x, value)| {
+                    *value = row
+                        [within(x.div_euclid(RUN as i32), row.len() / RUN) * RUN + x as usize % RUN]
+                }),
             }
         }
     }

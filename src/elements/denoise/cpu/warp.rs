@@ -45,8 +45,8 @@ pub fn canvas(motion: &Motion<Map>, scale: Scale, source: &Map, warped: &mut Map
                 }
                 let ((horizontal, left), (vertical, top)) = (taps(vector[0]), taps(vector[1]));
                 let rows = down + TAPS - 1;
-                let (area, stride) =
-                    source.area([x as i32 + left, y + top], [MOST_REACHED, rows], &mut spare);
+                let corner = [x as i32 + left, y + top];
+                let (area, stride) = source.area_by::<4>(corner, [MOST_REACHED, rows], &mut spare);
                 for (j, line) in lines[..rows].iter_mut().enumerate() {
                     let row = &area[j * stride..][..MOST_REACHED];
                     *line = Lanes::ZERO;

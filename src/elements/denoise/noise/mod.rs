@@ -52,6 +52,14 @@ fn knot_scale(white: f32) -> f32 {
     ((KNOTS - 1) * (KNOTS - 1)) as f32 / white
 }
 
+/// One frame's patches.
+pub struct Notes {
+    /// Channel by channel: those of the frame, and then perhaps as many of its difference from the last.
+    pub patches: Vec<PatchNotes>,
+    pub counts: Vec<usize>,
+    pub has_differences: bool,
+}
+
 #[derive(Default)]
 pub struct Meter {
     /// For each channel.
@@ -97,16 +105,19 @@ impl Meter {
         }
     }
 
-    /// Takes each channel's patches of the frame, and of its difference from the last if there was one.
-    pub fn update<'a>(
-        &mut self,
-        channels: impl Iterator<Item = (&'a [PatchNotes], &'a [PatchNotes])>,
-        white: f32,
-    ) {
-        let fits: Vec<_> = channels
-            .enumerate()
-            .map(|(channel, (frame, difference))| Fit::new(frame, difference, white, channel > 0))
-            .collect();
+    pub fn is_settled(&self) -> bool {
+        self.averaged >= SETTLING && !self.doubts
+    }
+
+    pub fn update(&mut self, notes: &Notes, white: f32) {
+        let mut rest = &notes.patches[..];
+        let fit = |(channel, &count): (usize, &usize)| {
+            let (frame, difference);
+            (frame, rest) = rest.split_at(count);
+            (difference, rest) = rest.split_at(if notes.has_differences { count } else { 0 });
+            Fit::new(frame, difference, white, channel > 0)
+        };
+        let fits: Vec<_> = notes.counts.iter().enumerate().map(fit).collect();
         self.measurements = self.measurements.wrapping_add(1);
         // The interval varies, so as not to fall in step with frames that come twice.
         self.frames_to_skip =
