@@ -74,10 +74,14 @@ macro_rules! kernels {
 
 #[path = "add/interface.rs"]
 pub mod add;
+#[path = "combine/interface.rs"]
+pub mod combine;
 #[path = "common/interface.rs"]
 pub mod common;
 #[path = "denoise/interface.rs"]
 pub mod denoise;
+#[path = "fft/interface.rs"]
+pub mod fft;
 #[path = "fftfilter/interface.rs"]
 pub mod fftfilter;
 
@@ -85,7 +89,9 @@ pub mod fftfilter;
 pub const FOLDERS: &[(&str, Shared, &[Source])] = &[
     ("common", common::SHARED, common::SOURCES),
     ("add", add::SHARED, add::SOURCES),
+    ("combine", combine::SHARED, combine::SOURCES),
     ("denoise", denoise::SHARED, denoise::SOURCES),
+    ("fft", fft::SHARED, fft::SOURCES),
     ("fftfilter", fftfilter::SHARED, fftfilter::SOURCES),
 ];
 

@@ -10,7 +10,8 @@ use gstrscuda::layout::{Inputs, Plane, Stack};
 use rayon::prelude::*;
 
 use crate::device::{FULL_HD, UHD, layout, video_info};
-use crate::elements::{Feed, Memory, free_device_bytes};
+use crate::elements::free_device_bytes;
+use crate::feed::{Feed, Memory};
 use crate::peers::Peers;
 use crate::report::{compare, comparison, cores, table};
 

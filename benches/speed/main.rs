@@ -2,9 +2,11 @@
 //!
 //! `cargo bench` runs all that this machine can; `cargo bench -- WORD...` only those sections.
 
+mod arithmetic;
 mod denoise;
 mod device;
 mod elements;
+mod feed;
 mod peers;
 mod report;
 
@@ -14,12 +16,15 @@ use crate::peers::Peers;
 
 type Section = fn(&Context, &mut Peers);
 
-const GPU_SECTIONS: [(&str, Section); 8] = [
+const GPU_SECTIONS: &[(&str, Section)] = &[
     ("filter", device::filter),
     ("formats", device::formats),
     ("modes", device::modes),
-    ("add", device::add),
+    ("add", arithmetic::add),
+    ("combine", arithmetic::combine),
     ("denoise", denoise::gpu),
+    ("kernel", elements::kernel),
+    ("fft", elements::fft),
     ("pipelines", elements::pipelines),
     ("throughput", elements::throughput),
     ("start", elements::start_up),

@@ -31,7 +31,7 @@ mod steps;
 mod tracker;
 mod tuning;
 
-use crate::base::{Element, controls};
+use crate::base::{Element, Sinks, controls};
 
 pub(crate) static ELEMENT: Element = Element {
     name: "cudadenoise",
@@ -40,5 +40,6 @@ pub(crate) static ELEMENT: Element = Element {
     classification: c"Filter/Effect/Video",
     description:
         c"Measures the noise in video and removes it, along the motion and in the frequency domain",
+    sinks: Sinks::One,
     controls: controls::<operation::Denoise>,
 };

@@ -27,7 +27,7 @@ impl Operation for Denoise {
         Ok(())
     }
 
-    fn process(&mut self, Job { formats, facts, samples, report }: Job) -> Result<(), Failure> {
+    fn process(&mut self, Job { formats, facts, samples, report, .. }: Job) -> Result<(), Failure> {
         let Layout::Video(layout) = &formats.output.layout else {
             unreachable!("only video is negotiated");
         };
