@@ -372,7 +372,10 @@ impl BaseTransformImpl for TransformImp {
     }
 
     fn sink_event(&self, event: gst::Event) -> bool {
-        use gst::EventView::{Caps, Eos, FlushStop, Gap, Segment, SegmentDone, StreamStart};
+        use gst::EventView::{
+            Caps, CustomBoth, CustomDownstream, Eos, FlushStop, Gap, Segment, SegmentDone,
+            StreamStart,
+        };
         let is_ended = match event.view() {
             Caps(new) => self.obj().sink_pad().current_caps().as_deref() != Some(new.caps()),
             Eos(_) | Segment(_) | SegmentDone(_) | StreamStart(_) => true,
@@ -386,6 +389,10 @@ impl BaseTransformImpl for TransformImp {
         }
         match event.view() {
             Gap(_) => drop(self.drain(Urgency::Drain)),
+            // A request for a key frame, say, must not overtake the frames that wait for later ones.
+            CustomDownstream(_) | CustomBoth(_) if self.is_video.load(Ordering::Relaxed) => {
+                drop(self.drain(Urgency::Drain))
+            }
             Segment(_) => self.stream.lock().unwrap().position = Position::default(),
             FlushStop(_) | StreamStart(_) => drop(self.with_stream(|stream, run, _| {
                 *stream = Stream { window: stream.window, ..Stream::default() };

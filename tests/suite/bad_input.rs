@@ -15,7 +15,7 @@ pub fn refuses_video(element: &str, words: &[&str]) {
 #[test]
 fn a_buffer_too_short_for_its_caps() {
     let frame = Frame::noise(&video_info("NV12", 32, 24), 1);
-    for element in ["cudaadd", "cudafftfilter"] {
+    for element in ["cudaadd", "cudafftfilter", "cudadenoise"] {
         for backend in BACKENDS {
             for (mut buffer, size) in [
                 (frame.to_buffer(), 0),
@@ -143,6 +143,7 @@ fn other_caps_fail_to_link() {
         "video/x-raw(memory:GLMemory) ! cudaadd",
         "video/x-raw(memory:NVMM) ! cudafftfilter backend=cpu",
         "audio/x-raw ! cudafftfilter",
+        "audio/x-raw ! cudadenoise",
         "audio/x-raw,layout=non-interleaved ! cudaadd",
         "video/x-raw,width=8193 ! cudafftfilter",
         "video/x-raw,format=RGB ! cudafftfilter luma-only=true",

@@ -72,6 +72,7 @@ fn a_thousand_caps_changes() {
         let mut rigs = [
             Rig::new("cudafftfilter", "cuda"),
             Rig::new("cudaadd", "cuda"),
+            Rig::new("cudadenoise quality=fast", "cuda"),
             Rig::new("cudafftfilter", "cpu"),
         ];
         assert_flat(1000, |turn| {

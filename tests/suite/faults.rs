@@ -85,6 +85,7 @@ fn each_call_of_a_run_fails_in_turn() {
                 &FAULTS,
             );
             fail_every_call("cudafftfilter mode=highpass", &small, backend, &FAULTS);
+            fail_every_call("cudadenoise sigma=0.01", &small, backend, &FAULTS[..1]);
         }
         let grey = Frame::noise(&video_info("GRAY8", 20, 12), 1);
         for settings in ["cutoff=0.002", "mode=deconvolve", "mode=autonotch view=spectrum"] {

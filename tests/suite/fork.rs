@@ -27,6 +27,20 @@ fn workers_forked_before_the_plugin_loads_get_the_gpu() {
 }
 
 #[test]
+fn a_child_denoises_on_the_cpu_as_its_parent_did() {
+    alone(|| {
+        let frames = [1, 2].map(|seed| Frame::noise(&video_info("NV12", 60, 40), seed));
+        let [expected, _] = BACKENDS.map(|backend| scenes::denoise("", backend, &frames));
+        in_forked_child(|| {
+            let mut rig = Rig::stopped("cudadenoise", "auto");
+            rig.start().unwrap();
+            assert!(frames.iter().map(|frame| rig.process(frame)).eq(expected));
+            assert_eq!(rig.active_backend(), "cpu");
+        });
+    });
+}
+
+#[test]
 fn a_child_forked_later_runs_on_the_cpu_or_names_the_fork() {
     alone(|| {
         // The parent's CPU threads exist by now, and must not be waited for.

@@ -5,7 +5,7 @@ use gst_controller::prelude::*;
 use crate::support::reference::Filter;
 use crate::support::*;
 
-const ELEMENTS: [&str; 2] = ["cudaadd value=5", "cudafftfilter"];
+const ELEMENTS: [&str; 3] = ["cudaadd value=5", "cudafftfilter", "cudadenoise sigma=0.01"];
 
 fn each_rig(mut test: impl FnMut(Rig, &Frame)) {
     let frame = Frame::noise(&video_info("I420", 37, 21), 1);

@@ -76,7 +76,7 @@ fn a_device_that_does_not_exist_is_an_error_even_under_auto() {
 fn no_call_of_ours_could_spoil_a_neighbours_graph_capture() {
     alone_on_stand_in(|| {
         let frame = Frame::noise(&video_info("NV12", 1280, 1200), 1);
-        for element in ["cudaadd", "cudafftfilter mode=autonotch view=spectrum"] {
+        for element in ["cudaadd", "cudafftfilter mode=autonotch view=spectrum", "cudadenoise"] {
             Rig::new(element, "cuda").process(&frame);
         }
         assert_eq!(count("calls that would spoil a capture"), 0);

@@ -20,6 +20,7 @@ fn made_started_streamed_and_dropped_on_four_threads() {
     let frame = Frame::noise(&video_info("NV12", 100, 60), 1);
     for (element, expected) in [
         ("cudafftfilter", Filter::default().apply(&frame)),
+        ("cudadenoise sigma=0.01", frame.clone()),
         ("cudaadd value=3", reference::add(&frame, 3.0, &[], None)),
     ] {
         let mut rig = on_new_thread(|| Rig::stopped(element, "cuda"));

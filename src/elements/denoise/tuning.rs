@@ -54,8 +54,8 @@ pub const PAST_TRUST: Trust = Trust {
     near: 0.049,
     all: 0.0138,
     allowance: 1.95,
-    drift: 0.012,
-    slow_drift: 0.3,
+    drift: 0.007,
+    slow_drift: 0.25,
     novelty: 0.6,
 };
 
@@ -63,16 +63,16 @@ pub const LATER_TRUST: Trust = Trust {
     own: 0.15,
     near: 0.108,
     all: 0.03,
-    allowance: 4.3,
-    drift: 0.01,
-    slow_drift: 0.3,
+    allowance: 4.8,
+    drift: 0.007,
+    slow_drift: 0.25,
     novelty: 0.6,
 };
 
 /// For an estimate that is the output, and for one that steers the Wiener filter.
-pub const FINAL_THRESHOLD: Threshold = Threshold { own: 0.08, near: 0.0089 };
-pub const STEERING_THRESHOLD: Threshold = Threshold { own: 0.08, near: 0.0089 };
-pub const WIENER_CAUTION: f32 = 0.7;
+pub const FINAL_THRESHOLD: Threshold = Threshold { own: 0.12, near: 0.015 };
+pub const STEERING_THRESHOLD: Threshold = Threshold { own: 0.08, near: 0.0116 };
+pub const WIENER_CAUTION: f32 = 0.55;
 
 pub const SMOOTHING: Smoothing = Smoothing { strictness: 4.0, stillness: 0.005 };
 
@@ -80,7 +80,7 @@ pub const SMOOTHING: Smoothing = Smoothing { strictness: 4.0, stillness: 0.005 }
 pub const BALLOT: Ballot = Ballot { mismatch: 0.25, if_found: 1.25, if_blank: 0.25 };
 
 /// In noise variances for each sample of a window.
-const STEP_COST: f32 = 0.05;
+const STEP_COST: f32 = 0.04;
 const STILLNESS_BONUS: f32 = 0.05;
 const NOISE_COST: f32 = 12.0;
 const STIFFNESS: f32 = 0.04;
