@@ -120,6 +120,8 @@ DEVICE float blend(const Trust& trust, const Noise& noise, float variance, Block
   return if_same + novelty * (if_independent - if_same);
 }
 
+DEVICE float left_of(const Noise& noise, float share) { return share * (noise.lingering + noise.freshness * share); }
+
 KERNEL(merge_blocks, 255) {
   SHARED(Quad, shared, kSharedQuads);
   const Place<4> place;
@@ -148,12 +150,12 @@ KERNEL(merge_blocks, 255) {
     place.write_share(share, p.merged_shares);
   }
 
-  const float unit = reciprocal(share * variance * p.noise.lingering);
+  const float unit = reciprocal(variance * left_of(p.noise, share));
   const float own = p.threshold.own * unit, near = p.threshold.near * unit;
   const auto energy = [&](int k) { return block[k] * p.noise.whitening[k] * block[k]; };
   // The mean says nothing about its neighbours.
   with_neighbours([&](int k) { return k ? energy(k) : 0.5f * (energy(1) + energy(8)); }, [&](int k, float energy, float sum) {
-    const float evidence = own * energy + near * sum;
+    const float evidence = larger(near * sum + (own * energy - p.threshold.allowance), 0.0f);
     if (k) block[k] -= block[k] * reciprocal(1 + evidence * evidence);
   });
   place.write(p.basis, block, shared, p.estimate);
@@ -163,7 +165,7 @@ KERNEL(wiener_blocks, 168) {
   SHARED(Quad, shared, kSharedQuads);
   const Place<2> place;
   const float variance = place.variance(p.noise, p.brightness, p.scale);
-  const float left = variance * (p.caution * p.noise.lingering) * around(p.shares, place.i, place.j);
+  const float left = variance * p.caution * left_of(p.noise, around(p.shares, place.i, place.j));
   Block block, estimate;
   place.load(p.estimate, estimate);
   place.load(p.merged, block);

@@ -49,8 +49,9 @@ shared! {
         /// At knot `sqrt(brightness * knot_scale)`.
         by_level: [f32; KNOTS],
         knot_scale: f32,
-        /// A factor on what averaging is reckoned to have left.
+        /// What averaging has left is taken to be `share * (lingering + freshness * share)`.
         lingering: f32,
+        freshness: f32,
         whitening: [f32; 64],
     }
 
@@ -69,10 +70,11 @@ shared! {
         novelty: f32,
     }
 
-    /// How a coefficient is told from noise without a second opinion.
+    /// How a coefficient is told from noise without a second opinion. The fields are as in `Trust`.
     struct Threshold {
         own: f32,
         near: f32,
+        allowance: f32,
     }
 
     /// In squared levels, summed over a window.

@@ -70,8 +70,11 @@ pub const LATER_TRUST: Trust = Trust {
 };
 
 /// For an estimate that is the output, and for one that steers the Wiener filter.
-pub const FINAL_THRESHOLD: Threshold = Threshold { own: 0.12, near: 0.015 };
-pub const STEERING_THRESHOLD: Threshold = Threshold { own: 0.08, near: 0.0116 };
+pub const FINAL_THRESHOLD: Threshold = Threshold { own: 0.16, near: 0.038, allowance: 0.6 };
+pub const STEERING_THRESHOLD: Threshold = Threshold { own: 0.12, near: 0.036, allowance: 0.55 };
+/// A share is an upper bound, which a long average stays well under and a single frame does not.
+pub const FRESHNESS: f32 = 0.6;
+
 pub const WIENER_CAUTION: f32 = 0.55;
 
 pub const SMOOTHING: Smoothing = Smoothing { strictness: 4.0, stillness: 0.005 };

@@ -40,6 +40,11 @@ fn shares_of(shares: &Map, first: usize, j: usize) -> Lanes {
         * 0.25
 }
 
+#[inline(always)]
+fn left_of(noise: &Noise, share: Lanes) -> Lanes {
+    share * (share * noise.freshness + noise.lingering)
+}
+
 /// Each coefficient's whitened energy, and the sum of that and its neighbours' in the row.
 struct Energies {
     own: Blocks,
@@ -64,6 +69,16 @@ impl Energies {
                 sums[u] = own[before] + own[u] + own[after];
             }
         }
+    }
+
+    #[inline(always)]
+    fn total(&self) -> Lanes {
+        let mut total = Lanes::ZERO;
+        for energy in self.own.as_flattened() {
+            total += *energy;
+            one_turn_at_a_time();
+        }
+        total
     }
 
     /// The sum of the 3×3.
@@ -101,11 +116,7 @@ impl Blend<'_> {
         }
         energies.measure(noise, other);
         energies.add_across();
-        let mut total = Lanes::ZERO;
-        for energy in energies.own.as_flattened() {
-            total += *energy;
-            one_turn_at_a_time();
-        }
+        let total = energies.total();
         let (unit, expected) = (Lanes::all(1.0) / *variance, *share + other_share);
         let (own, near) = (unit * trust.own, unit * trust.near);
         let base = unit * trust.all * total - expected * trust.allowance;
@@ -134,11 +145,13 @@ impl Blend<'_> {
         // The mean says nothing about its neighbours, and is kept.
         energies.own[0][0] = (energies.own[0][1] + energies.own[1][0]) * 0.5;
         energies.add_across();
-        let (unit, mean) = (Lanes::all(1.0) / (*share * *variance * noise.lingering), blocks[0][0]);
+        let (unit, mean) = (Lanes::all(1.0) / (*variance * left_of(noise, *share)), blocks[0][0]);
         let (own, near) = (unit * threshold.own, unit * threshold.near);
         for (v, line) in blocks.iter_mut().enumerate() {
             for (u, value) in line.iter_mut().enumerate() {
-                let evidence = own * energies.own[v][u] + near * energies.near(u, v);
+                let evidence = (own * energies.own[v][u] + near * energies.near(u, v)
+                    - threshold.allowance)
+                    .max(Lanes::ZERO);
                 *value = *value - *value / (evidence * evidence + 1.0);
             }
         }
@@ -266,8 +279,8 @@ pub fn wiener(
                         reader.read(basis, first, blocks);
                     }
                     let left = variances(conditions, first, j)
-                        * (WIENER_CAUTION * conditions.noise.lingering)
-                        * shares_of(&merged.shares, first, j);
+                        * WIENER_CAUTION
+                        * left_of(conditions.noise, shares_of(&merged.shares, first, j));
                     let [blocks, estimates] = &mut spectra;
                     let (values, estimates) = (blocks.as_flattened_mut(), estimates.as_flattened());
                     for k in 1..64 {

@@ -22,10 +22,11 @@ const LINGERING: f32 = 3.0;
 /// Block edges and ringing put at least this much in every band, where the measured mean is 1.
 const ARTEFACTS: f32 = 1.3;
 
-/// In a frame alone a wide spread means texture, and this power of it is taken off.
-const DOUBT: f32 = 2.0;
+/// In a frame alone, a spread beyond this means texture, and that power of the excess is taken off.
+const TRUSTED_SPREAD: f32 = 1.3;
+const DOUBT: f32 = 4.0;
 /// Nor is any of its lowest bands believed to be this much stronger than the next.
-const STEEPEST: f32 = 1.5;
+const STEEPEST: f32 = 1.3;
 
 pub struct Fit {
     pub model: Model,
@@ -74,5 +75,5 @@ fn of_one(Quiet { model, spread }: &Quiet) -> Model {
     for band in [5, 4, 1] {
         by_band[band] = by_band[band].min(STEEPEST * by_band[band + 1].max(by_band[band + 4]));
     }
-    model.with_bands(by_band).scaled(spread.powf(-DOUBT))
+    model.with_bands(by_band).scaled((spread / TRUSTED_SPREAD).max(1.0).powf(-DOUBT))
 }

@@ -12,6 +12,7 @@ use std::array::from_fn;
 use self::fit::Fit;
 use self::model::Model;
 use super::steps::PatchNotes;
+use super::tuning::FRESHNESS;
 use crate::kernels::denoise::{KNOTS, Lattice, MARGIN, Noise};
 
 /// Keeps the filter's quotients finite. Noise this weak changes no sample.
@@ -43,6 +44,7 @@ pub fn white(sigma: f32) -> Noise {
         by_level: [(sigma * sigma).max(LEAST_VARIANCE); KNOTS],
         knot_scale: 0.0,
         lingering: 1.0,
+        freshness: FRESHNESS,
         whitening: [1.0; 64],
     }
 }
@@ -167,6 +169,7 @@ impl Meter {
                 .map(|variance| (variance * strength * strength).max(LEAST_VARIANCE)),
             knot_scale: knot_scale(white),
             lingering: model.lingering,
+            freshness: FRESHNESS,
             whitening: from_fn(|coefficient| 1.0 / model.by_band[band_of(coefficient)]),
         }
     }
