@@ -91,7 +91,7 @@ shared! {
 
     /// How the search's cells vote on whether two frames are of different scenes.
     struct Ballot {
-        /// A cell votes 1 if its best vector costs more than noise and this share of the mean.
+        /// A cell votes 1 if its best vector costs more than noise and this share of its detail.
         mismatch: f32,
         /// Otherwise it votes against: strongly if it has detail that it has found again.
         if_found: f32,

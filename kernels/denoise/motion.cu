@@ -3,6 +3,9 @@
 
 DEVICE int window_start(int index, int cell) { return index * cell + (cell - WINDOW) / 2; }
 
+// A window's squared differences, less what a change of brightness explains.
+DEVICE float variation(float squares, float sum) { return squares - sum * sum * (1.0f / (WINDOW * WINDOW)); }
+
 // Tries every vector within reach. A block of threads takes a cell, and each thread a vector.
 KERNEL(search_motion, 64) {
   // The stride puts a warp's two rows of threads in different banks.
@@ -22,7 +25,6 @@ KERNEL(search_motion, 64) {
   }
   barrier();
 
-  // A change of brightness costs nothing.
   float squares[2] = {}, sums[2] = {};
   for (int j = 0; j < WINDOW; j++) {
     UNROLL for (int part = 0; part < WINDOW / 4; part++) {
@@ -34,37 +36,42 @@ KERNEL(search_motion, 64) {
       }
     }
   }
-  const float sum = sums[0] + sums[1];
-  costs[v * WINDOW + u] = squares[0] + squares[1] - sum * sum * (1.0f / (WINDOW * WINDOW));
+  costs[v * WINDOW + u] = variation(squares[0] + squares[1], sums[0] + sums[1]);
   barrier();
 
-  // The best of each column, and then the best of those.
+  // The best of each column, and then the best of those. The window's own detail is summed on the way.
   struct Best {
-    float charged, cost, u, v, total;
+    float charged, cost, u, v;
   };
-  Best* const columns = reinterpret_cast<Best*>(window);
-  const auto keep_better = [](Best& best, Best other) {
-    const float total = best.total + other.total;
-    if (other.charged < best.charged) best = other;
-    best.total = total;
+  struct Column {
+    Best best;
+    float sum, squares;
   };
+  Column* const columns = reinterpret_cast<Column*>(area);
   if (v == 0) {
     const auto trial = [&](int j) -> Best {
       const float cost = costs[j * WINDOW + u], distance = magnitude(u - REACH) + magnitude(j - REACH);
-      return {cost + p.matching.step_cost * distance, cost, float(u - REACH), float(j - REACH), cost};
+      return {cost + p.matching.step_cost * distance, cost, float(u - REACH), float(j - REACH)};
     };
-    Best best = trial(0);
-    UNROLL for (int j = 1; j < kSpan; j++) keep_better(best, trial(j));
-    columns[u] = best;
+    Column column = {trial(0), 0, 0};
+    UNROLL for (int j = 0; j < WINDOW; j++) {
+      if (j < kSpan && trial(j).charged < column.best.charged) column.best = trial(j);
+      const float level = window[j * WINDOW + u] - window[0];
+      column.sum += level, column.squares += level * level;
+    }
+    columns[u] = column;
   }
   barrier();
   if (u == 0 && v == 0) {
-    Best best = columns[0];
-    UNROLL for (int i = 1; i < kSpan; i++) keep_better(best, columns[i]);
-    vector_at(p.vectors, blockIdx.x, blockIdx.y) = {{best.u, best.v}};
-    const float mean = best.total * (1.0f / (kSpan * kSpan)), noise = p.matching.noise_cost;
-    const float against = mean > noise ? p.ballot.if_found : p.ballot.if_blank;
-    row(p.votes, blockIdx.y)[blockIdx.x] = best.cost > noise + p.ballot.mismatch * mean ? 1 : -against;
+    Column all = columns[0];
+    UNROLL for (int i = 1; i < WINDOW; i++) {
+      if (i < kSpan && columns[i].best.charged < all.best.charged) all.best = columns[i].best;
+      all.sum += columns[i].sum, all.squares += columns[i].squares;
+    }
+    vector_at(p.vectors, blockIdx.x, blockIdx.y) = {{all.best.u, all.best.v}};
+    const float detail = variation(all.squares, all.sum), noise = p.matching.noise_cost;
+    const float against = detail > noise ? p.ballot.if_found : p.ballot.if_blank;
+    row(p.votes, blockIdx.y)[blockIdx.x] = all.best.cost > noise + p.ballot.mismatch * detail ? 1 : -against;
   }
 }
 

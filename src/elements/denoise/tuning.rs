@@ -80,7 +80,7 @@ pub const WIENER_CAUTION: f32 = 0.55;
 pub const SMOOTHING: Smoothing = Smoothing { strictness: 4.0, stillness: 0.005 };
 
 /// The votes are multiples of a quarter, so their sum is exact in any order.
-pub const BALLOT: Ballot = Ballot { mismatch: 0.25, if_found: 1.25, if_blank: 0.25 };
+pub const BALLOT: Ballot = Ballot { mismatch: 0.35, if_found: 2.0, if_blank: 0.25 };
 
 /// In noise variances for each sample of a window.
 const STEP_COST: f32 = 0.04;

@@ -29,7 +29,7 @@ impl<'m> Matcher<'m> {
         spare: &mut Spare,
     ) -> Self {
         let corner = cell.map(|index| index * matching.cell + (matching.cell - WINDOW as i32) / 2);
-        let (area, stride) = current.area(corner, [WINDOW; 2], spare);
+let (area, stride) = current.area(corner, [WINDOW; 2], spare);
         let mut window = [Lanes::ZERO; WINDOW];
         for (y, line) in window.iter_mut().enumerate() {
             *line = Lanes::load(area, y * stride);
@@ -61,35 +61,37 @@ impl<'m> Matcher<'m> {
         self.other.area(corner, [WINDOW + 2 * reach; 2], spare)
     }
 
-    /// Returns the best vector within reach, and the cell's vote. A change of brightness costs nothing.
+    /// The window's squared difference from some rows, less what a change of brightness explains.
+#[inline(always)]
+fn variation(&self, row: impl Fn(usize) -> Lanes) -> f32 {
+let (mut squares, mut sums) = (Lanes::ZERO, Lanes::ZERO);
+for (j, line) in self.window.iter().enumerate() { let difference = *line - row(j); squares += difference * difference; sums += difference; }
+squares.sum() - sums.sum().powi(2) / (WINDOW * WINDOW) as f32
+}
+
+/// Returns the best vector within reach, and the cell's vote.
     #[inline(always)]
     fn search(&self, spare: &mut Spare) -> ([f32; 2], f32) {
         let (area, stride) = self.area([0, 0], REACH, spare);
-        let (mut least, mut best, mut total) = (f32::INFINITY, ([0.0; 2], 0.0), 0.0);
+        let (mut least, mut best) = (f32::INFINITY, ([0.0; 2], 0.0));
         for u in 0..=2 * REACH {
             for v in 0..=2 * REACH {
-                let (mut squares, mut sums) = (Lanes::ZERO, Lanes::ZERO);
-                for (j, line) in self.window.iter().enumerate() {
-                    let difference = *line - Lanes::load(area, (v + j) * stride + u);
-                    squares += difference * difference;
-                    sums += difference;
-                }
-                let cost = squares.sum() - sums.sum().powi(2) / (WINDOW * WINDOW) as f32;
-                let charged =
+                let cost = self.variation(#[inline(always)] |j| Lanes::load(area, (v + j) * stride + u));
+let charged =
                     cost + self.matching.step_cost * (u.abs_diff(REACH) + v.abs_diff(REACH)) as f32;
                 if charged < least {
                     (least, best) =
                         (charged, ([u as f32 - REACH as f32, v as f32 - REACH as f32], cost));
                 }
-                total += cost;
+                
             }
         }
-        let (mean, noise) = (total / (2 * REACH + 1).pow(2) as f32, self.matching.noise_cost);
-        let against = if mean > noise { BALLOT.if_found } else { BALLOT.if_blank };
-        (best.0, if best.1 > noise + BALLOT.mismatch * mean { 1.0 } else { -against })
-    }
+        let (detail, noise) = (self.variation(#[inline(always)] |_| Lanes::all(self.window[0].0[0])), self.matching.noise_cost);
+let against = if detail > noise { BALLOT.if_found } else { BALLOT.if_blank };
+(best.0, if best.1 > noise + BALLOT.mismatch * detail { 1.0 } else { -against })
+}
 
-    /// Takes the best of `starts`, whose first is no motion, and then the best of the 3×3 round that.
+/// Takes the best of `starts`, whose first is no motion, and then the best of the 3×3 round that.
     #[inline(always)]
     fn refine(&self, starts: [[i32; 2]; 5], finds_fractions: bool, spare: &mut Spare) -> [f32; 2] {
         let (mut least, mut start) = (f32::INFINITY, [0; 2]);

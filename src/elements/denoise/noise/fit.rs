@@ -17,7 +17,7 @@ const CODED_SPREAD: f32 = 1.7;
 const CARRIED_OVER: f32 = 3.0;
 /// For the quiet patches being those that were wiped.
 const WIPED: f32 = 1.2;
-const WIPED_COLOUR: f32 = 6.0;
+const WIPED_COLOUR: f32 = 4.0;
 const LINGERING: f32 = 3.0;
 /// Block edges and ringing put at least this much in every band, where the measured mean is 1.
 const ARTEFACTS: f32 = 1.3;
