@@ -26,7 +26,8 @@ struct Place {
   }
 
   // Transforms back, and writes the block's top left quarter with what its neighbours have for that.
-  DEVICE void write(const Basis& basis, const Block& block, Quad* shared, const Map& map) const {
+  DEVICE void write(const Basis& basis, const Block& block, Quad* shared, const Map& map,
+                    const Components* frame = nullptr) const {
     const int thread = threadIdx.y * kAcross + threadIdx.x;
     Quad* const right_halves = shared + thread;
     Quad* const lower_halves = right_halves + 8 * kThreads;
@@ -62,6 +63,18 @@ struct Place {
         }
       }
     }
+    if (frame && frame->count) store(upper, *frame);
+  }
+
+  DEVICE void store(const float (&levels)[4][4], const Components& frame) const {
+    const Component component(frame, 0);
+    with_word_type(frame, [&](auto word) {
+      UNROLL for (int k = 0; k < 16; k++) {
+        const int across = x + k % 4 - MARGIN, down = y + k / 4 - MARGIN;
+        const bool is_inside = unsigned(across) < frame.width && unsigned(down) < frame.height;
+        component.store(word, component.address(across, down), levels[k / 4][k % 4], is_inside);
+      }
+    });
   }
 
   DEVICE void write_share(float share, const Map& shares) const {
@@ -158,7 +171,7 @@ KERNEL(merge_blocks, 255) {
     const float evidence = larger(near * sum + (own * energy - p.threshold.allowance), 0.0f);
     if (k) block[k] -= block[k] * reciprocal(1 + evidence * evidence);
   });
-  place.write(p.basis, block, shared, p.estimate);
+  place.write(p.basis, block, shared, p.estimate, &p.frame);
 }
 
 KERNEL(wiener_blocks, 168) {
@@ -175,5 +188,5 @@ KERNEL(wiener_blocks, 168) {
     const float energy = estimate[k] * p.noise.whitening[k] * estimate[k];
     block[k] *= energy * reciprocal(energy + left);
   }
-  place.write(p.basis, block, shared, p.output);
+  place.write(p.basis, block, shared, p.output, &p.frame);
 }

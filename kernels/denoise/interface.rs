@@ -10,6 +10,12 @@ pub const WINDOW: usize = 16;
 /// How often a picture is halved for the search, and how far that looks in the smallest copy.
 pub const HALVINGS: usize = 3;
 pub const REACH: usize = 7;
+/// The vectors that a cell tries first: none, the four nearest coarse ones, and hints from the cell
+/// itself and from so many cells to either side on its diagonal.
+pub const STARTS: usize = 8;
+pub const HINT_DISTANCE: usize = 3;
+/// Vectors can grow from frame to frame by way of hints, and must stay far within 16 bits.
+pub const LONGEST_HINT: usize = 256;
 /// The most frames after the current one.
 pub const MOST_LATER: usize = 2;
 /// The brightnesses at which the noise is known.
@@ -28,7 +34,8 @@ pub const FILTER_TILE: [usize; 2] = [16, 8];
 pub const REFINED_CELLS: usize = 8;
 
 shared! {
-    use {MARGIN, WINDOW, HALVINGS, REACH, MOST_LATER, KNOTS, BANDS, PATCH_FLOATS, USELESS};
+    use {MARGIN, WINDOW, HALVINGS, REACH, STARTS, HINT_DISTANCE, LONGEST_HINT,
+        MOST_LATER, KNOTS, BANDS, PATCH_FLOATS, USELESS};
 
     /// Rows of floats without gaps. A map of vectors has two floats for each of `width`.
     struct Map {
@@ -148,11 +155,15 @@ shared! {
 
     struct RefineParams {
         vectors: Map,
-        /// Those of the next smaller copy.
+        /// Those of a smaller copy.
         coarse: Map,
+        /// Other vectors of this size that are worth trying when multiplied by `hint_scale`, or null.
+        hints: Map,
         current: Map,
         other: Map,
         matching: Matching,
+        halvings_apart: i32,
+        hint_scale: f32,
         finds_fractions: u32,
     }
 
@@ -216,6 +227,8 @@ shared! {
         past_trust: Trust,
         later_trust: Trust,
         threshold: Threshold,
+        /// If it has a component, the estimate is stored there too.
+        frame: Components,
     }
 
     struct WienerParams {
@@ -229,6 +242,8 @@ shared! {
         noise: Noise,
         /// A factor on the noise.
         caution: f32,
+        /// As for the first pass.
+        frame: Components,
     }
 }
 

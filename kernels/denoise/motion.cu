@@ -123,8 +123,8 @@ DEVICE float fraction(float before, float middle, float after, float stiffness) 
   return smaller(larger(0.5f * (before - after) * reciprocal(curvature), -0.5f), 0.5f);
 }
 
-// Takes the best of no motion and the four nearest coarse vectors, and then the best of the 3×3 round that.
-KERNEL(refine_motion, 80) {
+// Takes the best of its starts, and then the best of the 3×3 round that.
+KERNEL(refine_motion, 64) {
   SHARED(Quad, memory, refine_motion_y * Team::kFloats / 4);
   const Team team{memory->value + threadIdx.y * Team::kFloats};
   const int cell = p.matching.cell, i = blockIdx.x * refine_motion_y + threadIdx.y, j = blockIdx.y;
@@ -137,27 +137,36 @@ KERNEL(refine_motion, 80) {
     return squared_difference(ours, theirs);
   };
 
-  int starts[5][2] = {};
-  UNROLL for (int k = 1; k < 5; k++) {
-    const Pair coarse = vector_at(p.coarse, ((i - 1) >> 1) + (k - 1) % 2, ((j - 1) >> 1) + (k - 1) / 2);
-    UNROLL for (int axis = 0; axis < 2; axis++) starts[k][axis] = 2 * nearest_integer(coarse.value[axis]);
+  int starts[STARTS][2] = {};
+  const int shift = p.halvings_apart, half = 1 << shift >> 1;
+  UNROLL for (int k = 0; k < 4; k++) {
+    const Pair coarse = vector_at(p.coarse, ((i - half) >> shift) + k % 2, ((j - half) >> shift) + k / 2);
+    UNROLL for (int axis = 0; axis < 2; axis++) starts[1 + k][axis] = nearest_integer(coarse.value[axis] * (1 << shift));
   }
-  float parts[5];
-  UNROLL for (int k = 0; k < 5; k++) {
+  if (exists(p.hints)) {
+    UNROLL for (int k = 0; k < 3; k++) {
+      const Pair hint = vector_at(p.hints, i + (k - 1) * HINT_DISTANCE, j + (k - 1) * HINT_DISTANCE);
+      UNROLL for (int axis = 0; axis < 2; axis++) {
+        starts[5 + k][axis] = clamp(nearest_integer(p.hint_scale * hint.value[axis]), -LONGEST_HINT, LONGEST_HINT);
+      }
+    }
+  }
+  // Each as one number, which saves registers.
+  int packed[STARTS];
+  UNROLL for (int k = 0; k < STARTS; k++) {
+    packed[k] = starts[k][1] * 65536 + starts[k][0];
     // Neighbours mostly agree.
     bool is_new = true;
-    UNROLL for (int known = 0; known < k; known++) {
-      if (starts[known][0] == starts[k][0] && starts[known][1] == starts[k][1]) parts[k] = parts[known], is_new = false;
-    }
-    if (is_new) parts[k] = trial(starts[k][0], starts[k][1]);
-    team.offer(k, parts[k]);
+    UNROLL for (int known = 0; known < k; known++) is_new &= packed[known] != packed[k];
+    team.offer(k, is_new ? trial(starts[k][0], starts[k][1]) : 1e30f);
   }
-  const float* costs = team.add_up(5);
-  int u = 0, v = 0;
+  const float* costs = team.add_up(STARTS);
+  int start = 0;
   float least = costs[0] - p.matching.stillness_bonus;
-  UNROLL for (int k = 1; k < 5; k++) {
-    if (costs[k] < least) least = costs[k], u = starts[k][0], v = starts[k][1];
+  UNROLL for (int k = 1; k < STARTS; k++) {
+    if (costs[k] < least) least = costs[k], start = packed[k];
   }
+  int u = i16(start), v = (start - u) / 65536;
 
   UNROLL for (int across = 0; across < 3; across++) {
     float theirs[WINDOW + 2];

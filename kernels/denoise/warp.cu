@@ -16,7 +16,7 @@ DEVICE int find_taps(const float (&spline)[12], float offset, float (&taps)[kTap
 }
 
 // Each thread takes 4×4 samples.
-KERNEL(warp_canvas, 96) {
+KERNEL(warp_canvas, 56) {
   const int i = blockIdx.x * warp_canvas_x + threadIdx.x, j = blockIdx.y * warp_canvas_y + threadIdx.y;
   const int x = 4 * i, y = 4 * j, width = p.warped.width;
   if (x >= width || y >= p.warped.height) return;

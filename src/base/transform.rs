@@ -390,7 +390,9 @@ impl BaseTransformImpl for TransformImp {
         match event.view() {
             Gap(_) => drop(self.drain(Urgency::Drain)),
             // A request for a key frame, say, must not overtake the frames that wait for later ones.
-            CustomDownstream(_) | CustomBoth(_) if self.is_video.load(Ordering::Relaxed) => { let _ = self.drain(Urgency::Drain); }
+            CustomDownstream(_) | CustomBoth(_) if self.is_video.load(Ordering::Relaxed) => {
+                let _ = self.drain(Urgency::Drain);
+            }
             Segment(_) => self.stream.lock().unwrap().position = Position::default(),
             FlushStop(_) | StreamStart(_) => drop(self.with_stream(|stream, run, _| {
                 *stream = Stream { window: stream.window, ..Stream::default() };

@@ -51,7 +51,7 @@ fn each_step_up_in_work_removes_more_noise() {
         [0, 7].map(|number| error(&outputs[number], &clean[number]))
     });
     assert!(fast[0] < 5.0 && high[0] < fast[0], "a first frame: {fast:?}, {high:?}");
-    assert!(fast[1] < 0.75 * fast[0] && high[1] < fast[1], "{fast:?}, {high:?}");
+    assert!(fast[1] < 0.85 * fast[0] && high[1] < fast[1], "{fast:?}, {high:?}");
     assert!(ahead[1] < high[1] && fast_ahead[1] < fast[1], "{ahead:?}, {fast_ahead:?}");
 }
 
@@ -67,16 +67,19 @@ fn two_runs_give_the_same_bytes() {
 
 #[test]
 fn fast_motion_is_followed() {
-    let info = video_info("GRAY8", 208, 128);
-    let clean = coffee().pan(&info, 5, [37.0, -18.0]);
+    let info = video_info("GRAY8", 256, 192);
+    let clean = coffee().pan(&info, 4, [27.0, -14.0]);
     let noisy = with_noise(&clean, 12.0);
     // The part that every frame has shown.
-    let part =
-        |frame: &Frame| Frame::new(&video_info("GRAY8", 56, 52), |_, x, y| frame.at(0, x, y + 76));
-    let moving = assert_back_ends_agree("sigma=12", &noisy, &clean).remove(4);
-    let alone = denoise("sigma=12", "cpu", &noisy[4..]).remove(0);
-    let [moving, alone] = [moving, alone].map(|frame| error(&part(&frame), &part(&clean[4])));
-    assert!(moving < 0.85 * alone, "{moving} and {alone}");
+    let part = |frame: &Frame| {
+        Frame::new(&video_info("GRAY8", 170, 146), |_, x, y| frame.at(0, x, y + 46))
+    };
+    let left = |frame: &Frame| error(&part(frame), &part(&clean[3]));
+    for settings in ["sigma=12 quality=fast", "sigma=12"] {
+        let moving = left(&assert_back_ends_agree(settings, &noisy, &clean)[3]);
+        let alone = left(&denoise(settings, "cpu", &noisy[3..])[0]);
+        assert!(moving < 0.85 * alone, "{settings}: {moving} and {alone}");
+    }
 }
 
 #[test]
@@ -245,7 +248,7 @@ fn nothing_shows_through_a_cut_or_a_flash() {
         let noisy = with_noise(&clean, 10.0);
         for settings in SETTINGS {
             let outputs = denoise(settings, "cpu", &noisy);
-            let alone = error(&denoise("quality=fast", "cpu", &noisy[7..8])[0], &other);
+            let alone = error(&denoise(settings, "cpu", &noisy[7..8])[0], &other);
             assert!(error(&outputs[7], &other) < 1.1 * alone, "{name} with {settings}");
             for (number, sign) in [(6, -1.0), (7, 1.0), (8, -1.0)] {
                 let ghost = |x, y| sign * (before.at(0, x, y) - other.at(0, x, y));

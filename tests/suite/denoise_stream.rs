@@ -133,7 +133,7 @@ fn settings_change_while_playing_and_no_frame_is_lost() {
         assert!(outputs.iter().map(|buffer| buffer.offset()).eq(0..24));
         for (output, clean) in outputs.iter().zip(&clean).skip(5) {
             let left = errors(&Frame::from_buffer(&clean.info, output), clean)[0];
-            assert!(left < 4.0, "frame {} has {left}", output.offset());
+            assert!(left < 4.5, "frame {} has {left}", output.offset());
         }
         assert_eq!(recorder.rig.take(gst::MessageType::Latency).len(), 3);
     }

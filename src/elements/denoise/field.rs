@@ -106,6 +106,7 @@ impl<M> Field<M> {
 
     pub fn forget(&mut self) {
         self.has_past = false;
+        self.tracker.iter_mut().for_each(Tracker::forget);
     }
 
     pub fn denoise<S: Steps<M>>(
@@ -117,11 +118,12 @@ impl<M> Field<M> {
     ) -> Result<(), S::Error> {
         // A frame that fails halfway leaves no past.
         let has_past = std::mem::take(&mut self.has_past);
-        let cell = if options.is_fast { 16 } else { 8 };
-        let mut tracker = match self.tracker.take().filter(|tracker| tracker.cell == cell) {
-            Some(tracker) => tracker,
-            None => Tracker::new(steps, self.pictures[0].canvas, cell)?,
-        };
+
+        let mut tracker =
+            match self.tracker.take().filter(|tracker| tracker.is_fast == options.is_fast) {
+                Some(tracker) => tracker,
+                None => Tracker::new(steps, self.pictures[0].canvas, options.is_fast)?,
+            };
         if self.ahead.is_none() && steps.later_frames() > 0 {
             self.ahead = Some(Ahead::new(steps, &canvases(&self.pictures))?);
         }
@@ -134,19 +136,20 @@ impl<M> Field<M> {
         self.current.load(steps, 0, &self.pictures)?;
         if has_past {
             let frames = [&self.current, &self.previous];
-            tracker.track(steps, frames, &self.channels[0].output, variance(meter))?;
+            tracker.track(steps, frames, -1, &self.channels[0].output, variance(meter))?;
             for Channel { scale, average, past, .. } in &mut self.channels {
                 let shares = (Some(&average.shares), Some(&mut past.shares));
                 steps.warp(
-                    &tracker.motion(),
+                    &tracker.motion(-1),
                     *scale,
                     (&average.canvas, &mut past.canvas),
                     shares,
                 )?;
             }
         }
-        let mut notes =
-            measures.then(|| self.survey(steps, meter, &tracker.motion(), has_past)).transpose()?;
+        let mut notes = measures
+            .then(|| self.survey(steps, meter, &tracker.motion(-1), has_past))
+            .transpose()?;
         // Noise that is well known can wait a frame, and be worked out while the GPU filters.
         if let Some(notes) = notes.take_if(|_| !meter.is_settled()) {
             meter.update(&notes, self.white);
@@ -156,8 +159,10 @@ impl<M> Field<M> {
 
         let mut outputs = self.channels.iter().map(|channel| &channel.output);
         for picture in &self.pictures {
-            steps
-                .store(picture, &outputs.by_ref().take(picture.groups.len()).collect::<Vec<_>>())?;
+            let channels: Vec<_> = outputs.by_ref().take(picture.groups.len()).collect();
+            if picture.is_mixed() || !S::STORES_AS_IT_FILTERS {
+                steps.store(picture, &channels)?;
+            }
         }
         if let Some(notes) = notes {
             meter.update(&notes, self.white);
@@ -202,14 +207,21 @@ impl<M> Field<M> {
     ) -> Result<(), S::Error> {
         let Some(Ahead { loaded, channels }) = &mut self.ahead else { return Ok(()) };
         for frame in 0..steps.later_frames() {
+            let ahead = frame as i32 + 1;
             loaded.load(steps, frame + 1, &self.pictures)?;
             // Both frames are noisy.
-            tracker.track(steps, [&self.current, loaded], &loaded.channels[0], 2.0 * variance)?;
+            tracker.track(
+                steps,
+                [&self.current, loaded],
+                ahead,
+                &loaded.channels[0],
+                2.0 * variance,
+            )?;
             for (index, (warped, _)) in channels.iter_mut().enumerate() {
                 let Averaged { canvas, shares } = &mut warped[frame];
                 let canvases = (&loaded.channels[index], canvas);
                 steps.warp(
-                    &tracker.motion(),
+                    &tracker.motion(ahead),
                     self.channels[index].scale,
                     canvases,
                     (None, Some(shares)),
@@ -227,7 +239,10 @@ impl<M> Field<M> {
         has_past: bool,
     ) -> Result<(), S::Error> {
         let later_frames = steps.later_frames();
-        for (index, channel) in self.channels.iter_mut().enumerate() {
+        let components = self.pictures.iter().flat_map(|picture| {
+            picture.groups.iter().map(|group| (!picture.is_mixed()).then_some(group))
+        });
+        for (index, (channel, component)) in self.channels.iter_mut().zip(components).enumerate() {
             let Channel { scale, average, past, estimate, output } = channel;
             let strength =
                 options.strength * if index == 0 { 1.0 } else { options.chroma_strength };
@@ -235,8 +250,12 @@ impl<M> Field<M> {
                 0.0 => meter.noise(index, strength as f32, self.white),
                 sigma => noise::white((sigma * strength) as f32),
             };
-            let conditions =
-                Conditions { noise: &noise, brightness: self.current.brightness(), scale: *scale };
+            let conditions = Conditions {
+                noise: &noise,
+                brightness: self.current.brightness(),
+                scale: *scale,
+                component,
+            };
             let (later, mut merged) = match self.ahead.as_mut().filter(|_| later_frames > 0) {
                 Some(ahead) => {
                     let (warped, merged) = &mut ahead.channels[index];
@@ -257,7 +276,10 @@ impl<M> Field<M> {
                 merged: merged.as_deref_mut(),
                 estimate: if options.is_fast { output } else { estimate },
             };
-            steps.merge(&conditions, merge)?;
+            steps.merge(
+                &Conditions { component: component.filter(|_| options.is_fast), ..conditions },
+                merge,
+            )?;
             if !options.is_fast {
                 steps.wiener(&conditions, merged.unwrap_or(average), estimate, output)?;
             }

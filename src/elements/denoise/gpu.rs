@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use super::plan::Picture;
 use super::sequence::{Denoiser, Moment, Options};
-use super::steps::{Averaged, Conditions, Merge, Motion, PatchNotes, Shape, Steps, Survey};
+use super::steps::{Averaged, Conditions, Merge, Motion, PatchNotes, Shape, Starts, Steps, Survey};
 use super::tuning;
 use crate::cuda::{Address, DeviceFrame, DeviceMemory, Error, GpuJob, Result};
 use crate::kernels::common::{Components, MOST_COMPONENTS};
 use crate::kernels::denoise::{self as kernels, FILTER_TILE, HALVINGS, Map, Matching, Scale};
-use crate::layout::VideoLayout;
+use crate::layout::{Group, VideoLayout};
 
 /// Maps start at a multiple of this many bytes.
 const ALIGNMENT: usize = 256;
@@ -71,7 +71,8 @@ fn filter_grid(canvas: &DeviceMap, more_cells: usize) -> [usize; 3] {
 }
 
 /// Its launches are sound because a kernel stays inside each map by that map's own size, or by that of
-/// another which `Field` made with the same shape. Maps are freed only between frames, or before their
+/// another which `Field` made with the same shape. It checks each write to a frame against the component's
+/// size. Maps are freed only between frames, or before their
 /// first use in one, and every job ends with a wait.
 struct Launcher<'a, 'b> {
     job: &'a GpuJob<'b>,
@@ -80,6 +81,24 @@ struct Launcher<'a, 'b> {
 }
 
 impl Launcher<'_, '_> {
+    /// With a count of 0 if the pass is to store nothing.
+    fn target(&self, conditions: &Conditions<DeviceMap>) -> Components {
+        let unused = Group {
+            components: 0..1,
+            first_row: 0,
+            row_step: 1,
+            width: 0,
+            height: 0,
+            step: [1, 1],
+        };
+        let components = Components::new(
+            self.layout,
+            conditions.component.unwrap_or(&unused),
+            self.job.output().planes(),
+        );
+        Components { count: conditions.component.is_some().into(), ..components }
+    }
+
     fn components(&self, picture: &Picture, frame: &DeviceFrame) -> [Components; MOST_COMPONENTS] {
         let group = |index: usize| picture.groups.get(index).unwrap_or(&picture.groups[0]);
         from_fn(|index| Components::new(self.layout, group(index), frame.planes()))
@@ -88,6 +107,8 @@ impl Launcher<'_, '_> {
 
 impl Steps<DeviceMap> for Launcher<'_, '_> {
     type Error = Error;
+
+    const STORES_AS_IT_FILTERS: bool = true;
 
     fn allocate(&mut self, shapes: &[Shape]) -> Result<Vec<DeviceMap>> {
         let bytes = |shape: &Shape| (shape.floats() * size_of::<f32>()).next_multiple_of(ALIGNMENT);
@@ -143,7 +164,7 @@ impl Steps<DeviceMap> for Launcher<'_, '_> {
             count: channels.len() as u32,
         };
         let threads = [picture.size[0].div_ceil(4), picture.size[1], 1];
-        // SAFETY: as `Launcher` says. It checks each write against its component's size.
+        // SAFETY: as `Launcher` says.
         unsafe { self.job.queue.launch_threads(kernels::store_canvases(), threads, &params) }
     }
 
@@ -171,13 +192,16 @@ impl Steps<DeviceMap> for Launcher<'_, '_> {
         &mut self,
         [current, other]: [&DeviceMap; 2],
         matching: Matching,
-        coarse: &DeviceMap,
+        Starts { coarse, hints }: Starts<DeviceMap>,
         finds_fractions: bool,
         vectors: &mut DeviceMap,
     ) -> Result<()> {
         let params = kernels::RefineParams {
             vectors: vectors.map,
-            coarse: coarse.map,
+            coarse: coarse.0.map,
+            halvings_apart: coarse.1 as i32,
+            hints: or_null(hints.map(|hints| hints.0)),
+            hint_scale: hints.map_or(0.0, |hints| hints.1),
             current: current.map,
             other: other.map,
             matching,
@@ -285,6 +309,7 @@ impl Steps<DeviceMap> for Launcher<'_, '_> {
             past_trust: tuning::PAST_TRUST,
             later_trust: tuning::LATER_TRUST,
             threshold: merge.threshold,
+            frame: self.target(conditions),
         };
         // SAFETY: as `Launcher` says.
         unsafe {
@@ -309,6 +334,7 @@ impl Steps<DeviceMap> for Launcher<'_, '_> {
             basis: *tuning::BASIS,
             noise: *conditions.noise,
             caution: tuning::WIENER_CAUTION,
+            frame: self.target(conditions),
         };
         // SAFETY: as `Launcher` says.
         unsafe { self.job.queue.launch(kernels::wiener_blocks(), filter_grid(output, 1), &params) }

@@ -19,6 +19,10 @@ pub struct Picture {
 }
 
 impl Picture {
+    pub fn is_mixed(&self) -> bool {
+        self.groups.len() > 2
+    }
+
     /// A frame's, or one field's. The first has the channel that motion and brightness are taken from.
     pub fn all(layout: &VideoLayout, is_interlaced: bool, field: usize) -> Vec<Self> {
         let picture = |components: std::ops::Range<usize>| {

@@ -3,6 +3,8 @@
 use super::plan::Picture;
 use crate::kernels::denoise::{HALVINGS, Lattice, Matching, Noise, PATCH_FLOATS, Scale, Threshold};
 
+use crate::layout::Group;
+
 pub type PatchNotes = [f32; PATCH_FLOATS];
 
 /// Floats for each entry, and entries across and down.
@@ -33,12 +35,20 @@ pub struct Motion<'a, M> {
     pub verdict: &'a M,
 }
 
+/// Vectors to try: those of a copy that was halved so many more times, and a multiple of the hints.
+pub struct Starts<'a, M> {
+    pub coarse: (&'a M, usize),
+    pub hints: Option<(&'a M, f32)>,
+}
+
 /// What both passes know about a channel.
 pub struct Conditions<'a, M> {
     pub noise: &'a Noise,
     /// The first channel at a quarter of its size.
     pub brightness: &'a M,
     pub scale: Scale,
+    /// The component of the output that this pass's result is, if [`Steps::STORES_AS_IT_FILTERS`].
+    pub component: Option<&'a Group>,
 }
 
 pub struct Merge<'a, M> {
@@ -79,6 +89,9 @@ impl<M> Survey<'_, M> {
 pub trait Steps<M> {
     type Error;
 
+    /// Whether a pass can store a channel that is not mixed, which then needs no `store`.
+    const STORES_AS_IT_FILTERS: bool = false;
+
     /// Their contents are unknown.
     fn allocate(&mut self, shapes: &[Shape]) -> Result<Vec<M>, Self::Error>;
 
@@ -107,12 +120,12 @@ pub trait Steps<M> {
         votes: &mut M,
     ) -> Result<(), Self::Error>;
 
-    /// The same, near twice the `coarse` vectors.
+    /// The same, near the best of `starts`.
     fn refine_motion(
         &mut self,
         pictures: [&M; 2],
         matching: Matching,
-        coarse: &M,
+        starts: Starts<M>,
         finds_fractions: bool,
         vectors: &mut M,
     ) -> Result<(), Self::Error>;

@@ -1,7 +1,7 @@
 //! Finds the motion between two frames, from their smallest copies up.
 
 use super::plan::Picture;
-use super::steps::{Motion, Shape, Steps, into_array};
+use super::steps::{Motion, Shape, Starts, Steps, into_array};
 use super::tuning;
 use crate::kernels::denoise::HALVINGS;
 
@@ -38,34 +38,55 @@ impl<M> Loaded<M> {
 }
 
 pub struct Tracker<M> {
-    pub cell: usize,
+    /// Whether it has a quarter as many cells, and leaves the half-size pictures out.
+    pub is_fast: bool,
+    cell: usize,
     /// By how often the pictures were halved.
     vectors: [M; HALVINGS + 1],
     votes: M,
-    smoothed: M,
+    /// To the previous frame, and to the last of the later ones that was tracked.
+    smoothed: [M; 2],
     verdict: M,
+    /// Whether the first of those have been found.
+    has_hints: bool,
 }
 
 impl<M> Tracker<M> {
     pub fn new<S: Steps<M>>(
         steps: &mut S,
         canvas: [usize; 2],
-        cell: usize,
+        is_fast: bool,
     ) -> Result<Self, S::Error> {
+        let cell = if is_fast { 16 } else { 8 };
         let cells = |times: usize| canvas.map(|side| (side >> times).div_ceil(cell));
-        let others = [Shape(1, cells(HALVINGS)), Shape(2, cells(0)), Shape(1, [1, 1])];
+        let others =
+            [Shape(1, cells(HALVINGS)), Shape(2, cells(0)), Shape(2, cells(0)), Shape(1, [1, 1])];
         let shapes: Vec<_> =
             (0..=HALVINGS).map(|times| Shape(2, cells(times))).chain(others).collect();
         let mut maps = steps.allocate(&shapes)?;
-        let [votes, smoothed, verdict] = into_array(maps.split_off(HALVINGS + 1));
-        Ok(Self { cell, vectors: into_array(maps), votes, smoothed, verdict })
+        let [votes, backward, forward, verdict] = into_array(maps.split_off(HALVINGS + 1));
+        Ok(Self {
+            is_fast,
+            cell,
+            vectors: into_array(maps),
+            votes,
+            smoothed: [backward, forward],
+            verdict,
+            has_hints: false,
+        })
     }
 
+    pub fn forget(&mut self) {
+        self.has_hints = false;
+    }
+
+    /// The other frame is so far `ahead`: -1 for the previous one. Motion is likely to go on as it has.
     /// `guide` stands in for the other frame's first channel, and may be a cleaner copy of it.
     pub fn track<S: Steps<M>>(
         &mut self,
         steps: &mut S,
         [current, other]: [&Loaded<M>; 2],
+        ahead: i32,
         guide: &M,
         variance: f32,
     ) -> Result<(), S::Error> {
@@ -76,15 +97,34 @@ impl<M> Tracker<M> {
         let matching = |times: usize| tuning::matching(self.cell, variance, times);
         let [finer @ .., coarse] = &mut self.vectors;
         steps.search_motion(pictures(HALVINGS), matching(HALVINGS), coarse, &mut self.votes)?;
-        let mut coarse = &*coarse;
-        for (times, vectors) in finer.iter_mut().enumerate().rev() {
-            steps.refine_motion(pictures(times), matching(times), coarse, times == 0, vectors)?;
-            coarse = vectors;
+        let (mut coarse, mut coarse_times) = (&*coarse, HALVINGS);
+        for (times, vectors) in
+            finer.iter_mut().enumerate().rev().filter(|level| !(self.is_fast && level.0 == 1))
+        {
+            let hints =
+                (self.has_hints && times == 0).then_some((&self.smoothed[0], -ahead as f32));
+            let starts = Starts { coarse: (coarse, coarse_times - times), hints };
+            steps.refine_motion(
+                pictures(times),
+                matching(times),
+                starts,
+                times == 0 || self.is_fast,
+                vectors,
+            )?;
+            (coarse, coarse_times) = (vectors, times);
         }
-        steps.conclude_motion([coarse, &self.votes], [&mut self.smoothed, &mut self.verdict])
+        self.has_hints |= ahead < 0;
+        steps.conclude_motion(
+            [coarse, &self.votes],
+            [&mut self.smoothed[usize::from(ahead > 0)], &mut self.verdict],
+        )
     }
 
-    pub fn motion(&self) -> Motion<'_, M> {
-        Motion { vectors: &self.smoothed, cell: self.cell, verdict: &self.verdict }
+    pub fn motion(&self, ahead: i32) -> Motion<'_, M> {
+        Motion {
+            vectors: &self.smoothed[usize::from(ahead > 0)],
+            cell: self.cell,
+            verdict: &self.verdict,
+        }
     }
 }

@@ -16,7 +16,7 @@ const NO_BLOCKS: Blocks = [[Lanes::ZERO; 8]; 8];
 /// For the blocks of row `j` from `first` on.
 #[inline(always)]
 fn variances(conditions: &Conditions<Map>, first: usize, j: usize) -> Lanes {
-    let Conditions { noise, brightness, scale } = conditions;
+    let Conditions { noise, brightness, scale, .. } = conditions;
     let levels = Lanes::each(
         #[inline(always)]
         |lane| brightness.brightness(*scale, 4 * (first + lane) as i32, 4 * j as i32),

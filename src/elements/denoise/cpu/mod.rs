@@ -14,7 +14,7 @@ use std::convert::Infallible;
 pub use self::map::Map;
 use super::plan::Picture;
 use super::sequence::{Denoiser, Moment, Options};
-use super::steps::{Averaged, Conditions, Merge, Motion, PatchNotes, Shape, Steps, Survey};
+use super::steps::{Averaged, Conditions, Merge, Motion, PatchNotes, Shape, Starts, Steps, Survey};
 use crate::kernels::denoise::{HALVINGS, Matching, Scale};
 use crate::layout::{HostOutput, Inputs, Plane, VideoLayout};
 use crate::workers;
@@ -100,11 +100,11 @@ impl Steps<Map> for Host<'_, '_> {
         &mut self,
         pictures: [&Map; 2],
         matching: Matching,
-        coarse: &Map,
+        starts: Starts<Map>,
         finds_fractions: bool,
         vectors: &mut Map,
     ) -> Done {
-        motion::refine(pictures, matching, coarse, finds_fractions, vectors);
+        motion::refine(pictures, matching, starts, finds_fractions, vectors);
         Ok(())
     }
 

@@ -2,10 +2,11 @@
 
 use rayon::prelude::*;
 
+use super::super::steps::Starts;
 use super::super::tuning::{BALLOT, SMOOTHING};
 use super::lanes::{LANES, Lanes, widest};
 use super::map::{Map, nearest};
-use crate::kernels::denoise::{Matching, REACH, WINDOW};
+use crate::kernels::denoise::{HINT_DISTANCE, LONGEST_HINT, Matching, REACH, STARTS, WINDOW};
 
 const _: () = assert!(WINDOW == LANES);
 const SEARCHED_SIDE: usize = WINDOW + 2 * REACH;
@@ -29,7 +30,7 @@ impl<'m> Matcher<'m> {
         spare: &mut Spare,
     ) -> Self {
         let corner = cell.map(|index| index * matching.cell + (matching.cell - WINDOW as i32) / 2);
-let (area, stride) = current.area(corner, [WINDOW; 2], spare);
+        let (area, stride) = current.area(corner, [WINDOW; 2], spare);
         let mut window = [Lanes::ZERO; WINDOW];
         for (y, line) in window.iter_mut().enumerate() {
             *line = Lanes::load(area, y * stride);
@@ -62,40 +63,57 @@ let (area, stride) = current.area(corner, [WINDOW; 2], spare);
     }
 
     /// The window's squared difference from some rows, less what a change of brightness explains.
-#[inline(always)]
-fn variation(&self, row: impl Fn(usize) -> Lanes) -> f32 {
-let (mut squares, mut sums) = (Lanes::ZERO, Lanes::ZERO);
-for (j, line) in self.window.iter().enumerate() { let difference = *line - row(j); squares += difference * difference; sums += difference; }
-squares.sum() - sums.sum().powi(2) / (WINDOW * WINDOW) as f32
-}
+    #[inline(always)]
+    fn variation(&self, row: impl Fn(usize) -> Lanes) -> f32 {
+        let (mut squares, mut sums) = (Lanes::ZERO, Lanes::ZERO);
+        for (j, line) in self.window.iter().enumerate() {
+            let difference = *line - row(j);
+            squares += difference * difference;
+            sums += difference;
+        }
+        squares.sum() - sums.sum().powi(2) / (WINDOW * WINDOW) as f32
+    }
 
-/// Returns the best vector within reach, and the cell's vote.
+    /// Returns the best vector within reach, and the cell's vote.
     #[inline(always)]
     fn search(&self, spare: &mut Spare) -> ([f32; 2], f32) {
         let (area, stride) = self.area([0, 0], REACH, spare);
         let (mut least, mut best) = (f32::INFINITY, ([0.0; 2], 0.0));
         for u in 0..=2 * REACH {
             for v in 0..=2 * REACH {
-                let cost = self.variation(#[inline(always)] |j| Lanes::load(area, (v + j) * stride + u));
-let charged =
+                let cost = self.variation(
+                    #[inline(always)]
+                    |j| Lanes::load(area, (v + j) * stride + u),
+                );
+                let charged =
                     cost + self.matching.step_cost * (u.abs_diff(REACH) + v.abs_diff(REACH)) as f32;
                 if charged < least {
                     (least, best) =
                         (charged, ([u as f32 - REACH as f32, v as f32 - REACH as f32], cost));
                 }
-                
             }
         }
-        let (detail, noise) = (self.variation(#[inline(always)] |_| Lanes::all(self.window[0].0[0])), self.matching.noise_cost);
-let against = if detail > noise { BALLOT.if_found } else { BALLOT.if_blank };
-(best.0, if best.1 > noise + BALLOT.mismatch * detail { 1.0 } else { -against })
-}
+        let (detail, noise) = (
+            self.variation(
+                #[inline(always)]
+                |_| Lanes::all(self.window[0].0[0]),
+            ),
+            self.matching.noise_cost,
+        );
+        let against = if detail > noise { BALLOT.if_found } else { BALLOT.if_blank };
+        (best.0, if best.1 > noise + BALLOT.mismatch * detail { 1.0 } else { -against })
+    }
 
-/// Takes the best of `starts`, whose first is no motion, and then the best of the 3×3 round that.
+    /// Takes the best of `starts`, whose first is no motion, and then the best of the 3×3 round that.
     #[inline(always)]
-    fn refine(&self, starts: [[i32; 2]; 5], finds_fractions: bool, spare: &mut Spare) -> [f32; 2] {
+    fn refine(
+        &self,
+        starts: [[i32; 2]; STARTS],
+        finds_fractions: bool,
+        spare: &mut Spare,
+    ) -> [f32; 2] {
         let (mut least, mut start) = (f32::INFINITY, [0; 2]);
-        if starts != [[0; 2]; 5] {
+        if starts != [[0; 2]; STARTS] {
             for (k, trial) in starts.into_iter().enumerate() {
                 // Neighbours mostly agree.
                 if starts[..k].contains(&trial) {
@@ -170,20 +188,34 @@ pub fn search(pictures: [&Map; 2], matching: Matching, vectors: &mut Map, votes:
 pub fn refine(
     pictures: [&Map; 2],
     matching: Matching,
-    coarse: &Map,
+    Starts { coarse: (coarse, shift), hints }: Starts<Map>,
     finds_fractions: bool,
     vectors: &mut Map,
 ) {
+    let (factor, longest) = (1_i32 << shift, LONGEST_HINT as i32);
     vectors.fill_bands(
         1,
         #[inline(always)]
         |j, row| {
             let mut spare: Spare = [0.0; _];
             for (i, vector) in (0..).zip(row.as_chunks_mut().0) {
-                let mut starts = [[0; 2]; 5];
-                for (k, start) in (0..).zip(&mut starts[1..]) {
-                    let [u, v] = coarse.vector(((i - 1) >> 1) + k % 2, ((j - 1) >> 1) + k / 2);
-                    *start = [2 * nearest(u), 2 * nearest(v)];
+                let mut starts = [[0; 2]; STARTS];
+                for (k, start) in (0..).zip(&mut starts[1..5]) {
+                    let [u, v] = coarse.vector(
+                        ((i - factor / 2) >> shift) + k % 2,
+                        ((j - factor / 2) >> shift) + k / 2,
+                    );
+                    *start = [nearest(u * factor as f32), nearest(v * factor as f32)];
+                }
+                if let Some((hints, scale)) = hints {
+                    for (side, start) in (-1..).zip(&mut starts[5..]) {
+                        let offset = side * HINT_DISTANCE as i32;
+                        let [u, v] = hints.vector(i + offset, j + offset);
+                        *start = [
+                            nearest(scale * u).clamp(-longest, longest),
+                            nearest(scale * v).clamp(-longest, longest),
+                        ];
+                    }
                 }
                 let matcher = Matcher::new(pictures, matching, [i, j], &mut spare);
                 *vector = matcher.refine(starts, finds_fractions, &mut spare);

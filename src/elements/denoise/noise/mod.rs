@@ -19,7 +19,7 @@ use crate::kernels::denoise::{KNOTS, Lattice, MARGIN, Noise};
 pub const LEAST_VARIANCE: f32 = 1e-4;
 const MOST_PATCHES: f64 = 768.0;
 /// Between measurements there are at least so many frames, unless they take this long.
-const SKIPPED: u32 = 5;
+const SKIPPED: u32 = 8;
 const MOST_SECONDS: f64 = 0.3;
 /// A new measurement counts for at least this much.
 const LEAST_WEIGHT: f32 = 0.2;
