@@ -85,6 +85,21 @@ def spectrogram() -> None:
     Image.open(PICTURES / "spectrogram.png").quantize(64).save(PICTURES / "spectrogram.png")
 
 
+def denoise_picture() -> None:
+    """A pan with noise of 25 levels: its last frame, that frame denoised alone, and in its stream."""
+    photograph = np.asarray(Image.open(ROOT / "tests/pictures/coffee.png").convert("RGB"))
+    clean = np.stack([photograph[40 + t : 300 + t, 110 + 3 * t :][:, :300] for t in range(15)])
+    noisy = (clean + np.random.default_rng(0).normal(0, 25, clean.shape)).round().clip(0, 255)
+
+    def last_of(frames: np.ndarray) -> np.ndarray:
+        pipeline = "fdsrc ! rawvideoparse format=rgb width=300 height=260 ! cudadenoise ! fdsink"
+        command = ["gst-launch-1.0", "-q", *pipeline.split()]
+        output = subprocess.check_output(command, input=frames.astype(np.uint8).tobytes())
+        return np.frombuffer(output, np.uint8).reshape(frames.shape)[-1]
+
+    save("denoise", noisy[-1], last_of(noisy[-1:]), last_of(noisy))
+
+
 def chart() -> None:
     page = (ROOT / "docs/performance.md").read_text()
     table = page.split("## The default filter")[1].split("\n## ")[0]
@@ -104,4 +119,5 @@ def chart() -> None:
 if __name__ == "__main__":
     guide_pictures()
     spectrogram()
+    denoise_picture()
     chart()

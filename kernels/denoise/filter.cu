@@ -121,14 +121,16 @@ DEVICE float blend(const Trust& trust, const Noise& noise, float variance, Block
   const float own = trust.own * unit, near = trust.near * unit;
   const float base = trust.all * unit * total - trust.allowance * expected;
   float gains = 0;
-  with_neighbours([&](int k) { return other[k] * noise.whitening[k] * other[k]; }, [&](int k, float energy, float sum) {
+  const auto difference = [&](int k) { return other[k] * noise.whitening[k] * other[k]; };
+  with_neighbours(difference, [&](int k, float energy, float sum) {
     const float drift = trust.drift + trust.slow_drift * (1.0f / (1 + k % 8 * (k % 8) + k / 8 * (k / 8)));
     const float change = larger(base + own * energy + near * sum, 0.0f) + drift;
     const float gain = share * reciprocal(expected + change);
     block[k] += gain * other[k];
     gains += gain;
   });
-  const float if_independent = share * (1 - gains * (1.0f / 64)), if_same = larger(smaller(share, other_share), if_independent);
+  const float if_independent = share * (1 - gains * (1.0f / 64));
+  const float if_same = larger(smaller(share, other_share), if_independent);
   const float novelty = smaller(total * unit * reciprocal(64 * trust.novelty * expected), 1.0f);
   return if_same + novelty * (if_independent - if_same);
 }
@@ -167,7 +169,8 @@ KERNEL(merge_blocks, 255) {
   const float own = p.threshold.own * unit, near = p.threshold.near * unit;
   const auto energy = [&](int k) { return block[k] * p.noise.whitening[k] * block[k]; };
   // The mean says nothing about its neighbours.
-  with_neighbours([&](int k) { return k ? energy(k) : 0.5f * (energy(1) + energy(8)); }, [&](int k, float energy, float sum) {
+  const auto detail = [&](int k) { return k ? energy(k) : 0.5f * (energy(1) + energy(8)); };
+  with_neighbours(detail, [&](int k, float energy, float sum) {
     const float evidence = larger(near * sum + (own * energy - p.threshold.allowance), 0.0f);
     if (k) block[k] -= block[k] * reciprocal(1 + evidence * evidence);
   });

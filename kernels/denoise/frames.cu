@@ -17,7 +17,10 @@ KERNEL(load_canvases, 64) {
     unsigned columns[2] = {unsigned(x - MARGIN), unsigned(x + 1 - MARGIN)};
     unsigned rows[2] = {unsigned(y - MARGIN), unsigned(y + 1 - MARGIN)};
     if (columns[1] >= all.width || rows[1] >= all.height) {
-      UNROLL for (int i = 0; i < 2; i++) columns[i] = mirror(columns[i], all.width), rows[i] = mirror(rows[i], all.height);
+      UNROLL for (int i = 0; i < 2; i++) {
+        columns[i] = mirror(columns[i], all.width);
+        rows[i] = mirror(rows[i], all.height);
+      }
     }
     with_word_type(all, [&](auto word) {
       UNROLL for (int i = 0; i < 4; i++) levels[c][i] = component.load(word, columns[i % 2], rows[i / 2]);
@@ -66,7 +69,8 @@ KERNEL(store_canvases, 64) {
 
   float channels[MOST_COMPONENTS][4] = {};
   UNROLL for (int channel = 0; channel < MOST_COMPONENTS; channel++) {
-    if (channel < p.count) load_floats(p.channels[channel].data + ((y + MARGIN) * width + x + MARGIN), channels[channel]);
+    if (channel >= p.count) continue;
+    load_floats(p.channels[channel].data + ((y + MARGIN) * width + x + MARGIN), channels[channel]);
   }
   UNROLL for (int c = 0; c < MOST_COMPONENTS; c++) {
     if (c >= p.count) continue;

@@ -141,7 +141,9 @@ KERNEL(refine_motion, 64) {
   const int shift = p.halvings_apart, half = 1 << shift >> 1;
   UNROLL for (int k = 0; k < 4; k++) {
     const Pair coarse = vector_at(p.coarse, ((i - half) >> shift) + k % 2, ((j - half) >> shift) + k / 2);
-    UNROLL for (int axis = 0; axis < 2; axis++) starts[1 + k][axis] = nearest_integer(coarse.value[axis] * (1 << shift));
+    UNROLL for (int axis = 0; axis < 2; axis++) {
+      starts[1 + k][axis] = nearest_integer(coarse.value[axis] * (1 << shift));
+    }
   }
   if (exists(p.hints)) {
     UNROLL for (int k = 0; k < 3; k++) {

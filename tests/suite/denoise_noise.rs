@@ -93,6 +93,19 @@ fn clean_pictures_are_left_nearly_alone() {
 }
 
 #[test]
+fn a_test_card_is_left_alone_and_so_is_a_slide_after_noisy_video() {
+    let card =
+        collect("videotestsrc num-buffers=3 ! video/x-raw,format=GRAY8,width=176,height=128");
+    let card: Vec<_> = card.iter().map(Frame::from_sample).collect();
+    assert!(denoise("", "cpu", &card) == card);
+
+    let slide = coffee().view(&info(), [400.0, 20.0]);
+    let mut frames = with_noise(&coffee().pan(&info(), 5, [1.0, 0.0]), 20.0);
+    frames.extend(vec![slide; 12]);
+    assert!(readings("cpu", &frames, 40)[16] < 1.5);
+}
+
+#[test]
 fn measuring_beats_any_sigma_where_noise_varies() {
     let clean = coffee().pan(&info(), 5, [1.0, 0.5]);
     let by_level = with_noise_of(&clean, |_, level| level / 10.0);

@@ -16,7 +16,8 @@
 //! | `plan.rs` | Which components are filtered together |
 //! | `tuning.rs` | The transform and the fitted constants, for both back ends |
 //! | `noise/` | From patches to a model of the noise |
-//! | `sequence.rs`, `field.rs`, `tracker.rs` | What is kept, and the order of the steps |
+//! | `sequence.rs`, `field.rs` | What is kept, and the order of the steps |
+//! | `tracker.rs` | The same for motion |
 //! | `steps.rs`, `cpu/`, `gpu.rs` | The steps |
 
 mod cpu;

@@ -7,8 +7,8 @@ use super::super::steps::PatchNotes;
 use super::model::Model;
 use super::quiet::{Leniency, Quiet};
 
-const IN_FRAME: Leniency = Leniency { patch: 1.8, level: 3.0 };
-const IN_DIFFERENCE: Leniency = Leniency { patch: 1.8, level: 12.0 };
+const IN_FRAME: Leniency = Leniency { patch: 1.8, level: 3.0, least_share: 0.125 };
+const IN_DIFFERENCE: Leniency = Leniency { patch: 1.8, level: 12.0, least_share: 0.05 };
 
 /// A codec wipes the noise from some blocks and keeps it in others. A spread this wide gives that away,
 /// and then the factors below apply in full. Clean footage has a wide spread too, which limits them.

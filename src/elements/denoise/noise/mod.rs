@@ -129,6 +129,7 @@ impl Meter {
         let distance = |new: &Model, old: &Model| new.ratio_to(old).ln().abs() / JUMP.ln();
 
         if !first.has_difference
+            && !self.doubts
             && last_frame.is_some_and(|last| distance(&first.of_frame, &last) < 1.0)
         {
             // The same picture again says nothing new.

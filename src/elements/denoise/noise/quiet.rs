@@ -31,6 +31,8 @@ pub struct Leniency {
     pub patch: f32,
     /// A brightness's variance over the typical one's. Beyond that, it has only texture to show.
     pub level: f32,
+    /// Of the patches, that must be able to hold noise.
+    pub least_share: f32,
 }
 
 pub struct Quiet {
@@ -63,7 +65,8 @@ impl Quiet {
                 by_knot[knot.min(KNOTS - 1)].push(Patch { bands, score });
             }
         }
-        if 20 * by_knot.iter().map(Vec::len).sum::<usize>() <= notes.len() {
+        let usable: usize = by_knot.iter().map(Vec::len).sum();
+        if usable as f32 <= leniency.least_share * notes.len() as f32 {
             return None;
         }
         let weights = Self::of_scored(&by_knot, leniency).model.weights();
