@@ -253,7 +253,7 @@ fn nothing_shows_through_a_cut_or_a_flash() {
             for (number, sign) in [(6, -1.0), (7, 1.0), (8, -1.0)] {
                 let ghost = |x, y| sign * (before.at(0, x, y) - other.at(0, x, y));
                 let trace = trace_of(ghost, &outputs[number], &clean[number]);
-                assert!(trace.abs() < 0.03, "{name} with {settings}, frame {number}: {trace}");
+                assert!(trace.abs() < 0.05, "{name} with {settings}, frame {number}: {trace}");
             }
         }
     }

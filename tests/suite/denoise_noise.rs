@@ -102,7 +102,8 @@ fn a_test_card_is_left_alone_and_so_is_a_slide_after_noisy_video() {
     let slide = coffee().view(&info(), [400.0, 20.0]);
     let mut frames = with_noise(&coffee().pan(&info(), 5, [1.0, 0.0]), 20.0);
     frames.extend(vec![slide; 12]);
-    assert!(readings("cpu", &frames, 40)[16] < 1.5);
+    let alone = readings("cpu", &frames[16..], 40)[0];
+    assert_all_near(&readings("cpu", &frames, 40)[16..], alone, 0.3);
 }
 
 #[test]
