@@ -242,8 +242,8 @@ fn each_camera_of_an_nvmm_batch_has_its_own_past_and_future() {
         recorder.rig.set_caps(&surfaces::caps(info));
         // The cameras change places in each batch.
         let order = |number: usize| [number % 2, 1 - number % 2];
-        for number in 0..4 {
-            let mut input = pool.holding(&order(number).map(|camera| &cameras[camera][number]));
+        for (number, (first, second)) in first.iter().zip(&second).enumerate() {
+            let mut input = pool.holding(&order(number).map(|camera| [first, second][camera]));
             jetson::add_batch_meta(
                 &mut input,
                 &order(number).map(|camera| (camera as u32, number as i32)),

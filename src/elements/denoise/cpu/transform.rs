@@ -120,8 +120,8 @@ impl<'a> Reader<'a> {
         let cells = self.grid.cells();
         for (spectrum, phases) in blocks.iter_mut().zip(self.phases.chunks_exact(4 * cells)) {
             let mut line = [Lanes::ZERO; 8];
-            for u in 0..8 {
-                line[u] = Lanes::load(phases, u % 4 * cells + first + u / 4);
+            for (u, lanes) in line.iter_mut().enumerate() {
+                *lanes = Lanes::load(phases, u % 4 * cells + first + u / 4);
             }
             *spectrum = analyse(basis, &line);
         }
