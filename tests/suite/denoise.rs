@@ -1,4 +1,6 @@
 //! `cudadenoise`'s pictures, against the clean ones that the noise was added to.
+//!
+//! The CPU back end crawls in a debug build, so the longer tests leave it to those that compare the two.
 
 use crate::bayer::Mosaic;
 use crate::support::frames::{Role, interlaced};
@@ -44,7 +46,9 @@ fn assert_back_ends_agree(settings: &str, noisy: &[Frame], clean: &[Frame]) -> V
 
 #[test]
 fn each_step_up_in_work_removes_more_noise() {
-    let clean = coffee().pan(&grey(), 10, [1.3, -0.6]);
+    let mut clean = coffee().pan(&grey(), 10, [1.3, -0.6]);
+    // With a cut, for the back ends to agree on.
+    clean.push(coffee().view(&grey(), [400.0, 250.0]));
     let noisy = with_noise(&clean, 12.0);
     let [fast, high, ahead, fast_ahead] = SETTINGS.map(|settings| {
         let outputs = assert_back_ends_agree(settings, &noisy, &clean);
@@ -76,8 +80,8 @@ fn fast_motion_is_followed() {
     };
     let left = |frame: &Frame| error(&part(frame), &part(&clean[3]));
     for settings in ["sigma=12 quality=fast", "sigma=12"] {
-        let moving = left(&assert_back_ends_agree(settings, &noisy, &clean)[3]);
-        let alone = left(&denoise(settings, "cpu", &noisy[3..])[0]);
+        let moving = left(&denoise(settings, "cuda", &noisy)[3]);
+        let alone = left(&denoise(settings, "cuda", &noisy[3..])[0]);
         assert!(moving < 0.85 * alone, "{settings}: {moving} and {alone}");
     }
 }
@@ -247,8 +251,8 @@ fn nothing_shows_through_a_cut_or_a_flash() {
             .collect();
         let noisy = with_noise(&clean, 10.0);
         for settings in SETTINGS {
-            let outputs = denoise(settings, "cpu", &noisy);
-            let alone = error(&denoise(settings, "cpu", &noisy[7..8])[0], &other);
+            let outputs = denoise(settings, "cuda", &noisy);
+            let alone = error(&denoise(settings, "cuda", &noisy[7..8])[0], &other);
             assert!(error(&outputs[7], &other) < 1.1 * alone, "{name} with {settings}");
             for (number, sign) in [(6, -1.0), (7, 1.0), (8, -1.0)] {
                 let ghost = |x, y| sign * (before.at(0, x, y) - other.at(0, x, y));
@@ -272,7 +276,7 @@ fn a_small_moving_thing_stays_and_leaves_no_trail() {
         .collect();
     let noisy = with_noise(&clean, 10.0);
     for settings in SETTINGS {
-        let outputs = denoise(settings, "cpu", &noisy);
+        let outputs = denoise(settings, "cuda", &noisy);
         let mean_trace = |lag: usize| {
             let trace = |number: usize| {
                 trace_of(|x, y| spot(number - lag, x, y), &outputs[number], &clean[number])
@@ -290,7 +294,7 @@ fn a_still_scene_shows_no_grid_and_does_not_pump() {
     let clean = vec![Frame::scaled(&info, |_, x, y| 0.3 + (x + y) as f64 / 800.0); 26];
     let noisy = with_noise(&clean, 15.0);
     for settings in &SETTINGS[..2] {
-        let outputs = denoise(settings, "cpu", &noisy);
+        let outputs = denoise(settings, "cuda", &noisy);
         let left: Vec<_> = outputs.iter().map(|output| error(output, &clean[0])).collect();
         assert!(left.windows(2).all(|pair| pair[1] < 1.15 * pair[0]), "{left:?}");
         // The steps between neighbours, by where in a block they are.
@@ -311,6 +315,6 @@ fn a_still_scene_shows_no_grid_and_does_not_pump() {
 fn a_repeated_frame_stays_denoised() {
     let clean = coffee().view(&grey(), [150.0, 130.0]);
     let frozen = vec![with_noise(std::slice::from_ref(&clean), 12.0).remove(0); 14];
-    let outputs = denoise("", "cpu", &frozen);
+    let outputs = denoise("", "cuda", &frozen);
     assert!(error(&outputs[13], &clean) < 1.1 * error(&outputs[0], &clean));
 }

@@ -53,7 +53,7 @@ fn the_reading_is_steady_and_follows_a_change_of_gain_within_a_second() {
     {
         let clean = coffee().pan(&info(), 16 + rate + 4, [0.7, 0.3]);
         let noisy = with_noise_of(&clean, |number, _| sigmas[usize::from(number >= 16)]);
-        let readings = readings("cpu", &noisy, 1000 / rate as u64);
+        let readings = readings("cuda", &noisy, 1000 / rate as u64);
         assert_all_near(&readings[3..16], readings[15], 0.025);
         assert_all_near(&readings[15 + rate..], sigmas[1], 0.06);
     }
@@ -69,8 +69,8 @@ fn bars_and_clipped_areas_do_not_fool_it() {
             })
         };
         let frames: Vec<_> = noisy.iter().map(covered).collect();
-        assert_all_near(&readings("cpu", &frames, 40)[1..], 8.0, 0.1);
-        let output = denoise("", "cpu", &frames).remove(3);
+        assert_all_near(&readings("cuda", &frames, 40)[1..], 8.0, 0.1);
+        let output = denoise("", "cuda", &frames).remove(3);
         assert!((0..176).all(|x| output.at(0, x, 20) == level));
     }
 }
@@ -86,7 +86,7 @@ fn clean_pictures_are_left_nearly_alone() {
     for clean in
         pans.into_iter().chain([vec![page; 3], vec![Frame::new(&info(), |_, _, _| 0.0); 3]])
     {
-        for (output, clean) in denoise("", "cpu", &clean).iter().zip(&clean) {
+        for (output, clean) in denoise("", "cuda", &clean).iter().zip(&clean) {
             assert!(output.psnr(clean) > 45.0, "{}", output.psnr(clean));
         }
     }
@@ -97,13 +97,13 @@ fn a_test_card_is_left_alone_and_so_is_a_slide_after_noisy_video() {
     let card =
         collect("videotestsrc num-buffers=3 ! video/x-raw,format=GRAY8,width=176,height=128");
     let card: Vec<_> = card.iter().map(Frame::from_sample).collect();
-    assert!(denoise("", "cpu", &card) == card);
+    assert!(denoise("", "cuda", &card) == card);
 
     let slide = coffee().view(&info(), [400.0, 20.0]);
     let mut frames = with_noise(&coffee().pan(&info(), 5, [1.0, 0.0]), 20.0);
     frames.extend(vec![slide; 12]);
-    let alone = readings("cpu", &frames[16..], 40)[0];
-    assert_all_near(&readings("cpu", &frames, 40)[16..], alone, 0.3);
+    let alone = readings("cuda", &frames[16..], 40)[0];
+    assert_all_near(&readings("cuda", &frames, 40)[16..], alone, 0.3);
 }
 
 #[test]
@@ -121,7 +121,7 @@ fn measuring_beats_any_sigma_where_noise_varies() {
     };
     for noisy in [by_level, white.iter().zip(&clean).map(blurred).collect()] {
         let left =
-            |sigma: u32| error(&denoise(&format!("sigma={sigma}"), "cpu", &noisy)[4], &clean[4]);
+            |sigma: u32| error(&denoise(&format!("sigma={sigma}"), "cuda", &noisy)[4], &clean[4]);
         let by_hand = [8, 11, 14, 17, 21].map(left);
         assert!(
             by_hand.iter().all(|by_hand| left(0) < *by_hand),
@@ -138,6 +138,6 @@ fn each_component_has_its_own_noise() {
         Frame::new(&clean.info, |channel, x, y| [clean, noisy, clean][channel].at(channel, x, y))
     };
     let frames: Vec<_> = with_noise(&clean, 15.0).iter().zip(&clean).map(mixed).collect();
-    let left = errors(&denoise("", "cpu", &frames)[2], &clean[2]);
+    let left = errors(&denoise("", "cuda", &frames)[2], &clean[2]);
     assert!(left[0] < 1.0 && left[1] < 5.5 && left[2] < 1.0, "{left:?}");
 }

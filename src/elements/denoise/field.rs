@@ -116,14 +116,27 @@ impl<M> Field<M> {
         meter: &mut Meter,
         measures: bool,
     ) -> Result<(), S::Error> {
-        // A frame that fails halfway leaves no past.
-        let has_past = std::mem::take(&mut self.has_past);
-
         let mut tracker =
             match self.tracker.take().filter(|tracker| tracker.is_fast == options.is_fast) {
                 Some(tracker) => tracker,
                 None => Tracker::new(steps, self.pictures[0].canvas, options.is_fast)?,
             };
+        let result = self.denoise_with(&mut tracker, steps, options, meter, measures);
+        // Even after a failure, since queued work may still be using its maps.
+        self.tracker = Some(tracker);
+        result
+    }
+
+    fn denoise_with<S: Steps<M>>(
+        &mut self,
+        tracker: &mut Tracker<M>,
+        steps: &mut S,
+        options: &Options,
+        meter: &mut Meter,
+        measures: bool,
+    ) -> Result<(), S::Error> {
+        // A frame that fails halfway leaves no past.
+        let has_past = std::mem::take(&mut self.has_past);
         if self.ahead.is_none() && steps.later_frames() > 0 {
             self.ahead = Some(Ahead::new(steps, &canvases(&self.pictures))?);
         }
@@ -154,7 +167,7 @@ impl<M> Field<M> {
         if let Some(notes) = notes.take_if(|_| !meter.is_settled()) {
             meter.update(&notes, self.white);
         }
-        self.align_later_frames(steps, &mut tracker, variance(meter))?;
+        self.align_later_frames(steps, tracker, variance(meter))?;
         self.filter(steps, options, meter, has_past)?;
 
         let mut outputs = self.channels.iter().map(|channel| &channel.output);
@@ -167,7 +180,7 @@ impl<M> Field<M> {
         if let Some(notes) = notes {
             meter.update(&notes, self.white);
         }
-        (self.tracker, self.has_past) = (Some(tracker), true);
+        self.has_past = true;
         Ok(())
     }
 
