@@ -78,6 +78,8 @@ pub mod add;
 pub mod combine;
 #[path = "common/interface.rs"]
 pub mod common;
+#[path = "denoise/interface.rs"]
+pub mod denoise;
 #[path = "fft/interface.rs"]
 pub mod fft;
 #[path = "fftfilter/interface.rs"]
@@ -88,6 +90,7 @@ pub const FOLDERS: &[(&str, Shared, &[Source])] = &[
     ("common", common::SHARED, common::SOURCES),
     ("add", add::SHARED, add::SOURCES),
     ("combine", combine::SHARED, combine::SOURCES),
+    ("denoise", denoise::SHARED, denoise::SOURCES),
     ("fft", fft::SHARED, fft::SOURCES),
     ("fftfilter", fftfilter::SHARED, fftfilter::SOURCES),
 ];

@@ -204,7 +204,7 @@ pub fn time_first_frame(element: &str) {
     println!("{}", start.elapsed().as_secs_f64());
 }
 
-fn free_device_bytes(context: &Context) -> usize {
+pub fn free_device_bytes(context: &Context) -> usize {
     let (mut free, mut total) = (0, 0);
     // SAFETY: that is the function's signature, and a context is current for the call.
     let read = |_: &gstrscuda::cuda::Current| unsafe {

@@ -2,6 +2,7 @@
 
 pub mod add;
 pub mod combine;
+pub mod denoise;
 mod fft;
 pub mod fftfilter;
 pub mod kernel;
@@ -11,6 +12,7 @@ use crate::base::Element;
 pub(crate) static ALL: &[&Element] = &[
     &add::ELEMENT,
     &combine::ELEMENT,
+    &denoise::ELEMENT,
     &fft::ELEMENT,
     &fftfilter::ELEMENT,
     &kernel::ELEMENT,

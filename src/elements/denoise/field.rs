@@ -1,0 +1,302 @@
+//! What is kept of a frame or field, and the order of the steps.
+
+use std::mem::swap;
+
+use super::noise::{self, LEAST_VARIANCE, Meter, Notes};
+use super::plan::Picture;
+use super::sequence::Options;
+use super::steps::{Averaged, Conditions, Merge, Motion, Shape, Steps, Survey, into_array};
+use super::tracker::{Loaded, Tracker};
+use super::tuning;
+use crate::kernels::denoise::{MOST_LATER, Scale};
+
+struct Channel<M> {
+    scale: Scale,
+    average: Averaged<M>,
+    /// The last frame's average, moved into line.
+    past: Averaged<M>,
+    estimate: M,
+    output: M,
+}
+
+impl<M> Channel<M> {
+    fn new<S: Steps<M>>(steps: &mut S, picture: &Picture) -> Result<Self, S::Error> {
+        let [canvas, shares] = averaged_shapes(picture.canvas);
+        let [average, average_shares, past, past_shares, estimate, output] =
+            into_array(steps.allocate(&[canvas, shares, canvas, shares, canvas, canvas])?);
+        Ok(Self {
+            scale: picture.scale,
+            average: Averaged { canvas: average, shares: average_shares },
+            past: Averaged { canvas: past, shares: past_shares },
+            estimate,
+            output,
+        })
+    }
+}
+
+fn averaged_shapes(canvas: [usize; 2]) -> [Shape; 2] {
+    [Shape(1, canvas), Shape(1, canvas.map(|side| side / 4))]
+}
+
+/// What only later frames need.
+struct Ahead<M> {
+    loaded: Loaded<M>,
+    /// For each channel: the frames, moved into line, and the average with them in it.
+    channels: Vec<([Averaged<M>; MOST_LATER], Averaged<M>)>,
+}
+
+impl<M> Ahead<M> {
+    fn new<S: Steps<M>>(steps: &mut S, canvases: &[[usize; 2]]) -> Result<Self, S::Error> {
+        let loaded = Loaded::new(steps, canvases)?;
+        let channel = |size: &[usize; 2]| {
+            let mut maps =
+                steps.allocate(&averaged_shapes(*size).repeat(MOST_LATER + 1))?.into_iter();
+            let mut averages = std::iter::from_fn(|| {
+                Some(Averaged { canvas: maps.next()?, shares: maps.next()? })
+            });
+            let later = into_array(averages.by_ref().take(MOST_LATER).collect());
+            let [merged] = into_array(averages.collect());
+            Ok((later, merged))
+        };
+        Ok(Self { loaded, channels: canvases.iter().map(channel).collect::<Result<_, _>>()? })
+    }
+}
+
+pub struct Field<M> {
+    pictures: Vec<Picture>,
+    /// The first channel's brightest level.
+    white: f32,
+    current: Loaded<M>,
+    previous: Loaded<M>,
+    /// Of all the pictures in turn.
+    channels: Vec<Channel<M>>,
+    tracker: Option<Tracker<M>>,
+    ahead: Option<Ahead<M>>,
+    has_past: bool,
+}
+
+/// Each channel's picture.
+fn by_channel(pictures: &[Picture]) -> impl Iterator<Item = &Picture> {
+    pictures.iter().flat_map(|picture| picture.groups.iter().map(move |_| picture))
+}
+
+fn canvases(pictures: &[Picture]) -> Vec<[usize; 2]> {
+    by_channel(pictures).map(|picture| picture.canvas).collect()
+}
+
+impl<M> Field<M> {
+    pub fn new<S: Steps<M>>(
+        steps: &mut S,
+        pictures: Vec<Picture>,
+        maximum: u32,
+    ) -> Result<Self, S::Error> {
+        Ok(Self {
+            white: maximum as f32 * pictures[0].mix[..4].iter().sum::<f32>(),
+            current: Loaded::new(steps, &canvases(&pictures))?,
+            previous: Loaded::new(steps, &canvases(&pictures))?,
+            channels: by_channel(&pictures)
+                .map(|picture| Channel::new(steps, picture))
+                .collect::<Result<_, _>>()?,
+            pictures,
+            tracker: None,
+            ahead: None,
+            has_past: false,
+        })
+    }
+
+    pub fn forget(&mut self) {
+        self.has_past = false;
+        self.tracker.iter_mut().for_each(Tracker::forget);
+    }
+
+    pub fn denoise<S: Steps<M>>(
+        &mut self,
+        steps: &mut S,
+        options: &Options,
+        meter: &mut Meter,
+        measures: bool,
+    ) -> Result<(), S::Error> {
+        let mut tracker =
+            match self.tracker.take().filter(|tracker| tracker.is_fast == options.is_fast) {
+                Some(tracker) => tracker,
+                None => Tracker::new(steps, self.pictures[0].canvas, options.is_fast)?,
+            };
+        let result = self.denoise_with(&mut tracker, steps, options, meter, measures);
+        // Even after a failure, since queued work may still be using its maps.
+        self.tracker = Some(tracker);
+        result
+    }
+
+    fn denoise_with<S: Steps<M>>(
+        &mut self,
+        tracker: &mut Tracker<M>,
+        steps: &mut S,
+        options: &Options,
+        meter: &mut Meter,
+        measures: bool,
+    ) -> Result<(), S::Error> {
+        // A frame that fails halfway leaves no past.
+        let has_past = std::mem::take(&mut self.has_past);
+        if self.ahead.is_none() && steps.later_frames() > 0 {
+            self.ahead = Some(Ahead::new(steps, &canvases(&self.pictures))?);
+        }
+        let variance = |meter: &Meter| match options.sigma {
+            0.0 => meter.variance().max(LEAST_VARIANCE),
+            sigma => (sigma.powi(2) as f32).max(LEAST_VARIANCE),
+        };
+
+        swap(&mut self.current, &mut self.previous);
+        self.current.load(steps, 0, &self.pictures)?;
+        if has_past {
+            let frames = [&self.current, &self.previous];
+            tracker.track(steps, frames, -1, &self.channels[0].output, variance(meter))?;
+            for Channel { scale, average, past, .. } in &mut self.channels {
+                let shares = (Some(&average.shares), Some(&mut past.shares));
+                steps.warp(
+                    &tracker.motion(-1),
+                    *scale,
+                    (&average.canvas, &mut past.canvas),
+                    shares,
+                )?;
+            }
+        }
+        let mut notes = measures
+            .then(|| self.survey(steps, meter, &tracker.motion(-1), has_past))
+            .transpose()?;
+        // Noise that is well known can wait a frame, and be worked out while the GPU filters.
+        if let Some(notes) = notes.take_if(|_| !meter.is_settled()) {
+            meter.update(&notes, self.white);
+        }
+        self.align_later_frames(steps, tracker, variance(meter))?;
+        self.filter(steps, options, meter, has_past)?;
+
+        let mut outputs = self.channels.iter().map(|channel| &channel.output);
+        for picture in &self.pictures {
+            let channels: Vec<_> = outputs.by_ref().take(picture.groups.len()).collect();
+            if picture.is_mixed() || !S::STORES_AS_IT_FILTERS {
+                steps.store(picture, &channels)?;
+            }
+        }
+        if let Some(notes) = notes {
+            meter.update(&notes, self.white);
+        }
+        self.has_past = true;
+        Ok(())
+    }
+
+    fn survey<S: Steps<M>>(
+        &mut self,
+        steps: &mut S,
+        meter: &Meter,
+        motion: &Motion<M>,
+        has_past: bool,
+    ) -> Result<Notes, S::Error> {
+        // The estimates' maps are free until the filter runs.
+        for (channel, previous) in
+            self.channels.iter_mut().zip(&self.previous.channels).filter(|_| has_past)
+        {
+            steps.warp(motion, channel.scale, (previous, &mut channel.estimate), (None, None))?;
+        }
+        let survey = |(index, picture): (usize, &Picture)| Survey {
+            current: &self.current.channels[index],
+            previous: has_past
+                .then_some([&self.previous.channels[index], &self.channels[index].estimate]),
+            lattice: meter.lattice(picture.size),
+            scale: picture.scale,
+        };
+        let surveys: Vec<_> = by_channel(&self.pictures).enumerate().map(survey).collect();
+        Ok(Notes {
+            patches: steps.survey(&surveys, motion, self.current.brightness())?,
+            counts: surveys.iter().map(Survey::patches).collect(),
+            has_differences: has_past,
+        })
+    }
+
+    fn align_later_frames<S: Steps<M>>(
+        &mut self,
+        steps: &mut S,
+        tracker: &mut Tracker<M>,
+        variance: f32,
+    ) -> Result<(), S::Error> {
+        let Some(Ahead { loaded, channels }) = &mut self.ahead else { return Ok(()) };
+        for frame in 0..steps.later_frames() {
+            let ahead = frame as i32 + 1;
+            loaded.load(steps, frame + 1, &self.pictures)?;
+            // Both frames are noisy.
+            tracker.track(
+                steps,
+                [&self.current, loaded],
+                ahead,
+                &loaded.channels[0],
+                2.0 * variance,
+            )?;
+            for (index, (warped, _)) in channels.iter_mut().enumerate() {
+                let Averaged { canvas, shares } = &mut warped[frame];
+                let canvases = (&loaded.channels[index], canvas);
+                steps.warp(
+                    &tracker.motion(ahead),
+                    self.channels[index].scale,
+                    canvases,
+                    (None, Some(shares)),
+                )?;
+            }
+        }
+        Ok(())
+    }
+
+    fn filter<S: Steps<M>>(
+        &mut self,
+        steps: &mut S,
+        options: &Options,
+        meter: &Meter,
+        has_past: bool,
+    ) -> Result<(), S::Error> {
+        let later_frames = steps.later_frames();
+        let components = self.pictures.iter().flat_map(|picture| {
+            picture.groups.iter().map(|group| (!picture.is_mixed()).then_some(group))
+        });
+        for (index, (channel, component)) in self.channels.iter_mut().zip(components).enumerate() {
+            let Channel { scale, average, past, estimate, output } = channel;
+            let strength =
+                options.strength * if index == 0 { 1.0 } else { options.chroma_strength };
+            let noise = match options.sigma {
+                0.0 => meter.noise(index, strength as f32, self.white),
+                sigma => noise::white((sigma * strength) as f32),
+            };
+            let conditions = Conditions {
+                noise: &noise,
+                brightness: self.current.brightness(),
+                scale: *scale,
+                component,
+            };
+            let (later, mut merged) = match self.ahead.as_mut().filter(|_| later_frames > 0) {
+                Some(ahead) => {
+                    let (warped, merged) = &mut ahead.channels[index];
+                    (&warped[..later_frames], (!options.is_fast).then_some(merged))
+                }
+                None => (&[][..], None),
+            };
+            let merge = Merge {
+                current: &self.current.channels[index],
+                past: has_past.then_some(past),
+                later,
+                threshold: if options.is_fast {
+                    tuning::FINAL_THRESHOLD
+                } else {
+                    tuning::STEERING_THRESHOLD
+                },
+                average,
+                merged: merged.as_deref_mut(),
+                estimate: if options.is_fast { output } else { estimate },
+            };
+            steps.merge(
+                &Conditions { component: component.filter(|_| options.is_fast), ..conditions },
+                merge,
+            )?;
+            if !options.is_fast {
+                steps.wiener(&conditions, merged.unwrap_or(average), estimate, output)?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,79 @@
+//! Weighs two views of one channel's noise: in a frame, where texture adds to it, and in the
+//! difference of two frames, where motion adds to it and a codec may have frozen some.
+
+use std::array::from_fn;
+
+use super::super::steps::PatchNotes;
+use super::model::Model;
+use super::quiet::{Leniency, Quiet};
+
+const IN_FRAME: Leniency = Leniency { patch: 1.8, level: 3.0, least_share: 0.125 };
+const IN_DIFFERENCE: Leniency = Leniency { patch: 1.8, level: 12.0, least_share: 0.05 };
+
+/// A codec wipes the noise from some blocks and keeps it in others. A spread this wide gives that away,
+/// and then the factors below apply in full. Clean footage has a wide spread too, which limits them.
+const CODED_SPREAD: f32 = 1.7;
+/// For noise that is carried over to the next frame, as far as the frame itself shows that much.
+const CARRIED_OVER: f32 = 3.0;
+/// For the quiet patches being those that were wiped.
+const WIPED: f32 = 1.2;
+const WIPED_COLOUR: f32 = 4.0;
+const LINGERING: f32 = 3.0;
+/// Block edges and ringing put at least this much in every band, where the measured mean is 1.
+const ARTEFACTS: f32 = 1.3;
+
+/// In a frame alone, a spread beyond this means texture, and that power of the excess is taken off.
+const TRUSTED_SPREAD: f32 = 1.3;
+const DOUBT: f32 = 4.0;
+/// Nor is any of its lowest bands believed to be this much stronger than the next.
+const STEEPEST: f32 = 1.3;
+
+pub struct Fit {
+    pub model: Model,
+    /// What the frame shows, texture and all.
+    pub of_frame: Model,
+    /// Not for a first frame, or one that repeats the last.
+    pub has_difference: bool,
+}
+
+impl Fit {
+    pub fn new(
+        frame: &[PatchNotes],
+        difference: &[PatchNotes],
+        white: f32,
+        is_colour: bool,
+    ) -> Self {
+        let Some(frame) = Quiet::measure(frame, white, IN_FRAME) else {
+            return Self { model: Model::SILENT, of_frame: Model::SILENT, has_difference: false };
+        };
+        let difference = Quiet::measure(difference, white, IN_DIFFERENCE);
+        let model = difference.as_ref().map_or_else(
+            || of_one(&frame),
+            |difference| of_both(&frame.model, difference, is_colour),
+        );
+        Self { model, of_frame: frame.model, has_difference: difference.is_some() }
+    }
+}
+
+fn of_both(frame: &Model, Quiet { model, spread }: &Quiet, is_colour: bool) -> Model {
+    // From 0 for noise as a sensor gives it, to 1 for what a codec has been at.
+    let coded = (spread.ln() / CODED_SPREAD.ln()).min(1.0);
+    let ratio = frame.ratio_to(model);
+    let band = |band: usize| {
+        let share =
+            (model.by_band[band] * CARRIED_OVER.powf(coded)).min(frame.by_band[band] * ratio);
+        share.max(ARTEFACTS * coded)
+    };
+    let wiped = if is_colour { WIPED_COLOUR } else { WIPED };
+    let mut model = model.with_bands(from_fn(band)).scaled(wiped.powf(coded));
+    model.lingering = LINGERING.powf(coded);
+    model
+}
+
+fn of_one(Quiet { model, spread }: &Quiet) -> Model {
+    let mut by_band = model.by_band;
+    for band in [5, 4, 1] {
+        by_band[band] = by_band[band].min(STEEPEST * by_band[band + 1].max(by_band[band + 4]));
+    }
+    model.with_bands(by_band).scaled((spread / TRUSTED_SPREAD).max(1.0).powf(-DOUBT))
+}
