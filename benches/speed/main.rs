@@ -3,6 +3,7 @@
 //! `cargo bench` runs all that this machine can; `cargo bench -- WORD...` only those sections.
 
 mod arithmetic;
+mod denoise;
 mod device;
 mod elements;
 mod feed;
@@ -23,6 +24,7 @@ const GPU_SECTIONS: &[(&str, Section)] = &[
     ("repairs", repairs::repairs),
     ("add", arithmetic::add),
     ("combine", arithmetic::combine),
+    ("denoise", denoise::gpu),
     ("kernel", elements::kernel),
     ("fft", elements::fft),
     ("pipelines", elements::pipelines),
@@ -60,5 +62,8 @@ fn main() {
     }
     if is_wanted("cpu") {
         elements::cpu(&mut peers);
+    }
+    if is_wanted("denoise-cpu") {
+        denoise::cpu();
     }
 }

@@ -72,6 +72,7 @@ DEVICE void split(unsigned long long bits, float& low, float& high) {
   }
 UNARY_PTX(power_of_two, "ex2.approx.ftz.f32")
 UNARY_PTX(log_base_two, "lg2.approx.ftz.f32")
+UNARY_PTX(reciprocal, "rcp.approx.ftz.f32")
 UNARY_PTX(square_root, "sqrt.rn.f32")
 
 DEVICE double square_root(double x) {
@@ -133,6 +134,23 @@ DEVICE float read_once(const float* source) {
 DEVICE void read_once(const float* source, float (&values)[4]) {
   asm volatile("ld.global.cs.v4.f32 {%0, %1, %2, %3}, [%4];"
                : "=f"(values[0]), "=f"(values[1]), "=f"(values[2]), "=f"(values[3]) : "l"(source));
+}
+
+// Floats that move between device memory and registers in one instruction, from an address that is a
+// multiple of their size. The optimiser would split them up. Loads are only for what an earlier launch wrote.
+DEVICE void load_floats(const float* source, float (&values)[2]) {
+  asm volatile("ld.global.nc.v2.f32 {%0, %1}, [%2];" : "=f"(values[0]), "=f"(values[1]) : "l"(source));
+}
+DEVICE void load_floats(const float* source, float (&values)[4]) {
+  asm volatile("ld.global.nc.v4.f32 {%0, %1, %2, %3}, [%4];"
+      : "=f"(values[0]), "=f"(values[1]), "=f"(values[2]), "=f"(values[3]) : "l"(source));
+}
+DEVICE void store_floats(float* target, const float (&values)[2]) {
+  asm volatile("st.global.v2.f32 [%0], {%1, %2};" :: "l"(target), "f"(values[0]), "f"(values[1]));
+}
+DEVICE void store_floats(float* target, const float (&values)[4]) {
+  asm volatile("st.global.v4.f32 [%0], {%1, %2, %3, %4};"
+               :: "l"(target), "f"(values[0]), "f"(values[1]), "f"(values[2]), "f"(values[3]));
 }
 
 // Predicated stores to device memory. An `if` would cost a branch for each sample.

@@ -2,15 +2,17 @@
 
 pub mod add;
 pub mod combine;
+pub mod denoise;
 mod fft;
 pub mod fftfilter;
-mod kernel;
+pub mod kernel;
 
 use crate::base::Element;
 
 pub(crate) static ALL: &[&Element] = &[
     &add::ELEMENT,
     &combine::ELEMENT,
+    &denoise::ELEMENT,
     &fft::ELEMENT,
     &fftfilter::ELEMENT,
     &kernel::ELEMENT,

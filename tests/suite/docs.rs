@@ -117,7 +117,7 @@ fn reference(name: &str) -> Result<String, std::fmt::Error> {
 fn reference_pages_are_current() {
     init();
     let features = gst::Registry::get().features_by_plugin("rscuda");
-    assert_eq!(features.len(), 6);
+    assert_eq!(features.len(), 7);
     // cudakernelmux has cudakernel's page.
     for name in features.iter().map(|feature| feature.name()).filter(|name| name != "cudakernelmux")
     {

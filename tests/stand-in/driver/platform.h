@@ -39,6 +39,7 @@ inline void split(unsigned long long bits, float& low, float& high) {
 }
 inline float power_of_two(float x) { return exp2f(x); }
 inline float log_base_two(float x) { return log2f(x); }
+inline float reciprocal(float x) { return 1 / x; }
 inline float square_root(float x) { return sqrtf(x); }
 inline double square_root(double x) { return sqrt(x); }
 
@@ -60,6 +61,9 @@ inline unsigned nearest_byte(float x) { return nearest_integer(smaller(larger(x,
 
 inline float read_once(const float* source) { return *source; }
 inline void read_once(const float* source, float (&values)[4]) { memcpy(values, source, sizeof values); }
+
+template <int kCount> void load_floats(const float* source, float (&values)[kCount]) { memcpy(values, source, sizeof values); }
+template <int kCount> void store_floats(float* target, const float (&values)[kCount]) { memcpy(target, values, sizeof values); }
 
 template <class Word>
 void store_if(bool condition, Word* target, unsigned value) {

@@ -29,7 +29,7 @@ pub mod tracker;
 pub mod view;
 
 pub use mask::Mask;
-pub use passes::{Filter, Level, Method, Pass, Plan};
+pub use passes::{Filter, Level, Method, Pass, Plan, cheapest_method};
 pub use psf::{MAX_PSF_SIDE, Psf, remove_background};
 pub use response::{Band, Notch, Response, Slope};
 pub use tiling::{TileAxis, Tiling};
