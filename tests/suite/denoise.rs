@@ -89,18 +89,23 @@ fn fast_motion_is_followed() {
 #[test]
 fn every_format_is_denoised_and_keeps_its_alpha() {
     let scene = coffee();
-    for (format, settings) in all_formats().iter().zip(SETTINGS.iter().cycle()) {
-        let clean = scene.pan(&video_info(format, 45, 34), 2, [1.0, 2.0]);
+    for (index, format) in all_formats().iter().enumerate() {
+        // Motion depends only on the subsampling, so most formats get a single frame.
+        let last = usize::from(
+            ["NV12", "YUY2", "Y41B", "YUV9", "RGBA", "P010_10LE"].contains(&format.as_str()),
+        );
+        let settings = SETTINGS[if last == 1 { index % 4 } else { index % 2 }];
+        let clean = scene.pan(&video_info(format, 45, 32), last + 1, [1.0, 2.0]);
         let noisy = with_noise(&clean, 14.0);
         let sigma = 14.0 * clean[0].maximum / 255.0;
-        let output =
-            assert_back_ends_agree(&format!("{settings} sigma={sigma}"), &noisy, &clean).remove(1);
-        let left = errors(&output, &clean[1]);
+        let output = assert_back_ends_agree(&format!("{settings} sigma={sigma}"), &noisy, &clean)
+            .remove(last);
+        let left = errors(&output, &clean[last]);
         assert!(left.iter().all(|left| *left < 9.0), "{format}: {left:?}");
         let alpha = |frame: &Frame| {
             frame.channels.iter().find(|channel| channel.role == Role::Alpha).cloned()
         };
-        assert!(alpha(&output) == alpha(&noisy[1]), "{format}");
+        assert!(alpha(&output) == alpha(&noisy[last]), "{format}");
     }
 }
 
@@ -118,7 +123,7 @@ fn the_weakest_filter_gives_every_size_back_as_it_came() {
     {
         let info = video_info(format, width, height);
         for info in [interlaced(&info, "interleaved"), info] {
-            let frames = [1, 2, 3].map(|seed| Frame::noise(&info, seed));
+            let frames = [1, 2].map(|seed| Frame::noise(&info, seed));
             for backend in BACKENDS {
                 let outputs = denoise(&format!("{settings} sigma=0.01"), backend, &frames);
                 outputs

@@ -264,7 +264,9 @@ impl Steps<DeviceMap> for Launcher<'_, '_> {
         let (queue, count) =
             (&self.job.queue, |survey: &Survey<_>| survey.patches() * survey.kinds());
         let total: usize = surveys.iter().map(count).sum();
-        let mut next = self.notes.reserve(queue, total * size_of::<PatchNotes>())?;
+        // With room for the differences that a first frame lacks.
+        let room: usize = surveys.iter().map(|survey| 2 * survey.patches()).sum();
+        let mut next = self.notes.reserve(queue, room * size_of::<PatchNotes>())?;
         for survey in surveys {
             let params = kernels::PatchParams {
                 notes: next.into(),
