@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use gstrscuda::cuda::{self, Address, Context, DeviceFrame, DeviceMemory, Gpu, GpuJob, Planes};
 use gstrscuda::elements::fftfilter;
-use gstrscuda::elements::fftfilter::plan::peaks::{Search, Tracker};
 use gstrscuda::elements::fftfilter::plan::{Band, Filter, Mask, Notch, Plan, Psf, Response, Slope};
 use gstrscuda::format::Format;
 use gstrscuda::layout::{Inputs, Layout, Plane, PlaneShape, SampleType, Stack, VideoLayout};
@@ -40,7 +39,7 @@ impl Bench {
         Self::filled(context, &noise(ROTATED_BYTES))
     }
 
-    fn filled(context: &Context, bytes: &[u8]) -> Self {
+    pub fn filled(context: &Context, bytes: &[u8]) -> Self {
         let (gpu, mut memory) = (Gpu::new(context).unwrap(), <[DeviceMemory; 2]>::default());
         gpu.enter(|queue| {
             memory.iter_mut().try_for_each(|memory| memory.upload(queue, bytes).map(drop))
@@ -92,7 +91,7 @@ impl Bench {
         })
     }
 
-    fn time_filter(&mut self, layout: &VideoLayout, band: Band) -> f64 {
+    pub fn time_filter(&mut self, layout: &VideoLayout, band: Band) -> f64 {
         let (plan, mut engine) = (plan(layout, band), fftfilter::gpu::Engine::default());
         self.time(&layout.planes, |_, frame| engine.filter(&plan, frame))
     }
@@ -104,9 +103,20 @@ impl Bench {
     }
 }
 
-fn plan(layout: &VideoLayout, band: Band) -> Plan {
+pub fn plain_filter(band: Band) -> Filter {
     let response = Response { band, pass_gain: 1.0, stop_gain: 0.0 };
-    Plan::new(&Filter { response, keep_mean: true, offset: 0.0, luma_only: false }, layout, false)
+    Filter {
+        response,
+        keep_mean: true,
+        offset: 0.0,
+        luma_only: false,
+        waves: Vec::new(),
+        gate: None,
+    }
+}
+
+pub fn plan(layout: &VideoLayout, band: Band) -> Plan {
+    Plan::new(&plain_filter(band), layout, false)
 }
 
 fn radial(shape: Slope, remove_below: Option<f64>, keep_below: Option<f64>) -> Band {
@@ -167,7 +177,7 @@ fn mask(gain: fn(f32) -> f32) -> Band {
     Band::Mask(Arc::new(Mask::new(1024, &(0..1 << 20).map(pixel).collect::<Vec<_>>())))
 }
 
-fn notches(notches: Vec<Notch>) -> Band {
+pub fn notches(notches: Vec<Notch>) -> Band {
     Band::Notches { shape: Slope::Gaussian, notches }
 }
 
@@ -200,12 +210,6 @@ pub fn modes(context: &Context, peers: &mut Peers) {
         bands.iter().for_each(|(name, band)| {
             compare(name, bench.time_filter(&layout, band.clone()), "cuFFT chain", cufft)
         });
-        compare(
-            "autonotch",
-            autonotch(context, &layout),
-            "notch",
-            Some(bench.time_filter(&layout, bands[4].1.clone())),
-        );
 
         for cutoff in [0.1, 0.01, 0.002] {
             let mut engine = fftfilter::gpu::Engine::default();
@@ -238,27 +242,4 @@ pub fn modes(context: &Context, peers: &mut Peers) {
             peers.cufft(context, &layout),
         );
     }
-}
-
-/// On noise with stripes in it, since a frame without them needs no real filter.
-fn autonotch(context: &Context, layout: &VideoLayout) -> f64 {
-    let mut frames = noise(ROTATED_BYTES);
-    let stripes: Vec<u8> = (0..320)
-        .map(|x| (60.0 + 20.0 * (f64::from(x) * std::f64::consts::TAU * 35.0 / 320.0).sin()) as u8)
-        .collect();
-    frames
-        .iter_mut()
-        .zip(stripes.iter().cycle())
-        .for_each(|(level, stripe)| *level = *level / 2 + stripe);
-    let (search, mut tracker, mut engine) =
-        (Search::new(layout, false, 0.5), Tracker::default(), fftfilter::gpu::Engine::default());
-    let mut current = (Vec::new(), plan(layout, notches(Vec::new())));
-    Bench::filled(context, &frames).time(&layout.planes, |_, frame| {
-        let found = tracker.update(&search, engine.search(&search, frame)?, 0.01);
-        assert_eq!(found.len(), 1);
-        if found != current.0 {
-            current = (found.clone(), plan(layout, notches(found)));
-        }
-        engine.filter(&current.1, frame)
-    })
 }

@@ -8,6 +8,7 @@ mod device;
 mod elements;
 mod feed;
 mod peers;
+mod repairs;
 mod report;
 
 use gstrscuda::cuda::Context;
@@ -20,6 +21,7 @@ const GPU_SECTIONS: &[(&str, Section)] = &[
     ("filter", device::filter),
     ("formats", device::formats),
     ("modes", device::modes),
+    ("repairs", repairs::repairs),
     ("add", arithmetic::add),
     ("combine", arithmetic::combine),
     ("denoise", denoise::gpu),

@@ -5,7 +5,7 @@ pub mod combine;
 pub mod denoise;
 mod fft;
 pub mod fftfilter;
-mod kernel;
+pub mod kernel;
 
 use crate::base::Element;
 

@@ -33,6 +33,23 @@ pub enum Mode {
     Convolve,
     #[enum_value(name = "Undo blur by the point-spread function", nick = "deconvolve")]
     Deconvolve,
+    #[enum_value(
+        name = "Remove offsets that differ from one column or row to the next",
+        nick = "destripe"
+    )]
+    Destripe,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, glib::Enum)]
+#[enum_type(name = "GstRsCudaFftFilterStripes")]
+pub enum Direction {
+    #[default]
+    #[enum_value(name = "Vertical and horizontal stripes", nick = "both")]
+    Both,
+    #[enum_value(name = "Vertical stripes", nick = "columns")]
+    Columns,
+    #[enum_value(name = "Horizontal stripes", nick = "rows")]
+    Rows,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, glib::Enum)]
@@ -57,6 +74,11 @@ pub enum PsfKind {
     Motion,
     #[enum_value(name = "The picture at psf-location", nick = "image")]
     Image,
+    #[enum_value(
+        name = "For deconvolve: the motion or defocus that the picture shows",
+        nick = "auto"
+    )]
+    Auto,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, glib::Enum)]
@@ -97,6 +119,7 @@ pub struct Settings {
     pub notches: List,
     pub notch_width: f64,
     pub sensitivity: f64,
+    pub stripes: Direction,
     pub psf: PsfSettings,
     pub mask_location: Text,
     pub balance: f64,
@@ -121,6 +144,7 @@ impl Default for Settings {
             notches: List::default(),
             notch_width: 0.01,
             sensitivity: 0.5,
+            stripes: Direction::default(),
             psf: PsfSettings {
                 kind: PsfKind::default(),
                 size: 2.0,
@@ -132,6 +156,12 @@ impl Default for Settings {
             view: View::default(),
             given: BTreeSet::new(),
         }
+    }
+}
+
+impl Settings {
+    pub fn finds_blur(&self) -> bool {
+        (self.mode, self.psf.kind) == (Mode::Deconvolve, PsfKind::Auto)
     }
 }
 
@@ -169,15 +199,16 @@ impl base::Settings for Settings {
                 .default_value(default.luma_only)
                 .mutable_ready()
                 .build(),
-            list("notches", "Notches", "For mode=notch, up to 64 frequencies as \"<<fx,fy>,<fx,fy,width>>\", in cycles per luma pixel from -0.5 to 0.5, x to the right and y down. Each also removes (-fx,-fy)"),
-            number("notch-width", "Notch width", "The distance from a notch's centre at which the gain is one half, in cycles per luma pixel; for autonotch and for notches that give none", FREQUENCIES, default.notch_width),
+            list("notches", "Notches", "For mode=notch, up to 256 frequencies as \"<<fx,fy>,<fx,fy,width>>\", in cycles per luma pixel from -0.5 to 0.5, x to the right and y down. Each also removes (-fx,-fy)"),
+            number("notch-width", "Notch width", "The distance from a notch's centre at which the gain is one half, in cycles per luma pixel; for notches that give none. Unset, autonotch measures each peak's own", FREQUENCIES, default.notch_width),
             number("sensitivity", "Sensitivity", "How readily autonotch takes a peak for interference. Raise it for faint stripes; lower it if scenery is being removed", 0.0..=1.0, default.sensitivity),
+            choice::<Direction>("stripes", "Stripes", "Which stripes mode=destripe removes"),
             choice::<PsfKind>("psf", "Point-spread function", "The blur for convolve and deconvolve. Unset, psf-angle means motion and psf-location means image"),
             number("psf-size", "PSF size", "Sigma (at most 31), diameter or length, in luma pixels", 0.1..=MAX_PSF_SIDE as f64, default.psf.size),
             number("psf-angle", "PSF angle", "Direction of psf=motion, in degrees anticlockwise from horizontal", -360.0..=360.0, default.psf.angle),
             text("psf-location", "PSF file", "For psf=image, a grey PNG, JPEG, TIFF, BMP, PGM or .npy picture of at most 255x255, white on black and centred on pixel size/2"),
             text("mask-location", "Mask file", "For mode=mask, a picture of at most 8192x8192, laid out like view=spectrum and scaled to fit. White and transparent pass; black is removed, with its mirror image"),
-            number("balance", "Balance", "For deconvolve: lower is sharper, higher has less noise and ringing", 1e-6..=1000.0, default.balance),
+            number("balance", "Balance", "For deconvolve: lower is sharper, higher has less noise and ringing. Unset, psf=auto raises it for a noisy picture", 1e-6..=1000.0, default.balance),
             choice::<View>("view", "View", "What to show. In a spectrum or response, zero frequency is in the middle and the edges are at -0.5 and 0.5 cycles per pixel"),
         ]
     }
@@ -197,6 +228,7 @@ impl base::Settings for Settings {
             "notches" => self.notches = List::from_value(value),
             "notch-width" => self.notch_width = get(value),
             "sensitivity" => self.sensitivity = get(value),
+            "stripes" => self.stripes = get(value),
             "psf" => self.psf.kind = get(value),
             "psf-size" => self.psf.size = get(value),
             "psf-angle" => self.psf.angle = get(value),
@@ -224,6 +256,7 @@ impl base::Settings for Settings {
             "notches" => self.notches.to_value(),
             "notch-width" => self.notch_width.to_value(),
             "sensitivity" => self.sensitivity.to_value(),
+            "stripes" => self.stripes.to_value(),
             "psf" => self.psf.kind.to_value(),
             "psf-size" => self.psf.size.to_value(),
             "psf-angle" => self.psf.angle.to_value(),
@@ -248,6 +281,6 @@ impl Negotiation for Settings {
     }
 
     fn remembers(&self) -> bool {
-        self.mode == Mode::Autonotch
+        matches!(self.mode, Mode::Autonotch | Mode::Destripe) || self.finds_blur()
     }
 }

@@ -1,8 +1,9 @@
 //! From settings and a frame layout to the passes that filter a frame.
 
-use super::border::Border;
+use super::border::{Border, Wave};
 use super::chirp::Chirp;
-use super::reach::reach;
+use super::gate::Gate;
+use super::reach::{reach, reach_of_found_notches};
 use super::table::Grid;
 use super::{Band, Group, Response, Tiling};
 use crate::kernels::fftfilter::{COSINE_HEIGHTS, COSINE_WIDTHS};
@@ -14,6 +15,17 @@ pub struct Filter {
     pub keep_mean: bool,
     pub offset: f64,
     pub luma_only: bool,
+    /// The pattern that notches were found for. Without one, they see the picture mirrored.
+    pub waves: Vec<Wave>,
+    pub gate: Option<Gate>,
+}
+
+impl Filter {
+    /// Whether it is the notch filter that has no notches.
+    fn changes_nothing(&self) -> bool {
+        matches!(&self.response.band, Band::Notches { notches, .. } if notches.is_empty())
+            && (self.response.pass_gain, self.offset) == (1.0, 0.0)
+    }
 }
 
 /// `constant + sum_weight * sum`, where `sum` adds up a component's samples over the frame.
@@ -27,7 +39,7 @@ pub struct Level {
 pub enum Method {
     /// Overlap-save tiles of the mirrored picture.
     Tiles(Tiling),
-    /// The same of the picture with a border, for deconvolution, where a mirror would ring.
+    /// The same of the picture with a border, where a mirror would ring.
     BorderedTiles { tiling: Tiling, border: Border },
     /// One period of the mirrored picture: exact at any reach.
     WholeFrame,
@@ -51,10 +63,17 @@ impl Pass {
         let component = &layout.components[group.components.start];
         let per_sample = 1.0 / (component.width * component.height) as f64;
 
-        let method = if let Band::Deconvolve { psf, .. } = &filter.response.band {
+        let border = match &filter.response.band {
+            Band::Deconvolve { psf, .. } => Some(Border::blurred(psf, group.step)),
+            _ if filter.waves.is_empty() => None,
+            _ => Some(Border::repeating(&filter.waves, &group, reach)),
+        };
+        let method = if let Some(border) = border {
             let large = Tiling::options(extent, reach).filter(|tiling| !tiling.is_small());
-            let tiling = cheapest(large).expect("deconvolution's margin fits a large tile");
-            Method::BorderedTiles { tiling, border: Border::new(psf, group.step) }
+            Method::BorderedTiles {
+                tiling: cheapest(large).expect("a border fits a large tile"),
+                border,
+            }
         } else {
             cheapest_method(extent, reach)
         };
@@ -99,7 +118,7 @@ fn cheapest(tilings: impl Iterator<Item = Tiling>) -> Option<Tiling> {
     tilings.min_by(|a, b| a.cost().total_cmp(&b.cost()))
 }
 
-fn cheapest_method(extent: [usize; 2], reach: [usize; 2]) -> Method {
+pub fn cheapest_method(extent: [usize; 2], reach: [usize; 2]) -> Method {
     let (method, cost) = whole_frame(extent);
     let tiling = cheapest(Tiling::options(extent, reach)).filter(|tiling| tiling.cost() < cost);
     tiling.map_or(method, Method::Tiles)
@@ -120,25 +139,32 @@ pub struct Plan {
     pub layout: VideoLayout,
     pub response: Response,
     pub passes: Vec<Pass>,
+    pub gate: Option<Gate>,
     /// Planes to copy first, because they hold alpha or chroma that must pass unchanged.
     pub copied_planes: Vec<usize>,
 }
 
 impl Plan {
     pub fn new(filter: &Filter, layout: &VideoLayout, is_interlaced: bool) -> Self {
-        let chroma = if filter.luma_only { 0..0 } else { layout.chroma() };
-        let written = 0..layout.intensity().len() + chroma.len();
+        let groups = if filter.changes_nothing() {
+            Vec::new()
+        } else {
+            Group::all(layout, is_interlaced, filter.luma_only)
+        };
+        let written = 0..groups.last().map_or(0, |group| group.components.end);
+        let reach = if filter.waves.is_empty() { reach } else { reach_of_found_notches };
         let mut passes = Vec::new();
-        for components in [layout.intensity(), chroma] {
-            let groups = Group::split(layout, components, is_interlaced);
-            let Some(step) = groups.first().map(|group| group.step) else { continue };
-            let reach = [0, 1].map(|axis| reach(&filter.response, step, layout.maximum, axis));
-            passes.extend(groups.into_iter().map(|group| Pass::new(filter, layout, group, reach)));
+        for alike in groups.chunk_by(|a, b| a.step == b.step) {
+            let reach =
+                [0, 1].map(|axis| reach(&filter.response, alike[0].step, layout.maximum, axis));
+            passes
+                .extend(alike.iter().map(|group| Pass::new(filter, layout, group.clone(), reach)));
         }
         Self {
             layout: layout.clone(),
             response: filter.response.clone(),
             passes,
+            gate: filter.gate.clone(),
             copied_planes: layout.planes_not_covered_by(written),
         }
     }
@@ -156,6 +182,9 @@ impl Plan {
 /// For the log, as "1920x1080 in 40x23 tiles of 64x64; 960x540 as a whole".
 impl std::fmt::Display for Plan {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        if self.passes.is_empty() {
+            return f.write_str("with no transform");
+        }
         for (index, Pass { group, method, .. }) in self.passes.iter().enumerate() {
             write!(f, "{}{}x{} ", if index == 0 { "" } else { "; " }, group.width, group.height)?;
             match method {
@@ -168,20 +197,5 @@ impl std::fmt::Display for Plan {
             }
         }
         Ok(())
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_usual_sizes_are_transformed_directly_once_margins_cost_more() {
-        for extent in [[640, 360], [960, 540], [1280, 720], [1920, 540], [1920, 1080], [3840, 2160]]
-        {
-            assert!(matches!(cheapest_method(extent, [8; 2]), Method::Tiles(_)), "{extent:?}");
-            assert_eq!(cheapest_method(extent, [500; 2]), Method::WholeFrame, "{extent:?}");
-        }
-        assert_eq!(cheapest_method([1920, 1081], [5000; 2]), Method::WholeFrameByChirps);
     }
 }

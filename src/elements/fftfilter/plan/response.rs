@@ -56,6 +56,10 @@ pub enum Band {
 }
 
 impl Band {
+    pub fn everything() -> Self {
+        Self::Notches { shape: Slope::Gaussian, notches: Vec::new() }
+    }
+
     pub fn at(&self, fx: f64, fy: f64) -> Complex64 {
         match self {
             Self::Radial { shape, remove_below, keep_below, is_inverted } => {
@@ -77,6 +81,14 @@ impl Band {
                 wiener(psf.transform_at(fx, fy), *balance, laplacian(fx) + laplacian(fy))
             }
         }
+    }
+
+    /// A band that is the same at `fx`, without the notches that do not reach that far.
+    pub fn near_column(&self, fx: f64) -> Self {
+        let Self::Notches { shape, notches } = self else { return self.clone() };
+        let reaches =
+            |notch: &&Notch| shape.low_pass(fx.abs() - notch.fx.abs(), 0.0, notch.width) > 0.0;
+        Self::Notches { shape: *shape, notches: notches.iter().filter(reaches).copied().collect() }
     }
 
     pub fn is_real(&self) -> bool {
