@@ -101,7 +101,9 @@ fn every_format_is_denoised_and_keeps_its_alpha() {
         let output = assert_back_ends_agree(&format!("{settings} sigma={sigma}"), &noisy, &clean)
             .remove(last);
         let left = errors(&output, &clean[last]);
-        assert!(left.iter().all(|left| *left < [11.0, 9.0][last]), "{format}: {left:?}");
+        // At a sixteenth of the samples, chroma is nearly all detail.
+        let most = if format.ends_with('9') { 11.0 } else { 9.0 };
+        assert!(left.iter().all(|left| *left < most), "{format}: {left:?}");
         let alpha = |frame: &Frame| {
             frame.channels.iter().find(|channel| channel.role == Role::Alpha).cloned()
         };
