@@ -1,6 +1,8 @@
 """Runs an element on NumPy arrays, through gst-launch-1.0."""
 
+import signal
 import subprocess
+import time
 
 import numpy as np
 
@@ -10,13 +12,26 @@ class Refused(Exception):
 
 
 def launch(folder, *words, option="-q"):
-    run = subprocess.run(
-        ["gst-launch-1.0", option, *words], cwd=folder, capture_output=True, text=True, timeout=100
-    )
-    assert "panicked" not in run.stderr, run.stderr
-    if run.returncode:
-        raise Refused(run.stderr)
-    return run.stdout
+    command, deadline = ["gst-launch-1.0", option, *words], time.monotonic() + 100
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen(command, cwd=folder, text=True, **pipes) as run:
+        is_interrupted = False
+        while True:
+            try:
+                output, errors = run.communicate(timeout=2)
+                break
+            except subprocess.TimeoutExpired as so_far:
+                if time.monotonic() > deadline:
+                    run.kill()
+                    raise
+                # gst-launch-1.0 prints an error that comes before its main loop runs, and then waits on.
+                if b"want to preroll" in (so_far.stderr or b"") and not is_interrupted:
+                    run.send_signal(signal.SIGINT)
+                    is_interrupted = True
+    assert "panicked" not in errors, errors
+    if run.returncode or is_interrupted:
+        raise Refused(errors)
+    return output
 
 
 def through(folder, array, parser, *element, blocksize=4096):
