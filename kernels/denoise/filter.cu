@@ -144,13 +144,19 @@ KERNEL(merge_blocks, 255) {
   Block block, other;
   const bool has_past = exists(p.past_shares);
   const float past_share = has_past ? around(p.past_shares, place.i, place.j) : 1;
+  const bool repeats = is_repeat(p.stamp);
   place.load(p.current, block);
   place.load(p.past, other);
   const float variance = place.variance(p.noise, p.brightness, p.scale);
   float share = 1;
   transform(p.basis, block);
   transform(p.basis, other);
-  if (has_past) share = blend(p.past_trust, p.noise, variance, block, share, other, past_share);
+  if (repeats) {
+    UNROLL for (int k = 0; k < 64; k++) block[k] = other[k];
+    share = at(p.past_shares, place.i, place.j);
+  } else if (has_past) {
+    share = blend(p.past_trust, p.noise, variance, block, share, other, past_share);
+  }
   place.write(p.basis, block, shared, p.average);
   place.write_share(share, p.shares);
 

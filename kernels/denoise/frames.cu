@@ -27,6 +27,9 @@ KERNEL(load_canvases, 64) {
     });
   }
 
+  // The first blocks find a difference, which spares the later ones the comparison.
+  const bool compares = exists(p.previous[0]) && is_repeat(p.stamp);
+  bool differs = !exists(p.previous[0]) && p.stamp.mark.address != 0 && x + y == 0;
   float mean = 0;
   UNROLL for (int channel = 0; channel < MOST_COMPONENTS; channel++) {
     if (channel >= p.count || !is_inside) break;
@@ -37,8 +40,13 @@ KERNEL(load_canvases, 64) {
     float* const first = p.channels[channel].data + (y * width + x);
     store_floats(first, Pair{{mixed[0], mixed[1]}}.value);
     store_floats(first + width, Pair{{mixed[2], mixed[3]}}.value);
+    if (compares) {
+      const float* const before = p.previous[channel].data + (y * width + x);
+      UNROLL for (int i = 0; i < 4; i++) differs |= mixed[i] != before[i / 2 * width + i % 2];
+    }
     if (channel == 0) mean = 0.25f * ((mixed[0] + mixed[1]) + (mixed[2] + mixed[3]));
   }
+  if (differs) p.stamp.mark[0] = p.stamp.frame;
   if (!p.has_pyramid) return;
 
   float* square = halved;

@@ -44,6 +44,13 @@ shared! {
         height: i32,
     }
 
+    /// Whether a frame repeats the one before. Loading it writes `frame` to `mark` if any sample differs.
+    struct Stamp {
+        /// Null if nobody asks.
+        mark: Out<f32>,
+        frame: f32,
+    }
+
     /// An 8-point transform with its window, as the first four entries of each row. Even rows go on
     /// mirrored, and odd rows mirrored and negated.
     struct Basis {
@@ -127,6 +134,9 @@ shared! {
 
     struct LoadParams {
         channels: [Map; MOST_COMPONENTS],
+        /// The same of the frame before, or null.
+        previous: [Map; MOST_COMPONENTS],
+        stamp: Stamp,
         /// Of the first channel, if `has_pyramid`.
         pyramid: [Map; HALVINGS],
         /// One in each, since the sites of a mosaic may differ in size.
@@ -184,6 +194,7 @@ shared! {
         /// Null for a frame that is not an average.
         shares: Map,
         verdict: Map,
+        stamp: Stamp,
         vectors: Map,
         cell: i32,
         scale: Scale,
@@ -217,6 +228,7 @@ shared! {
         /// If there is no past, this is `current` and its shares are null.
         past: Map,
         past_shares: Map,
+        stamp: Stamp,
         later: [Map; MOST_LATER],
         later_shares: [Map; MOST_LATER],
         brightness: Map,

@@ -14,6 +14,8 @@ using Quad = Run<4>;
 
 DEVICE bool exists(const Map& map) { return map.data.address != 0; }
 
+DEVICE bool is_repeat(const Stamp& stamp) { return stamp.mark.address != 0 && stamp.mark[0] != stamp.frame; }
+
 // Beyond its edges, a map repeats them.
 DEVICE int within(int position, int length) {
   const int low = position < length - 1 ? position : length - 1;

@@ -20,7 +20,9 @@ KERNEL(warp_canvas, 56) {
   const int i = blockIdx.x * warp_canvas_x + threadIdx.x, j = blockIdx.y * warp_canvas_y + threadIdx.y;
   const int x = 4 * i, y = 4 * j, width = p.warped.width;
   if (x >= width || y >= p.warped.height) return;
-  const Pair motion = motion_at(p.vectors, p.cell, p.scale, x + 2, y + 2);
+  Pair motion = motion_at(p.vectors, p.cell, p.scale, x + 2, y + 2);
+  const bool repeats = is_repeat(p.stamp);
+  if (repeats) motion = {};
   float across[kTaps], down[kTaps];
   const int left = x + find_taps(p.spline, motion.value[0], across);
   const int top = y + find_taps(p.spline, motion.value[1], down);
@@ -55,7 +57,9 @@ KERNEL(warp_canvas, 56) {
   }
   UNROLL for (int v = 0; v < 4; v++) store_floats(p.warped.data + ((y + v) * width + x), sums[v].value);
 
-  if (exists(p.warped_shares)) {
+  if (repeats) {
+    row(p.warped_shares, j)[i] = at(p.shares, i, j);
+  } else if (exists(p.warped_shares)) {
     // The four blocks that cover the place that these samples came from.
     const int du = nearest_integer(0.25f * motion.value[0]), dv = nearest_integer(0.25f * motion.value[1]);
     const float share = exists(p.shares) ? around(p.shares, i + du + 1, j + dv + 1) : 1;

@@ -319,9 +319,37 @@ fn a_still_scene_shows_no_grid_and_does_not_pump() {
 }
 
 #[test]
-fn a_repeated_frame_stays_denoised() {
-    let clean = coffee().view(&grey(), [150.0, 130.0]);
-    let frozen = vec![with_noise(std::slice::from_ref(&clean), 12.0).remove(0); 14];
-    let outputs = denoise("", "cuda", &frozen);
-    assert!(error(&outputs[13], &clean) < 1.1 * error(&outputs[0], &clean));
+fn a_repeated_frame_stays_as_it_was_denoised() {
+    let clean = coffee().pan(&video_info("NV12", 64, 48), 5, [1.3, 0.4]);
+    let noisy = with_noise(&clean, 12.0);
+    let repeated: Vec<_> = noisy.iter().flat_map(|frame| vec![frame.clone(); 3]).collect();
+    for backend in BACKENDS {
+        let [once, thrice] = [&noisy, &repeated].map(|input| denoise("sigma=12", backend, input));
+        for ((once, thrice), clean) in once.iter().zip(thrice.chunks(3)).zip(&clean) {
+            let apart = errors(&thrice[0], &thrice[2]);
+            assert!(apart.iter().all(|apart| *apart < 0.5), "{backend}: {apart:?}");
+            let [once, thrice] = [once, &thrice[2]].map(|output| error(output, clean));
+            assert!(thrice < 1.2 * once, "{backend}: {thrice} for {once}");
+        }
+    }
+    let outputs = denoise("", "cuda", &vec![noisy[0].clone(); 14]);
+    assert!(error(&outputs[13], &clean[0]) < 1.1 * error(&outputs[0], &clean[0]));
+}
+
+#[test]
+fn a_change_of_colour_alone_or_of_one_sample_is_no_repeat() {
+    let info = video_info("NV12", 64, 48);
+    let frames = [
+        Frame::new(&info, |_, _, _| 100.0),
+        Frame::new(&info, |channel, _, _| if channel == 2 { 150.0 } else { 100.0 }),
+        Frame::new(&info, |channel, x, y| match (channel, x, y) {
+            (0, 63, 47) | (2, ..) => 150.0,
+            _ => 100.0,
+        }),
+    ];
+    for backend in BACKENDS {
+        for (output, input) in denoise("sigma=1", backend, &frames).iter().zip(&frames) {
+            output.assert_near(input, 1.0, backend);
+        }
+    }
 }

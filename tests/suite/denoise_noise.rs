@@ -95,6 +95,23 @@ fn clean_pictures_are_left_nearly_alone() {
 }
 
 #[test]
+fn blinds_and_rings_in_a_photograph_are_not_noise() {
+    let scene = coffee().view(&info(), [150.0, 130.0]);
+    let blinds = Frame::new(&info(), |_, x, y| match x {
+        30..150 => [200.0, 200.0, 200.0, 200.0, 200.0, 180.0, 110.0, 90.0, 110.0, 180.0][y % 10],
+        _ => scene.at(0, x, y),
+    });
+    let rings = Frame::new(&info(), |_, x, y| {
+        128.0 + 100.0 * (0.6 * (x as f64 - 88.0).hypot(y as f64 - 64.0)).sin()
+    });
+    for clean in [blinds, rings] {
+        let noisy = with_noise(std::slice::from_ref(&clean), 2.0);
+        let left = error(&denoise("", "cuda", &noisy)[0], &clean);
+        assert!(left < 2.1, "{left}");
+    }
+}
+
+#[test]
 fn a_test_card_is_left_alone_and_so_is_a_slide_after_noisy_video() {
     let card =
         collect("videotestsrc num-buffers=3 ! video/x-raw,format=GRAY8,width=176,height=128");

@@ -5,12 +5,14 @@ use std::mem::swap;
 use super::noise::{self, LEAST_VARIANCE, Meter, Notes};
 use super::plan::Picture;
 use super::sequence::Options;
-use super::steps::{Averaged, Conditions, Merge, Motion, Shape, Steps, Survey, into_array};
+use super::steps::{Averaged, Conditions, Merge, Motion, Shape, Stamp, Steps, Survey, into_array};
 use super::tracker::{Loaded, Tracker};
 use super::tuning;
 use crate::kernels::denoise::{MOST_LATER, Scale};
 
 struct Channel<M> {
+    /// Which of the field's pictures it is in.
+    picture: usize,
     scale: Scale,
     average: Averaged<M>,
     /// The last frame's average, moved into line.
@@ -20,11 +22,12 @@ struct Channel<M> {
 }
 
 impl<M> Channel<M> {
-    fn new<S: Steps<M>>(steps: &mut S, picture: &Picture) -> Result<Self, S::Error> {
+    fn new<S: Steps<M>>(steps: &mut S, index: usize, picture: &Picture) -> Result<Self, S::Error> {
         let [canvas, shares] = averaged_shapes(picture.canvas);
         let [average, average_shares, past, past_shares, estimate, output] =
             into_array(steps.allocate(&[canvas, shares, canvas, shares, canvas, canvas])?);
         Ok(Self {
+            picture: index,
             scale: picture.scale,
             average: Averaged { canvas: average, shares: average_shares },
             past: Averaged { canvas: past, shares: past_shares },
@@ -68,6 +71,8 @@ pub struct Field<M> {
     white: f32,
     current: Loaded<M>,
     previous: Loaded<M>,
+    /// For each picture.
+    stamps: Vec<Stamp<M>>,
     /// Of all the pictures in turn.
     channels: Vec<Channel<M>>,
     tracker: Option<Tracker<M>>,
@@ -94,8 +99,12 @@ impl<M> Field<M> {
             white: maximum as f32 * pictures[0].mix[..4].iter().sum::<f32>(),
             current: Loaded::new(steps, &canvases(&pictures))?,
             previous: Loaded::new(steps, &canvases(&pictures))?,
-            channels: by_channel(&pictures)
-                .map(|picture| Channel::new(steps, picture))
+            stamps: (steps.allocate(&vec![Shape(1, [1, 1]); pictures.len()])?.into_iter())
+                .map(|mark| Stamp { mark, frame: 0.0 })
+                .collect(),
+            channels: (pictures.iter().enumerate())
+                .flat_map(|numbered| numbered.1.groups.iter().map(move |_| numbered))
+                .map(|(index, picture)| Channel::new(steps, index, picture))
                 .collect::<Result<_, _>>()?,
             pictures,
             tracker: None,
@@ -146,14 +155,18 @@ impl<M> Field<M> {
         };
 
         swap(&mut self.current, &mut self.previous);
-        self.current.load(steps, 0, &self.pictures)?;
+        // A float counts exactly only so far.
+        self.stamps.iter_mut().for_each(|stamp| stamp.frame = stamp.frame % 1e6 + 1.0);
+        let previous = has_past.then_some(&self.previous);
+        self.current.load(steps, 0, &self.pictures, &mut self.stamps, previous)?;
         if has_past {
             let frames = [&self.current, &self.previous];
             tracker.track(steps, frames, -1, &self.channels[0].output, variance(meter))?;
-            for Channel { scale, average, past, .. } in &mut self.channels {
+            for Channel { picture, scale, average, past, .. } in &mut self.channels {
                 let shares = (Some(&average.shares), Some(&mut past.shares));
                 steps.warp(
                     &tracker.motion(-1),
+                    Some(&self.stamps[*picture]),
                     *scale,
                     (&average.canvas, &mut past.canvas),
                     shares,
@@ -195,7 +208,13 @@ impl<M> Field<M> {
         for (channel, previous) in
             self.channels.iter_mut().zip(&self.previous.channels).filter(|_| has_past)
         {
-            steps.warp(motion, channel.scale, (previous, &mut channel.estimate), (None, None))?;
+            steps.warp(
+                motion,
+                None,
+                channel.scale,
+                (previous, &mut channel.estimate),
+                (None, None),
+            )?;
         }
         let survey = |(index, picture): (usize, &Picture)| Survey {
             current: &self.current.channels[index],
@@ -221,7 +240,7 @@ impl<M> Field<M> {
         let Some(Ahead { loaded, channels }) = &mut self.ahead else { return Ok(()) };
         for frame in 0..steps.later_frames() {
             let ahead = frame as i32 + 1;
-            loaded.load(steps, frame + 1, &self.pictures)?;
+            loaded.load(steps, frame + 1, &self.pictures, &mut [], None)?;
             // Both frames are noisy.
             tracker.track(
                 steps,
@@ -235,6 +254,7 @@ impl<M> Field<M> {
                 let canvases = (&loaded.channels[index], canvas);
                 steps.warp(
                     &tracker.motion(ahead),
+                    None,
                     self.channels[index].scale,
                     canvases,
                     (None, Some(shares)),
@@ -256,7 +276,7 @@ impl<M> Field<M> {
             picture.groups.iter().map(|group| (!picture.is_mixed()).then_some(group))
         });
         for (index, (channel, component)) in self.channels.iter_mut().zip(components).enumerate() {
-            let Channel { scale, average, past, estimate, output } = channel;
+            let Channel { picture, scale, average, past, estimate, output } = channel;
             let strength =
                 options.strength * if index == 0 { 1.0 } else { options.chroma_strength };
             let noise = match options.sigma {
@@ -280,6 +300,7 @@ impl<M> Field<M> {
                 current: &self.current.channels[index],
                 past: has_past.then_some(past),
                 later,
+                stamp: &self.stamps[*picture],
                 threshold: if options.is_fast {
                     tuning::FINAL_THRESHOLD
                 } else {

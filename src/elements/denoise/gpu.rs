@@ -5,7 +5,10 @@ use std::sync::Arc;
 
 use super::plan::Picture;
 use super::sequence::{Denoiser, Moment, Options};
-use super::steps::{Averaged, Conditions, Merge, Motion, PatchNotes, Shape, Starts, Steps, Survey};
+use super::steps::{
+    Averaged, Comparison, Conditions, Merge, Motion, PatchNotes, Shape, Stamp, Starts, Steps,
+    Survey,
+};
 use super::tuning;
 use crate::cuda::{Address, DeviceFrame, DeviceMemory, Error, GpuJob, Result};
 use crate::kernels::common::{Components, MOST_COMPONENTS};
@@ -61,6 +64,11 @@ impl DeviceMap {
 
 fn or_null(map: Option<&DeviceMap>) -> Map {
     map.map_or(Map { data: 0.into(), width: 0, height: 0 }, |map| map.map)
+}
+
+fn stamp_or_null(stamp: Option<&Stamp<DeviceMap>>) -> kernels::Stamp {
+    let (mark, frame) = stamp.map(|stamp| (&stamp.mark, stamp.frame)).unzip();
+    kernels::Stamp { mark: or_null(mark).data, frame: frame.unwrap_or_default() }
 }
 
 /// The grid for a pass whose blocks cover `canvas` and so many more cells.
@@ -138,11 +146,15 @@ impl Steps<DeviceMap> for Launcher<'_, '_> {
         picture: &Picture,
         channels: &mut [DeviceMap],
         pyramid: Option<&mut [DeviceMap; HALVINGS]>,
+        comparison: Option<Comparison<DeviceMap>>,
     ) -> Result<()> {
+        let (stamp, previous) = comparison.unzip();
         let frame =
             if ahead == 0 { self.job.input() } else { &*self.job.inputs().later[ahead - 1] };
         let params = kernels::LoadParams {
             channels: from_fn(|index| or_null(channels.get(index))),
+            previous: from_fn(|index| or_null(previous.flatten().and_then(|maps| maps.get(index)))),
+            stamp: stamp_or_null(stamp.as_deref()),
             pyramid: from_fn(|index| or_null(pyramid.as_ref().map(|maps| &maps[index]))),
             components: self.components(picture, frame),
             mix: picture.mix,
@@ -235,6 +247,7 @@ impl Steps<DeviceMap> for Launcher<'_, '_> {
     fn warp(
         &mut self,
         motion: &Motion<DeviceMap>,
+        stamp: Option<&Stamp<DeviceMap>>,
         scale: Scale,
         (source, warped): (&DeviceMap, &mut DeviceMap),
         (shares, warped_shares): (Option<&DeviceMap>, Option<&mut DeviceMap>),
@@ -245,6 +258,7 @@ impl Steps<DeviceMap> for Launcher<'_, '_> {
             warped_shares: or_null(warped_shares.as_deref()),
             shares: or_null(shares),
             verdict: motion.verdict.map,
+            stamp: stamp_or_null(stamp),
             vectors: motion.vectors.map,
             cell: motion.cell as i32,
             scale,
@@ -299,6 +313,7 @@ impl Steps<DeviceMap> for Launcher<'_, '_> {
             current: merge.current.map,
             past: merge.past.map_or(merge.current, |past| &past.canvas).map,
             past_shares: or_null(merge.past.map(|past| &past.shares)),
+            stamp: stamp_or_null(Some(merge.stamp)),
             later: from_fn(|index| or_null(merge.later.get(index).map(|later| &later.canvas))),
             later_shares: from_fn(|index| {
                 or_null(merge.later.get(index).map(|later| &later.shares))

@@ -9,7 +9,7 @@
 //! that lie between the first ones.
 //!
 //! The average is never smoothed across the picture, so detail that noise hides in one frame emerges
-//! over several.
+//! over several. A frame that repeats the last exactly is left out of it, or its noise would emerge too.
 //!
 //! | File | Job |
 //! |---|---|

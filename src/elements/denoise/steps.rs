@@ -35,6 +35,16 @@ pub struct Motion<'a, M> {
     pub verdict: &'a M,
 }
 
+/// Tells whether a picture repeats the one before, without the host having to wait for the answer.
+pub struct Stamp<M> {
+    /// One entry, to which loading the picture writes `frame` if any sample has changed.
+    pub mark: M,
+    pub frame: f32,
+}
+
+/// The stamp of a picture that is being loaded, and its channels in the frame before if there was one.
+pub type Comparison<'a, M> = (&'a mut Stamp<M>, Option<&'a [M]>);
+
 /// Vectors to try: those of a copy that was halved so many more times, and a multiple of the hints.
 pub struct Starts<'a, M> {
     pub coarse: (&'a M, usize),
@@ -56,6 +66,8 @@ pub struct Merge<'a, M> {
     /// These are in line with the current frame.
     pub past: Option<&'a Averaged<M>>,
     pub later: &'a [Averaged<M>],
+    /// A repeated frame is in the past already, and is not taken in again.
+    pub stamp: &'a Stamp<M>,
     pub threshold: Threshold,
     /// The past and the current frame.
     pub average: &'a mut Averaged<M>,
@@ -107,6 +119,7 @@ pub trait Steps<M> {
         picture: &Picture,
         channels: &mut [M],
         pyramid: Option<&mut [M; HALVINGS]>,
+        comparison: Option<Comparison<M>>,
     ) -> Result<(), Self::Error>;
 
     fn store(&mut self, picture: &Picture, channels: &[&M]) -> Result<(), Self::Error>;
@@ -133,10 +146,12 @@ pub trait Steps<M> {
     /// From vectors and votes to smoothed vectors and a verdict.
     fn conclude_motion(&mut self, found: [&M; 2], results: [&mut M; 2]) -> Result<(), Self::Error>;
 
-    /// Each pair is a source and a target. A source without shares is a single frame.
+    /// Each pair is a source and a target. A source without shares is a single frame. `stamp` is only for
+    /// one that has them, which is copied as it is if the frame is a repeat.
     fn warp(
         &mut self,
         motion: &Motion<M>,
+        stamp: Option<&Stamp<M>>,
         scale: Scale,
         canvases: (&M, &mut M),
         shares: (Option<&M>, Option<&mut M>),

@@ -1,7 +1,7 @@
 //! Finds the motion between two frames, from their smallest copies up.
 
 use super::plan::Picture;
-use super::steps::{Motion, Shape, Starts, Steps, into_array};
+use super::steps::{Motion, Shape, Stamp, Starts, Steps, into_array};
 use super::tuning;
 use crate::kernels::denoise::HALVINGS;
 
@@ -21,15 +21,23 @@ impl<M> Loaded<M> {
         Ok(Self { pyramid: into_array(channels.split_off(canvases.len())), channels })
     }
 
+    /// `stamps` has one for each picture, or none. They record whether it differs from `previous`.
     pub fn load<S: Steps<M>>(
         &mut self,
         steps: &mut S,
         ahead: usize,
         pictures: &[Picture],
+        stamps: &mut [Stamp<M>],
+        previous: Option<&Self>,
     ) -> Result<(), S::Error> {
-        let (first, rest) = self.channels.split_at_mut(pictures[0].groups.len());
-        steps.load(ahead, &pictures[0], first, Some(&mut self.pyramid))?;
-        pictures.get(1).map_or(Ok(()), |chroma| steps.load(ahead, chroma, rest, None))
+        let (mut stamps, mut pyramid, mut end) = (stamps.iter_mut(), Some(&mut self.pyramid), 0);
+        pictures.iter().try_for_each(|picture| {
+            let own = end..end + picture.groups.len();
+            end = own.end;
+            let before = previous.map(|previous| &previous.channels[own.clone()]);
+            let comparison = stamps.next().map(|stamp| (stamp, before));
+            steps.load(ahead, picture, &mut self.channels[own], pyramid.take(), comparison)
+        })
     }
 
     pub fn brightness(&self) -> &M {

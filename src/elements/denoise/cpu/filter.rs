@@ -190,7 +190,7 @@ impl<'a> AverageWriter<'a> {
 }
 
 pub fn merge(conditions: &Conditions<Map>, merge: Merge<Map>) {
-    let Merge { current, past, later, threshold, average, merged, estimate } = merge;
+    let Merge { current, past, later, stamp, threshold, average, merged, estimate } = merge;
     let (basis, width) = (&*BASIS, current.width);
     let grid = Grid::new(width, 4);
     let mut merged = merged.into_iter().flat_map(AverageWriter::split);
@@ -208,8 +208,11 @@ pub fn merge(conditions: &Conditions<Map>, merge: Merge<Map>) {
                 width: width / 4,
             })
         });
+        let (repeated, past) = if stamp.is_repeat() { (past, None) } else { (None, past) };
         let others: Vec<_> = past.into_iter().chain(later).collect();
-        let maps = [current].into_iter().chain(others.iter().map(|other| &other.canvas));
+        let maps = [repeated.map_or(current, |past| &past.canvas)]
+            .into_iter()
+            .chain(others.iter().map(|other| &other.canvas));
         let mut readers: Vec<_> = maps.map(|map| Reader::new(map, grid)).collect();
         // What goes into the running average, and then what goes into this output alone.
         let kept = usize::from(past.is_some());
@@ -231,8 +234,13 @@ pub fn merge(conditions: &Conditions<Map>, merge: Merge<Map>) {
                         reader.start_row(basis, j, &mut spare);
                     }
                     for first in (0..grid.blocks).step_by(LANES) {
-                        (blend.variance, blend.share) =
-                            (variances(conditions, first, j), Lanes::all(1.0));
+                        blend.variance = variances(conditions, first, j);
+                        blend.share = match repeated {
+                            Some(past) => {
+                                Lanes::each(|lane| past.shares.at((first + lane) as i32, j as i32))
+                            }
+                            None => Lanes::all(1.0),
+                        };
                         readers[0].read(basis, first, &mut blend.blocks);
                         for ((frames, trust), average) in stages.iter().zip(&mut averages) {
                             for frame in frames.clone() {

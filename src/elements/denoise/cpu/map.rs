@@ -2,10 +2,11 @@
 
 use rayon::prelude::*;
 
-use super::super::steps::{Motion, Shape};
+use super::super::steps::{Motion, Shape, Stamp};
 use super::lanes::widest;
 use crate::kernels::denoise::{MARGIN, Scale};
 
+#[derive(PartialEq)]
 pub struct Map {
     pub values: Vec<f32>,
     pub width: usize,
@@ -122,5 +123,11 @@ impl Motion<'_, Map> {
             .vectors
             .vector(on_guide(x, scale.across) >> shift, on_guide(y, scale.down) >> shift);
         [u / scale.across as f32, v / scale.down as f32]
+    }
+}
+
+impl Stamp<Map> {
+    pub fn is_repeat(&self) -> bool {
+        self.mark.values[0] != self.frame
     }
 }

@@ -14,7 +14,10 @@ use std::convert::Infallible;
 pub use self::map::Map;
 use super::plan::Picture;
 use super::sequence::{Denoiser, Moment, Options};
-use super::steps::{Averaged, Conditions, Merge, Motion, PatchNotes, Shape, Starts, Steps, Survey};
+use super::steps::{
+    Averaged, Comparison, Conditions, Merge, Motion, PatchNotes, Shape, Stamp, Starts, Steps,
+    Survey,
+};
 use crate::kernels::denoise::{HALVINGS, Matching, Scale};
 use crate::layout::{HostOutput, Inputs, Plane, VideoLayout};
 use crate::workers;
@@ -68,10 +71,16 @@ impl Steps<Map> for Host<'_, '_> {
         picture: &Picture,
         channels: &mut [Map],
         pyramid: Option<&mut [Map; HALVINGS]>,
+        comparison: Option<Comparison<Map>>,
     ) -> Done {
         let frame =
             if ahead == 0 { &self.inputs.current[0] } else { &self.inputs.later[ahead - 1] };
         frames::load(self.layout, picture, frame, channels);
+        if let Some((stamp, previous)) = comparison
+            && previous != Some(channels)
+        {
+            stamp.mark.values[0] = stamp.frame;
+        }
         let mut larger = &channels[0];
         for halved in pyramid.into_iter().flatten() {
             frames::halve(larger, halved);
@@ -121,10 +130,17 @@ impl Steps<Map> for Host<'_, '_> {
     fn warp(
         &mut self,
         motion: &Motion<Map>,
+        stamp: Option<&Stamp<Map>>,
         scale: Scale,
         canvases: (&Map, &mut Map),
         shares: (Option<&Map>, Option<&mut Map>),
     ) -> Done {
+        if stamp.is_some_and(Stamp::is_repeat) {
+            for (from, to) in [canvases].into_iter().chain(shares.0.zip(shares.1)) {
+                to.values.copy_from_slice(&from.values);
+            }
+            return Ok(());
+        }
         warp::canvas(motion, scale, canvases.0, canvases.1);
         if let (shares, Some(warped)) = shares {
             warp::shares(motion, scale, shares, warped);

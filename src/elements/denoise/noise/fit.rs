@@ -4,7 +4,7 @@
 use std::array::from_fn;
 
 use super::super::steps::PatchNotes;
-use super::model::Model;
+use super::model::{Model, weighted_energy};
 use super::quiet::{Leniency, Quiet};
 
 const IN_FRAME: Leniency = Leniency { patch: 1.8, level: 3.0, least_share: 0.125 };
@@ -28,6 +28,10 @@ const DOUBT: f32 = 4.0;
 /// Nor is any of its lowest bands believed to be this much stronger than the next.
 const STEEPEST: f32 = 1.3;
 
+/// A patch with less than this share of its mean energy in the finest diagonal bands shows lines or an edge.
+const LEAST_DIAGONAL: f32 = 0.1;
+const DIAGONAL_BANDS: [usize; 4] = [10, 11, 14, 15];
+
 pub struct Fit {
     pub model: Model,
     /// What the frame shows, texture and all.
@@ -38,17 +42,17 @@ pub struct Fit {
 
 impl Fit {
     pub fn new(
-        frame: &[PatchNotes],
+        patches: &[PatchNotes],
         difference: &[PatchNotes],
         white: f32,
         is_colour: bool,
     ) -> Self {
-        let Some(frame) = Quiet::measure(frame, white, IN_FRAME) else {
+        let Some(frame) = Quiet::measure(patches, white, IN_FRAME) else {
             return Self { model: Model::SILENT, of_frame: Model::SILENT, has_difference: false };
         };
         let difference = Quiet::measure(difference, white, IN_DIFFERENCE);
         let model = difference.as_ref().map_or_else(
-            || of_one(&frame),
+            || of_one(patches, white),
             |difference| of_both(&frame.model, difference, is_colour),
         );
         Self { model, of_frame: frame.model, has_difference: difference.is_some() }
@@ -70,7 +74,19 @@ fn of_both(frame: &Model, Quiet { model, spread }: &Quiet, is_colour: bool) -> M
     model
 }
 
-fn of_one(Quiet { model, spread }: &Quiet) -> Model {
+/// Blinds or a test chart can fill every patch of some brightness alike, as noise would.
+fn could_be_noise(patch: &PatchNotes) -> bool {
+    let diagonal = DIAGONAL_BANDS.iter().map(|band| patch[*band]).sum::<f32>() / 4.0;
+    diagonal >= LEAST_DIAGONAL * weighted_energy(patch, &Model::SILENT.weights())
+}
+
+fn of_one(patches: &[PatchNotes], white: f32) -> Model {
+    let blanked =
+        |patch: &PatchNotes| if could_be_noise(patch) { *patch } else { from_fn(|_| 0.0) };
+    let patches: Vec<_> = patches.iter().map(blanked).collect();
+    let Some(Quiet { model, spread }) = Quiet::measure(&patches, white, IN_FRAME) else {
+        return Model::SILENT;
+    };
     let mut by_band = model.by_band;
     for band in [5, 4, 1] {
         by_band[band] = by_band[band].min(STEEPEST * by_band[band + 1].max(by_band[band + 4]));
