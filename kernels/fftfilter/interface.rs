@@ -34,6 +34,9 @@ pub const USUAL_CANDIDATES: usize = 96;
 /// The most points along a line at which a step is measured, and the rounds of reweighting.
 pub const STEP_POINTS: usize = 256;
 pub const STEP_ROUNDS: usize = 4;
+/// A sample is in a bar if it equals those that lie this far to either side.
+pub const BAR_NEAR: usize = 2;
+pub const BAR_FAR: usize = 23;
 /// The most steps down a frame in which flicker is looked for.
 pub const FLICKER_STEPS: usize = 256;
 /// Samples across and down the square in which detail is looked for.
@@ -41,7 +44,7 @@ pub const DETAIL_POINTS: usize = 12;
 
 shared! {
     use {SMALL_TILE, MAX_NOTCHES, SUMMED_ROWS, COPIED_ROWS, RINGS, RING_PAIRS, SPOT_GRID, MOST_SPOTS,
-        USUAL_CANDIDATES, STEP_POINTS, STEP_ROUNDS, FLICKER_STEPS, DETAIL_POINTS};
+        USUAL_CANDIDATES, STEP_POINTS, STEP_ROUNDS, BAR_NEAR, BAR_FAR, FLICKER_STEPS, DETAIL_POINTS};
 
     /// A level that may depend on a component's mean: `constant + sum_weight * sums[component]`.
     struct Level {
@@ -302,6 +305,12 @@ shared! {
         bias: Level,
     }
 
+    struct GatherParams {
+        input: Components,
+        /// By row, then column.
+        levels: Out<f32>,
+    }
+
     /// What a search downloads. Any further candidates follow it.
     struct Found {
         count: u32,
@@ -329,6 +338,7 @@ shared! {
 kernels! {
     "fftfilter/sum" {
         sum_samples(SumParams) in [256, 1];
+        sum_components(GatherParams) in [256, 1];
     }
     "fftfilter/response" {
         fill_response(ResponseParams) in [256, 1];

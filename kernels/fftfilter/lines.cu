@@ -18,6 +18,7 @@ KERNEL(measure_steps, 80) {
   SHARED(Sums, shared, kLines * kThreadsInLine);
   const unsigned line = blockIdx.x * kLines + threadIdx.x, first = (line < p.count ? line : 0) * p.spacing;
   const unsigned length = p.is_between_rows ? p.input.width : p.input.height;
+  const int lines = p.is_between_rows ? p.input.height : p.input.width;
   const unsigned points = length < STEP_POINTS ? length : STEP_POINTS;
   const Component input(p.input, blockIdx.z);
   const unsigned half_pitch = (length << 15) / points, skip = kThreadsInLine % p.spacing;
@@ -32,7 +33,11 @@ KERNEL(measure_steps, 80) {
       const unsigned place = point < points ? (2 * point + 1) * half_pitch >> 16 : 0;
       const u8* const start = input.first + (place * along + (first + late) * across);
       const float from = input.load(word, start), to = input.load(word, start + p.spacing * across);
-      shares[j] = (point < points) & !((from == to) & is_at_limit(p.clipping, to));
+      const auto matches = [&](int by) {
+        return input.load(word, input.first + (place * along + clamp(first + by, 0, lines - 1) * across)) == to;
+      };
+      const bool is_blank = from == to && (is_at_limit(p.clipping, to) || (matches(-BAR_FAR) && matches(BAR_FAR)));
+      shares[j] = point < points && !is_blank;
       const float percent = 200 * rough_reciprocal(larger(to + from - 2 * p.clipping.low, 4.0f));
       values[j] = (to - from) * (blockIdx.y ? percent : 1);
       late = late + skip < p.spacing ? late + skip : late + skip - p.spacing;
@@ -81,8 +86,13 @@ KERNEL(correct_lines, 64) {
     UNROLL for (int j = 0; j < COPIED_ROWS; j++) {
       const int y = top + j, row = blockIdx.z * height + clamp(y, 0, height - 1);
       float level = levels[j];
-      if (!is_at_limit(p.clipping, level) || at(x - 1, y - 1) != level || at(x + 1, y + 1) != level) {
-        level = (level - p.black) * p.row_gains[row] + (p.black - p.row_offsets[row] - column_offset);
+      const auto matches = [&](int dx, int dy) { return at(x - dx, y - dy) == level && at(x + dx, y + dy) == level; };
+      const auto unless_in_bar = [&](float offset, int dx, int dy) {
+        return offset != 0 && matches(BAR_NEAR * dx, BAR_NEAR * dy) && matches(BAR_FAR * dx, BAR_FAR * dy) ? 0 : offset;
+      };
+      if (!(is_at_limit(p.clipping, level) && matches(1, 1))) {
+        const float offset = unless_in_bar(p.row_offsets[row], 0, 1) + unless_in_bar(column_offset, 1, 0);
+        level = (level - p.black) * p.row_gains[row] + (p.black - offset);
       }
       output.store(word, output.address(x, y), level, y < height);
     }

@@ -25,3 +25,14 @@ KERNEL(sum_samples, 64) {
   barrier();
   if (threadIdx.x == 0) atomic_add(p.sums + blockIdx.y, u64(*total));
 }
+
+// Adds up the components of each pixel, for the host to look at. blockIdx.y is the row.
+KERNEL(sum_components, 64) {
+  const int x = blockIdx.x * sum_components_x + threadIdx.x, y = blockIdx.y;
+  if (x >= p.input.width) return;
+  unsigned sum = 0;
+  NO_UNROLL for (unsigned component = 0; component < p.input.count; component++) {
+    with_word_type(p.input, [&](auto word) { sum += Component(p.input, component).load(word, x, y); });
+  }
+  p.levels[y * p.input.width + x] = sum;
+}

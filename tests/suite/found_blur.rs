@@ -125,6 +125,24 @@ fn what_has_no_such_blur_passes_unchanged() {
     }
 }
 
+/// Their spectra are those of a point that was defocused or moved.
+#[test]
+fn a_sharp_disc_or_door_is_no_blur() {
+    let (info, scene) = (video_info("RGB", 320, 240), coffee("RGB"));
+    let shapes: [fn(f64, f64) -> f64; 2] = [
+        |x, y| (18.5 - x.hypot(y)).clamp(0.0, 1.0),
+        |x, y| (15.0 - x.abs()).min(40.0 - y.abs()).clamp(0.0, 1.0),
+    ];
+    for (shape, backend) in shapes.into_iter().flat_map(|shape| BACKENDS.map(|own| (shape, own))) {
+        let mut random = fastrand::Rng::with_seed(1);
+        let input = Frame::new(&info, |channel, x, y| {
+            let cover = shape(x as f64 - 160.0, y as f64 - 120.0);
+            20.0 + cover * (130.0 + 0.3 * scene.at(channel, x, y)) + 1.5 * normal(&mut random)
+        });
+        process(AUTO, backend, &input).assert_same(&input, backend);
+    }
+}
+
 #[test]
 fn on_video_it_is_held_until_the_blur_changes() {
     let (sharp, info) = (coffee("GRAY8"), video_info("GRAY8", 200, 200));

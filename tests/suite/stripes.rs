@@ -110,6 +110,20 @@ fn a_pole_a_horizon_and_a_burnt_out_sky_stay() {
 }
 
 #[test]
+fn bars_get_no_stripes_and_hide_none() {
+    let clean = with_headroom(&cup("GRAY8"));
+    for (axis, deviations) in [(1, [5.0, 0.0]), (0, [0.0, 5.0])] {
+        let is_bar = |x: usize, y: usize| !(45..150).contains(&[x, y][axis]);
+        let boxed = |frame: &Frame| {
+            Frame::new(&frame.info, |_, x, y| if is_bar(x, y) { 16.0 } else { frame.at(0, x, y) })
+        };
+        let output = repaired(DESTRIPE, &boxed(&with_offsets(&clean, deviations, 8)));
+        output.assert_same(&boxed(&output), "the bars");
+        assert!(output.psnr(&boxed(&clean)) > 45.0, "{}", output.psnr(&boxed(&clean)));
+    }
+}
+
+#[test]
 fn on_video_fixed_columns_settle_and_changing_rows_are_followed() {
     let scene = with_headroom(&coffee("GRAY16_LE"));
     let mut random = fastrand::Rng::with_seed(6);

@@ -65,6 +65,14 @@ impl Engines {
         }
     }
 
+    /// The analysed part row by row, with its components added up. Its zero differs between back ends.
+    pub fn levels(&mut self, analysis: &Analysis, samples: &mut Samples) -> Result<Vec<f32>> {
+        match samples {
+            Samples::Cpu(inputs, _) => Ok(cpu::levels(analysis, &inputs.current[0])),
+            Samples::Gpu(job) => self.gpu.levels(analysis, job),
+        }
+    }
+
     pub fn steps(
         &mut self,
         layout: &VideoLayout,

@@ -3,15 +3,17 @@
 use gst::prelude::*;
 
 use super::engines::Engines;
-use super::plan::blur::{Blur, BlurFinder};
+use super::plan::analysis::Analysis;
+use super::plan::blur::{Blur, BlurFinder, Examined};
 use super::plan::lines::Correction;
 use super::plan::search::Search;
 use super::plan::stripes::Stripes;
+use super::plan::table::Table;
 use super::plan::tracker::Tracker;
 use super::plan::{Band, Filter, Notch};
 use super::settings::{Direction, Mode, Settings};
 use crate::base::{Report, Samples};
-use crate::cuda::Result;
+use crate::cuda::{Error, Result};
 use crate::layout::VideoLayout;
 
 /// One frame, and the means to measure it.
@@ -22,6 +24,18 @@ pub struct Look<'a, 'b, 'c> {
     pub engines: &'a mut Engines,
     pub samples: &'a mut Samples<'b, 'c>,
     pub report: &'a Report<'a>,
+}
+
+impl Examined for Look<'_, '_, '_> {
+    type Error = Error;
+
+    fn power(&mut self, analysis: &Analysis) -> Result<Table> {
+        self.engines.power(analysis, self.samples)
+    }
+
+    fn levels(&mut self, analysis: &Analysis) -> Result<Vec<f32>> {
+        self.engines.levels(analysis, self.samples)
+    }
 }
 
 #[derive(Default)]
@@ -104,13 +118,12 @@ impl Learner {
         Ok(Lesson { has_changed_filter, correction })
     }
 
-    fn learn_blur(&mut self, look: Look, filter: &mut Filter) -> Result<Lesson> {
+    fn learn_blur(&mut self, mut look: Look, filter: &mut Filter) -> Result<Lesson> {
         let finder = self
             .memory
             .blur
             .get_or_insert_with(|| BlurFinder::new(look.layout, look.is_interlaced));
-        let mut blur =
-            finder.update(|analysis| look.engines.power(analysis, look.samples))?.cloned();
+        let mut blur = finder.update(&mut look)?.cloned();
         if let (Some(blur), true) = (&mut blur, look.settings.given.contains("balance")) {
             blur.balance = look.settings.balance;
         }

@@ -15,6 +15,7 @@ use fft_plans::SinglePlanner;
 
 use self::lines::{Transforms, Workspace};
 use self::samples::{Reader, Writer};
+pub use self::spectrum::levels;
 use crate::elements::fftfilter::plan::analysis::Analysis;
 use crate::elements::fftfilter::plan::lines::{Correction, Crossing};
 use crate::elements::fftfilter::plan::search::{Findings, Search};

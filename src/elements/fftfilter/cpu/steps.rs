@@ -4,7 +4,7 @@ use rayon::prelude::*;
 
 use super::samples::{Reader, Writer};
 use crate::elements::fftfilter::plan::lines::{Crossing, Lines};
-use crate::kernels::fftfilter::{Clipping, STEP_POINTS, STEP_ROUNDS, Step};
+use crate::kernels::fftfilter::{BAR_FAR, BAR_NEAR, Clipping, STEP_POINTS, STEP_ROUNDS, Step};
 use crate::layout::{HostInput, HostOutput, VideoLayout};
 
 fn is_at_limit(clipping: Clipping, level: f32) -> bool {
@@ -29,17 +29,18 @@ pub fn measure(
         let reader = Reader::new(layout, group, component, input);
         let step = |line: usize| {
             let difference = |&(along, late): &(usize, usize)| {
-                let [from, to] =
-                    [line * spacing + late, (line + 1) * spacing + late].map(|across| {
-                        if *axis == 0 {
-                            reader.row(along)(across)
-                        } else {
-                            reader.row(across)(along)
-                        }
-                    });
+                let at = |across: isize| match axis {
+                    0 => reader.clamped(across, along as isize),
+                    _ => reader.clamped(along as isize, across),
+                };
+                let first = (line * spacing) as isize;
+                let [from, to] = [late, late + spacing].map(|by| at(first + by as isize));
+                let is_in_bar =
+                    || [-1, 1].iter().all(|way| at(first + way * BAR_FAR as isize) == to);
+                let is_blank = from == to && (is_at_limit(*clipping, to) || is_in_bar());
                 let scale =
                     if as_ratios { 200.0 / (to + from - 2.0 * clipping.low).max(4.0) } else { 1.0 };
-                (from != to || !is_at_limit(*clipping, to)).then_some(scale * (to - from))
+                (!is_blank).then_some(scale * (to - from))
             };
             commonest(&places.iter().filter_map(difference).collect::<Vec<_>>(), points)
         };
@@ -48,7 +49,7 @@ pub fn measure(
     steps
 }
 
-/// `values` are those of `points` that were not clipped.
+/// `values` are those of `points` that were neither clipped nor in a bar.
 fn commonest(values: &[f32], points: usize) -> Step {
     // A sharpness of 0 weighs all points alike.
     let weighed = |centre: f32, sharpness: f32| {
@@ -81,15 +82,23 @@ pub fn correct(layout: &VideoLayout, lines: &Lines, input: &HostInput, output: &
         data.par_chunks_mut(geometry.stride).enumerate().with_min_len(16).for_each(
             |(y, target)| {
                 let (row, line) = (reader.row(y), index * group.height + y);
-                let (gain, base) = (row_gains[line], black - down[line]);
-                let corrected = |(x, offset): (usize, &f32)| {
+                let corrected = |(x, column_offset): (usize, &f32)| {
                     let level = row(x);
-                    let matches =
-                        |by: isize| reader.clamped(x as isize + by, y as isize + by) == level;
-                    if is_at_limit(*clipping, level) && matches(-1) && matches(1) {
+                    let matches = |[dx, dy]: [isize; 2], distance: usize| {
+                        [-1, 1].map(|sign| sign * distance as isize).iter().all(|by| {
+                            reader.clamped(x as isize + by * dx, y as isize + by * dy) == level
+                        })
+                    };
+                    let unless_in_bar = |offset: f32, way: [isize; 2]| {
+                        let is_in_bar = || matches(way, BAR_NEAR) && matches(way, BAR_FAR);
+                        if offset != 0.0 && is_in_bar() { 0.0 } else { offset }
+                    };
+                    if is_at_limit(*clipping, level) && matches([1, 1], 1) {
                         return level;
                     }
-                    (level - black) * gain + (base - offset)
+                    let offset =
+                        unless_in_bar(down[line], [0, 1]) + unless_in_bar(*column_offset, [1, 0]);
+                    (level - black) * row_gains[line] + (black - offset)
                 };
                 geometry.store(target, column_offsets.iter().enumerate().map(corrected));
             },

@@ -18,7 +18,9 @@ use super::plan::view::{Drawing, Subject};
 use super::plan::{Method, Pass, Plan};
 use crate::cuda::{Address, DeviceMemory, GpuJob, Queue, Result};
 use crate::kernels::common::{Complex, Components};
-use crate::kernels::fftfilter::{Level, SUMMED_ROWS, Step, SumParams, Table, sum_samples};
+use crate::kernels::fftfilter::{
+    GatherParams, Level, SUMMED_ROWS, Step, SumParams, Table, sum_components, sum_samples,
+};
 use crate::layout::{Plane, Stack, VideoLayout};
 
 const COMPLEX_BYTES: usize = size_of::<Complex>();
@@ -209,6 +211,21 @@ impl Engine {
         let [width, height] = analysis.size;
         let values = self.scratch.download(&job.queue, 0, (width / 2 + 1) * height)?;
         Ok(table::Table { values, height, is_complex: false })
+    }
+
+    /// The analysed part row by row, with its components added up.
+    pub fn levels(&mut self, analysis: &Analysis, job: &mut GpuJob) -> Result<Vec<f32>> {
+        check(&analysis.layout, job);
+        job.upload_all()?;
+        let [width, height] = analysis.extent;
+        let params = GatherParams {
+            input: Components::new(&analysis.layout, &analysis.group, job.input().planes())
+                .cropped(analysis.corner, analysis.extent),
+            levels: self.scratch.reserve(&job.queue, width * height * size_of::<f32>())?.into(),
+        };
+        // SAFETY: the crop lies inside the frame, and the scratch was just reserved for it.
+        unsafe { job.queue.launch_threads(sum_components(), [width, height, 1], &params) }?;
+        self.scratch.download(&job.queue, 0, width * height)
     }
 
     pub fn draw(&mut self, drawing: &Drawing, job: &mut GpuJob) -> Result<()> {

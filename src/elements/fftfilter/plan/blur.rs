@@ -4,7 +4,8 @@
 //! fitted once with every line and every disk (blur_fit.rs), and a blur's misfit is then a sum from that table.
 //!
 //! Undoing the wrong blur does harm, so the best one must also beat a sharp picture clearly, and beat
-//! blurs that are as soft but have no ripple. On video it is held until another is clearly better.
+//! blurs that are as soft but have no ripple. The picture's edges must allow it too (edges.rs). On video it is held
+//! until another is clearly better.
 
 use std::f32::consts::PI;
 use std::sync::Arc;
@@ -13,6 +14,7 @@ use rayon::prelude::*;
 
 use super::analysis::Analysis;
 use super::blur_fit::{Curve, DIRECTIONS, Polar, Shape, angle, radius};
+use super::edges;
 use super::gate::Gate;
 use super::inverse::{laplacian, wiener};
 use super::table::Table;
@@ -60,7 +62,7 @@ fn line_index(length: f32) -> f32 {
 
 /// In samples and radians.
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Guess {
+pub(super) enum Guess {
     Motion { length: f32, angle: f32 },
     Disk { diameter: f32 },
 }
@@ -90,6 +92,16 @@ pub struct Blur {
     noise: f32,
 }
 
+/// A frame, on whichever back end holds it.
+pub trait Examined {
+    type Error;
+
+    fn power(&mut self, analysis: &Analysis) -> Result<Table, Self::Error>;
+
+    /// The analysed part row by row, with its components added up.
+    fn levels(&mut self, analysis: &Analysis) -> Result<Vec<f32>, Self::Error>;
+}
+
 pub struct BlurFinder {
     pub analysis: Analysis,
     /// Of each size of line, disk, Gaussian and smoothed disk.
@@ -115,18 +127,22 @@ impl BlurFinder {
         Self { analysis, responses, frames_since_search: None, held: None }
     }
 
-    /// Takes each frame. `power` makes its spectrum, which most frames do not need.
-    pub fn update<E>(
-        &mut self,
-        power: impl FnOnce(&Analysis) -> Result<Table, E>,
-    ) -> Result<Option<&Blur>, E> {
+    /// Takes each frame, and examines few of them.
+    pub fn update<F: Examined>(&mut self, frame: &mut F) -> Result<Option<&Blur>, F::Error> {
         let frames = self.frames_since_search.map_or(0, |frames| (frames + 1) % SEARCH_INTERVAL);
         self.frames_since_search = Some(frames);
         if frames == 0 && extent(&self.analysis) >= LEAST_SIDE {
-            let polar = Polar::new(&self.analysis, &power(&self.analysis)?, 1);
-            self.held = workers::COMPUTE.run(|| self.search(&polar));
+            let polar = Polar::new(&self.analysis, &frame.power(&self.analysis)?, 1);
+            let mut found = workers::COMPUTE.run(|| self.search(&polar));
+            if let Some((guess, blur)) = found.as_ref().filter(|_| found != self.held) {
+                let levels = frame.levels(&self.analysis)?;
+                if edges::are_too_sharp(&self.analysis, &levels, *guess, blur.noise) {
+                    found = None;
+                }
+            }
+            self.held = found;
         } else if let (0, Some((guess, _))) = (frames % CHECK_INTERVAL, &self.held) {
-            let polar = Polar::new(&self.analysis, &power(&self.analysis)?, CHECK_STRIDE);
+            let polar = Polar::new(&self.analysis, &frame.power(&self.analysis)?, CHECK_STRIDE);
             let sharp = self.misfit(&polar, CHECK_STRIDE, |_| Shape::Gaussian(0.5));
             let own = self.misfit(&polar, CHECK_STRIDE, |direction| guess.shape(direction));
             if sharp - own < STAYING_SHARE * LEAD_OVER_SHARP {

@@ -3,7 +3,8 @@
 //! A *step* is the commonest difference between two lines. It starts as their mean difference, and is
 //! then averaged again a few times with less and less weight on the points that disagree. So it comes from
 //! where the picture is smooth, and edges and texture leave it alone. Points where both lines are clipped
-//! alike show nothing of the fault. They are left out, and are not corrected either.
+//! alike show nothing of the fault. They are left out, and are not corrected either. The same goes for a
+//! letterbox bar, which shows as a row or a column that is perfectly even.
 
 use super::Group;
 use crate::kernels::fftfilter::Clipping;

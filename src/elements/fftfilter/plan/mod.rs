@@ -11,6 +11,7 @@ pub mod blur;
 mod blur_fit;
 pub mod border;
 pub mod chirp;
+mod edges;
 mod flicker;
 pub mod gate;
 mod inverse;
