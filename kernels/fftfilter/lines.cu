@@ -5,6 +5,8 @@
 constexpr int kLines = measure_steps_x, kThreadsInLine = measure_steps_y, kPointsEach = STEP_POINTS / kThreadsInLine;
 
 DEVICE bool is_at_limit(const Clipping& clipping, float level) { return (level <= clipping.low) | (level >= clipping.high); }
+// Unlike `&&`, it lets the loads for the second go out before those for the first are back.
+DEVICE bool both(bool first, bool second) { return first && second; }
 DEVICE float magnitude(float value) { return larger(value, -value); }
 // To about six digits, in a tenth of the instructions of a division. `value` must be positive.
 DEVICE float rough_reciprocal(float value) { return power_of_two(-log_base_two(value)); }
@@ -27,20 +29,25 @@ KERNEL(measure_steps, 80) {
   with_word_type(p.input, [&](auto word) {
     const unsigned along = p.is_between_rows ? input.pixel_bytes : input.stride;
     const unsigned across = p.is_between_rows ? input.stride : input.pixel_bytes;
+    const auto line_start = [&](int j) {
+      const unsigned point = j * kThreadsInLine + threadIdx.y;
+      return input.first + (point < points ? (2 * point + 1) * half_pitch >> 16 : 0) * along;
+    };
+    // No load waits for a branch here.
+    float ends[kPointsEach];
     unsigned late = threadIdx.y % p.spacing;
     UNROLL for (int j = 0; j < kPointsEach; j++) {
-      const unsigned point = j * kThreadsInLine + threadIdx.y;
-      const unsigned place = point < points ? (2 * point + 1) * half_pitch >> 16 : 0;
-      const u8* const start = input.first + (place * along + (first + late) * across);
+      const u8* const start = line_start(j) + (first + late) * across;
       const float from = input.load(word, start), to = input.load(word, start + p.spacing * across);
-      const auto matches = [&](int by) {
-        return input.load(word, input.first + (place * along + clamp(first + by, 0, lines - 1) * across)) == to;
-      };
-      const bool is_blank = from == to && (is_at_limit(p.clipping, to) || (matches(-BAR_FAR) && matches(BAR_FAR)));
-      shares[j] = point < points && !is_blank;
       const float percent = 200 * rough_reciprocal(larger(to + from - 2 * p.clipping.low, 4.0f));
-      values[j] = (to - from) * (blockIdx.y ? percent : 1);
+      values[j] = (to - from) * (blockIdx.y ? percent : 1), ends[j] = to;
       late = late + skip < p.spacing ? late + skip : late + skip - p.spacing;
+    }
+    const unsigned before = clamp(first - BAR_FAR, 0, lines - 1) * across, after = clamp(first + BAR_FAR, 0, lines - 1) * across;
+    UNROLL for (int j = 0; j < kPointsEach; j++) {
+      const auto matches = [&](unsigned offset) { return input.load(word, line_start(j) + offset) == ends[j]; };
+      const bool is_blank = values[j] == 0 && (is_at_limit(p.clipping, ends[j]) || both(matches(before), matches(after)));
+      shares[j] = (j * kThreadsInLine + threadIdx.y < points) & !is_blank;
     }
   });
 
@@ -81,17 +88,21 @@ KERNEL(correct_lines, 64) {
   const float column_offset = p.column_offsets[blockIdx.z * width + x];
   with_word_type(p.input, [&](auto word) {
     const auto at = [&](int x, int y) { return float(input.load(word, clamp(x, 0, width - 1), clamp(y, 0, height - 1))); };
-    float levels[COPIED_ROWS];
-    UNROLL for (int j = 0; j < COPIED_ROWS; j++) levels[j] = at(x, top + j);
+    const auto matches = [&](int y, int dx, int dy, float level) {
+      return both(at(x - dx, y - dy) == level, at(x + dx, y + dy) == level);
+    };
+    // The loads that every sample needs come first, so that they overlap.
+    float levels[COPIED_ROWS + 2 * BAR_NEAR];
+    UNROLL for (int j = 0; j < COPIED_ROWS + 2 * BAR_NEAR; j++) levels[j] = at(x, top + j - BAR_NEAR);
+    unsigned even_rows = 0;
+    UNROLL for (int j = 0; j < COPIED_ROWS; j++) even_rows |= matches(top + j, BAR_NEAR, 0, levels[j + BAR_NEAR]) << j;
     UNROLL for (int j = 0; j < COPIED_ROWS; j++) {
       const int y = top + j, row = blockIdx.z * height + clamp(y, 0, height - 1);
-      float level = levels[j];
-      const auto matches = [&](int dx, int dy) { return at(x - dx, y - dy) == level && at(x + dx, y + dy) == level; };
-      const auto unless_in_bar = [&](float offset, int dx, int dy) {
-        return offset != 0 && matches(BAR_NEAR * dx, BAR_NEAR * dy) && matches(BAR_FAR * dx, BAR_FAR * dy) ? 0 : offset;
-      };
-      if (!(is_at_limit(p.clipping, level) && matches(1, 1))) {
-        const float offset = unless_in_bar(p.row_offsets[row], 0, 1) + unless_in_bar(column_offset, 1, 0);
+      float level = levels[j + BAR_NEAR];
+      const bool is_even_down = (levels[j] == level) & (levels[j + 2 * BAR_NEAR] == level);
+      const float row_offset = is_even_down && matches(y, 0, BAR_FAR, level) ? 0 : p.row_offsets[row];
+      const float offset = row_offset + (even_rows >> j & 1 && matches(y, BAR_FAR, 0, level) ? 0 : column_offset);
+      if (!(is_at_limit(p.clipping, level) && matches(y, 1, 1, level))) {
         level = (level - p.black) * p.row_gains[row] + (p.black - offset);
       }
       output.store(word, output.address(x, y), level, y < height);
