@@ -370,10 +370,7 @@ impl AggregatorImpl for AggregatorImp {
         &self,
         query: &mut gst::query::Allocation,
     ) -> Result<(), gst::LoggableError> {
-        // The output always comes from the session's own pool.
-        while query.allocation_pools().next().is_some() {
-            query.remove_nth_allocation_pool(0);
-        }
+        self.core.decide_allocation(self.obj().upcast_ref(), query, false);
         Ok(())
     }
 

@@ -11,7 +11,7 @@ use super::run::Run;
 use super::{Accepts, Element, Grouping, Negotiation, Output, Report};
 use crate::cuda::{self, Context, DeviceInfo};
 use crate::format::Format;
-use crate::memory::{self, Home, KINDS, Kind, SharedContext, sharing};
+use crate::memory::{self, Home, KINDS, Kind, SharedContext, handover, sharing};
 use crate::session::backend::{ActiveBackend, Backend};
 use crate::{CAT, Failure};
 
@@ -321,6 +321,9 @@ impl Core {
         query: &mut gst::query::Allocation,
         held: u32,
     ) -> Result<(), gst::LoggableError> {
+        if self.status().device.is_some() {
+            handover::offer(query);
+        }
         let (caps, wants_pool) = query.get_owned();
         let format = caps.and_then(|caps| self.format(&caps).ok());
         let Some((info, format)) = format.and_then(|format| Some((format.video.clone()?, format)))
@@ -355,15 +358,22 @@ impl Core {
         Ok(())
     }
 
-    /// Keeps downstream's pool only for video that gains nothing from one of ours.
-    pub fn decide_allocation(&self, element: &gst::Element, query: &mut gst::query::Allocation) {
+    /// Keeps downstream's pool only if the base can use one, and for video that gains nothing from ours.
+    pub fn decide_allocation(
+        &self,
+        element: &gst::Element,
+        query: &mut gst::query::Allocation,
+        can_use_pool: bool,
+    ) {
         let has_pool = query.allocation_pools().next().is_some_and(|(pool, ..)| pool.is_some());
         let is_welcome = self.with_run(element, |run, _| {
+            run.hands_over = run.device().is_some() && handover::is_offered(query);
             let output = &run.formats().output;
             Ok(output.video.is_some()
+                && !run.hands_over
                 && !memory::kind_of(output).has_better_pool(run.session().home()))
         });
-        if has_pool && is_welcome == Ok(true) {
+        if can_use_pool && has_pool && is_welcome == Ok(true) {
             return gst::info!(CAT, obj = element, "Output comes from downstream's pool");
         }
         while query.allocation_pools().next().is_some() {

@@ -58,6 +58,8 @@ pub struct Run {
     may_fall_back: bool,
     /// Until the first buffer under these caps.
     may_move: bool,
+    /// Whether downstream takes outputs that are left on the device.
+    pub hands_over: bool,
     buffers: u64,
     last_route: [&'static str; 2],
 }
@@ -81,6 +83,7 @@ impl Run {
             starting_home: None,
             device_id,
             may_move: false,
+            hands_over: false,
             buffers: 0,
             last_route: [""; 2],
         };
@@ -278,7 +281,7 @@ impl Run {
     ) -> Result<(), Failure> {
         let (facts, shapes) = (current[0].facts, self.output_shapes(current[0]));
         let weights: Vec<_> = current.iter().map(|input| input.weight).collect();
-        let Self { worker, pasts, session, formats, last_route, .. } = self;
+        let Self { worker, pasts, session, formats, last_route, hands_over, .. } = self;
         session.enter(|session| {
             current
                 .iter_mut()
@@ -286,7 +289,7 @@ impl Run {
                 .try_for_each(|(input, format)| input.open(session, format))?;
             later.iter_mut().try_for_each(|input| input.open(session, &formats.inputs[0]))?;
             let mut frames = VecDeque::from(std::mem::take(&mut current[0].frames));
-            let outputs = session.open_output(output, &formats.output, &shapes, frames.len())?;
+            let outputs = session.open_output(output, &formats.output, &shapes, frames.len(), *hands_over)?;
             if outputs.len() != frames.len() {
                 return Err(Failure::bad_buffer(format!(
                     "A batch of {} pictures needs an output in NVMM. Ask for one, or take the batch apart with nvstreamdemux",
@@ -333,7 +336,7 @@ impl Run {
                 report.camera.set(id);
                 session.run(inputs, &mut output, |samples| {
                     let (facts, weights) = (&facts, &weights);
-worker.process(id, Job { formats, facts, weights, samples, report })
+                    worker.process(id, Job { formats, facts, weights, samples, report })
                 })?;
 
                 // A camera that stalls must not keep a whole batch from going back to the muxer.

@@ -3,7 +3,7 @@
 use cust::sys;
 
 use super::driver::call;
-use super::{Context, Queue, Result};
+use super::{Context, Current, Queue, Result};
 use crate::kernels::Plain;
 
 pub type Address = sys::CUdeviceptr;
@@ -27,6 +27,13 @@ impl Drop for Allocation {
 pub struct DeviceMemory(Option<Allocation>);
 
 impl DeviceMemory {
+    pub(super) fn new(current: &Current, bytes: usize) -> Result<Self> {
+        let mut address = 0;
+        // SAFETY: a context is current, and the pointer is to a local.
+        call(unsafe { sys::cuMemAlloc_v2(&mut address, bytes) })?;
+        Ok(Self(Some(Allocation { context: current.context().clone(), address, bytes })))
+    }
+
     /// Makes room for `bytes`. Growing moves the memory and loses its contents.
     pub fn reserve(&mut self, queue: &Queue, bytes: usize) -> Result<Address> {
         if self.bytes() < bytes {
@@ -34,11 +41,7 @@ impl DeviceMemory {
                 queue.wait()?;
                 self.0 = None;
             }
-            let mut address = 0;
-            // SAFETY: a queue's context is current, and the pointer is to a local.
-            call(unsafe { sys::cuMemAlloc_v2(&mut address, bytes) })?;
-            self.0 =
-                Some(Allocation { context: queue.current().context().clone(), address, bytes });
+            *self = Self::new(queue.current(), bytes)?;
         }
         Ok(self.address())
     }

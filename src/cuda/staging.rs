@@ -137,11 +137,7 @@ impl DeviceFrame {
             staging.relay =
                 Relay::for_frame(queue.current.context(), stack.bytes, staging.relay.take());
         }
-        let locate = |plane: &Plane<usize>| Plane {
-            data: start + plane.data as Address,
-            stride: plane.stride,
-        };
-        self.on_device = stack.planes.iter().map(locate).collect();
+        self.on_device = stack.at(start);
         self.staged = Some(Staged {
             staging,
             return_to: spares.clone(),

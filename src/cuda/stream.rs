@@ -17,7 +17,6 @@ pub struct Stream {
 
 impl Stream {
     /// It neither waits for a neighbour's work on the default stream nor holds that up.
-    /// One that is independent of the default stream.
     pub fn new(current: &Current) -> Result<Self> {
         Self::with_flags(current, StreamFlags::NON_BLOCKING)
     }

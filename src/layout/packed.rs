@@ -26,6 +26,13 @@ impl Stack {
         };
         Self { planes: shapes.iter().map(place).collect(), bytes: end }
     }
+
+    /// The planes, when the first is at that address.
+    pub fn at(&self, start: u64) -> Vec<Plane<u64>> {
+        let locate =
+            |plane: &Plane<usize>| Plane { data: start + plane.data as u64, stride: plane.stride };
+        self.planes.iter().map(locate).collect()
+    }
 }
 
 /// A frame or an array in memory of its own, laid out as a [`Stack`], so that it uploads in one piece.

@@ -1,7 +1,10 @@
-//! A `GstAllocator` of [`HostBlock`]s: system memory that starts zeroed, pinned where that pays.
+//! A `GstAllocator` of [`Block`]s: system memory that starts zeroed, pinned where that pays.
+
+use std::sync::Arc;
 
 use gst::subclass::prelude::*;
 
+use super::handover::{Account, Block};
 use crate::cuda::{Context, HostBlock};
 
 glib::wrapper! {
@@ -15,15 +18,24 @@ impl HostAllocator {
         allocator
     }
 
+    fn of(memory: &gst::MemoryRef) -> Option<&Self> {
+        memory.allocator().and_then(glib::object::Cast::downcast_ref)
+    }
+
     pub fn is_pinned(memory: &gst::MemoryRef) -> bool {
-        let ours = memory.allocator().and_then(glib::object::Cast::downcast_ref::<Self>);
-        ours.is_some_and(|allocator| matches!(allocator.imp().pin_in.get(), Some(Some(_))))
+        Self::of(memory).is_some_and(|ours| matches!(ours.imp().pin_in.get(), Some(Some(_))))
+    }
+
+    pub fn block_of(memory: &gst::MemoryRef) -> Option<Arc<Block>> {
+        // SAFETY: all of this allocator's memories are `HostMemory`s.
+        Self::of(memory)
+            .map(|_| unsafe { &*memory.as_ptr().cast::<imp::HostMemory>() }.block.clone())
     }
 }
 
 mod imp {
     use std::ffi::c_void;
-    use std::sync::{Arc, Mutex};
+    use std::sync::Mutex;
     use std::{mem, ptr};
 
     use gst::ffi;
@@ -38,9 +50,9 @@ mod imp {
     const MOST_SPARE_BLOCKS: usize = 4;
 
     #[repr(C)]
-    struct HostMemory {
+    pub struct HostMemory {
         memory: ffi::GstMemory,
-        block: Arc<HostBlock>,
+        pub block: Arc<Block>,
     }
 
     /// # Safety
@@ -49,7 +61,7 @@ mod imp {
     unsafe fn new_memory(
         allocator: *mut ffi::GstAllocator,
         parent: *mut ffi::GstMemory,
-        block: Arc<HostBlock>,
+        block: Arc<Block>,
         flags: ffi::GstMemoryFlags,
         [most, offset, size]: [usize; 3],
     ) -> *mut ffi::GstMemory {
@@ -74,10 +86,10 @@ mod imp {
     unsafe extern "C" fn map(
         memory: *mut ffi::GstMemory,
         _: usize,
-        _: ffi::GstMapFlags,
+        flags: ffi::GstMapFlags,
     ) -> *mut c_void {
         // SAFETY: GStreamer calls this only with this allocator's memories.
-        unsafe { (*memory.cast::<HostMemory>()).block.access().cast() }
+        unsafe { (*memory.cast::<HostMemory>()).block.map(flags & ffi::GST_MAP_WRITE != 0).cast() }
     }
 
     unsafe extern "C" fn unmap(_: *mut ffi::GstMemory) {}
@@ -109,7 +121,8 @@ mod imp {
         /// A pool discards a buffer whose memory downstream still shares, as videorate and muxers
         /// do with every one. Without these, each frame would be pinned afresh.
         /// Only ever tried, never waited for, since a forked child may find it locked.
-        spare: Mutex<Vec<HostBlock>>,
+        spare: Mutex<Vec<Block>>,
+        account: Arc<Account>,
     }
 
     #[glib::object_subclass]
@@ -140,9 +153,9 @@ mod imp {
         unsafe fn alloc(&self, size: usize, params: &gst::AllocationParams) -> *mut ffi::GstMemory {
             let most = size.saturating_add(params.prefix()).saturating_add(params.padding());
             let spare = self.spare.try_lock().ok().and_then(|mut spare| spare.pop());
-            let spare = spare.filter(|block| block.bytes() == most);
-            let Some(block) =
-                spare.or_else(|| HostBlock::new(most, self.pin_in.get().cloned().flatten()))
+            let spare = spare.filter(|block| block.host.bytes() == most).inspect(Block::discard);
+            let new = || HostBlock::new(most, self.pin_in.get().cloned().flatten());
+            let Some(block) = spare.or_else(|| Some(Block::new(new()?, self.account.clone())))
             else {
                 return ptr::null_mut();
             };

@@ -118,11 +118,7 @@ impl Mapped {
         }
         let planes =
             self.planes.iter().map(|plane| Plane { data: plane.data.0, stride: plane.stride });
-        Ok(Surface {
-            planes: Planes::Host { planes: planes.collect(), is_pinned },
-            camera: None,
-            _hold: Box::new(self.mappings),
-        })
+        Ok(Surface::new(Planes::Host { planes: planes.collect(), is_pinned }, self.mappings))
     }
 
     /// A kernel that reads a sample at an odd address faults, and a fault ends CUDA for the process.
@@ -136,10 +132,6 @@ impl Mapped {
                 "A plane in CUDA memory is not aligned to its samples. Fix its GstVideoMeta",
             )
         })?;
-        Ok(Surface {
-            planes: Planes::Device(planes),
-            camera: None,
-            _hold: Box::new(ParentOnly::new(self.mappings)),
-        })
+        Ok(Surface::new(Planes::Device(planes), ParentOnly::new(self.mappings)))
     }
 }

@@ -2,6 +2,7 @@
 
 mod allocator;
 mod cuda;
+pub mod handover;
 mod libgstcuda;
 mod mapping;
 mod nvbufsurface;
@@ -37,6 +38,14 @@ pub struct Surface {
     pub camera: Option<Camera>,
     /// Keeps `planes` valid.
     pub _hold: Box<dyn Send>,
+    /// To be called once an output is complete.
+    pub when_written: Option<Box<dyn FnOnce() + Send>>,
+}
+
+impl Surface {
+    fn new(planes: Planes, hold: impl Send + 'static) -> Self {
+        Self { planes, camera: None, _hold: Box::new(hold), when_written: None }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -50,8 +59,11 @@ pub struct Camera {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Access {
     Read,
-    /// For writing that many surfaces.
-    Write(usize),
+    Write {
+        surfaces: usize,
+        /// Whether downstream is ours, and takes a frame that is left on the device.
+        hands_over: bool,
+    },
 }
 
 /// In all of these methods, `home` is `None` on the CPU.

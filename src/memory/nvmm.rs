@@ -194,7 +194,7 @@ impl Kind for Nvmm {
         }
         let count = match access {
             Access::Read => described.filled,
-            Access::Write(count) => {
+            Access::Write { surfaces: count, .. } => {
                 // SAFETY: the header is in the buffer, which nothing else is using.
                 unsafe { (*described.header).filled = count as u32 };
                 count
@@ -223,7 +223,7 @@ impl Kind for Nvmm {
                     (mapped.planes(&planes, shapes)?, Box::new(mapped))
                 }
             };
-            Ok(Surface { planes, camera, _hold: hold })
+            Ok(Surface { camera, ..Surface::new(planes, hold) })
         };
         (0..count).map(surface).collect()
     }

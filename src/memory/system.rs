@@ -4,7 +4,7 @@ use gst::prelude::*;
 
 use super::allocator::HostAllocator;
 use super::mapping::Mapped;
-use super::{Access, Batch, Home, Kind, Pool, Surface};
+use super::{Access, Batch, Home, Kind, Pool, Surface, handover};
 use crate::Failure;
 use crate::cuda::{Context, Current, DeviceInfo};
 use crate::format::Format;
@@ -60,12 +60,24 @@ impl Kind for System {
 
     unsafe fn open(
         &self,
-        _: Option<(&Home, &Current)>,
+        home: Option<(&Home, &Current)>,
         buffer: &gst::BufferRef,
         format: &Format,
         shapes: &[PlaneShape],
         access: Access,
     ) -> Result<Vec<Surface>, Failure> {
+        let on_device = match (home, access) {
+            (Some((_, current)), Access::Read) => {
+                handover::open_input(current, buffer, format, shapes)?
+            }
+            (Some((_, current)), Access::Write { hands_over: true, .. }) => {
+                handover::open_output(current, buffer, format, shapes)?
+            }
+            _ => None,
+        };
+        if let Some(surface) = on_device {
+            return Ok(vec![surface]);
+        }
         let is_pinned = buffer.iter_memories().all(HostAllocator::is_pinned);
         Ok(vec![Mapped::new(buffer, format, shapes, access, 0)?.on_host(is_pinned)?])
     }

@@ -41,7 +41,7 @@ impl Frame {
     /// How it reaches the GPU, for the log.
     pub(super) fn route(&self) -> &'static str {
         match self.surface.planes {
-            Planes::Device(_) => "on the device already",
+            Planes::Device(_) => "on the device",
             Planes::Arrays(_) => "block-linear, and so copied on the device",
             Planes::Host { is_pinned: true, .. } => "in pinned memory",
             Planes::Host { .. } => "in pageable memory",
@@ -60,6 +60,12 @@ impl Frame {
     pub(super) fn release_buffer(&mut self) {
         self.surface._hold = Box::new(());
         self._buffer = None;
+    }
+
+    pub(super) fn declare_written(&mut self) {
+        if let Some(declare) = self.surface.when_written.take() {
+            declare();
+        }
     }
 
     fn host_planes(&self) -> impl Iterator<Item = (Plane<*mut u8>, usize)> {

@@ -201,7 +201,8 @@ impl Entered<'_> {
         buffer: &'a mut gst::BufferRef,
         format: &Format,
         shapes: &[PlaneShape],
-        count: usize,
+        surfaces: usize,
+        hands_over: bool,
     ) -> Result<Vec<OutputFrame<'a>>, Failure> {
         // SAFETY: each frame borrows the buffer exclusively, and `open` checks it against the shapes.
         unsafe {
@@ -210,7 +211,7 @@ impl Entered<'_> {
                 buffer,
                 format,
                 shapes,
-                Access::Write(count),
+                Access::Write { surfaces, hands_over },
             )?;
             let frame = |surface| {
                 OutputFrame(
@@ -250,7 +251,9 @@ impl Entered<'_> {
                 job.follow_default_stream()?;
             }
             work(Samples::Gpu(job))
-        })
+        })?;
+        output.declare_written();
+        Ok(())
     }
 
     /// For the log.

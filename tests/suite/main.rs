@@ -10,6 +10,7 @@ mod add;
 mod bad_input;
 mod bayer;
 mod blur;
+mod chains;
 mod choices;
 mod combine;
 mod cuda_memory;

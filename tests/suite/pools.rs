@@ -12,7 +12,7 @@ fn frames_between_our_pools_are_never_pageable() {
         collect(
             "videotestsrc num-buffers=3 ! video/x-raw,format=NV12,width=64,height=48 ! cudafftfilter ! cudaadd",
         );
-        let expected = if driver::is_nano() { [0, 12] } else { [12, 0] };
+        let expected = if driver::is_nano() { [0, 6] } else { [6, 0] };
         assert_eq!(
             ["pinned bytes", "pageable bytes"].map(driver::count),
             expected.map(|frames| frames * 64 * 72)
