@@ -10,6 +10,7 @@ mod files;
 pub mod format;
 #[path = "../kernels/mod.rs"]
 pub mod kernels;
+mod lanes;
 pub mod layout;
 pub mod library;
 mod memory;

@@ -15,6 +15,14 @@ pub const CHIRP_LENGTHS: &[usize] = &[256, 1024, 2304, 4096];
 /// Sizes of an analysed spectrum, on either axis.
 pub const SPECTRUM_LENGTHS: &[usize] = &[256, 512, 1024, 2048, 4096];
 
+/// How far the taps of a direct convolution reach.
+pub const DIRECT_RADII: &[usize] = &[8, 16];
+/// Its taps, from the middle one outwards.
+pub const DIRECT_TAPS: usize = 17;
+/// The columns that one of its blocks reads, and the rows that it writes.
+pub const DIRECT_COLUMNS: usize = 256;
+pub const DIRECT_ROWS: usize = 32;
+
 /// The side of a tile that stays in shared memory.
 pub const SMALL_TILE: usize = 64;
 pub const MAX_NOTCHES: usize = 256;
@@ -43,7 +51,7 @@ pub const FLICKER_STEPS: usize = 256;
 pub const DETAIL_POINTS: usize = 12;
 
 shared! {
-    use {SMALL_TILE, MAX_NOTCHES, SUMMED_ROWS, COPIED_ROWS, RINGS, RING_PAIRS, SPOT_GRID, MOST_SPOTS,
+    use {DIRECT_TAPS, DIRECT_ROWS, SMALL_TILE, MAX_NOTCHES, SUMMED_ROWS, COPIED_ROWS, RINGS, RING_PAIRS, SPOT_GRID, MOST_SPOTS,
         USUAL_CANDIDATES, STEP_POINTS, STEP_ROUNDS, BAR_NEAR, BAR_FAR, FLICKER_STEPS, DETAIL_POINTS};
 
     /// A level that may depend on a component's mean: `constant + sum_weight * sums[component]`.
@@ -88,6 +96,21 @@ shared! {
         is_inverted: u32,
         notch_count: u32,
         notches: [NotchTerm; MAX_NOTCHES],
+    }
+
+    /// A sample becomes `own` times itself, plus its convolution with the taps of both axes.
+    struct Taps {
+        across: [f32; DIRECT_TAPS],
+        down: [f32; DIRECT_TAPS],
+        own: f32,
+    }
+
+    struct DirectParams {
+        input: Components,
+        output: Components,
+        taps: Taps,
+        bias: Level,
+        first_row: i32,
     }
 
     struct TileAxis {
@@ -342,6 +365,9 @@ kernels! {
     }
     "fftfilter/response" {
         fill_response(ResponseParams) in [256, 1];
+    }
+    "fftfilter/direct" for _radius in DIRECT_RADII {
+        convolve_directly(DirectParams) in [DIRECT_COLUMNS, 1];
     }
     "fftfilter/small_tiles" {
         filter_small_tiles(TileParams) in [256, 1];

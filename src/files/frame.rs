@@ -132,6 +132,7 @@ fn picture_levels(picture: &Picture, white: f64, layout: &VideoLayout) -> Levels
             (f64::from(pixel[0]) - luma(pixel, weights)) / (2.0 - 2.0 * weights.0)
         }
     };
+    let pixels: Vec<_> = picture.pixels().collect();
     let levels = |(index, component): (usize, &Component)| {
         // A chroma sample is the mean of its pixels, but a Bayer site is one of them.
         let site = [component.offset / layout.sample_type.bytes(), component.first_row];
@@ -146,7 +147,7 @@ fn picture_levels(picture: &Picture, white: f64, layout: &VideoLayout) -> Levels
             let (columns, rows) =
                 (covered(at % component.width, 0), covered(at / component.width, 1));
             let count = (columns.len() * rows.len()) as f64;
-            let pixels = rows.flat_map(|y| &picture.pixels[y * layout.width..][columns.clone()]);
+            let pixels = rows.flat_map(|y| &pixels[y * layout.width..][columns.clone()]);
             let mean = pixels.map(|pixel| signal(index, *pixel)).sum::<f64>() / count;
             (component.range * mean / white) as f32
         };

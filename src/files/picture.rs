@@ -26,9 +26,14 @@ pub type CheckSize<'a> = &'a dyn Fn([usize; 2]) -> Result<(), Failure>;
 
 pub struct Picture {
     pub size: [usize; 2],
-    /// Red, green and blue as the file has them, and alpha from 0 to 1.
-    pub pixels: Vec<[f32; 4]>,
+    pixels: Pixels,
     pub(super) scale: Scale,
+}
+
+enum Pixels {
+    Floats(Vec<[f32; 4]>),
+    /// As floats, a large one would take up to 16 times the memory.
+    Decoded(DynamicImage),
 }
 
 impl NamedFile<'_> {
@@ -47,7 +52,9 @@ impl NamedFile<'_> {
                 None => return Ok(None),
             },
         };
-        if !picture.pixels.as_flattened().iter().all(|value| value.is_finite()) {
+        if let Pixels::Floats(pixels) = &picture.pixels
+            && !pixels.as_flattened().iter().all(|value| value.is_finite())
+        {
             return Err(self.problem("holds NaN or infinity. Replace those values"));
         }
         Ok(Some(picture))
@@ -92,12 +99,11 @@ impl NamedFile<'_> {
         if format == Some(ImageFormat::Jpeg) && is_cut_off_jpeg(&self.read()?) {
             return Err(self.damaged("its last scan has no end"));
         }
-        let stored = |value: u16| (f64::from(value) * f64::from(white) / 65535.0).round() as f32;
-        let pixel = |&[red, green, blue, alpha]: &[u16; 4]| {
-            [stored(red), stored(green), stored(blue), f32::from(alpha) / 65535.0]
-        };
-        let pixels = decoded.into_rgba16().as_chunks().0.iter().map(pixel).collect();
-        Ok(Some(Picture { size, pixels, scale: Scale::Bits(white.into()) }))
+        Ok(Some(Picture {
+            size,
+            pixels: Pixels::Decoded(decoded),
+            scale: Scale::Bits(white.into()),
+        }))
     }
 
     fn npy_picture(&self, check_size: CheckSize) -> Result<Picture, Failure> {
@@ -131,24 +137,51 @@ impl Picture {
         channels: usize,
         scale: Scale,
     ) -> Self {
-        let opaque =
-            scale.own_white(peak(samples.iter().skip(channels - 1).step_by(channels))) as f32;
+        let opaque = scale
+            .own_white(|| peak(samples.iter().copied().skip(channels - 1).step_by(channels)))
+            as f32;
         let pixel = |samples: &[f32]| match *samples {
             [grey] => [grey, grey, grey, 1.0],
             [grey, alpha] => [grey, grey, grey, alpha / opaque],
             [red, green, blue] => [red, green, blue, 1.0],
             _ => [samples[0], samples[1], samples[2], samples[3] / opaque],
         };
-        Self { size, pixels: samples.chunks(channels).map(pixel).collect(), scale }
+        Self { size, pixels: Pixels::Floats(samples.chunks(channels).map(pixel).collect()), scale }
+    }
+
+    /// Row by row: red, green and blue as the file has them, and alpha from 0 to 1.
+    pub fn pixels(&self) -> impl Iterator<Item = [f32; 4]> {
+        let width = self.size[0];
+        (0..self.size[1]).flat_map(move |y| match &self.pixels {
+            Pixels::Floats(pixels) => pixels[y * width..][..width].to_vec(),
+            Pixels::Decoded(decoded) => {
+                let scale = self.white() / 65535.0;
+                let stored = |value: u16| (f64::from(value) * scale + 0.5) as u32 as f32;
+                let pixel = |&[red, green, blue, alpha]: &[u16; 4]| {
+                    [stored(red), stored(green), stored(blue), f32::from(alpha) / 65535.0]
+                };
+                let row = decoded.crop_imm(0, y as u32, width as u32, 1).into_rgba16();
+                row.as_chunks().0.iter().map(pixel).collect()
+            }
+        })
+    }
+
+    /// For a file whose colours were multiplied by alpha.
+    pub(super) fn divided_by_alpha(self) -> Self {
+        let divided = |[red, green, blue, alpha]: [f32; 4]| match alpha > 0.0 {
+            true => [red / alpha, green / alpha, blue / alpha, alpha],
+            false => [red, green, blue, alpha],
+        };
+        Self { pixels: Pixels::Floats(self.pixels().map(divided).collect()), ..self }
     }
 
     fn peak(&self) -> f64 {
-        peak(self.pixels.iter().flat_map(|pixel| &pixel[..3]))
+        peak(self.pixels().flat_map(|[colours @ .., _]| colours))
     }
 
     /// The value that stands for white, going by the file alone.
     pub fn white(&self) -> f64 {
-        self.scale.own_white(self.peak())
+        self.scale.own_white(|| self.peak())
     }
 
     /// The same for a picture that is to be combined with `video`. A file whose numbers are not tied
@@ -183,19 +216,17 @@ impl Picture {
 }
 
 impl Scale {
-    fn own_white(self, peak: f64) -> f64 {
-        match self {
-            Self::Bits(white) => white,
-            _ => [1.0, 255.0]
-                .into_iter()
-                .find(|white| peak <= LARGEST_FRACTION * white)
-                .unwrap_or(65535.0),
+    fn own_white(self, peak: impl FnOnce() -> f64) -> f64 {
+        if let Self::Bits(white) = self {
+            return white;
         }
+        let peak = peak();
+        [1.0, 255.0].into_iter().find(|white| peak <= LARGEST_FRACTION * white).unwrap_or(65535.0)
     }
 }
 
-fn peak<'a>(values: impl Iterator<Item = &'a f32>) -> f64 {
-    values.map(|value| value.abs()).fold(0.0, f32::max).into()
+fn peak(values: impl Iterator<Item = f32>) -> f64 {
+    values.map(f32::abs).fold(0.0, f32::max).into()
 }
 
 /// The JPEG decoder fills in what is missing with grey and reports nothing.

@@ -65,7 +65,7 @@ pub fn read(file: &NamedFile, check_size: CheckSize) -> Result<Picture, Failure>
         .find_tag_unsigned_vec::<u16>(Tag::ExtraSamples)
         .map_err(failure)?
         .unwrap_or_default();
-    let mut picture = match (palette, color, scale) {
+    let picture = match (palette, color, scale) {
         (Some(palette), ..) => {
             let entry = |channel: usize, index: f32| {
                 palette
@@ -93,12 +93,7 @@ pub fn read(file: &NamedFile, check_size: CheckSize) -> Result<Picture, Failure>
         }
         _ => Picture::from_samples(size, &samples, channels, scale),
     };
-    if extras.first() == Some(&PREMULTIPLIED) {
-        for [colours @ .., alpha] in picture.pixels.iter_mut().filter(|pixel| pixel[3] > 0.0) {
-            colours.iter_mut().for_each(|colour| *colour /= *alpha);
-        }
-    }
-    Ok(picture)
+    Ok(if extras.first() == Some(&PREMULTIPLIED) { picture.divided_by_alpha() } else { picture })
 }
 
 /// With the palette, if there is one. The decoder refuses such a picture, though it reads the very

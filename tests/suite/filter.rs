@@ -182,12 +182,29 @@ fn alternating_and_dithered_pictures() {
         Filter::notches(2, vec![[0.47, 0.45, 0.05]]),
         Filter::radial("lowpass", 1, 0.3, 0.5),
         Filter::default(),
+        Filter::radial("highpass", 0, 0.11, 0.5),
     ];
     for format in ["NV12", "I420_10LE"] {
         for pattern in patterns {
             let input =
                 Frame::scaled(&video_info(format, 210, 300), |_, x, y| f64::from(pattern(x, y)));
             filters.iter().for_each(|filter| drop(check(filter, &input)));
+        }
+    }
+}
+
+/// The sizes put the picture's edges on both sides of those of a block, and inside its margins.
+#[test]
+fn a_narrow_gaussian_is_convolved_without_a_transform() {
+    for (cutoff, taps) in [(0.1, "17 taps"), (0.15, "17 taps"), (0.05, "33 taps")] {
+        for (format, width, height) in
+            [("GRAY8", 481, 97), ("RGB", 239, 64), ("GRAY16_LE", 448, 79), ("GRAY8", 5, 300)]
+        {
+            let info = video_info(format, width, height);
+            let blocks = Frame::scaled(&info, |_, x, y| ((x / 37 + y / 23) % 2) as f64);
+            let low_pass = Filter::radial("lowpass", 0, cutoff, 0.5);
+            assert_mentions(&log::of(|| drop(check(&low_pass, &blocks))), &["directly", taps]);
+            check(&Filter::radial("highpass", 0, cutoff, 0.5), &Frame::noise(&info, 1));
         }
     }
 }

@@ -163,6 +163,39 @@ fn masks_follow_the_formula() {
 }
 
 #[test]
+fn a_mask_with_far_more_pixels_than_the_frame_follows_it_too() {
+    let mask = hard_spot(2100, 2000);
+    let file = TempFile::picture("mask.png", mask.clone());
+    let input = Frame::noise(&video_info("NV12", 90, 70), 3);
+    assert_mentions(&log::of(|| drop(check(&mask_filter(&file, mask), &input))), &["as a whole"]);
+}
+
+#[test]
+fn an_animated_offset_and_mixed_interlacing_send_no_table_again() {
+    use gst_video::prelude::*;
+    process::alone_on_stand_in(|| {
+        let mask = hard_spot(64, 64);
+        let file = TempFile::picture("mask.png", mask.clone());
+        let progressive = video_info("GRAY8", 40, 40);
+        let mixed = frames::interlaced(&progressive, "mixed");
+        let mut rig = Rig::new(&mask_filter(&file, mask.clone()).element(), "cuda");
+        rig.set_caps(&mixed.to_caps().unwrap());
+        for (number, info) in (0..6).zip([&mixed, &progressive].into_iter().cycle()) {
+            let (input, before) = (Frame::noise(info, 8), driver::count("cuMemcpyHtoDAsync_v2"));
+            let mut buffer = input.to_buffer();
+            if info.is_interlaced() {
+                buffer.make_mut().set_video_flags(gst_video::VideoBufferFlags::INTERLACED);
+            }
+            rig.set("offset", &number.to_string());
+            let expected = mask_filter(&file, mask.clone()).offset(number.into()).apply(&input);
+            Frame::from_buffer(info, &rig.push(buffer)).assert_near(&expected, 1.0, "a new offset");
+            // The frame's own rows are padded, and go by another call.
+            assert_eq!(driver::count("cuMemcpyHtoDAsync_v2") > before, number < 2, "{number}");
+        }
+    });
+}
+
+#[test]
 fn one_black_spot_removes_a_sine_however_the_mask_was_saved() {
     let clean = with_headroom(&coffee("GRAY8"));
     let input = striped(&clean, &[[0.11, 0.07, 20.0]], 0.0);

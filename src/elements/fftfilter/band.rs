@@ -114,10 +114,8 @@ fn mask(location: &Text) -> Result<Mask, Failure> {
     let picture = NamedFile::find("mask-location", path)?.picture(MAX_SIDE)?;
     let white = picture.white();
     let on_white =
-        |pixel: &[f32; 4]| 1.0 - pixel[3] * (1.0 - (luma(*pixel, SRGB_WEIGHTS) / white) as f32);
-    let gains: Vec<_> =
-        picture.pixels.iter().map(|pixel| on_white(pixel).clamp(0.0, 1.0)).collect();
-    Ok(Mask::new(picture.size[0], &gains))
+        |pixel: [f32; 4]| 1.0 - pixel[3] * (1.0 - (luma(pixel, SRGB_WEIGHTS) / white) as f32);
+    Ok(Mask::new(picture.size, picture.pixels().map(on_white)))
 }
 
 fn psf((settings, is_to_undo): &(PsfSettings, bool)) -> Result<Psf, Failure> {
@@ -137,8 +135,8 @@ fn psf((settings, is_to_undo): &(PsfSettings, bool)) -> Result<Psf, Failure> {
                 .ok_or_else(|| Failure::settings("psf=image needs a picture. Set psf-location"))?;
             let file = NamedFile::find("psf-location", path)?;
             let picture = file.picture(MAX_PSF_SIDE)?;
-            let on_black = |pixel: &[f32; 4]| luma(*pixel, SRGB_WEIGHTS) * f64::from(pixel[3]);
-            let mut weights: Vec<_> = picture.pixels.iter().map(on_black).collect();
+            let on_black = |pixel: [f32; 4]| luma(pixel, SRGB_WEIGHTS) * f64::from(pixel[3]);
+            let mut weights: Vec<_> = picture.pixels().map(on_black).collect();
             if *is_to_undo {
                 remove_background(picture.size[0], &mut weights);
             }

@@ -14,9 +14,8 @@ use crate::{Failure, cuda, kernels};
 struct Applied {
     settings: Settings,
     filter: Filter,
-    /// Whether `task` is for interlaced frames.
-    is_interlaced: bool,
-    task: Option<Task>,
+    /// For progressive frames and for interlaced ones, which a stream may mix.
+    tasks: [Option<Task>; 2],
 }
 
 enum Task {
@@ -41,7 +40,7 @@ impl Operation for FftFilter {
         queue.load(kernels::fftfilter::fill_response())
     }
 
-    fn configure(&mut self, settings: &Settings, _: &Setup) -> Result<(), Failure> {
+    fn configure(&mut self, settings: &Settings, setup: &Setup) -> Result<(), Failure> {
         let Settings { pass_gain, stop_gain, keep_mean, offset, luma_only, .. } = *settings;
         let response = Response { band: self.bands.make(settings)?, pass_gain, stop_gain };
         let filter =
@@ -50,8 +49,20 @@ impl Operation for FftFilter {
         if self.applied.as_ref().is_some_and(|last| subject(&last.settings) != subject(settings)) {
             self.learner.forget();
         }
-        self.applied =
-            Some(Applied { settings: settings.clone(), filter, is_interlaced: false, task: None });
+        // Planning for a mask is slow, and an animated `offset` comes here for every frame.
+        let is_alike = |last: &Applied| {
+            last.settings.view == settings.view
+                && Filter { keep_mean, offset, ..last.filter.clone() } == filter
+        };
+        let tasks = self.applied.take().filter(is_alike).map(|last| last.tasks).unwrap_or_default();
+        let still_suits = |task: &mut Task| match (task, &setup.formats.output.layout) {
+            (Task::Filter(plan), Layout::Video(layout)) => {
+                plan.layout == *layout && plan.follow_levels(&filter)
+            }
+            _ => false,
+        };
+        let tasks = tasks.map(|mut task| task.take_if(still_suits));
+        self.applied = Some(Applied { settings: settings.clone(), filter, tasks });
         Ok(())
     }
 
@@ -63,17 +74,15 @@ impl Operation for FftFilter {
         else {
             unreachable!("only video is negotiated, and `configure` comes first");
         };
-        let Applied { settings, filter, is_interlaced: was_interlaced, task } = applied;
+        let Applied { settings, filter, tasks } = applied;
         let (is_interlaced, engines) = (facts.is_interlaced, &mut self.engines);
         let look = Look { settings, layout, is_interlaced, engines, samples: &mut samples, report };
         let lesson = self.learner.learn(look, filter)?;
-        if std::mem::replace(was_interlaced, is_interlaced) != is_interlaced
-            || lesson.has_changed_filter
-        {
-            *task = None;
+        if lesson.has_changed_filter {
+            *tasks = Default::default();
         }
 
-        let task = task.get_or_insert_with(|| match settings.view {
+        let task = tasks[usize::from(is_interlaced)].get_or_insert_with(|| match settings.view {
             View::Picture => {
                 let plan = Plan::new(filter, layout, is_interlaced);
                 let methods = plan.to_string();

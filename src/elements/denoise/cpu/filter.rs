@@ -4,10 +4,10 @@ use rayon::prelude::*;
 
 use super::super::steps::{Averaged, Conditions, Merge};
 use super::super::tuning::{BASIS, LATER_TRUST, PAST_TRUST, WIENER_CAUTION};
-use super::lanes::{LANES, Lanes, one_turn_at_a_time, widest};
 use super::map::Map;
 use super::transform::{Blocks, Grid, Reader, Writer};
 use crate::kernels::denoise::{KNOTS, Noise, Threshold, Trust};
+use crate::lanes::{LANES, Lanes, one_turn_at_a_time, widest};
 
 /// Rows for one task. Neighbouring tasks both work out the blocks between them.
 const BAND: usize = 64;

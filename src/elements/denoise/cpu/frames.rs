@@ -3,9 +3,9 @@
 use rayon::prelude::*;
 
 use super::super::plan::Picture;
-use super::lanes::widest;
 use super::map::Map;
 use crate::kernels::denoise::MARGIN;
+use crate::lanes::widest;
 use crate::layout::{HostInput, HostOutput, SampleType, VideoLayout};
 
 /// Rows for one task.

@@ -3,8 +3,8 @@
 use rayon::prelude::*;
 
 use super::super::steps::{Motion, Shape, Stamp};
-use super::lanes::widest;
 use crate::kernels::denoise::{MARGIN, Scale};
+use crate::lanes::widest;
 
 #[derive(PartialEq)]
 pub struct Map {

@@ -2,7 +2,6 @@
 
 mod filter;
 mod frames;
-mod lanes;
 mod map;
 mod motion;
 mod patches;

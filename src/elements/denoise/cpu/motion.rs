@@ -4,9 +4,9 @@ use rayon::prelude::*;
 
 use super::super::steps::Starts;
 use super::super::tuning::{BALLOT, SMOOTHING};
-use super::lanes::{LANES, Lanes, widest};
 use super::map::{Map, nearest};
 use crate::kernels::denoise::{HINT_DISTANCE, LONGEST_HINT, Matching, REACH, STARTS, WINDOW};
+use crate::lanes::{LANES, Lanes, widest};
 
 const _: () = assert!(WINDOW == LANES);
 const SEARCHED_SIDE: usize = WINDOW + 2 * REACH;

@@ -3,10 +3,10 @@
 use super::super::noise::{band_of, band_size};
 use super::super::steps::{Motion, PatchNotes, Survey};
 use super::super::tuning::BASIS;
-use super::lanes::{LANES, Lanes};
 use super::map::{Map, nearest};
 use super::transform::{Blocks, analyse};
 use crate::kernels::denoise::{BANDS, Lattice};
+use crate::lanes::{LANES, Lanes};
 
 /// The frame's patches, and then those of its difference from the last, scaled to the noise of one.
 pub fn note(survey: &Survey<Map>, motion: &Motion<Map>, brightness: &Map) -> Vec<PatchNotes> {

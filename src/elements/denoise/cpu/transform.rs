@@ -3,9 +3,9 @@
 //! The transforms down the columns are shared by the two blocks that overlap there. Their results are
 //! dealt out into four phases, by column modulo 4, so that neighbouring blocks lie side by side.
 
-use super::lanes::{LANES, Lanes};
 use super::map::Map;
 use crate::kernels::denoise::Basis;
+use crate::lanes::{LANES, Lanes};
 
 pub type Line = [Lanes; 8];
 /// By frequency down, and then across.

@@ -2,9 +2,9 @@
 
 use super::super::steps::Motion;
 use super::super::tuning::SPLINE;
-use super::lanes::{LANES, Lanes};
 use super::map::{Map, nearest};
 use crate::kernels::denoise::{Scale, USELESS};
+use crate::lanes::{LANES, Lanes};
 
 const TAPS: usize = 6;
 const MOST_REACHED: usize = LANES + TAPS - 1;

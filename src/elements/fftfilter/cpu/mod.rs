@@ -1,5 +1,6 @@
 //! `cudafftfilter` on the CPU.
 
+mod direct;
 mod gate;
 mod lines;
 mod samples;
@@ -32,12 +33,23 @@ use crate::workers;
 #[derive(Default)]
 pub struct Engine {
     planner: SinglePlanner,
-    /// One for each pass.
-    tables: Vec<((Response, Grid), Table)>,
+    /// For progressive frames and interlaced ones: one for each pass.
+    tables: [[ResponseTable; 4]; 2],
     workspaces: Mutex<Vec<Workspace>>,
     bordered: Vec<u8>,
     /// The planes of a frame between its correction and its filter.
     corrected: Vec<Vec<u8>>,
+}
+
+#[derive(Default)]
+struct ResponseTable(Option<((Response, Grid), Table)>);
+
+impl ResponseTable {
+    fn get(&mut self, response: &Response, grid: &Grid) -> &Table {
+        let origin = (response.clone(), *grid);
+        self.0.take_if(|(made_from, _)| *made_from != origin);
+        &self.0.get_or_insert_with(|| (origin, Table::new(response, grid))).1
+    }
 }
 
 impl Engine {
@@ -53,21 +65,29 @@ impl Engine {
             }
 
             let gate = plan.gate.as_ref().map(|gate| (gate, gate::openness(layout, gate, input)));
-            for (index, pass) in plan.passes.iter().enumerate() {
-                self.update_table(index, &plan.response, &pass.grid);
-                let table = &self.tables[index].1;
-                let transforms =
-                    Transforms::new(&mut self.planner, pass.line_lengths(), &self.workspaces);
+            for (pass, table) in
+                plan.passes.iter().zip(&mut self.tables[usize::from(plan.is_interlaced)])
+            {
                 for component in pass.group.components.clone() {
                     let bias = pass.bias.constant + pass.bias.sum_weight * sums[component] as f32;
                     let reader = Reader::new(layout, &pass.group, component, input);
                     let writer = Writer::new(layout, &pass.group, component, output, bias);
-                    match &pass.method {
-                        Method::Tiles(tiling) => {
-                            tiles::filter(&transforms, table, tiling, &reader, [0; 2], writer)
-                        }
-                        Method::BorderedTiles { tiling, border } => {
+                    let table = pass.grid().map(|grid| table.get(&plan.response, &grid));
+                    let mut transforms =
+                        |lengths| Transforms::new(&mut self.planner, lengths, &self.workspaces);
+                    match (&pass.method, table) {
+                        (Method::Direct(taps), _) => direct::filter(taps, &reader, writer),
+                        (Method::Tiles(tiling), Some(table)) => tiles::filter(
+                            &transforms(tiling.size()),
+                            table,
+                            tiling,
+                            &reader,
+                            [0; 2],
+                            writer,
+                        ),
+                        (Method::BorderedTiles { tiling, border }, Some(table)) => {
                             let bordered = tiles::with_border(&reader, border, &mut self.bordered);
+                            let transforms = transforms(tiling.size());
                             tiles::filter(
                                 &transforms,
                                 table,
@@ -77,9 +97,11 @@ impl Engine {
                                 writer,
                             )
                         }
-                        Method::WholeFrame | Method::WholeFrameByChirps => {
+                        (Method::WholeFrame | Method::WholeFrameByChirps, Some(table)) => {
+                            let transforms = transforms([pass.group.width, pass.group.height]);
                             whole_frame::filter(&transforms, table, &reader, writer)
                         }
+                        (_, None) => unreachable!("every method that transforms has a grid"),
                     }
                     if let Some((gate, openness)) = &gate {
                         let writer = Writer::new(layout, &pass.group, component, output, bias);
@@ -195,19 +217,10 @@ impl Engine {
                     spectrum::paint(drawing, &self.power(analysis, input), output)
                 }
                 Subject::Response(response, grid) => {
-                    self.update_table(0, response, grid);
-                    spectrum::paint(drawing, &self.tables[0].1, output);
+                    spectrum::paint(drawing, self.tables[0][0].get(response, grid), output)
                 }
             }
         });
-    }
-
-    fn update_table(&mut self, index: usize, response: &Response, grid: &Grid) {
-        let origin = (response.clone(), *grid);
-        if self.tables.get(index).is_none_or(|(made_from, _)| *made_from != origin) {
-            self.tables.truncate(index);
-            self.tables.push((origin, Table::new(response, grid)));
-        }
     }
 }
 

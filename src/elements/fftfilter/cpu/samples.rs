@@ -97,6 +97,18 @@ impl<'a> Reader<'a> {
         self.row(within(y, self.geometry.height))(within(x, self.geometry.width))
     }
 
+    /// Fills `levels` from the start of row `y`.
+    pub fn load(&self, levels: &mut [f32], y: usize) {
+        if self.geometry.pixel_bytes == 1 {
+            // The commonest layout, in a form that vectorises.
+            let bytes = &self.data[y * self.geometry.stride..];
+            levels.iter_mut().zip(bytes).for_each(|(level, byte)| *level = (*byte).into());
+        } else {
+            let row = self.row(y);
+            levels.iter_mut().enumerate().for_each(|(x, level)| *level = row(x));
+        }
+    }
+
     /// Fills `points` from two rows, starting at sample `first`, as real and imaginary parts.
     pub fn load_pairs(&self, points: &mut [Complex32], first: usize, rows: [usize; 2]) {
         if self.geometry.pixel_bytes == 1 {

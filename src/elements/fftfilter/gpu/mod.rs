@@ -2,6 +2,7 @@
 
 mod chirp;
 mod cosine;
+mod direct;
 mod gate;
 mod lines;
 mod response;
@@ -19,7 +20,8 @@ use super::plan::{Method, Pass, Plan};
 use crate::cuda::{Address, DeviceMemory, GpuJob, Queue, Result};
 use crate::kernels::common::{Complex, Components};
 use crate::kernels::fftfilter::{
-    GatherParams, Level, SUMMED_ROWS, Step, SumParams, Table, sum_components, sum_samples,
+    DIRECT_ROWS, GatherParams, Level, SUMMED_ROWS, Step, SumParams, Table, sum_components,
+    sum_samples,
 };
 use crate::layout::{Plane, Stack, VideoLayout};
 
@@ -52,8 +54,8 @@ struct PassCache {
 /// The filter's memory in one context.
 #[derive(Default)]
 pub struct Engine {
-    /// Luma and chroma of two fields, or the sites of a mosaic.
-    passes: [PassCache; 4],
+    /// For progressive frames and interlaced ones: luma and chroma of each field, or the sites of a mosaic.
+    passes: [[PassCache; 4]; 2],
     analyser: spectrum::Analyser,
     searcher: search::Searcher,
     /// Passes run one after another, so they share it.
@@ -87,12 +89,8 @@ impl Engine {
             }
             job.output().planes().to_vec()
         } else {
-            let Stack { planes, bytes } = Stack::new(&plan.layout.planes);
-            let start = self.corrected.reserve(&job.queue, bytes)?;
-            planes
-                .iter()
-                .map(|plane| Plane { data: start + plane.data as Address, stride: plane.stride })
-                .collect()
+            let stack = Stack::new(&plan.layout.planes);
+            stack.at(self.corrected.reserve(&job.queue, stack.bytes)?)
         };
         // SAFETY: `check` compared the frames with the layout, and the other planes were just reserved for it.
         unsafe {
@@ -133,8 +131,11 @@ impl Engine {
                 copied[plane] = available[plane];
             }
             let mut complete = available.to_vec();
-            for ((pass, cache), done) in
-                plan.passes.iter().zip(&mut self.passes).zip(&mut pair_rows_done)
+            for ((pass, cache), done) in plan
+                .passes
+                .iter()
+                .zip(&mut self.passes[usize::from(plan.is_interlaced)])
+                .zip(&mut pair_rows_done)
             {
                 let group = &pass.group;
                 let planes = || {
@@ -151,7 +152,10 @@ impl Engine {
                 let memory = PassMemory {
                     input: Components::new(&plan.layout, group, input),
                     output: Components::new(&plan.layout, group, job.output().planes()),
-                    response: cache.response.get(&queue, &plan.response, &pass.grid)?,
+                    response: match pass.grid() {
+                        Some(grid) => cache.response.get(&queue, &plan.response, &grid)?,
+                        None => Table { values: 0.into(), height: 0, is_complex: 0 },
+                    },
                     bias: Level {
                         sums: sums.into(),
                         constant: pass.bias.constant,
@@ -237,7 +241,7 @@ impl Engine {
         let table = match &drawing.subject {
             Subject::Spectrum(analysis) => self.analyser.power(job, analysis, &mut self.scratch)?,
             Subject::Response(response, grid) => {
-                self.passes[0].response.get(&job.queue, response, grid)?
+                self.passes[0][0].response.get(&job.queue, response, grid)?
             }
         };
         self.analyser.paint(job, drawing, table)
@@ -283,6 +287,12 @@ impl PassCache {
         // SAFETY: the caller's promise.
         unsafe {
             match &pass.method {
+                Method::Direct(taps) => {
+                    let ready = taps.strips_within(rows, height);
+                    direct::filter(queue, taps, memory, *done..ready)?;
+                    *done = ready;
+                    return Ok(ready * DIRECT_ROWS);
+                }
                 Method::Tiles(tiling) => {
                     let ready = tiling.pair_rows_within(rows, height);
                     tiles::filter(queue, tiling, memory, [0; 2], *done..ready)?;
@@ -313,6 +323,7 @@ impl PassCache {
 
 fn scratch_bytes(pass: &Pass) -> usize {
     match &pass.method {
+        Method::Direct(_) => 0,
         Method::Tiles(tiling) | Method::BorderedTiles { tiling, .. } => {
             tiles::scratch_bytes(tiling, pass.group.components.len())
         }

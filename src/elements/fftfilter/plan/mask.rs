@@ -5,7 +5,8 @@ use super::wrapped_bin;
 #[derive(Debug)]
 pub struct Mask {
     pub size: [usize; 2],
-    gains: Vec<f32>,
+    /// White is `u16::MAX`.
+    gains: Vec<u16>,
 }
 
 /// Plans compare their responses on every frame, and a mask may have millions of pixels.
@@ -16,15 +17,20 @@ impl PartialEq for Mask {
 }
 
 impl Mask {
-    /// Of each pixel and its mirror image through the centre, the darker counts.
-    pub fn new(width: usize, painted: &[f32]) -> Self {
-        let height = painted.len() / width;
-        let opposite = |index: usize, side: usize| (side / 2 * 2 + side - index) % side;
-        let darker = |(index, gain): (usize, &f32)| {
-            let (x, y) = (index % width, index / width);
-            gain.min(painted[opposite(y, height) * width + opposite(x, width)])
-        };
-        Self { size: [width, height], gains: painted.iter().enumerate().map(darker).collect() }
+    /// `painted` goes from 0 to 1. Of each pixel and its mirror image through the centre, the darker counts.
+    pub fn new([width, height]: [usize; 2], painted: impl Iterator<Item = f32>) -> Self {
+        let mut gains = Vec::with_capacity(width * height);
+        painted.for_each(|gain| gains.push((gain * f32::from(u16::MAX) + 0.5) as u16));
+        let opposites =
+            |side: usize| (0..side).map(move |index| (side / 2 * 2 + side - index) % side);
+        let across: Vec<_> = opposites(width).collect();
+        for (y, opposite_y) in opposites(height).enumerate() {
+            for (x, opposite_x) in across.iter().enumerate() {
+                let opposite = gains[opposite_y * width + opposite_x];
+                gains[y * width + x] = gains[y * width + x].min(opposite);
+            }
+        }
+        Self { size: [width, height], gains }
     }
 
     /// Bilinear, wrapping round at ±0.5 as a spectrum does.
@@ -41,6 +47,6 @@ impl Mask {
             let gain = |x: usize| f64::from(self.gains[y * self.size[0] + x]);
             gain(left) + (gain(right) - gain(left)) * across
         };
-        row(top) + (row(bottom) - row(top)) * down
+        (row(top) + (row(bottom) - row(top)) * down) / f64::from(u16::MAX)
     }
 }

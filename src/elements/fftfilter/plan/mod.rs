@@ -4,13 +4,15 @@
 //! inverse transform, its impulse response. For most filters that dies away within a few dozen
 //! pixels: its *reach*. Then a tile can be filtered on its own, if it has a margin that wide which is
 //! thrown away afterwards (overlap-save). Where the margins would cost more than they save, the whole
-//! frame is transformed at once. Both back ends run the same [`Plan`], which is why they agree at 16 bits.
+//! frame is transformed at once. A narrow Gaussian needs no transform at all. Both back ends run the same
+//! [`Plan`], which is why they agree at 16 bits.
 
 pub mod analysis;
 pub mod blur;
 mod blur_fit;
 pub mod border;
 pub mod chirp;
+mod direct;
 mod edges;
 mod flicker;
 pub mod gate;
@@ -29,6 +31,7 @@ mod tiling;
 pub mod tracker;
 pub mod view;
 
+pub use direct::Direct;
 pub use mask::Mask;
 pub use passes::{Filter, Level, Method, Pass, Plan, cheapest_method};
 pub use psf::{MAX_PSF_SIDE, Psf, remove_background};

@@ -5,7 +5,7 @@ use super::chirp::Chirp;
 use super::gate::Gate;
 use super::reach::{reach, reach_of_found_notches};
 use super::table::Grid;
-use super::{Band, Group, Response, Tiling};
+use super::{Band, Direct, Group, Response, Tiling};
 use crate::kernels::fftfilter::{COSINE_HEIGHTS, COSINE_WIDTHS};
 use crate::layout::VideoLayout;
 
@@ -35,12 +35,32 @@ pub struct Level {
     pub sum_weight: f32,
 }
 
+impl Level {
+    fn bias(filter: &Filter, layout: &VideoLayout, group: &Group) -> Self {
+        let component = &layout.components[group.components.start];
+        // The filter takes stored levels, so black, or the mean, loses this share of itself.
+        let lost = 1.0 - filter.response.at_zero();
+        let offset = if component.is_chroma { 0.0 } else { filter.offset };
+        let (constant, sum_weight) = match filter.keep_mean {
+            // Under a hundredth of a 16-bit level is not worth a pass over the frame.
+            true if lost.abs() < 1e-7 => (offset, 0.0),
+            true => (offset, lost / (component.width * component.height) as f64),
+            false => (offset + lost * component.black, 0.0),
+        };
+        Self { constant: constant as f32, sum_weight: sum_weight as f32 }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Method {
+    Direct(Direct),
     /// Overlap-save tiles of the mirrored picture.
     Tiles(Tiling),
     /// The same of the picture with a border, where a mirror would ring.
-    BorderedTiles { tiling: Tiling, border: Border },
+    BorderedTiles {
+        tiling: Tiling,
+        border: Border,
+    },
     /// One period of the mirrored picture: exact at any reach.
     WholeFrame,
     /// The same at a size for which the GPU has no FFT.
@@ -51,8 +71,6 @@ pub enum Method {
 pub struct Pass {
     pub group: Group,
     pub method: Method,
-    /// Where the response is sampled.
-    pub grid: Grid,
     /// Added to each filtered sample.
     pub bias: Level,
 }
@@ -60,9 +78,6 @@ pub struct Pass {
 impl Pass {
     fn new(filter: &Filter, layout: &VideoLayout, group: Group, reach: [usize; 2]) -> Self {
         let extent = [group.width, group.height];
-        let component = &layout.components[group.components.start];
-        let per_sample = 1.0 / (component.width * component.height) as f64;
-
         let border = match &filter.response.band {
             Band::Deconvolve { psf, .. } => Some(Border::blurred(psf, group.step)),
             _ if filter.waves.is_empty() => None,
@@ -74,37 +89,25 @@ impl Pass {
                 tiling: cheapest(large).expect("a border fits a large tile"),
                 border,
             }
+        } else if let Some(direct) = Direct::new(&filter.response, group.step, reach) {
+            Method::Direct(direct)
         } else {
             cheapest_method(extent, reach)
         };
-        let grid = match &method {
-            Method::Tiles(tiling) | Method::BorderedTiles { tiling, .. } => {
-                Grid::for_filtering([tiling.x.size, tiling.y.size], tiling.x.size, group.step)
-            }
-            Method::WholeFrame | Method::WholeFrameByChirps => {
-                Grid::for_filtering(extent.map(|side| 2 * side), group.width, group.step)
-            }
-        };
-
-        // The transforms take stored levels, so black, or the mean, loses this share of itself.
-        let lost = 1.0 - filter.response.at_zero();
-        let offset = if component.is_chroma { 0.0 } else { filter.offset };
-        let (constant, sum_weight) = match filter.keep_mean {
-            // Under a hundredth of a 16-bit level is not worth a pass over the frame.
-            true if lost.abs() < 1e-7 => (offset, 0.0),
-            true => (offset, lost * per_sample),
-            false => (offset + lost * component.black, 0.0),
-        };
-        let bias = Level { constant: constant as f32, sum_weight: sum_weight as f32 };
-        Self { group, method, grid, bias }
+        Self { bias: Level::bias(filter, layout, &group), group, method }
     }
 
-    /// Of the CPU's FFTs, across and down.
-    pub fn line_lengths(&self) -> [usize; 2] {
-        match self.method {
-            Method::Tiles(_) | Method::BorderedTiles { .. } => self.grid.period,
+    /// Where the response is sampled, for a method that transforms.
+    pub fn grid(&self) -> Option<Grid> {
+        let Group { width, height, step, .. } = self.group;
+        match &self.method {
+            Method::Direct(_) => None,
+            Method::Tiles(Tiling { x, y })
+            | Method::BorderedTiles { tiling: Tiling { x, y }, .. } => {
+                Some(Grid::for_filtering([x.size, y.size], x.size, step))
+            }
             Method::WholeFrame | Method::WholeFrameByChirps => {
-                [self.group.width, self.group.height]
+                Some(Grid::for_filtering([2 * width, 2 * height], width, step))
             }
         }
     }
@@ -137,6 +140,7 @@ fn whole_frame([width, height]: [usize; 2]) -> (Method, f64) {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Plan {
     pub layout: VideoLayout,
+    pub is_interlaced: bool,
     pub response: Response,
     pub passes: Vec<Pass>,
     pub gate: Option<Gate>,
@@ -152,21 +156,33 @@ impl Plan {
             Group::all(layout, is_interlaced, filter.luma_only)
         };
         let written = 0..groups.last().map_or(0, |group| group.components.end);
-        let reach = if filter.waves.is_empty() { reach } else { reach_of_found_notches };
         let mut passes = Vec::new();
         for alike in groups.chunk_by(|a, b| a.step == b.step) {
-            let reach =
-                [0, 1].map(|axis| reach(&filter.response, alike[0].step, layout.maximum, axis));
+            let reach = [0, 1].map(|axis| match filter.waves.is_empty() {
+                true => reach(&filter.response, &alike[0], layout.maximum, axis),
+                false => {
+                    reach_of_found_notches(&filter.response, alike[0].step, layout.maximum, axis)
+                }
+            });
             passes
                 .extend(alike.iter().map(|group| Pass::new(filter, layout, group.clone(), reach)));
         }
         Self {
             layout: layout.clone(),
+            is_interlaced,
             response: filter.response.clone(),
             passes,
             gate: filter.gate.clone(),
             copied_planes: layout.planes_not_covered_by(written),
         }
+    }
+
+    /// Takes on a filter that differs from its own in `offset` and `keep_mean` alone. Returns whether it could.
+    pub fn follow_levels(&mut self, filter: &Filter) -> bool {
+        for pass in &mut self.passes {
+            pass.bias = Level::bias(filter, &self.layout, &pass.group);
+        }
+        self.passes.is_empty() == filter.changes_nothing()
     }
 
     /// The whole-frame groups whose sums some pass needs.
@@ -191,6 +207,9 @@ impl std::fmt::Display for Plan {
                 Method::Tiles(Tiling { x, y })
                 | Method::BorderedTiles { tiling: Tiling { x, y }, .. } => {
                     write!(f, "in {}x{} tiles of {}x{}", x.count, y.count, x.size, y.size)?;
+                }
+                Method::Direct(direct) => {
+                    write!(f, "directly, with {} taps", 2 * direct.radius + 1)?
                 }
                 Method::WholeFrame => f.write_str("as a whole")?,
                 Method::WholeFrameByChirps => f.write_str("as a whole, by Bluestein's method")?,

@@ -10,7 +10,7 @@ use rayon::prelude::*;
 use rustfft::FftDirection;
 use rustfft::num_complex::Complex64;
 
-use super::{Band, Mask, Notch, Response, Slope, inverse, signed_bin};
+use super::{Band, Group, Mask, Notch, Response, Slope, inverse, signed_bin};
 use crate::layout::MAX_SIDE;
 use crate::workers;
 
@@ -18,9 +18,14 @@ use crate::workers;
 /// The rest is for narrow frames, where both margins err at once and mirrored samples add up.
 const NOISE_PEAK: f64 = 3.5;
 
-/// The margin in samples along `axis`, for components of `step` whose largest level is `maximum`.
-pub fn reach(response: &Response, step: [usize; 2], maximum: u32, axis: usize) -> usize {
+/// A mask is measured if it has no more pixels than this, or than the picture has frequencies.
+const QUICKLY_MEASURED: usize = 1 << 22;
+
+/// The margin in samples along `axis`, for components whose largest level is `maximum`.
+pub fn reach(response: &Response, group: &Group, maximum: u32, axis: usize) -> usize {
+    let step = group.step;
     let axis = Axis::new(response, step, maximum, axis);
+    let most_pixels = QUICKLY_MEASURED.max(4 * group.width * step[0] * group.height * step[1]);
     let band = &response.band;
     let samples = match band {
         Band::Radial { shape, remove_below, keep_below, .. } => {
@@ -33,6 +38,8 @@ pub fn reach(response: &Response, step: [usize; 2], maximum: u32, axis: usize) -
             let edge = axis.nyquist_edge(band, 16.max((1.0 / narrowest) as usize));
             axis.notches(*shape, notches).max(edge)
         }
+        // Transforming the whole frame is exact, and needs no measurement.
+        Band::Mask(mask) if mask.size[0] * mask.size[1] > most_pixels => f64::INFINITY,
         Band::Mask(mask) => axis.mask(mask),
         Band::Convolve(psf) if axis.own_step() == 1.0 => psf.radius(axis.axis) as f64,
         Band::Convolve(psf) => {

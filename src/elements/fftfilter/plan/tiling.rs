@@ -53,6 +53,10 @@ impl Tiling {
         self.y.count.div_ceil(2)
     }
 
+    pub fn size(&self) -> [usize; 2] {
+        [self.x.size, self.y.size]
+    }
+
     pub fn points(&self) -> usize {
         self.x.size * self.y.size
     }

@@ -1,0 +1,87 @@
+// Convolves with a short Gaussian, down and then across, without any transform. Built once a radius.
+// src/elements/fftfilter/plan/direct.rs makes the taps.
+//
+// A thread takes a column for the loads and the first sums, so that neighbours read neighbouring samples.
+// Through shared memory it then takes a piece of a row for the second sums, and a column again to store.
+#include "tables.h"
+
+constexpr int kRadius = LENGTH, kColumns = convolve_directly_x, kRows = DIRECT_ROWS;
+constexpr int kKept = kColumns - 2 * kRadius, kPiece = kKept / (kColumns / kRows);
+// With this pitch, a warp moves pairs of floats in 32 rows without a bank conflict.
+constexpr int kPitch = kColumns + 2;
+static_assert(kRadius < DIRECT_TAPS && kPiece % 2 == 0 && kPiece * kColumns == kKept * kRows, "the pieces do not fit");
+
+// Calls `store` with each index below kEnd and the convolution there. Index 0 lies at samples[kRadius].
+// A loop of this size would not be unrolled.
+template <int kEnd, class Store>
+DEVICE void convolve(const float (&taps)[kRadius + 1], const float* samples, float bias, Store store) {
+  if (kEnd > 1) convolve<(kEnd > 1 ? kEnd - 1 : 1)>(taps, samples, bias, store);
+  float sum = bias;
+  UNROLL for (int offset = -kRadius; offset <= kRadius; offset++) {
+    sum += taps[offset < 0 ? -offset : offset] * samples[kEnd - 1 + kRadius + offset];
+  }
+  store(kEnd - 1, sum);
+}
+
+// In one instruction. The optimiser would make it two, by adding to the row before.
+DEVICE u8* rows_on(u8* first, unsigned stride, unsigned rows) { return first + u64(opaque(stride)) * rows; }
+
+// blockIdx.x counts through components, then across.
+KERNEL(convolve_directly, kRadius > 8 ? 80 : 64) {
+  SHARED(Complex, pairs, kRows * kPitch / 2);
+  float* const column = &pairs->re + threadIdx.x;
+  const unsigned component = blockIdx.x % p.input.count;
+  const int x = blockIdx.x / p.input.count * kKept + threadIdx.x, top = p.first_row + blockIdx.y * kRows;
+  const Component input(p.input, component), output(p.output, component);
+
+  constexpr int kRead = kRows + 2 * kRadius;
+  unsigned levels[kRead];
+  with_word_type(p.input, [&](auto word) {
+    const unsigned source = mirror(x - kRadius, p.input.width);
+    if (top >= kRadius && top + kRows + kRadius <= p.input.height) {
+      u8* const first = input.address(source, top - kRadius);
+      UNROLL for (int j = 0; j < kRead; j++) levels[j] = input.load(word, rows_on(first, input.stride, j));
+    } else {
+      MirroredWalk y(top - kRadius, 1, p.input.height);
+      UNROLL for (int j = 0; j < kRead; j++) levels[j] = input.load(word, source, y.next());
+    }
+  });
+  float samples[kRead], taps[kRadius + 1];
+  UNROLL for (int j = 0; j < kRead; j++) samples[j] = levels[j];
+  UNROLL for (int i = 0; i <= kRadius; i++) taps[i] = p.taps.down[i];
+  convolve<kRows>(taps, samples, 0, [&](int j, float sum) { column[j * kPitch] = sum; });
+  barrier();
+
+  Complex* const piece = pairs + threadIdx.x % kRows * (kPitch / 2) + threadIdx.x / kRows * (kPiece / 2);
+  UNROLL for (int i = 0; i < kPiece / 2 + kRadius; i++) {
+    const Complex pair = fetch(piece[i]);
+    samples[2 * i] = pair.re, samples[2 * i + 1] = pair.im;
+  }
+  barrier();
+  UNROLL for (int i = 0; i <= kRadius; i++) taps[i] = p.taps.across[i];
+  float even = 0;
+  convolve<kPiece>(taps, samples, level_of(p.bias, component), [&](int i, float sum) {
+    if (i % 2) piece[i / 2] = {even, sum};
+    even = sum;
+  });
+  barrier();
+
+  if (threadIdx.x >= kKept || x >= p.output.width) return;
+  const int rows = p.output.height - top;
+  const float own = p.taps.own;
+  u8 *const source = input.address(x, top), *const target = output.address(x, top);
+  with_word_type(p.output, [&](auto word) {
+    if (rows < kRows) {
+      NO_UNROLL for (int j = 0; j < rows; j++) {
+        const float level = column[j * kPitch] + own * input.load(word, rows_on(source, input.stride, j));
+        output.store(word, rows_on(target, output.stride, j), level);
+      }
+      return;
+    }
+    UNROLL for (int j = 0; j < kRows; j++) samples[j] = column[j * kPitch];
+    if (own != 0) {
+      UNROLL for (int j = 0; j < kRows; j++) samples[j] += own * input.load(word, rows_on(source, input.stride, j));
+    }
+    UNROLL for (int j = 0; j < kRows; j++) output.store(word, rows_on(target, output.stride, j), samples[j]);
+  });
+}

@@ -1,0 +1,74 @@
+//! A Gaussian low-pass or high-pass of short reach, as a plain convolution.
+//!
+//! A Gaussian is the product of one across and one down. So 17 taps on each axis do the work of 17×17, for
+//! less arithmetic than an FFT and with no margins to throw away.
+
+use std::f64::consts::TAU;
+
+use super::{Band, Response, Slope};
+use crate::kernels::fftfilter::{DIRECT_RADII, DIRECT_ROWS, DIRECT_TAPS, Taps};
+
+/// Frequencies from zero to Nyquist's, over which a tap is summed.
+const POINTS: usize = 128;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Direct {
+    pub radius: usize,
+    pub taps: Taps,
+}
+
+impl Direct {
+    /// `None` for any other response, or if it reaches too far. `step` is in luma pixels.
+    pub fn new(response: &Response, step: [usize; 2], reach: [usize; 2]) -> Option<Self> {
+        let Band::Radial { shape: Slope::Gaussian, remove_below, keep_below, is_inverted: false } =
+            response.band
+        else {
+            return None;
+        };
+        let (cutoff, own, gain) = match (remove_below, keep_below) {
+            (None, Some(cutoff)) => (cutoff, response.stop_gain, response.gain_range()),
+            (Some(cutoff), None) => (cutoff, response.pass_gain, -response.gain_range()),
+            _ => return None,
+        };
+        let radius = *DIRECT_RADII.iter().find(|radius| reach[0].max(reach[1]) <= **radius)?;
+        let [across, down] = step.map(|step| taps(cutoff * step as f64, radius));
+        let taps = Taps {
+            across: across.map(|tap| tap as f32),
+            down: down.map(|tap| (tap * gain) as f32),
+            own: own as f32,
+        };
+        Some(Self { radius, taps })
+    }
+
+    /// How many strips of [`DIRECT_ROWS`] read nothing below the first `rows` rows of a picture of `height`.
+    pub fn strips_within(&self, rows: usize, height: usize) -> usize {
+        match rows >= height {
+            true => height.div_ceil(DIRECT_ROWS),
+            false => rows.saturating_sub(self.radius) / DIRECT_ROWS,
+        }
+    }
+}
+
+/// For a cutoff in cycles per sample.
+fn taps(cutoff: f64, radius: usize) -> [f64; DIRECT_TAPS] {
+    let gain = |frequency: f64| Slope::Gaussian.low_pass(frequency, 0.0, cutoff);
+    let mut taps = [0.0; DIRECT_TAPS];
+    for frequency in (0..POINTS).map(|point| (point as f64 + 0.5) / (2 * POINTS) as f64) {
+        // Each cosine follows from the two before it.
+        let first = (TAU * frequency).cos();
+        let scale = gain(frequency) / POINTS as f64;
+        let (mut before, mut term) = (scale * first, scale);
+        for tap in &mut taps[..=radius] {
+            *tap += term;
+            (before, term) = (term, 2.0 * first * term - before);
+        }
+    }
+    // The last even tap and the last odd one take on all that lie beyond them. That makes the gain exact for
+    // a flat area and for alternating rows, where the missing taps would add up.
+    for (last, sign) in [(radius, 1.0), (radius - 1, -1.0)] {
+        let both_sides = |index: usize| if index == 0 { taps[0] } else { 2.0 * taps[index] };
+        let sum: f64 = (last % 2..=last).step_by(2).map(both_sides).sum();
+        taps[last] += ((gain(0.0) + sign * gain(0.5)) / 2.0 - sum) / 2.0;
+    }
+    taps
+}
