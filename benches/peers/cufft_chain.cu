@@ -1,40 +1,17 @@
 // The usual way to filter a frame that is on the device: convert, R2C, multiply, C2R, convert, wait.
 //
-// Reads one frame a line, as planes of "width height sample-bytes samples-a-pixel samples-filtered",
-// and prints the median microseconds. Each plane runs at its own size or at a padded one, whichever
-// is faster. Unlike the plugin's, this filter wraps round the frame's edges.
+// Each plane runs at its own size or at a padded one, whichever is faster. Unlike the plugin's, this
+// filter wraps round the frame's edges.
 #include <cufft.h>
 
-#include <algorithm>
-#include <chrono>
-#include <cstdio>
-#include <cstdlib>
-#include <functional>
-#include <iostream>
-#include <random>
 #include <set>
-#include <sstream>
-#include <string>
-#include <vector>
 
-#define CHECK(call)                                        \
-  if (const int status = (call)) {                         \
-    fprintf(stderr, "%s failed with %d\n", #call, status); \
-    exit(1);                                               \
-  }
-
-constexpr size_t kRotatedBytes = 256 << 20;
+#include "harness.h"
 
 // Four pixels, which a thread moves with wide loads and stores.
 template <class Word, int Samples>
 struct alignas(Samples == 3 ? 4 : 4 * Samples * sizeof(Word)) Quad {
   Word sample[4][Samples];
-};
-
-struct Plane {
-  int width, height, sample_bytes, samples, filtered;
-  int quads() const { return (width + 3) / 4; }
-  size_t bytes() const { return (size_t(quads()) * 4 * samples * sample_bytes * height + 255) / 256 * 256; }
 };
 
 template <class Word, int Samples>
@@ -68,7 +45,7 @@ __global__ void to_samples(char* frame, Plane plane, const float* floats, int wi
 __global__ void fill_response(float* response, int width, int height) {
   const int x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.y;
   const float fx = float(x) / width, fy = float(min(y, height - y)) / height;
-  if (x <= width / 2) response[y * (width / 2 + 1) + x] = exp2f(-(fx * fx + fy * fy) / 0.01f) / width / height;
+  if (x <= width / 2) response[y * (width / 2 + 1) + x] = exp2f(-(fx * fx + fy * fy) / (kCutoff * kCutoff)) / width / height;
 }
 
 __global__ void multiply(float2* spectrum, const float* response, int bins) {
@@ -78,14 +55,13 @@ __global__ void multiply(float2* spectrum, const float* response, int bins) {
   bin = make_float2(bin.x * response[i], bin.y * response[i]);
 }
 
-struct Chain {
-  Plane plane;
+struct Chain : Filter {
   int width, height, bins;
   cufftHandle forward, inverse;
   float *floats, *response;
   float2* spectrum;
 
-  Chain(Plane plane, int width, int height) : plane(plane), width(width), height(height), bins((width / 2 + 1) * height) {
+  Chain(Plane plane, int width, int height) : Filter(plane), width(width), height(height), bins((width / 2 + 1) * height) {
     int size[] = {height, width};
     CHECK(cufftPlanMany(&forward, 2, size, nullptr, 1, 0, nullptr, 1, 0, CUFFT_R2C, plane.filtered));
     CHECK(cufftPlanMany(&inverse, 2, size, nullptr, 1, 0, nullptr, 1, 0, CUFFT_C2R, plane.filtered));
@@ -94,7 +70,6 @@ struct Chain {
     CHECK(cudaMalloc(&response, sizeof(float) * bins));
     fill_response<<<dim3(width / 256 + 1, height), 128>>>(response, width, height);
   }
-  Chain(const Chain&) = delete;
   ~Chain() {
     cufftDestroy(forward), cufftDestroy(inverse);
     cudaFree(floats), cudaFree(spectrum), cudaFree(response);
@@ -109,7 +84,7 @@ struct Chain {
     to_samples<Word, Samples><<<dim3((plane.width + 511) / 512, plane.height), 128>>>(output, plane, floats, width, height);
   }
 
-  void run(const char* input, char* output) {
+  void run(const char* input, char* output) override {
     switch (10 * plane.sample_bytes + plane.samples) {
       case 11: return run_as<unsigned char, 1>(input, output);
       case 12: return run_as<unsigned char, 2>(input, output);
@@ -122,27 +97,6 @@ struct Chain {
   }
 };
 
-char *inputs, *outputs;
-
-double median_microseconds(const std::vector<Chain*>& chains, int repeats) {
-  size_t frame_bytes = 0;
-  for (Chain* chain : chains) frame_bytes += chain->plane.bytes();
-  std::vector<double> times;
-  for (int i = -5; i < repeats; i++) {
-    size_t offset = (i + 5) % (kRotatedBytes / frame_bytes) * frame_bytes;
-    const auto start = std::chrono::steady_clock::now();
-    for (Chain* chain : chains) {
-      chain->run(inputs + offset, outputs + offset);
-      offset += chain->plane.bytes();
-    }
-    CHECK(cudaStreamSynchronize(0));
-    if (i >= 0) times.push_back(std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - start).count());
-  }
-  CHECK(cudaGetLastError());
-  std::sort(times.begin(), times.end());
-  return times[times.size() / 2];
-}
-
 // The size itself, and the next that is a power of two, or that times 3, 5 or 9.
 std::set<int> sizes_from(int least) {
   std::set<int> sizes{least};
@@ -153,34 +107,10 @@ std::set<int> sizes_from(int least) {
   return sizes;
 }
 
-Chain* fastest_chain(Plane plane) {
-  Chain* best = nullptr;
-  double best_time = 1e99;
-  for (int width : sizes_from(plane.width)) {
-    for (int height : sizes_from(plane.height)) {
-      Chain* chain = new Chain(plane, width, height);
-      const double time = median_microseconds({chain}, 21);
-      if (time < best_time) best_time = time, std::swap(best, chain);
-      delete chain;
-    }
-  }
-  return best;
-}
-
 int main() {
-  std::vector<unsigned> noise(kRotatedBytes / 4);
-  std::generate(noise.begin(), noise.end(), std::mt19937());
-  CHECK(cudaMalloc(&inputs, kRotatedBytes));
-  CHECK(cudaMalloc(&outputs, kRotatedBytes));
-  CHECK(cudaMemcpy(inputs, noise.data(), kRotatedBytes, cudaMemcpyHostToDevice));
-
-  for (std::string line; getline(std::cin, line);) {
-    std::istringstream numbers(line);
-    std::vector<Chain*> chains;
-    for (Plane p; numbers >> p.width >> p.height >> p.sample_bytes >> p.samples >> p.filtered;) {
-      chains.push_back(fastest_chain(p));
+  serve([](Plane plane, Fastest& fastest) {
+    for (int width : sizes_from(plane.width)) {
+      for (int height : sizes_from(plane.height)) fastest.consider(new Chain(plane, width, height));
     }
-    std::cout << median_microseconds(chains, 301) << std::endl;
-    for (Chain* chain : chains) delete chain;
-  }
+  });
 }

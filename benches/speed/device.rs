@@ -6,9 +6,9 @@ use gstrscuda::cuda::{self, Address, Context, DeviceFrame, DeviceMemory, Gpu, Gp
 use gstrscuda::elements::fftfilter;
 use gstrscuda::elements::fftfilter::plan::{Band, Filter, Mask, Notch, Plan, Psf, Response, Slope};
 use gstrscuda::format::Format;
-use gstrscuda::layout::{Inputs, Layout, Plane, PlaneShape, SampleType, Stack, VideoLayout};
+use gstrscuda::layout::{Inputs, Layout, PlaneShape, SampleType, Stack, VideoLayout};
 
-use crate::peers::Peers;
+use crate::peers::{Peer, Peers};
 use crate::report::{ROTATED_BYTES, compare, comparison, median, noise};
 
 pub const UHD: [u32; 2] = [3840, 2160];
@@ -62,23 +62,13 @@ impl Bench {
         shapes: &[PlaneShape],
         mut work: impl FnMut(usize, &mut GpuJob) -> cuda::Result<()>,
     ) -> f64 {
-        let Stack { planes, bytes } = Stack::new(shapes);
-        let bytes = bytes.next_multiple_of(256);
+        let stack = Stack::new(shapes);
+        let bytes = stack.bytes.next_multiple_of(256);
         median(|turn| {
             let frame = |memory: &DeviceMemory, slot: usize| {
                 let start = memory.address() + (slot % (memory.bytes() / bytes) * bytes) as Address;
-                let locate = |plane: &Plane<usize>| Plane {
-                    data: start + plane.data as Address,
-                    stride: plane.stride,
-                };
                 // SAFETY: the planes lie in this context's memory, as `Stack` laid them out.
-                unsafe {
-                    DeviceFrame::new(
-                        shapes.into(),
-                        Planes::Device(planes.iter().map(locate).collect()),
-                        false,
-                    )
-                }
+                unsafe { DeviceFrame::new(shapes.into(), Planes::Device(stack.at(start)), false) }
             };
             let mut inputs: Vec<_> =
                 (0..count).map(|input| frame(&self.memory[0], turn * count + input)).collect();
@@ -133,12 +123,8 @@ fn default_filter(title: &str, context: &Context, peers: &mut Peers, frames: &[(
     for (format, size) in frames {
         let layout = layout(format, *size);
         let ours = bench.time_filter(&layout, low_pass(0.1));
-        compare(
-            &format!("{format} {}×{}", size[0], size[1]),
-            ours,
-            "cuFFT chain",
-            peers.cufft(context, &layout),
-        );
+        let work = format!("{format} {}×{}", size[0], size[1]);
+        peers.compare(&work, ours, &[Peer::Cufft, Peer::Fused, Peer::Direct], context, &layout);
     }
 }
 
@@ -174,7 +160,7 @@ fn mask(gain: fn(f32) -> f32) -> Band {
     let pixel = |i: usize| {
         gain(((i % 1024) as f32 / 1024.0 - 0.61).hypot((i / 1024) as f32 / 1024.0 - 0.57))
     };
-    Band::Mask(Arc::new(Mask::new(1024, &(0..1 << 20).map(pixel).collect::<Vec<_>>())))
+    Band::Mask(Arc::new(Mask::new([1024; 2], (0..1 << 20).map(pixel))))
 }
 
 pub fn notches(notches: Vec<Notch>) -> Band {
@@ -186,6 +172,7 @@ pub fn modes(context: &Context, peers: &mut Peers) {
     let hard_spot = mask(|distance| f32::from(distance > 0.01));
     let ramp = (0..48).map(f64::from).collect();
     let bands = [
+        ("cutoff=0.05", low_pass(0.05)),
         ("cutoff=0.01", low_pass(0.01)),
         ("shape=butterworth", radial(Slope::Butterworth { order: 2 }, None, Some(0.1))),
         ("highpass", radial(Slope::Gaussian, Some(0.1), None)),
@@ -206,10 +193,10 @@ pub fn modes(context: &Context, peers: &mut Peers) {
     for format in ["GRAY8", "NV12"] {
         comparison(&format!("Other settings, 4K {format}, on the device"));
         let layout = layout(format, UHD);
-        let cufft = peers.cufft(context, &layout);
-        bands.iter().for_each(|(name, band)| {
-            compare(name, bench.time_filter(&layout, band.clone()), "cuFFT chain", cufft)
-        });
+        for (name, band) in &bands {
+            let ours = bench.time_filter(&layout, band.clone());
+            peers.compare(name, ours, &[Peer::Cufft, Peer::Fused], context, &layout);
+        }
 
         for cutoff in [0.1, 0.01, 0.002] {
             let mut engine = fftfilter::gpu::Engine::default();
@@ -235,11 +222,8 @@ pub fn modes(context: &Context, peers: &mut Peers) {
     comparison("The hard-edged mask at other sizes, GRAY8, on the device");
     for size in [[1280, 720], FULL_HD, [2560, 1440], [4096, 2160], [1080, 1920], [4000, 3000]] {
         let layout = layout("GRAY8", size);
-        compare(
-            &format!("{}×{}", size[0], size[1]),
-            bench.time_filter(&layout, hard_spot.clone()),
-            "cuFFT chain",
-            peers.cufft(context, &layout),
-        );
+        let ours = bench.time_filter(&layout, hard_spot.clone());
+        let work = format!("{}×{}", size[0], size[1]);
+        peers.compare(&work, ours, &[Peer::Cufft, Peer::Fused], context, &layout);
     }
 }

@@ -4,6 +4,7 @@ use std::process::Command;
 use std::sync::Barrier;
 use std::time::{Duration, Instant};
 
+use gst::prelude::*;
 use gstrscuda::cuda::{
     self, Context, DeviceFrame, Function, Gpu, HostBlock, LaunchSize, Module, Planes,
 };
@@ -12,7 +13,7 @@ use gstrscuda::library::Library;
 
 use crate::device::{FULL_HD, UHD, layout};
 use crate::feed::{Feed, Memory};
-use crate::peers::{Peers, printed_number};
+use crate::peers::{Peer, Peers, printed_number};
 use crate::report::{ROTATED_BYTES, compare, comparison, cores, median, table};
 
 /// The argument with which this program runs itself to time a first frame.
@@ -51,7 +52,7 @@ pub fn pipelines(context: &Context, peers: &mut Peers) {
         "filter, NV12 in CUDAMemory",
         on_device(filter),
         "cuFFT chain alone",
-        peers.cufft(context, &layout("NV12", UHD)),
+        peers.time(Peer::Cufft, context, &layout("NV12", UHD)),
     );
     row(
         "filter, NV12 in NVMM",
@@ -96,6 +97,57 @@ pub fn pipelines(context: &Context, peers: &mut Peers) {
         both_ways,
         copies,
     );
+}
+
+pub fn chains(_: &Context, _: &mut Peers) {
+    comparison("Three elements in a row, at 4K from our pool");
+    let filter = "cudafftfilter backend=cuda";
+    for format in ["GRAY8", "NV12"] {
+        let alone = Feed::time(filter, format, UHD, Memory::Pooled);
+        for (work, link) in [
+            ("linked directly", "!"),
+            ("made to pass through the host", "! identity drop-allocation=true !"),
+        ] {
+            let chain = format!("{filter} {link} cudaadd backend=cuda value=1 {link} {filter}");
+            if let Some(ours) = Feed::time(&chain, format, UHD, Memory::Pooled) {
+                compare(&format!("{format}, {work}"), ours, "one filter", alone);
+            }
+        }
+    }
+}
+
+/// Settings and frames that change all the time, where the response comes from the CPU.
+pub fn changes(_: &Context, peers: &mut Peers) {
+    comparison("Changes on every frame, 4K NV12 in CUDAMemory");
+    let spot = |i: usize| {
+        let distance = ((i % 512) as f32 - 312.0).hypot((i / 512) as f32 - 292.0);
+        255.0 * (1.0 - (-(distance / 10.0).powi(2)).exp2())
+    };
+    let picture =
+        b"P5 512 512 255 ".iter().copied().chain((0..512 * 512).map(|i| spot(i).round() as u8));
+    let mask =
+        format!("mask-location={}", peers.file("mask.pgm", picture.collect::<Vec<_>>()).display());
+    let blur = "psf=motion psf-size=15 psf-angle=30 balance=0.01";
+    for (work, settings, property, value) in [
+        ("mask, offset", &*mask, "offset", 1.0),
+        ("deconvolve, balance", blur, "balance", 0.01),
+        ("deconvolve, psf-size", blur, "psf-size", 15.0),
+    ] {
+        let element = format!("cudafftfilter backend=cuda {settings}");
+        let Some(feed) = Feed::new(&element, "NV12", UHD, Memory::Cuda, ROTATED_BYTES) else {
+            return;
+        };
+        (0..feed.frames.len()).for_each(|turn| feed.push(turn));
+        let still = median(|turn| feed.push(turn));
+        let animated = median(|turn| {
+            feed.first.set_property(property, value * (1.0 + turn as f64 * 1e-4));
+            feed.push(turn);
+        });
+        compare(work, animated, "still", Some(still));
+        if property == "offset" {
+            compare("mask, mixed interlacing", feed.time_mixed_interlacing(), "still", Some(still));
+        }
+    }
 }
 
 /// It does nothing, so that all the time is the element's.

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::Mutex;
 
-use gst::prelude::*;
+use gst_video::prelude::*;
 
 use crate::device::video_info;
 use crate::report::{ROTATED_BYTES, median, noise};
@@ -40,6 +40,7 @@ fn nvmm_frames(caps: &gst::Caps, count: usize) -> Option<Vec<gst::Buffer>> {
 pub struct Feed {
     pipeline: gst::Pipeline,
     source: gst::Pad,
+    pub first: gst::Element,
     pub frames: Vec<gst::Buffer>,
 }
 
@@ -51,14 +52,10 @@ impl Feed {
         let pipeline: gst::Pipeline = gst::parse::launch(&description).unwrap().downcast().unwrap();
         let source =
             gst::Pad::builder(gst::PadDirection::Src).event_function(|_, _, _| true).build();
-        source
-            .link_full(
-                &pipeline.by_name("element")?.static_pad("sink")?,
-                gst::PadLinkCheck::empty(),
-            )
-            .unwrap();
+        let sink = pipeline.find_unlinked_pad(gst::PadDirection::Sink)?;
+        source.link_full(&sink, gst::PadLinkCheck::empty()).unwrap();
         source.set_active(true).unwrap();
-        let feed = Self { pipeline, source, frames: Vec::new() };
+        let feed = Self { pipeline, source, first: sink.parent_element()?, frames: Vec::new() };
         feed.pipeline.set_state(gst::State::Playing).ok()?;
         feed.source.push_event(gst::event::StreamStart::new("bench"));
         Some(feed)
@@ -138,6 +135,18 @@ impl Feed {
         self.source
             .push(self.frames[turn % self.frames.len()].clone())
             .expect("the frame is processed");
+    }
+
+    /// The mean of a progressive frame and an interlaced one.
+    pub fn time_mixed_interlacing(mut self) -> f64 {
+        let mut caps = self.source.current_caps().expect("caps were sent");
+        caps.make_mut().set("interlace-mode", "mixed");
+        self.source.push_event(gst::event::Caps::new(&caps));
+        self.frames.truncate(self.frames.len() / 2 * 2);
+        for frame in self.frames.iter_mut().step_by(2) {
+            frame.make_mut().set_video_flags(gst_video::VideoBufferFlags::INTERLACED);
+        }
+        median(|turn| (0..2).for_each(|half| self.push(2 * turn + half))) / 2.0
     }
 
     pub fn time(element: &str, format: &str, size: [u32; 2], memory: Memory) -> Option<f64> {

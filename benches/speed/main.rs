@@ -28,6 +28,8 @@ const GPU_SECTIONS: &[(&str, Section)] = &[
     ("kernel", elements::kernel),
     ("fft", elements::fft),
     ("pipelines", elements::pipelines),
+    ("chains", elements::chains),
+    ("changes", elements::changes),
     ("throughput", elements::throughput),
     ("start", elements::start_up),
 ];

@@ -9,11 +9,39 @@ use std::time::Instant;
 use gstrscuda::cuda::Context;
 use gstrscuda::layout::VideoLayout;
 
+use crate::report::compare;
+
+/// The programs in benches/peers that filter frames on the device.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Peer {
+    Cufft,
+    Fused,
+    Direct,
+}
+
+impl Peer {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Cufft => "cuFFT chain",
+            Self::Fused => "cuFFTDx",
+            Self::Direct => "direct kernel",
+        }
+    }
+
+    fn source(self) -> (&'static str, &'static str) {
+        match self {
+            Self::Cufft => ("cufft_chain.cu", include_str!("../peers/cufft_chain.cu")),
+            Self::Fused => ("fused_chain.cu", include_str!("../peers/fused_chain.cu")),
+            Self::Direct => ("direct.cu", include_str!("../peers/direct.cu")),
+        }
+    }
+}
+
 pub struct Peers {
     pub folder: PathBuf,
-    /// `None` until it has been tried.
-    cufft: Option<Option<Child>>,
-    cufft_times: HashMap<String, f64>,
+    /// `None` for one that cannot be built here.
+    running: HashMap<Peer, Option<Child>>,
+    times: HashMap<(Peer, String), f64>,
 }
 
 fn succeeds(command: &mut Command) -> bool {
@@ -28,7 +56,7 @@ impl Peers {
     pub fn new() -> Self {
         let folder = std::env::temp_dir().join(format!("rscuda-bench-{}", std::process::id()));
         std::fs::create_dir(&folder).expect("a temporary folder can be made");
-        Self { folder, cufft: None, cufft_times: HashMap::new() }
+        Self { folder, running: HashMap::new(), times: HashMap::new() }
     }
 
     pub fn file(&self, name: &str, contents: impl AsRef<[u8]>) -> PathBuf {
@@ -37,23 +65,29 @@ impl Peers {
         path
     }
 
-    fn start_cufft(&self, context: &Context) -> Option<Child> {
-        let source = self.file("cufft_chain.cu", include_str!("../peers/cufft_chain.cu"));
-        let (program, architecture) =
-            (source.with_extension(""), format!("-arch=sm_{}", context.device().capability));
+    fn start(&self, peer: Peer, context: &Context) -> Option<Child> {
+        self.file("harness.h", include_str!("../peers/harness.h"));
+        let (source, capability) =
+            (self.file(peer.source().0, peer.source().1), context.device().capability);
+        let mut options = vec![format!("-arch=sm_{capability}"), "-O3".into(), "-lcufft".into()];
+        if peer == Peer::Fused {
+            let mathdx = std::env::var("MATHDX_ROOT").ok()?;
+            options.extend([
+                format!("-I{mathdx}/include,{mathdx}/external/cutlass/include"),
+                format!("-DCAPABILITY={capability}"),
+                "-std=c++17".into(),
+            ]);
+        }
+        let program = source.with_extension("");
         let builds = |nvcc: &str| {
-            succeeds(
-                Command::new(nvcc)
-                    .args(["-O3", &architecture, "-lcufft", "-o"])
-                    .args([&program, &source]),
-            )
+            succeeds(Command::new(nvcc).args(&options).arg("-o").args([&program, &source]))
         };
         ["nvcc", "/usr/local/cuda/bin/nvcc"].into_iter().find(|nvcc| builds(nvcc))?;
         Command::new(program).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().ok()
     }
 
-    /// The chain takes luma and chroma as two packed planes, which is the layout that suits it best.
-    pub fn cufft(&mut self, context: &Context, layout: &VideoLayout) -> Option<f64> {
+    /// The peers take luma and chroma as two packed planes, which is the layout that suits them best.
+    pub fn time(&mut self, peer: Peer, context: &Context, layout: &VideoLayout) -> Option<f64> {
         let plane = |components: std::ops::Range<usize>| {
             let (first, count) = (layout.components.get(components.start)?, components.len());
             let samples = if count == 3 { first.pixel_bytes } else { count };
@@ -66,16 +100,34 @@ impl Peers {
         };
         let planes: String =
             [layout.intensity(), layout.chroma()].into_iter().filter_map(plane).collect();
-        if let Some(time) = self.cufft_times.get(&planes) {
+        let key = (peer, planes);
+        if let Some(time) = self.times.get(&key) {
             return Some(*time);
         }
-        if self.cufft.is_none() {
-            self.cufft = Some(self.start_cufft(context));
+        if !self.running.contains_key(&peer) {
+            self.running.insert(peer, self.start(peer, context));
         }
-        let (chain, mut answer) = (self.cufft.as_mut()?.as_mut()?, String::new());
-        writeln!(chain.stdin.as_mut()?, "{planes}").ok()?;
-        BufReader::new(chain.stdout.as_mut()?).read_line(&mut answer).ok()?;
-        Some(*self.cufft_times.entry(planes).or_insert(answer.trim().parse().ok()?))
+        let (program, mut answer) = (self.running.get_mut(&peer)?.as_mut()?, String::new());
+        writeln!(program.stdin.as_mut()?, "{}", key.1).ok()?;
+        BufReader::new(program.stdout.as_mut()?).read_line(&mut answer).ok()?;
+        Some(*self.times.entry(key).or_insert(answer.trim().parse().ok()?))
+    }
+
+    /// A row for each of `peers` that takes such frames, or for the first if none does.
+    pub fn compare(
+        &mut self,
+        work: &str,
+        ours: f64,
+        peers: &[Peer],
+        context: &Context,
+        layout: &VideoLayout,
+    ) {
+        for (index, peer) in peers.iter().enumerate() {
+            let theirs = self.time(*peer, context, layout);
+            if theirs.is_some() || index == 0 {
+                compare(work, ours, peer.name(), theirs);
+            }
+        }
     }
 
     pub fn cupy(&self, job: &str) -> Option<f64> {
@@ -139,7 +191,7 @@ impl Peers {
 impl Drop for Peers {
     fn drop(&mut self) {
         // Waiting closes its input, which ends it.
-        self.cufft.iter_mut().flatten().for_each(|chain| drop(chain.wait()));
+        self.running.values_mut().flatten().for_each(|program| drop(program.wait()));
         let _ = std::fs::remove_dir_all(&self.folder);
     }
 }
