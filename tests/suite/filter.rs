@@ -209,6 +209,22 @@ fn a_narrow_gaussian_is_convolved_without_a_transform() {
     }
 }
 
+/// At these cutoffs the taps that are cut off are as large as they may be.
+#[test]
+fn a_direct_convolution_is_accurate_at_the_limits_of_its_reach() {
+    let mut random = fastrand::Rng::with_seed(1);
+    for (format, cutoffs) in
+        [("GRAY8", [0.038, 0.075, 0.2, 0.22]), ("GRAY16_LE", [0.04, 0.08, 0.18, 0.19])]
+    {
+        let input =
+            Frame::scaled(&video_info(format, 600, 400), |_, _, _| f64::from(random.bool()));
+        for cutoff in cutoffs {
+            let filter = Filter::radial("lowpass", 0, cutoff, 0.5);
+            assert_mentions(&log::of(|| drop(check(&filter, &input))), &["directly"]);
+        }
+    }
+}
+
 /// This notch rings for longer than any of these frames, and is not even in x or in y.
 fn ringing() -> Filter {
     Filter::notches(16, vec![[0.11, -0.07, 0.001], [0.0, 0.0, 0.002], [0.3, 0.2, 0.15]]).offset(5.0)

@@ -63,12 +63,8 @@ fn taps(cutoff: f64, radius: usize) -> [f64; DIRECT_TAPS] {
             (before, term) = (term, 2.0 * first * term - before);
         }
     }
-    // The last even tap and the last odd one take on all that lie beyond them. That makes the gain exact for
-    // a flat area and for alternating rows, where the missing taps would add up.
-    for (last, sign) in [(radius, 1.0), (radius - 1, -1.0)] {
-        let both_sides = |index: usize| if index == 0 { taps[0] } else { 2.0 * taps[index] };
-        let sum: f64 = (last % 2..=last).step_by(2).map(both_sides).sum();
-        taps[last] += ((gain(0.0) + sign * gain(0.5)) / 2.0 - sum) / 2.0;
-    }
+    // The taps share the weight of those that were cut off, so that a flat area keeps its level.
+    let missing = 1.0 + taps[0] - 2.0 * taps.iter().sum::<f64>();
+    taps[..=radius].iter_mut().for_each(|tap| *tap += missing / (2 * radius + 1) as f64);
     taps
 }
