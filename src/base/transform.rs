@@ -82,12 +82,6 @@ impl TransformImp {
         let (segment, window) = (element.segment(), settings.window());
         let is_first = self.stream.lock().unwrap().groups.is_none();
         let file_bytes = is_first.then(|| self.file_bytes()).flatten();
-        if is_first && !element.src_pad().has_current_caps() {
-            // BaseTransform asks only once it has caps.
-            let mut query = gst::query::Allocation::new(Some(&caps::bytes()), false);
-            element.src_pad().peer_query(&mut query);
-            self.core.decide_allocation(element.upcast_ref(), &mut query, false);
-        }
         let old_window = self.with_stream(|stream, run, _| {
             let (formats, format) = (run.formats(), &run.formats().inputs[0]);
             let groups = stream.groups.get_or_insert_with(|| {
@@ -263,10 +257,6 @@ impl BaseTransformImpl for TransformImp {
                 if self.core.answer_context(element.upcast_ref(), asked, &onward) {
                     return true;
                 }
-            }
-            // BaseTransform answers only once it has caps.
-            gst::QueryViewMut::Allocation(asked) if !element.sink_pad().has_current_caps() => {
-                return self.propose_allocation(None, asked).is_ok();
             }
             // Upstream wants its buffers back.
             gst::QueryViewMut::Drain(_) => {

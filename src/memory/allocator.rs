@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use glib::prelude::*;
 use gst::subclass::prelude::*;
 
 use super::handover::{Account, Block};
@@ -12,14 +13,18 @@ glib::wrapper! {
 }
 
 impl HostAllocator {
-    pub fn new(pin_in: Option<Context>) -> Self {
-        let allocator: Self = glib::Object::new();
+    /// It keeps spare blocks for as long as `pool` lives. An element such as compositor may never let
+    /// go of the allocator itself.
+    pub fn new(pin_in: Option<Context>, pool: &gst::BufferPool) -> Self {
+        let (allocator, spare): (Self, _) = (glib::Object::new(), Arc::default());
         allocator.imp().pin_in.get_or_init(|| pin_in);
+        allocator.imp().spare.get_or_init(|| Arc::downgrade(&spare));
+        pool.add_weak_ref_notify(move || drop(spare));
         allocator
     }
 
     fn of(memory: &gst::MemoryRef) -> Option<&Self> {
-        memory.allocator().and_then(glib::object::Cast::downcast_ref)
+        memory.allocator().and_then(Cast::downcast_ref)
     }
 
     pub fn is_pinned(memory: &gst::MemoryRef) -> bool {
@@ -35,7 +40,7 @@ impl HostAllocator {
 
 mod imp {
     use std::ffi::c_void;
-    use std::sync::Mutex;
+    use std::sync::{Mutex, Weak};
     use std::{mem, ptr};
 
     use gst::ffi;
@@ -86,10 +91,10 @@ mod imp {
     unsafe extern "C" fn map(
         memory: *mut ffi::GstMemory,
         _: usize,
-        flags: ffi::GstMapFlags,
+        _: ffi::GstMapFlags,
     ) -> *mut c_void {
         // SAFETY: GStreamer calls this only with this allocator's memories.
-        unsafe { (*memory.cast::<HostMemory>()).block.map(flags & ffi::GST_MAP_WRITE != 0).cast() }
+        unsafe { (*memory.cast::<HostMemory>()).block.map().cast() }
     }
 
     unsafe extern "C" fn unmap(_: *mut ffi::GstMemory) {}
@@ -121,8 +126,14 @@ mod imp {
         /// A pool discards a buffer whose memory downstream still shares, as videorate and muxers
         /// do with every one. Without these, each frame would be pinned afresh.
         /// Only ever tried, never waited for, since a forked child may find it locked.
-        spare: Mutex<Vec<Block>>,
+        pub spare: OnceCell<Weak<Mutex<Vec<Block>>>>,
         account: Arc<Account>,
+    }
+
+    impl HostAllocator {
+        fn with_spare<R>(&self, work: impl FnOnce(&mut Vec<Block>) -> Option<R>) -> Option<R> {
+            work(&mut *self.spare.get()?.upgrade()?.try_lock().ok()?)
+        }
     }
 
     #[glib::object_subclass]
@@ -152,7 +163,7 @@ mod imp {
     unsafe impl AllocatorImpl for HostAllocator {
         unsafe fn alloc(&self, size: usize, params: &gst::AllocationParams) -> *mut ffi::GstMemory {
             let most = size.saturating_add(params.prefix()).saturating_add(params.padding());
-            let spare = self.spare.try_lock().ok().and_then(|mut spare| spare.pop());
+            let spare = self.with_spare(Vec::pop);
             let spare = spare.filter(|block| block.host.bytes() == most).inspect(Block::discard);
             let new = || HostBlock::new(most, self.pin_in.get().cloned().flatten());
             let Some(block) = spare.or_else(|| Some(Block::new(new()?, self.account.clone())))
@@ -176,11 +187,7 @@ mod imp {
             // SAFETY: `new_memory` boxed it, and its last reference is gone.
             let block =
                 Arc::into_inner(unsafe { Box::from_raw(memory.cast::<HostMemory>()) }.block);
-            if let Some(mut spare) =
-                self.spare.try_lock().ok().filter(|spare| spare.len() < MOST_SPARE_BLOCKS)
-            {
-                spare.extend(block);
-            }
+            self.with_spare(|spare| (spare.len() < MOST_SPARE_BLOCKS).then(|| spare.extend(block)));
         }
     }
 }

@@ -3,7 +3,7 @@
 //! An element on the GPU says in the allocation query that it can take such frames. Queues pass that on,
 //! and a `tee` does only if all its branches say so. The element before then writes each output to device
 //! memory that belongs to the buffer's [`Block`], and downloads nothing. Anyone else must map the buffer
-//! to get at its bytes, and that downloads them. A map for writing also drops the device's version.
+//! to get at its bytes, and that brings them to the host for good.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU32};
@@ -63,44 +63,34 @@ pub struct Account {
     residents: Arc<()>,
 }
 
-/// The bytes of a buffer in system memory. A forked child reads the flags alone, since it may find the
+/// The bytes of a buffer in system memory. A forked child reads the flag alone, since it may find the
 /// lock taken.
 pub struct Block {
     pub host: HostBlock,
     account: Arc<Account>,
-    /// It stays when the buffer is used again, whether or not it is valid.
+    /// It stays until the block is written again, since an element may still be reading it.
     resident: Mutex<Option<(Resident, Arc<()>)>>,
-    is_resident_valid: AtomicBool,
-    is_host_stale: AtomicBool,
+    is_on_device: AtomicBool,
 }
 
 impl Block {
     pub fn new(host: HostBlock, account: Arc<Account>) -> Self {
-        Self {
-            host,
-            account,
-            resident: Mutex::default(),
-            is_resident_valid: false.into(),
-            is_host_stale: false.into(),
-        }
+        Self { host, account, resident: Mutex::default(), is_on_device: false.into() }
     }
 
     /// For a block whose contents nobody wants any more.
     pub fn discard(&self) {
-        self.is_resident_valid.store(false, Release);
-        self.is_host_stale.store(false, Release);
+        self.is_on_device.store(false, Release);
     }
 
-    /// The bytes on the host, or null if they cannot be had.
-    pub fn map(&self, will_write: bool) -> *mut u8 {
-        if self.is_host_stale.load(Acquire)
+    /// The bytes on the host, or null if they cannot be had. Any map may be written through, as many a
+    /// pad probe does with one for reading.
+    pub fn map(&self) -> *mut u8 {
+        if self.is_on_device.load(Acquire)
             && let Err(error) = self.download()
         {
             gst::error!(CAT, "A frame that was left on the GPU cannot be read. {error}");
             return std::ptr::null_mut();
-        }
-        if will_write {
-            self.is_resident_valid.store(false, Release);
         }
         self.host.access()
     }
@@ -111,11 +101,10 @@ impl Block {
         }
         let resident = self.resident.lock().unwrap();
         // Another reader may have been first.
-        if let Some((resident, _)) = resident.as_ref().filter(|_| self.is_host_stale.load(Acquire))
-        {
-            // SAFETY: while the host's bytes are stale, every map of them waits for this lock.
+        if let Some((resident, _)) = resident.as_ref().filter(|_| self.is_on_device.load(Acquire)) {
+            // SAFETY: while the frame is on the device, every map of the block waits for this lock.
             unsafe { resident.download(&self.host) }?;
-            self.is_host_stale.store(false, Release);
+            self.is_on_device.store(false, Release);
             let add = |debt: u32| Some(MOST_DEBT.min(debt + DEBT_FOR_DOWNLOAD));
             let _ = self.account.debt.fetch_update(Relaxed, Relaxed, add);
         }
@@ -151,7 +140,7 @@ pub fn open_input(
     shapes: &[PlaneShape],
 ) -> Result<Option<Surface>, Failure> {
     let located = locate(buffer, format, shapes)?;
-    Ok(located.filter(|(block, _)| block.is_resident_valid.load(Acquire)).and_then(
+    Ok(located.filter(|(block, _)| block.is_on_device.load(Acquire)).and_then(
         |(block, placement)| {
             let resident = block.resident.lock().unwrap();
             let (resident, _) = resident.as_ref()?;
@@ -185,8 +174,7 @@ pub fn open_output(
     *slot = Some((resident, residents.clone()));
     drop(slot);
     surface.when_written = Some(Box::new(move || {
-        block.is_host_stale.store(true, Release);
-        block.is_resident_valid.store(true, Release);
+        block.is_on_device.store(true, Release);
     }));
     Ok(Some(surface))
 }

@@ -48,14 +48,8 @@ impl Kind for System {
         };
         let description =
             if self.has_better_pool(home) { "pinned memory" } else { "pageable memory" };
-        Pool::new(
-            pool,
-            description,
-            format,
-            bytes,
-            Some(HostAllocator::new(pin_in(home)).upcast()),
-            &[],
-        )
+        let allocator = HostAllocator::new(pin_in(home), &pool);
+        Pool::new(pool, description, format, bytes, Some(allocator.upcast()), &[])
     }
 
     unsafe fn open(

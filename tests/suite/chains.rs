@@ -77,16 +77,16 @@ fn a_frame_crosses_once_each_way_on_any_board() {
 }
 
 #[test]
-fn so_do_large_arrays_without_caps() {
+fn so_do_large_arrays() {
     alone_on_stand_in(|| {
         const BLOCK: usize = 1 << 18;
         let numbers: Vec<_> = (0..BLOCK).map(|number| number as f32).collect();
         let (input, output) = (TempFile::with(&float_bytes(&numbers)), TempFile::named("out"));
         let description = format!(
-            "filesrc location={input} blocksize={BLOCK} ! {FIRST} ! queue ! {SECOND} ! filesink location={output}"
+            "filesrc location={input} blocksize={BLOCK} ! application/octet-stream ! {FIRST} ! queue ! {SECOND} ! filesink location={output}"
         );
         // The first buffer is read on the host, in case it starts with a file's header.
-        assert_eq!(trips(BLOCK as i64, || play(&pipeline(&description)).unwrap()), [4, 5]);
+        assert_eq!(trips(BLOCK as i64, || play(&pipeline(&description)).unwrap()), [5, 5]);
         let sums: Vec<_> = numbers.iter().map(|number| number + 3.0).collect();
         assert!(std::fs::read(&output.0).unwrap() == float_bytes(&sums));
     });
@@ -106,6 +106,16 @@ fn a_probe_reads_the_right_bytes_and_its_writes_count() {
         let level = |_, x, y| if (x, y) == (0, 0) { 42.0 } else { between.at(0, x, y) + 2.0 };
         output.assert_same(&Frame::new(&between.info, level), "after a write");
     }
+}
+
+/// GStreamer forbids that, but drawing on a frame in a pad probe is often done this way.
+#[test]
+fn a_write_through_a_map_for_reading_counts_too() {
+    let outputs = probed(&format!("{} ! {FIRST} ! {SECOND}", source(3, "GRAY8")), |buffer| {
+        // SAFETY: the byte is mapped, and only this thread is using the buffer.
+        unsafe { buffer.map_readable().unwrap().as_ptr().cast_mut().write_volatile(40) };
+    });
+    assert!(outputs.len() == 3 && outputs.iter().all(|output| output.at(0, 0, 0) == 42.0));
 }
 
 #[test]

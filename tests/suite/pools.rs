@@ -71,3 +71,20 @@ fn memory_is_reused_though_downstream_shares_it() {
         assert_eq!(driver::count("cuMemHostRegister_v2"), i64::from(!driver::is_nano()));
     });
 }
+
+#[test]
+fn nothing_stays_pinned_though_upstream_keeps_the_allocator() {
+    alone_on_stand_in(|| {
+        let mut rig = Rig::new("cudaadd", "cuda");
+        rig.set_caps(&video_info("GRAY8", 64, 48).to_caps().unwrap());
+        rig.push(Frame::noise(&video_info("GRAY8", 64, 48), 7).to_buffer());
+        let allocator = rig.offered_pool().map(|pool| {
+            bytes_of(&pool.acquire_buffer(None).unwrap());
+            pool.set_active(false).unwrap();
+            pool.config().allocator()
+        });
+        drop(rig);
+        driver::assert_nothing_is_allocated();
+        assert!(allocator.is_some() != driver::is_nano());
+    });
+}
