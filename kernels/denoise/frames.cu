@@ -29,7 +29,7 @@ KERNEL(load_canvases, 64) {
 
   // The first blocks find a difference, which spares the later ones the comparison.
   const bool compares = exists(p.previous[0]) && is_repeat(p.stamp);
-  bool differs = !exists(p.previous[0]) && p.stamp.mark.address != 0 && x + y == 0;
+  bool differs = !exists(p.previous[0]) && x + y == 0;
   float mean = 0;
   UNROLL for (int channel = 0; channel < MOST_COMPONENTS; channel++) {
     if (channel >= p.count || !is_inside) break;

@@ -58,7 +58,7 @@ KERNEL(warp_canvas, 56) {
   UNROLL for (int v = 0; v < 4; v++) store_floats(p.warped.data + ((y + v) * width + x), sums[v].value);
 
   if (repeats) {
-    row(p.warped_shares, j)[i] = at(p.shares, i, j);
+    row(p.warped_shares, j)[i] = exists(p.shares) ? at(p.shares, i, j) : USELESS;
   } else if (exists(p.warped_shares)) {
     // The four blocks that cover the place that these samples came from.
     const int du = nearest_integer(0.25f * motion.value[0]), dv = nearest_integer(0.25f * motion.value[1]);

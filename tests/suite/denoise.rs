@@ -337,6 +337,21 @@ fn a_repeated_frame_stays_as_it_was_denoised() {
 }
 
 #[test]
+fn a_later_frame_that_is_a_repeat_counts_once() {
+    let clean = coffee().pan(&video_info("GRAY8", 64, 48), 4, [1.3, 0.4]);
+    let repeated: Vec<_> =
+        with_noise(&clean, 12.0).iter().flat_map(|frame| vec![frame.clone(); 3]).collect();
+    for backend in BACKENDS {
+        let [without, with] = ["sigma=12", "sigma=12 lookahead=2"]
+            .map(|settings| denoise(settings, backend, &repeated));
+        for (number, (without, with)) in without.iter().zip(&with).enumerate() {
+            let [without, with] = [without, with].map(|output| error(output, &clean[number / 3]));
+            assert!(with < 1.03 * without, "{backend}, frame {number}: {with} for {without}");
+        }
+    }
+}
+
+#[test]
 fn a_change_of_colour_alone_or_of_one_sample_is_no_repeat() {
     let info = video_info("NV12", 64, 48);
     let frames = [

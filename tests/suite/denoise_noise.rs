@@ -62,6 +62,19 @@ fn the_reading_is_steady_and_follows_a_change_of_gain_within_a_second() {
 }
 
 #[test]
+fn a_change_of_gain_is_followed_though_every_frame_comes_several_times() {
+    for copies in [2, 4] {
+        let count = 40 / copies;
+        let clean = coffee().pan(&info(), count, [0.7, 0.3]);
+        let noisy = with_noise_of(&clean, |number, _| if number < count / 4 { 5.0 } else { 12.0 });
+        let frames: Vec<_> = noisy.iter().flat_map(|frame| vec![frame.clone(); copies]).collect();
+        let readings = readings("cuda", &frames, 40);
+        assert_all_near(&readings[copies..8], 5.0, 0.08);
+        assert_all_near(&readings[35..], 12.0, 0.08);
+    }
+}
+
+#[test]
 fn bars_and_clipped_areas_do_not_fool_it() {
     let noisy = with_noise(&coffee().pan(&info(), 4, [1.0, 0.0]), 8.0);
     for level in [0.0, 16.0, 128.0, 255.0] {

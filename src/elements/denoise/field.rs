@@ -43,14 +43,17 @@ fn averaged_shapes(canvas: [usize; 2]) -> [Shape; 2] {
 
 /// What only later frames need.
 struct Ahead<M> {
+    /// The second. The first takes the place of the previous frame, which by then has had its use.
     loaded: Loaded<M>,
+    stamps: Vec<Stamp<M>>,
     /// For each channel: the frames, moved into line, and the average with them in it.
     channels: Vec<([Averaged<M>; MOST_LATER], Averaged<M>)>,
 }
 
 impl<M> Ahead<M> {
-    fn new<S: Steps<M>>(steps: &mut S, canvases: &[[usize; 2]]) -> Result<Self, S::Error> {
-        let loaded = Loaded::new(steps, canvases)?;
+    fn new<S: Steps<M>>(steps: &mut S, pictures: &[Picture]) -> Result<Self, S::Error> {
+        let canvases = canvases(pictures);
+        let (loaded, stamps) = (Loaded::new(steps, &canvases)?, stamps(steps, pictures)?);
         let channel = |size: &[usize; 2]| {
             let mut maps =
                 steps.allocate(&averaged_shapes(*size).repeat(MOST_LATER + 1))?.into_iter();
@@ -61,7 +64,11 @@ impl<M> Ahead<M> {
             let [merged] = into_array(averages.collect());
             Ok((later, merged))
         };
-        Ok(Self { loaded, channels: canvases.iter().map(channel).collect::<Result<_, _>>()? })
+        Ok(Self {
+            loaded,
+            stamps,
+            channels: canvases.iter().map(channel).collect::<Result<_, _>>()?,
+        })
     }
 }
 
@@ -89,6 +96,11 @@ fn canvases(pictures: &[Picture]) -> Vec<[usize; 2]> {
     by_channel(pictures).map(|picture| picture.canvas).collect()
 }
 
+fn stamps<M, S: Steps<M>>(steps: &mut S, pictures: &[Picture]) -> Result<Vec<Stamp<M>>, S::Error> {
+    let marks = steps.allocate(&vec![Shape(1, [1, 1]); pictures.len()])?;
+    Ok(marks.into_iter().map(|mark| Stamp { mark, frame: 0.0 }).collect())
+}
+
 impl<M> Field<M> {
     pub fn new<S: Steps<M>>(
         steps: &mut S,
@@ -99,9 +111,7 @@ impl<M> Field<M> {
             white: maximum as f32 * pictures[0].mix[..4].iter().sum::<f32>(),
             current: Loaded::new(steps, &canvases(&pictures))?,
             previous: Loaded::new(steps, &canvases(&pictures))?,
-            stamps: (steps.allocate(&vec![Shape(1, [1, 1]); pictures.len()])?.into_iter())
-                .map(|mark| Stamp { mark, frame: 0.0 })
-                .collect(),
+            stamps: stamps(steps, &pictures)?,
             channels: (pictures.iter().enumerate())
                 .flat_map(|numbered| numbered.1.groups.iter().map(move |_| numbered))
                 .map(|(index, picture)| Channel::new(steps, index, picture))
@@ -147,7 +157,7 @@ impl<M> Field<M> {
         // A frame that fails halfway leaves no past.
         let has_past = std::mem::take(&mut self.has_past);
         if self.ahead.is_none() && steps.later_frames() > 0 {
-            self.ahead = Some(Ahead::new(steps, &canvases(&self.pictures))?);
+            self.ahead = Some(Ahead::new(steps, &self.pictures)?);
         }
         let variance = |meter: &Meter| match options.sigma {
             0.0 => meter.variance().max(LEAST_VARIANCE),
@@ -155,8 +165,6 @@ impl<M> Field<M> {
         };
 
         swap(&mut self.current, &mut self.previous);
-        // A float counts exactly only so far.
-        self.stamps.iter_mut().for_each(|stamp| stamp.frame = stamp.frame % 1e6 + 1.0);
         let previous = has_past.then_some(&self.previous);
         self.current.load(steps, 0, &self.pictures, &mut self.stamps, previous)?;
         if has_past {
@@ -237,10 +245,16 @@ impl<M> Field<M> {
         tracker: &mut Tracker<M>,
         variance: f32,
     ) -> Result<(), S::Error> {
-        let Some(Ahead { loaded, channels }) = &mut self.ahead else { return Ok(()) };
+        let Some(Ahead { loaded: second, stamps, channels }) = &mut self.ahead else {
+            return Ok(());
+        };
         for frame in 0..steps.later_frames() {
             let ahead = frame as i32 + 1;
-            loaded.load(steps, frame + 1, &self.pictures, &mut [], None)?;
+            let (loaded, before) = match frame {
+                0 => (&mut self.previous, &self.current),
+                _ => (&mut *second, &self.previous),
+            };
+            loaded.load(steps, frame + 1, &self.pictures, stamps, Some(before))?;
             // Both frames are noisy.
             tracker.track(
                 steps,
@@ -254,7 +268,7 @@ impl<M> Field<M> {
                 let canvases = (&loaded.channels[index], canvas);
                 steps.warp(
                     &tracker.motion(ahead),
-                    None,
+                    Some(&stamps[self.channels[index].picture]),
                     self.channels[index].scale,
                     canvases,
                     (None, Some(shares)),

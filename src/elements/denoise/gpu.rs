@@ -146,15 +146,14 @@ impl Steps<DeviceMap> for Launcher<'_, '_> {
         picture: &Picture,
         channels: &mut [DeviceMap],
         pyramid: Option<&mut [DeviceMap; HALVINGS]>,
-        comparison: Option<Comparison<DeviceMap>>,
+        (stamp, previous): Comparison<DeviceMap>,
     ) -> Result<()> {
-        let (stamp, previous) = comparison.unzip();
         let frame =
             if ahead == 0 { self.job.input() } else { &*self.job.inputs().later[ahead - 1] };
         let params = kernels::LoadParams {
             channels: from_fn(|index| or_null(channels.get(index))),
-            previous: from_fn(|index| or_null(previous.flatten().and_then(|maps| maps.get(index)))),
-            stamp: stamp_or_null(stamp.as_deref()),
+            previous: from_fn(|index| or_null(previous.and_then(|maps| maps.get(index)))),
+            stamp: stamp_or_null(Some(stamp)),
             pyramid: from_fn(|index| or_null(pyramid.as_ref().map(|maps| &maps[index]))),
             components: self.components(picture, frame),
             mix: picture.mix,

@@ -119,7 +119,7 @@ pub trait Steps<M> {
         picture: &Picture,
         channels: &mut [M],
         pyramid: Option<&mut [M; HALVINGS]>,
-        comparison: Option<Comparison<M>>,
+        comparison: Comparison<M>,
     ) -> Result<(), Self::Error>;
 
     fn store(&mut self, picture: &Picture, channels: &[&M]) -> Result<(), Self::Error>;
@@ -146,8 +146,8 @@ pub trait Steps<M> {
     /// From vectors and votes to smoothed vectors and a verdict.
     fn conclude_motion(&mut self, found: [&M; 2], results: [&mut M; 2]) -> Result<(), Self::Error>;
 
-    /// Each pair is a source and a target. A source without shares is a single frame. `stamp` is only for
-    /// one that has them, which is copied as it is if the frame is a repeat.
+    /// Each pair is a source and a target. A source without shares is a single frame. If `stamp` shows a
+    /// repeat, an average is copied as it is, and a single frame gets shares that make it count for nothing.
     fn warp(
         &mut self,
         motion: &Motion<M>,

@@ -21,7 +21,7 @@ impl<M> Loaded<M> {
         Ok(Self { pyramid: into_array(channels.split_off(canvases.len())), channels })
     }
 
-    /// `stamps` has one for each picture, or none. They record whether it differs from `previous`.
+    /// `stamps` record whether each picture differs from `previous`.
     pub fn load<S: Steps<M>>(
         &mut self,
         steps: &mut S,
@@ -30,13 +30,14 @@ impl<M> Loaded<M> {
         stamps: &mut [Stamp<M>],
         previous: Option<&Self>,
     ) -> Result<(), S::Error> {
-        let (mut stamps, mut pyramid, mut end) = (stamps.iter_mut(), Some(&mut self.pyramid), 0);
-        pictures.iter().try_for_each(|picture| {
+        let (mut pyramid, mut end) = (Some(&mut self.pyramid), 0);
+        pictures.iter().zip(stamps).try_for_each(|(picture, stamp)| {
             let own = end..end + picture.groups.len();
             end = own.end;
+            // A float counts exactly only so far.
+            stamp.frame = stamp.frame % 1e6 + 1.0;
             let before = previous.map(|previous| &previous.channels[own.clone()]);
-            let comparison = stamps.next().map(|stamp| (stamp, before));
-            steps.load(ahead, picture, &mut self.channels[own], pyramid.take(), comparison)
+            steps.load(ahead, picture, &mut self.channels[own], pyramid.take(), (stamp, before))
         })
     }
 

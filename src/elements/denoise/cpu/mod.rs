@@ -17,7 +17,7 @@ use super::steps::{
     Averaged, Comparison, Conditions, Merge, Motion, PatchNotes, Shape, Stamp, Starts, Steps,
     Survey,
 };
-use crate::kernels::denoise::{HALVINGS, Matching, Scale};
+use crate::kernels::denoise::{HALVINGS, Matching, Scale, USELESS};
 use crate::layout::{HostOutput, Inputs, Plane, VideoLayout};
 use crate::workers;
 
@@ -70,14 +70,12 @@ impl Steps<Map> for Host<'_, '_> {
         picture: &Picture,
         channels: &mut [Map],
         pyramid: Option<&mut [Map; HALVINGS]>,
-        comparison: Option<Comparison<Map>>,
+        (stamp, previous): Comparison<Map>,
     ) -> Done {
         let frame =
             if ahead == 0 { &self.inputs.current[0] } else { &self.inputs.later[ahead - 1] };
         frames::load(self.layout, picture, frame, channels);
-        if let Some((stamp, previous)) = comparison
-            && previous != Some(channels)
-        {
+        if previous != Some(channels) {
             stamp.mark.values[0] = stamp.frame;
         }
         let mut larger = &channels[0];
@@ -135,8 +133,11 @@ impl Steps<Map> for Host<'_, '_> {
         shares: (Option<&Map>, Option<&mut Map>),
     ) -> Done {
         if stamp.is_some_and(Stamp::is_repeat) {
-            for (from, to) in [canvases].into_iter().chain(shares.0.zip(shares.1)) {
-                to.values.copy_from_slice(&from.values);
+            canvases.1.values.copy_from_slice(&canvases.0.values);
+            match shares {
+                (Some(from), Some(to)) => to.values.copy_from_slice(&from.values),
+                (None, Some(to)) => to.values.fill(USELESS as f32),
+                (_, None) => {}
             }
             return Ok(());
         }

@@ -28,6 +28,9 @@ const JUMP: f32 = 1.5;
 /// After a start or a change, so many frames in a row are measured.
 const SETTLING: u32 = 3;
 
+/// A frame that came twice shows no noise, so up to so many after it are measured in its place.
+const RETRIES: u32 = 5;
+
 /// The band of a block's coefficient. The ranges on each axis are 0, 1 to 2, 3 to 4 and 5 to 7.
 pub fn band_of(coefficient: usize) -> usize {
     let range = |frequency: usize| frequency.div_ceil(2).min(3);
@@ -75,6 +78,8 @@ pub struct Meter {
     /// Whether the last measurement was set aside as too far from the models.
     doubts: bool,
     frames_to_skip: u32,
+    /// Measurements in a row that met a repeated frame.
+    repeats: u32,
     last_seconds: Option<f64>,
 }
 
@@ -121,7 +126,7 @@ impl Meter {
         };
         let fits: Vec<_> = notes.counts.iter().enumerate().map(fit).collect();
         self.measurements = self.measurements.wrapping_add(1);
-        // The interval varies, so as not to fall in step with frames that come twice.
+        // The interval varies, so as not to fall in step with a codec's key frames.
         self.frames_to_skip =
             if self.measurements == 1 { 0 } else { SKIPPED + self.measurements % 3 };
         let first = &fits[0];
@@ -133,8 +138,13 @@ impl Meter {
             && last_frame.is_some_and(|last| distance(&first.of_frame, &last) < 1.0)
         {
             // The same picture again says nothing new.
+            self.repeats = self.repeats.saturating_add(1);
+            if self.repeats <= RETRIES {
+                self.frames_to_skip = 0;
+            }
             return;
         }
+        self.repeats = 0;
         let moved = self.models.first().map_or(0.0, |known| distance(&first.model, known));
         let was_doubting = std::mem::take(&mut self.doubts);
         if self.averaged == 0 || (moved > 1.0 && was_doubting) {
