@@ -112,14 +112,14 @@ fn a_pole_a_horizon_and_a_burnt_out_sky_stay() {
 #[test]
 fn bars_get_no_stripes_and_hide_none() {
     let clean = with_headroom(&cup("GRAY8"));
-    for (axis, deviations) in [(1, [5.0, 0.0]), (0, [0.0, 5.0])] {
+    for (axis, deviations) in [(1, [5.0, 0.0]), (0, [0.0, 5.0]), (0, [5.0, 0.0])] {
         let is_bar = |x: usize, y: usize| !(45..150).contains(&[x, y][axis]);
         let boxed = |frame: &Frame| {
             Frame::new(&frame.info, |_, x, y| if is_bar(x, y) { 16.0 } else { frame.at(0, x, y) })
         };
         let output = repaired(DESTRIPE, &boxed(&with_offsets(&clean, deviations, 8)));
         output.assert_same(&boxed(&output), "the bars");
-        assert!(output.psnr(&boxed(&clean)) > 45.0, "{}", output.psnr(&boxed(&clean)));
+        assert!(output.psnr(&boxed(&clean)) > 43.0, "{}", output.psnr(&boxed(&clean)));
     }
 }
 

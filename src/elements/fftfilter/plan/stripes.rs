@@ -30,6 +30,8 @@ const SETTLING_FRAMES: u32 = 16;
 const RESTING_FRAMES: u32 = 4;
 /// Fewer steps do not tell stripes from scenery.
 const LEAST_STEPS: usize = 15;
+/// A step of no size and more variance than this had no usable point, as in a bar.
+const BLANK: f32 = 1e4;
 
 pub struct Stripes {
     /// Each with an average for each component.
@@ -119,8 +121,9 @@ impl Average {
         self.frames_the_same = if is_the_same { self.frames_the_same.saturating_add(1) } else { 0 };
         self.variance += share * (variance - self.variance);
 
-        let ragged = 2.0
-            * quantile(steps.iter().step_by((steps.len() / 64) | 1).map(|step| step.variance), 0.5);
+        let sampled = steps.iter().step_by((steps.len() / 64) | 1);
+        let variances = sampled.filter(|step| !is_blank(step)).map(|step| step.variance);
+        let ragged = 2.0 * quantile(variances.chain([BLANK]), 0.5);
         let shading = SHADING + SHADING_SHARE * variance;
         for ((step, size), weight) in steps.iter().zip(&mut self.sizes).zip(&mut self.weights) {
             let error = DEPENDENCE * step.variance + shading;
@@ -146,7 +149,9 @@ impl Average {
             let weight = weight * self.variance;
             let scale = 1.0 / (firmness + weight);
             (*offset, *coupling) = ((pull - weight * size) * scale, weight * scale);
-            (firmness, pull) = (1.0 + *coupling * firmness, *coupling * (pull + firmness * size));
+            pull = *coupling * (pull + firmness * size);
+            // Each line waits for this, and a division of its own is quicker than the way through `coupling`.
+            firmness = 1.0 + weight * firmness / (firmness + weight);
         }
         let (last, others) =
             offsets.split_last_mut().expect("there is a line more than there are steps");
@@ -159,6 +164,10 @@ impl Average {
     }
 }
 
+fn is_blank(step: &Step) -> bool {
+    step.size == 0.0 && step.variance > BLANK
+}
+
 /// From the change between nearby steps, which shading lacks. Independent offsets give it six times their
 /// variance for neighbours, and four times further apart, where wider stripes show too. The median leaves out
 /// scenery, and a few hundred samples are enough.
@@ -168,9 +177,13 @@ fn offset_variance(count: usize, step: impl Fn(usize) -> Step) -> f32 {
     let change = |apart: usize| {
         let beyond_error = |line: usize| {
             let (a, b) = (step(line), step(line + apart));
-            (a.size - b.size).powi(2) / MEDIAN_SQUARE - DEPENDENCE * (a.variance + b.variance)
+            let error = DEPENDENCE * (a.variance + b.variance);
+            (!is_blank(&a) && !is_blank(&b))
+                .then(|| (a.size - b.size).powi(2) / MEDIAN_SQUARE - error)
         };
-        quantile((0..count - apart).step_by((count / 256) | 1).map(beyond_error), 0.5)
+        let changes: Vec<_> =
+            (0..count - apart).step_by((count / 256) | 1).filter_map(beyond_error).collect();
+        if changes.len() < LEAST_STEPS - 3 { 0.0 } else { quantile(changes.into_iter(), 0.5) }
     };
     ((change(1) / 6.0).max(change(3) / 4.0) - SHADING / 2.0).max(0.0)
 }
