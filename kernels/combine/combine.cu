@@ -30,24 +30,36 @@ struct Combiner {
   static constexpr bool kIsInteger = Sample(1) / 2 == 0;
   static constexpr bool kIsLevel = sizeof(Sample) <= 2 && Sample(-1) > 0;
   static constexpr int kSamples = Vector<Sample>::kSamples;
+  // As the low bits of this float, a level needs no conversion, which is slow.
+  static constexpr unsigned kTwoToThe23 = 0x4b000000;
   const CombineParams<Real>& p;
 
   DEVICE Real term(unsigned input, Sample sample, Real zero) const {
     if (!kIsLevel) return multiply(p.weight[input], add(Code::decode(p, sample), -zero));
-    // As the low bits of the float 2^23, a level needs no conversion, which is slow.
-    const unsigned bits = 0x4b000000 | unsigned(sample) >> (sizeof(Sample) == 2 ? p.shift : 0);
+    return level_term(input, kTwoToThe23 | unsigned(sample) >> (sizeof(Sample) == 2 ? p.shift : 0), zero);
+  }
+
+  DEVICE Real level_term(unsigned input, unsigned bits, Real zero) const {
     float offset;
     memcpy(&offset, &bits, sizeof offset);
     return multiply(p.weight[input], add(Real(offset), -(zero + 8388608)));
   }
 
+  // Of sample `i` of sixteen bytes. A byte gets there in one instruction.
+  DEVICE Real term(unsigned input, const Packed<Sample>& packed, int i, Real zero) const {
+    if (sizeof(Sample) > 1) return term(input, packed.unpack().sample[i], zero);
+    return level_term(input, permute(packed.words.word[i / 4], kTwoToThe23, 0x7440 + i % 4), zero);
+  }
+
   template <int Operation>
   DEVICE Real step(Real a, Real b) const {
     if (Operation == SUBTRACT) return add(a, -b);
-    if (Operation == DIFFERENCE && kIsInteger) return larger(add(a, -b), -add(a, -b));
+    if (Operation == DIFFERENCE && sizeof(Sample) <= 2) return absolute(add(a, -b));
     if (Operation == DIFFERENCE) return a < b ? add(b, -a) : add(a, -b);
     if (Operation == MULTIPLY) return multiply(multiply(a, b), p.per_unit);
     if (Operation == DIVIDE) return divide(multiply(a, p.unit), b);
+    if (Operation == MINIMUM && sizeof(Sample) <= 2) return smaller(a, b);
+    if (Operation == MAXIMUM && sizeof(Sample) <= 2) return larger(a, b);
     // A NaN wins, as in NumPy.
     if (Operation == MINIMUM) return a <= b || a != a ? a : b;
     if (Operation == MAXIMUM) return a >= b || a != a ? a : b;
@@ -66,10 +78,24 @@ struct Combiner {
   }
 
   template <int Operation>
-  DEVICE Sample finish(Real value, Real constant) const {
+  DEVICE Real finish(Real value, Real constant) const {
     if (Operation == AVERAGE) value = p.inputs == 2 ? multiply(value, Real(0.5)) : divide(value, Real(p.inputs));
     if (Operation == DIVIDE && kIsInteger && value != value) value = 0;
-    return sizeof(Sample) == 1 ? nearest_byte(add(value, constant)) : Code::encode(p, add(value, constant));
+    return add(value, constant);
+  }
+
+  DEVICE Sample encode(Real value) const { return sizeof(Sample) == 1 ? nearest_byte(value) : Code::encode(p, value); }
+
+  DEVICE Packed<Sample> encode(const Real (&values)[kSamples]) const {
+    if (sizeof(Sample) > 1) {
+      Vector<Sample> samples;
+      UNROLL for (int i = 0; i < kSamples; i++) samples.sample[i] = encode(values[i]);
+      return Packed<Sample>::pack(samples);
+    }
+    Packed<Sample> packed;
+    const auto two = [&](int i) { return permute(nearest_byte(values[i]), nearest_byte(values[i + 1]), 0x40); };
+    UNROLL for (int i = 0; i < kSamples; i += 4) packed.words.word[i / 4] = permute(two(i), two(i + 2), 0x5410);
+    return packed;
   }
 
   // Any alignment and any roles.
@@ -95,7 +121,7 @@ struct Combiner {
       }
     }
     reinterpret_cast<Sample*>(p.output + y * p.output_stride)[x] =
-        p.role[lane] == PASSED ? first : finish<Operation>(value, p.constant[lane]);
+        p.role[lane] == PASSED ? first : encode(finish<Operation>(value, p.constant[lane]));
   }
 
   // Rows aligned to 16 bytes, and a period of 1, 2 or 4. With FollowsLuma, chroma lies as in NV12:
@@ -120,20 +146,18 @@ struct Combiner {
     const auto first = read(0), first_luma = read_luma(0);
     auto next = read(p.inputs > 1), next_luma = read_luma(p.inputs > 1);
     Real values[kSamples], lumas[kSamples / 2];
-    Vector<Sample> samples = first.unpack(), luma = first_luma.unpack();
-    UNROLL for (int i = 0; i < kSamples; i++) values[i] = term(0, samples.sample[i], p.zero[i % 4]);
-    UNROLL for (int i = 0; FollowsLuma && i < kSamples; i += 2) lumas[i / 2] = term(0, luma.sample[i], p.black);
+    UNROLL for (int i = 0; i < kSamples; i++) values[i] = term(0, first, i, p.zero[i % 4]);
+    UNROLL for (int i = 0; FollowsLuma && i < kSamples; i += 2) lumas[i / 2] = term(0, first_luma, i, p.black);
     NO_UNROLL for (unsigned k = 1; k < p.inputs; k++) {
       if (k > 1) next = read(k), next_luma = read_luma(k);
-      samples = next.unpack(), luma = next_luma.unpack();
       UNROLL for (int i = 0; i < kSamples; i++) {
-        const Real other = term(k, samples.sample[i], p.zero[i % 4]), other_luma = term(k, luma.sample[i & ~1], p.black);
+        const Real other = term(k, next, i, p.zero[i % 4]), other_luma = term(k, next_luma, i & ~1, p.black);
         values[i] = FollowsLuma ? step_chroma<Operation>(lumas[i / 2], values[i], other_luma, other) : step<Operation>(values[i], other);
         if (FollowsLuma && i % 2) lumas[i / 2] = step<Operation>(lumas[i / 2], other_luma);
       }
     }
-    UNROLL for (int i = 0; i < kSamples; i++) samples.sample[i] = finish<Operation>(values[i], p.constant[i % 4]);
-    auto result = Packed<Sample>::pack(samples);
+    UNROLL for (int i = 0; i < kSamples; i++) values[i] = finish<Operation>(values[i], p.constant[i % 4]);
+    auto result = encode(values);
     UNROLL for (int i = 0; kIsLevel && i < 4; i++) {
       const unsigned passed = p.passed_bits[i % 2];
       result.words.word[i] = (result.words.word[i] & ~passed) | (first.words.word[i] & passed);
@@ -160,7 +184,7 @@ struct Combiner {
     const Combiner<Sample, Real> combiner{p};                                                            \
     if (x < p.row_samples && y < p.rows) FOR_THE_OPERATION(combiner.sample, x, y)                        \
   }                                                                                                      \
-  KERNEL(combine_vectors_##name, sizeof(Sample) == 1 ? 64 : 51) {                                        \
+  KERNEL(combine_vectors_##name, 51) {                                                                   \
     const unsigned x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.y * blockDim.y + threadIdx.y; \
     const Combiner<Sample, Real> combiner{p};                                                            \
     if (y < p.rows) FOR_THE_OPERATION(combiner.vector, x, y)                                             \

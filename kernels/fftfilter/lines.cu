@@ -7,7 +7,6 @@ constexpr int kLines = measure_steps_x, kThreadsInLine = measure_steps_y, kPoint
 DEVICE bool is_at_limit(const Clipping& clipping, float level) { return (level <= clipping.low) | (level >= clipping.high); }
 // Unlike `&&`, it lets the loads for the second go out before those for the first are back.
 DEVICE bool both(bool first, bool second) { return first && second; }
-DEVICE float magnitude(float value) { return larger(value, -value); }
 // To about six digits, in a tenth of the instructions of a division. `value` must be positive.
 DEVICE float rough_reciprocal(float value) { return power_of_two(-log_base_two(value)); }
 
@@ -55,7 +54,7 @@ KERNEL(measure_steps, 80) {
   const auto weighed = [&](float centre, float sharpness) {
     Sums own{}, all{1e-6f, 0, 0};
     UNROLL for (int j = 0; j < kPointsEach; j++) {
-      const float distance = magnitude(values[j] - centre), far = distance * sharpness;
+      const float distance = absolute(values[j] - centre), far = distance * sharpness;
       const float weight = shares[j] * rough_reciprocal(1 + far * far);
       own.weight += weight, own.value += weight * values[j], own.distance += weight * distance;
     }

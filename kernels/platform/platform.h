@@ -73,6 +73,7 @@ DEVICE void split(unsigned long long bits, float& low, float& high) {
 UNARY_PTX(power_of_two, "ex2.approx.ftz.f32")
 UNARY_PTX(log_base_two, "lg2.approx.ftz.f32")
 UNARY_PTX(reciprocal, "rcp.approx.ftz.f32")
+UNARY_PTX(absolute, "abs.f32")
 UNARY_PTX(square_root, "sqrt.rn.f32")
 
 DEVICE double square_root(double x) {
@@ -120,6 +121,13 @@ DEVICE unsigned nearest_unsigned(double x) {
 DEVICE unsigned nearest_byte(float x) {
   unsigned result;
   asm("cvt.rni.sat.u8.f32 %0, %1;" : "=r"(result) : "f"(x));
+  return result;
+}
+
+// Each of the selector's four hexadecimal digits picks a byte: 0 to 3 of `low`, 4 to 7 of `high`.
+DEVICE unsigned permute(unsigned low, unsigned high, unsigned selector) {
+  unsigned result;
+  asm("prmt.b32 %0, %1, %2, %3;" : "=r"(result) : "r"(low), "r"(high), "r"(selector));
   return result;
 }
 

@@ -40,6 +40,7 @@ inline void split(unsigned long long bits, float& low, float& high) {
 inline float power_of_two(float x) { return exp2f(x); }
 inline float log_base_two(float x) { return log2f(x); }
 inline float reciprocal(float x) { return 1 / x; }
+inline float absolute(float x) { return fabsf(x); }
 inline float square_root(float x) { return sqrtf(x); }
 inline double square_root(double x) { return sqrt(x); }
 
@@ -58,6 +59,13 @@ template <class T> T larger(T a, T b) { return std::fmax(a, b); }
 template <class T> int nearest_integer(T x) { return std::lrint(x); }
 inline unsigned nearest_unsigned(double x) { return std::lrint(x); }
 inline unsigned nearest_byte(float x) { return nearest_integer(smaller(larger(x, 0.0f), 255.0f)); }
+
+inline unsigned permute(unsigned low, unsigned high, unsigned selector) {
+  const unsigned long long both = (unsigned long long)high << 32 | low;
+  unsigned result = 0;
+  for (int i = 0; i < 4; i++) result |= unsigned(both >> 8 * (selector >> 4 * i & 7) & 0xff) << 8 * i;
+  return result;
+}
 
 inline float read_once(const float* source) { return *source; }
 inline void read_once(const float* source, float (&values)[4]) { memcpy(values, source, sizeof values); }
