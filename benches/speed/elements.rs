@@ -55,13 +55,6 @@ pub fn pipelines(context: &Context, peers: &mut Peers) {
         peers.time(Peer::Cufft, context, &layout("NV12", UHD)),
     );
     row(
-        "filter, NV12 in NVMM",
-        Feed::time(filter, "NV12", UHD, Memory::Nvmm),
-        "the same in CUDAMemory",
-        on_device(filter),
-    );
-
-    row(
         "cudakernel expression=\"v + 10\", NV12 in CUDAMemory",
         on_device("cudakernel expression=v+10"),
         "cudaadd value=10",
@@ -99,6 +92,16 @@ pub fn pipelines(context: &Context, peers: &mut Peers) {
     );
 }
 
+/// NVIDIA's converter slows all later waits in the process, so this comes last and times both afresh.
+pub fn nvmm(_: &Context, _: &mut Peers) {
+    comparison("The default filter on 4K NV12 in NVMM");
+    let time = |memory| Feed::time("cudafftfilter backend=cuda", "NV12", UHD, memory);
+    match time(Memory::Nvmm) {
+        Some(ours) => compare("in NVMM", ours, "in CUDAMemory", time(Memory::Cuda)),
+        None => println!("| in NVMM | not available | | | | |"),
+    }
+}
+
 pub fn chains(_: &Context, _: &mut Peers) {
     comparison("Three elements in a row, at 4K from our pool");
     let filter = "cudafftfilter backend=cuda";
@@ -106,6 +109,7 @@ pub fn chains(_: &Context, _: &mut Peers) {
         let alone = Feed::time(filter, format, UHD, Memory::Pooled);
         for (work, link) in [
             ("linked directly", "!"),
+            ("through queues", "! queue max-size-buffers=2 max-size-bytes=0 !"),
             ("made to pass through the host", "! identity drop-allocation=true !"),
         ] {
             let chain = format!("{filter} {link} cudaadd backend=cuda value=1 {link} {filter}");
@@ -151,7 +155,7 @@ pub fn changes(_: &Context, peers: &mut Peers) {
 }
 
 /// It does nothing, so that all the time is the element's.
-const EMPTY_KERNEL: &str = ".version 6.3\n.target sm_53\n.address_size 64\n.visible .entry empty(.param .u64 p) { ret; }\n";
+const EMPTY_KERNEL: &str = ".version 6.3\n.target sm_53\n.address_size 64\n.visible .entry empty(.param .u64 p, .param .u32 n) { ret; }\n";
 
 fn bare_launch(context: &Context) -> cuda::Result<f64> {
     Gpu::new(context)?.enter(|queue| {
@@ -161,7 +165,7 @@ fn bare_launch(context: &Context) -> cuda::Result<f64> {
         let function = Function::find(queue.current(), &module.into(), "empty")?;
         let size = LaunchSize { grid: [1; 3], block: [256, 1, 1], shared_bytes: 0 };
         // SAFETY: the kernel touches no memory.
-        let launch = || unsafe { queue.launch_function(&function, size, &[0; 8]) };
+        let launch = || unsafe { queue.launch_function(&function, size, &[0; 12]) };
         Ok(median(|_| launch().and_then(|()| queue.wait()).unwrap()))
     })
 }
@@ -174,9 +178,10 @@ pub fn kernel(context: &Context, peers: &mut Peers) {
     let (file, bare) = (peers.file("empty.ptx", EMPTY_KERNEL), bare_launch(context).unwrap());
     for size @ [width, height] in [[640, 480], FULL_HD, UHD] {
         for settings in [
-            "arguments=in",
-            "arguments=result:histogram:u32:256",
-            "arguments=in output-caps=video/x-raw,width=640,height=640",
+            "arguments=in,stride",
+            "arguments=result:histogram:u32:256,stride",
+            "arguments=in,stride output-caps=video/x-raw,width=640,height=640",
+            "arguments=in,width",
         ] {
             let element = format!("cudakernel location={} {settings}", file.display());
             if let Some(ours) = Feed::time(&element, "NV12", size, Memory::Cuda) {

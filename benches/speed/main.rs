@@ -32,6 +32,7 @@ const GPU_SECTIONS: &[(&str, Section)] = &[
     ("changes", elements::changes),
     ("throughput", elements::throughput),
     ("start", elements::start_up),
+    ("nvmm", elements::nvmm),
 ];
 
 fn main() {

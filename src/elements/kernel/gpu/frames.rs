@@ -98,6 +98,9 @@ impl<'a> Frames<'a> {
             if !self.formats.reshapes {
                 return copy_planes(queue, [planes, self.job.input().planes()], shapes);
             }
+            if let Some(bytes) = unbroken_bytes(planes, shapes) {
+                return queue.clear(planes[0].data, bytes);
+            }
             planes
                 .iter()
                 .zip(shapes)
@@ -132,15 +135,9 @@ unsafe fn copy_planes(
     let offsets = |planes: &[Plane<Address>]| -> Vec<_> {
         planes.iter().map(|plane| (plane.data.wrapping_sub(planes[0].data), plane.stride)).collect()
     };
-    let adjoin = |index: usize| {
-        let gap = to[index].data.wrapping_sub(to[index - 1].data) as usize;
-        gap == to[index - 1].stride * shapes[index - 1].rows
-    };
-    let last = shapes.len() - 1;
-    // SAFETY: the caller's promise. Planes that adjoin leave nothing between them that is another's.
+    // SAFETY: the caller's promise.
     unsafe {
-        if offsets(to) == offsets(from) && (1..=last).all(adjoin) {
-            let bytes = (to[last].data - to[0].data) as usize + shapes[last].span(to[last].stride);
+        if let Some(bytes) = unbroken_bytes(to, shapes).filter(|_| offsets(to) == offsets(from)) {
             let whole = [to, from].map(|planes| Plane { data: planes[0].data, stride: bytes });
             return queue.copy_rows(whole, bytes, 0..1, false);
         }
@@ -148,6 +145,16 @@ unsafe fn copy_planes(
             queue.copy_rows([*to, *from], shape.row_bytes, 0..shape.rows, false)
         })
     }
+}
+
+/// The bytes from the first sample to the last, if the planes adjoin. Nothing among them is then another's.
+fn unbroken_bytes(planes: &[Plane<Address>], shapes: &[PlaneShape]) -> Option<usize> {
+    let adjoin = |(pair, shape): (&[Plane<Address>], &PlaneShape)| {
+        pair[1].data.wrapping_sub(pair[0].data) as usize == pair[0].stride * shape.rows
+    };
+    let (last, shape) = planes.last().zip(shapes.last())?;
+    let bytes = || (last.data - planes[0].data) as usize + shape.span(last.stride);
+    planes.windows(2).zip(shapes).all(adjoin).then(bytes)
 }
 
 /// Planes back to back with no padding.
