@@ -1,6 +1,6 @@
 //! Plans that are plain data, tested without an element. They are here so that the library is compiled only once.
 
-use gstrscuda::elements::fftfilter::plan::{Method, Tiling, cheapest_method};
+use gstrscuda::elements::fftfilter::plan::{Method, Tiling, cheapest_method, needs_chirps};
 use gstrscuda::elements::kernel::plan::Program;
 
 #[test]
@@ -8,8 +8,10 @@ fn the_usual_sizes_are_transformed_directly_once_margins_cost_more() {
     for extent in [[640, 360], [960, 540], [1280, 720], [1920, 540], [1920, 1080], [3840, 2160]] {
         assert!(matches!(cheapest_method(extent, [8; 2]), Method::Tiles(_)), "{extent:?}");
         assert_eq!(cheapest_method(extent, [500; 2]), Method::WholeFrame, "{extent:?}");
+        assert!(!needs_chirps(extent));
     }
-    assert_eq!(cheapest_method([1920, 1081], [5000; 2]), Method::WholeFrameByChirps);
+    assert_eq!(cheapest_method([1920, 1081], [5000; 2]), Method::WholeFrame);
+    assert!(needs_chirps([1920, 1081]));
 }
 
 #[test]

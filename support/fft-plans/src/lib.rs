@@ -1,18 +1,23 @@
 //! RustFFT is generic, so every crate that plans an FFT compiles all of its algorithms afresh, which
 //! takes over a minute. Here that happens once, and not on each change to the plugin or its tests.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use rustfft::algorithm::BluesteinsAlgorithm;
 use rustfft::{Fft, FftDirection, FftPlanner, FftPlannerScalar};
 
 /// For frames, with the processor's vector instructions.
-pub struct SinglePlanner(FftPlanner<f32>);
+pub struct SinglePlanner {
+    planner: FftPlanner<f32>,
+    /// By length, and whether forward. `planner` keeps only its own.
+    bluesteins: HashMap<(usize, bool), Arc<dyn Fft<f32>>>,
+}
 
 impl Default for SinglePlanner {
     #[inline(never)]
     fn default() -> Self {
-        Self(FftPlanner::new())
+        Self { planner: FftPlanner::new(), bluesteins: HashMap::new() }
     }
 }
 
@@ -29,11 +34,13 @@ impl SinglePlanner {
             }
         }
         if large_factors == 1 {
-            return self.0.plan_fft(length, direction);
+            return self.planner.plan_fft(length, direction);
         }
         // At most a quarter longer than it has to be.
         let padded = (2 * length).next_multiple_of(length.next_power_of_two() / 4);
-        Arc::new(BluesteinsAlgorithm::new(length, self.0.plan_fft(padded, direction)))
+        let known = self.bluesteins.entry((length, direction == FftDirection::Forward));
+        let inner = self.planner.plan_fft(padded, direction);
+        known.or_insert_with(|| Arc::new(BluesteinsAlgorithm::new(length, inner))).clone()
     }
 }
 

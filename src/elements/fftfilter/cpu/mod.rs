@@ -35,6 +35,7 @@ pub struct Engine {
     planner: SinglePlanner,
     /// For progressive frames and interlaced ones: one for each pass.
     tables: [[ResponseTable; 4]; 2],
+    shifts: whole_frame::Shifts,
     workspaces: Mutex<Vec<Workspace>>,
     bordered: Vec<u8>,
     /// The planes of a frame between its correction and its filter.
@@ -97,9 +98,15 @@ impl Engine {
                                 writer,
                             )
                         }
-                        (Method::WholeFrame | Method::WholeFrameByChirps, Some(table)) => {
+                        (Method::WholeFrame, Some(table)) => {
                             let transforms = transforms([pass.group.width, pass.group.height]);
-                            whole_frame::filter(&transforms, table, &reader, writer)
+                            whole_frame::filter(
+                                &transforms,
+                                &mut self.shifts,
+                                table,
+                                &reader,
+                                writer,
+                            )
                         }
                         (_, None) => unreachable!("every method that transforms has a grid"),
                     }

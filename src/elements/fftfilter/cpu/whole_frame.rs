@@ -2,6 +2,7 @@
 //!
 //! Lines go through the FFTs in Makhoul's order: even samples, and then odd ones backwards.
 
+use std::collections::BTreeMap;
 use std::f64::consts::FRAC_PI_2;
 
 use rayon::prelude::*;
@@ -11,13 +12,25 @@ use super::lines::{Transforms, batch_lines, in_batches, transpose};
 use super::samples::{Geometry, Reader, Writer};
 use crate::elements::fftfilter::plan::table::Table;
 
-pub fn filter(transforms: &Transforms, table: &Table, input: &Reader, output: Writer) {
+/// [`half_sample_shifts`] by length.
+pub type Shifts = BTreeMap<usize, Vec<Complex32>>;
+
+pub fn filter(
+    transforms: &Transforms,
+    shifts: &mut Shifts,
+    table: &Table,
+    input: &Reader,
+    output: Writer,
+) {
     let Geometry { width, height, stride, .. } = output.geometry;
-    let [across, down] = [width, height].map(half_sample_shifts);
+    for length in [width, height] {
+        shifts.entry(length).or_insert_with(|| half_sample_shifts(length));
+    }
+    let [across, down] = [width, height].map(|length| &shifts[&length]);
     let row_pairs = height.div_ceil(2);
     transforms.with_workspace([width * row_pairs, width * height], |rows, columns| {
         in_batches(rows, width, |first, batch| {
-            transform_rows(transforms, &across, input, first, batch)
+            transform_rows(transforms, across, input, first, batch)
         });
         in_batches(columns, height, |first, batch| {
             let mut pairs = vec![Complex32::ZERO; batch.len() / height * row_pairs];
@@ -27,14 +40,14 @@ pub fn filter(transforms: &Transforms, table: &Table, input: &Reader, output: Wr
                 evens.iter_mut().zip(pairs).for_each(|(point, pair)| *point = pair.re.into());
                 odds.iter_mut().rev().zip(pairs).for_each(|(point, pair)| *point = pair.im.into());
             }
-            filter_columns(transforms, &down, table, first, batch);
+            filter_columns(transforms, down, table, first, batch);
         });
 
         // Twice the usual batch, because its rows lie in two runs.
         let rows_each = 2 * batch_lines(width);
         output.data.par_chunks_mut(rows_each * stride).enumerate().for_each(|(index, data)| {
             let output = Writer { data, geometry: output.geometry, bias: output.bias };
-            invert_rows(transforms, &across, columns, index * rows_each, output);
+            invert_rows(transforms, across, columns, index * rows_each, output);
         });
     });
 }

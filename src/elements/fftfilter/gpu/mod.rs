@@ -16,7 +16,7 @@ use super::plan::lines::{Correction, Crossing};
 use super::plan::search::{Findings, Search};
 use super::plan::table;
 use super::plan::view::{Drawing, Subject};
-use super::plan::{Method, Pass, Plan};
+use super::plan::{Method, Pass, Plan, needs_chirps};
 use crate::cuda::{Address, DeviceMemory, GpuJob, Queue, Result};
 use crate::kernels::common::{Complex, Components};
 use crate::kernels::fftfilter::{
@@ -312,8 +312,10 @@ impl PassCache {
                         0..tiling.pair_rows(),
                     )?;
                 }
+                Method::WholeFrame if needs_chirps([pass.group.width, height]) => {
+                    self.chirps.filter(queue, memory)?
+                }
                 Method::WholeFrame => cosine::filter(queue, &pass.group, memory)?,
-                Method::WholeFrameByChirps => self.chirps.filter(queue, memory)?,
             }
         }
         *done = 1;
@@ -327,8 +329,10 @@ fn scratch_bytes(pass: &Pass) -> usize {
         Method::Tiles(tiling) | Method::BorderedTiles { tiling, .. } => {
             tiles::scratch_bytes(tiling, pass.group.components.len())
         }
+        Method::WholeFrame if needs_chirps([pass.group.width, pass.group.height]) => {
+            chirp::scratch_bytes(&pass.group)
+        }
         Method::WholeFrame => cosine::scratch_bytes(&pass.group),
-        Method::WholeFrameByChirps => chirp::scratch_bytes(&pass.group),
     }
 }
 

@@ -33,7 +33,7 @@ pub mod view;
 
 pub use direct::Direct;
 pub use mask::Mask;
-pub use passes::{Filter, Level, Method, Pass, Plan, cheapest_method};
+pub use passes::{Filter, Level, Method, Pass, Plan, cheapest_method, needs_chirps};
 pub use psf::{MAX_PSF_SIDE, Psf, remove_background};
 pub use response::{Band, Notch, Response, Slope};
 pub use tiling::{TileAxis, Tiling};

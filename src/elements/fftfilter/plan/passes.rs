@@ -63,8 +63,6 @@ pub enum Method {
     },
     /// One period of the mirrored picture: exact at any reach.
     WholeFrame,
-    /// The same at a size for which the GPU has no FFT.
-    WholeFrameByChirps,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -106,9 +104,7 @@ impl Pass {
             | Method::BorderedTiles { tiling: Tiling { x, y }, .. } => {
                 Some(Grid::for_filtering([x.size, y.size], x.size, step))
             }
-            Method::WholeFrame | Method::WholeFrameByChirps => {
-                Some(Grid::for_filtering([2 * width, 2 * height], width, step))
-            }
+            Method::WholeFrame => Some(Grid::for_filtering([2 * width, 2 * height], width, step)),
         }
     }
 
@@ -122,19 +118,24 @@ fn cheapest(tilings: impl Iterator<Item = Tiling>) -> Option<Tiling> {
 }
 
 pub fn cheapest_method(extent: [usize; 2], reach: [usize; 2]) -> Method {
-    let (method, cost) = whole_frame(extent);
+    let cost = whole_frame_cost(extent);
     let tiling = cheapest(Tiling::options(extent, reach)).filter(|tiling| tiling.cost() < cost);
-    tiling.map_or(method, Method::Tiles)
+    tiling.map_or(Method::WholeFrame, Method::Tiles)
 }
 
-/// With its cost, in the units of [`Tiling::cost`].
-fn whole_frame([width, height]: [usize; 2]) -> (Method, f64) {
+/// Whether the GPU has no FFT for a whole picture of this size, and must use Bluestein's method.
+pub fn needs_chirps([width, height]: [usize; 2]) -> bool {
+    !(COSINE_WIDTHS.contains(&width) && COSINE_HEIGHTS.contains(&height))
+}
+
+/// In the units of [`Tiling::cost`].
+fn whole_frame_cost([width, height]: [usize; 2]) -> f64 {
     const EXTRA_LAUNCHES: f64 = 2e6;
-    if COSINE_WIDTHS.contains(&width) && COSINE_HEIGHTS.contains(&height) {
-        return (Method::WholeFrame, 4.0 * (width * height) as f64 + EXTRA_LAUNCHES);
-    }
-    let points = 2 * height * Chirp::new(width).points() + 3 * width * Chirp::new(height).points();
-    (Method::WholeFrameByChirps, points as f64 + EXTRA_LAUNCHES)
+    let points = match needs_chirps([width, height]) {
+        true => 2 * height * Chirp::new(width).points() + 3 * width * Chirp::new(height).points(),
+        false => 4 * width * height,
+    };
+    points as f64 + EXTRA_LAUNCHES
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -211,8 +212,10 @@ impl std::fmt::Display for Plan {
                 Method::Direct(direct) => {
                     write!(f, "directly, with {} taps", 2 * direct.radius + 1)?
                 }
+                Method::WholeFrame if needs_chirps([group.width, group.height]) => {
+                    f.write_str("as a whole, by Bluestein's method")?
+                }
                 Method::WholeFrame => f.write_str("as a whole")?,
-                Method::WholeFrameByChirps => f.write_str("as a whole, by Bluestein's method")?,
             }
         }
         Ok(())
