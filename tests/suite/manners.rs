@@ -296,8 +296,10 @@ fn the_log_tells_what_was_decided_and_how_long_each_buffer_took() {
         "INFO Input is video/x-raw, format=(string)NV12",
         "INFO Output comes from our own pool",
         "INFO Input is in pageable memory",
-        "INFO Filtering 100x80 in 2x2 tiles of 64x64; 50x40",
+        "INFO Filtering 100x80 directly, with 17 taps; 50x40",
         "LOG Buffer 0",
     ];
     assert_mentions(&log, &decisions);
+    let log = log::of(|| drop(Rig::new("cudafftfilter shape=butterworth", "cuda").process(&frame)));
+    assert_mentions(&log, &["INFO Filtering 100x80 in ", " tiles of "]);
 }
