@@ -240,7 +240,7 @@ const EITHER: &str = "video/x-raw(memory:NVMM); video/x-raw";
 
 #[test]
 fn it_is_offered_only_on_the_gpu() {
-    jetson::alone(STAND_IN, || {
+    jetson::alone(&[("STAND_IN_BOARD", "large")], || {
         assert_eq!(offers(&Rig::new("cudaadd", "cuda"), EITHER), [true, true]);
         assert_eq!(offers(&Rig::new("cudaadd", "cpu"), EITHER), [false, true]);
     });
