@@ -121,16 +121,22 @@ def denoise_picture() -> None:
 def chart() -> None:
     page = (ROOT / "docs/performance.md").read_text()
     table = page.split("## The default filter")[1].split("\n## ")[0]
-    rows = re.findall(r"^\| (\w+ \d+×\d+) \| ([\d.]+) \| [\d.]+ \| ([\d.]+)× \|", table, re.M)[:9]
-    figure = Figure(figsize=(6.4, 3.2), layout="constrained")
+    # The first frames that all three peers take.
+    rows = re.findall(r"^\| (\w+ \d+×\d+) \| ([\d.]+) \|" + r" ([\d.]+)× \|" * 3, table, re.M)[:4]
+    figure = Figure(figsize=(6.4, 3.6), layout="constrained")
     axes = figure.subplots()
-    bars = axes.barh([row[0] for row in rows], [float(row[2]) for row in rows], color="#3b7dd8")
-    axes.bar_label(bars, [f"{row[2]}× ({float(row[1]):.0f} µs)" for row in rows], padding=4)
-    axes.axvline(1, color="black", linewidth=1)
-    axes.margins(x=0.28)
+    places = np.arange(len(rows))
+    for index, peer in enumerate(["cuFFT", "cuFFTDx", "a direct kernel"]):
+        ratios = [float(row[2 + index]) for row in rows]
+        bars = axes.barh(places + 0.28 * (index - 1), ratios, 0.26, label=f"against {peer}")
+        axes.bar_label(bars, fmt="%.2f×", padding=4, bbox={"color": "white", "pad": 0})
+    axes.set_yticks(places, [f"{row[0]}\n{float(row[1]):.0f} µs" for row in rows])
+    axes.axvline(1, color="black", linewidth=1, zorder=0)
+    axes.margins(x=0.12)
     axes.invert_yaxis()
+    axes.legend(loc="lower right", frameon=False)
     axes.spines[["top", "right"]].set_visible(False)
-    axes.set_xlabel("Speed of the default filter, where the cuFFT chain is 1")
+    axes.set_xlabel("Speed of the default filter, where the peer's is 1")
     figure.savefig(PICTURES / "speed.png", dpi=110)
 
 
