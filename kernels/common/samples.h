@@ -68,19 +68,33 @@ DEVICE void with_word_type(const Components& components, Body body) {
   else body(u16());
 }
 
+// `first + stride * count` in one instruction. In a loop the optimiser would make it two, by adding to the address before.
+template <class T>
+DEVICE T* stepped(T* first, unsigned stride_bytes, unsigned count) {
+  return (T*)((u8*)first + u64(opaque(stride_bytes)) * count);
+}
+
+// For a `dividend` under 2^20. An integer division takes five times as long.
+DEVICE unsigned quotient(unsigned dividend, unsigned divisor) {
+  return unsigned((float(dividend) + 0.5f) * reciprocal(float(divisor)));
+}
+
+DEVICE unsigned lesser(unsigned a, unsigned b) { return a < b ? a : b; }
+
 // Walks in equal steps along a line that goes on mirrored beyond both ends.
 struct MirroredWalk {
   unsigned period, position, step;
 
   DEVICE MirroredWalk(int start, unsigned stride, int length)
-      : period(2 * length),
-        position(start < 0 ? period - 1 - unsigned(~start) % period : start % period),
-        step(stride % period) {}
+      : period(2 * length), position(start < 0 ? period - 1 - wrapped(~start) : wrapped(start)), step(wrapped(stride)) {}
+
+  DEVICE unsigned wrapped(unsigned distance) const { return distance - quotient(distance, period) * period; }
 
   DEVICE unsigned next() {
-    const unsigned here = position, mirrored = period - 1 - here;
-    position = here + step >= period ? here + step - period : here + step;
-    return here < mirrored ? here : mirrored;
+    const unsigned here = position;
+    // Short of the period, the second wraps round to a huge number.
+    position = lesser(here + step, here + step - period);
+    return lesser(here, period - 1 - here);
   }
 };
 

@@ -1,19 +1,20 @@
 // Middle kernel of cosine.h: transforms a pair of columns, multiplies by the response and inverts
-// them, in place. Built once a height. blockIdx.x is the pair, and threadIdx.x its side.
+// them, in place. Built once a height. blockIdx.x counts the pairs in the slices,
+// and threadIdx.x is the side.
 constexpr int kLineThreads = filter_pair_by_real_y;
 #include "cosine.h"
 
 // Leaves w[0] to w[N] in `spectrum`. Both columns are real, so they share one transform.
-DEVICE void transform_pair(const CosineParams& p, Complex* spectrum, Complex* shared) {
+DEVICE void transform_pair(const CosineParams& p, unsigned pair, Complex* spectrum, Complex* shared) {
   const unsigned t = 2 * threadIdx.y + threadIdx.x;
   Complex points[kFirst], result[kLast];
   if (t < kInputThreads) {
-    const ColumnPair* rows = scratch_pair(p, blockIdx.x, second_of_two(p, t));
+    const ColumnPair* rows = scratch_pair(p, pair, second_of_two(p, t));
     UNROLL for (int j = 0; j < kFirst / 2; j++) {
-      const ColumnPair pair = rows[j * kInputThreads * kPairsInStrip];
+      const ColumnPair both = rows[j * kInputThreads * kPairsInStrip];
       // In pair 0, w[width] is -i w[0], and w[width / 2] is its own opposite.
-      const Complex low = cosines(pair.side[0], blockIdx.x ? pair.side[1] : times_minus_i(pair.side[0]));
-      const Complex high = cosines(pair.side[1], blockIdx.x ? pair.side[0] : pair.side[1]);
+      const Complex low = cosines(both.side[0], pair ? both.side[1] : times_minus_i(both.side[0]));
+      const Complex high = cosines(both.side[1], pair ? both.side[0] : both.side[1]);
       points[j] = {low.re, high.re};
       points[j + kFirst / 2] = {low.im, high.im};
     }
@@ -30,11 +31,12 @@ DEVICE void transform_pair(const CosineParams& p, Complex* spectrum, Complex* sh
 // odd rows as the conjugate response would filter them, so a real response needs no more.
 template <bool IsComplex>
 DEVICE void filter_pair(const CosineParams& p, bool is_for_odd_rows, Complex* shared) {
-  transform_pair(p, shared, shared + kLineShared);
+  const unsigned pair = sliced_line(p.slices, pairs_in_slice(p.input.width), blockIdx.x);
+  transform_pair(p, pair, shared, shared + kLineShared);
   barrier();
 
   const unsigned side = threadIdx.x, t = threadIdx.y;
-  const unsigned x = !side ? blockIdx.x : blockIdx.x ? p.input.width - blockIdx.x : p.input.width / 2;
+  const unsigned x = !side ? pair : pair ? p.input.width - pair : p.input.width / 2;
   Complex spectrum[kFirst], rows[kLast];
   if (t < kInputThreads) {
     const HalfSampleShift<kFirst> shift(t);
@@ -59,7 +61,7 @@ DEVICE void filter_pair(const CosineParams& p, bool is_for_odd_rows, Complex* sh
   mixed_inverse_fft<2>(spectrum, rows, t, shared + side);
 
   if (t >= kOutputThreads) return;
-  ColumnPair* results = scratch_pair(p, blockIdx.x, t);
+  ColumnPair* results = scratch_pair(p, pair, t);
   UNROLL for (int j = 0; j < kLast; j++) {
     if (!IsComplex || is_for_odd_rows == (2 * j >= kLast)) results[j * kOutputThreads * kPairsInStrip].side[side] = rows[j];
   }

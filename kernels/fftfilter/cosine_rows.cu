@@ -5,7 +5,17 @@
 constexpr int kLineThreads = transform_two_rows_x;
 #include "cosine.h"
 
-static_assert(kLength / 2 % kPairsInStrip == 0, "the last strip would overrun the scratch");
+DEVICE bool is_filtered(const CosineParams& p, unsigned pair) { return has_slice(p.slices, pair / pairs_in_slice(kLength)); }
+
+// Calls `visit` with each j and the address of thread t's sample j, in a row that starts at `row`.
+template <int Radix, class Visit>
+DEVICE void visit_samples(u8* row, unsigned pixel_bytes, unsigned t, Visit visit) {
+  constexpr int kApart = kLength / Radix;
+  u8 *const even = stepped(row, pixel_bytes, 2 * t), *const odd = stepped(row, pixel_bytes, 2 * (kApart - t) - 1);
+  UNROLL for (int j = 0; j < Radix; j++) {
+    visit(j, 2 * j < Radix ? stepped(even, pixel_bytes, 2 * kApart * j) : stepped(odd, pixel_bytes, 2 * kApart * (Radix - 1 - j)));
+  }
+}
 
 // The pair of thread t's point j, for j from Radix / 2 up.
 template <int Radix>
@@ -22,10 +32,8 @@ KERNEL(transform_two_rows, 64) {
 
   Complex samples[kFirst], spectrum[kLast];
   if (t < kInputThreads) with_word_type(p.input, [&](auto word) {
-    UNROLL for (int j = 0; j < kFirst; j++) {
-      const unsigned x = sample_at(t + j * kInputThreads, 2 * j >= kFirst, kLength);
-      samples[j] = {float(input.load(word, x, upper)), float(input.load(word, x, lower))};
-    }
+    visit_samples<kFirst>(input.address(0, upper), input.pixel_bytes, t, [&](int j, u8* at) { samples[j].re = input.load(word, at); });
+    visit_samples<kFirst>(input.address(0, lower), input.pixel_bytes, t, [&](int j, u8* at) { samples[j].im = input.load(word, at); });
   });
   mixed_fft<1>(samples, spectrum, t, shared);
   barrier();
@@ -38,7 +46,8 @@ KERNEL(transform_two_rows, 64) {
   barrier();
   if (t >= kOutputThreads) return;
   UNROLL for (int j = 0; j < kLast / 2; j++) {
-    *scratch_pair(p, t + j * kOutputThreads, place) = {{spectrum[j], fetch(shared[t + j * kOutputThreads])}};
+    const unsigned pair = t + j * kOutputThreads;
+    if (is_filtered(p, pair)) *scratch_pair(p, pair, place) = {{spectrum[j], fetch(shared[pair])}};
   }
 }
 
@@ -56,10 +65,13 @@ KERNEL(invert_row, 64) {
 
   Complex spectrum[kFirst], samples[kLast];
   if (t < kInputThreads) {
+    float parts[kFirst / 2][4] = {};
     UNROLL for (int j = 0; j < kFirst / 2; j++) {
-      float parts[4];
-      read_once(&scratch_pair(p, t + j * kInputThreads, place)->side[0].re, parts);
-      const Complex low = {parts[0], parts[1]}, high = {parts[2], parts[3]};
+      const unsigned pair = t + j * kInputThreads;
+      if (is_filtered(p, pair)) read_once(&scratch_pair(p, pair, place)->side[0].re, parts[j]);
+    }
+    UNROLL for (int j = 0; j < kFirst / 2; j++) {
+      const Complex low = {parts[j][0], parts[j][1]}, high = {parts[j][2], parts[j][3]};
       const bool is_pair_zero = j == 0 && t == 0;
       spectrum[j] = both_transforms(low, is_pair_zero ? Complex{} : high);
       shared[t + j * kInputThreads] = both_transforms(high, is_pair_zero ? high : low);
@@ -76,14 +88,15 @@ KERNEL(invert_row, 64) {
   if (t >= kOutputThreads) return;
 
   const unsigned component = p.first_component + blockIdx.y, y = sample_at(place, is_odd_row, p.output.height);
-  const Component output(p.output, component);
+  const Component input(p.input, component), output(p.output, component);
   const float bias = level_of(p.bias, component);
+  float levels[kLast];
+  // Odd rows arrive conjugated, which exchanges the two transforms.
+  UNROLL for (int j = 0; j < kLast; j++) levels[j] = bias + ((2 * j >= kLast) == is_odd_row ? samples[j].re : samples[j].im);
   with_word_type(p.output, [&](auto word) {
-    UNROLL for (int j = 0; j < kLast; j++) {
-      const bool is_odd = 2 * j >= kLast;
-      // Odd rows arrive conjugated, which exchanges the two transforms.
-      const float value = is_odd == is_odd_row ? samples[j].re : samples[j].im;
-      output.store(word, output.address(sample_at(t + j * kOutputThreads, is_odd, kLength), y), value + bias);
+    if (p.slices.own != 0) {
+      visit_samples<kLast>(input.address(0, y), input.pixel_bytes, t, [&](int j, u8* at) { levels[j] += p.slices.own * input.load(word, at); });
     }
+    visit_samples<kLast>(output.address(0, y), output.pixel_bytes, t, [&](int j, u8* at) { output.store(word, at, levels[j]); });
   });
 }

@@ -23,9 +23,6 @@ DEVICE void convolve(const float (&taps)[kRadius + 1], const float* samples, flo
   store(kEnd - 1, sum);
 }
 
-// In one instruction. The optimiser would make it two, by adding to the row before.
-DEVICE u8* rows_on(u8* first, unsigned stride, unsigned rows) { return first + u64(opaque(stride)) * rows; }
-
 // blockIdx.x counts through components, then across.
 KERNEL(convolve_directly, kRadius > 8 ? 80 : 64) {
   SHARED(Complex, pairs, kRows * kPitch / 2);
@@ -40,7 +37,7 @@ KERNEL(convolve_directly, kRadius > 8 ? 80 : 64) {
     const unsigned source = mirror(x - kRadius, p.input.width);
     if (top >= kRadius && top + kRows + kRadius <= p.input.height) {
       u8* const first = input.address(source, top - kRadius);
-      UNROLL for (int j = 0; j < kRead; j++) levels[j] = input.load(word, rows_on(first, input.stride, j));
+      UNROLL for (int j = 0; j < kRead; j++) levels[j] = input.load(word, stepped(first, input.stride, j));
     } else {
       MirroredWalk y(top - kRadius, 1, p.input.height);
       UNROLL for (int j = 0; j < kRead; j++) levels[j] = input.load(word, source, y.next());
@@ -73,15 +70,15 @@ KERNEL(convolve_directly, kRadius > 8 ? 80 : 64) {
   with_word_type(p.output, [&](auto word) {
     if (rows < kRows) {
       NO_UNROLL for (int j = 0; j < rows; j++) {
-        const float level = column[j * kPitch] + own * input.load(word, rows_on(source, input.stride, j));
-        output.store(word, rows_on(target, output.stride, j), level);
+        const float level = column[j * kPitch] + own * input.load(word, stepped(source, input.stride, j));
+        output.store(word, stepped(target, output.stride, j), level);
       }
       return;
     }
     UNROLL for (int j = 0; j < kRows; j++) samples[j] = column[j * kPitch];
     if (own != 0) {
-      UNROLL for (int j = 0; j < kRows; j++) samples[j] += own * input.load(word, rows_on(source, input.stride, j));
+      UNROLL for (int j = 0; j < kRows; j++) samples[j] += own * input.load(word, stepped(source, input.stride, j));
     }
-    UNROLL for (int j = 0; j < kRows; j++) output.store(word, rows_on(target, output.stride, j), samples[j]);
+    UNROLL for (int j = 0; j < kRows; j++) output.store(word, stepped(target, output.stride, j), samples[j]);
   });
 }

@@ -7,9 +7,11 @@ use super::{In, Out};
 
 /// Sizes of a large tile, on either axis.
 pub const TILE_LENGTHS: &[usize] = &[256, 512, 768, 1024, 1280, 1536, 2048, 2560, 3072, 4096];
-/// Sizes whose whole-frame transform is direct: UHD, DCI 4K, 1440p, 1080p and 720p, and half of each.
-pub const COSINE_WIDTHS: &[usize] = &[640, 960, 1280, 1920, 2048, 2560, 3840, 4096];
-pub const COSINE_HEIGHTS: &[usize] = &[360, 540, 720, 1080, 1440, 2160];
+/// Sizes whose whole-frame transform is direct: UHD, DCI 4K, 1440p, 1080p and 720p, the last two upright too, and
+/// half of each.
+pub const COSINE_WIDTHS: &[usize] =
+    &[360, 540, 640, 720, 960, 1080, 1280, 1920, 2048, 2560, 3840, 4096];
+pub const COSINE_HEIGHTS: &[usize] = &[360, 540, 640, 720, 960, 1080, 1280, 1440, 1920, 2160];
 /// Lengths of the convolutions that make that transform at any other size.
 pub const CHIRP_LENGTHS: &[usize] = &[256, 1024, 2304, 4096];
 /// Sizes of an analysed spectrum, on either axis.
@@ -22,6 +24,9 @@ pub const DIRECT_TAPS: usize = 17;
 /// The columns that one of its blocks reads, and the rows that it writes.
 pub const DIRECT_COLUMNS: usize = 256;
 pub const DIRECT_ROWS: usize = 32;
+
+/// The parts, side by side, of a spectrum that can be left out one by one.
+pub const SLICES: usize = 16;
 
 /// The side of a tile that stays in shared memory.
 pub const SMALL_TILE: usize = 64;
@@ -51,7 +56,7 @@ pub const FLICKER_STEPS: usize = 256;
 pub const DETAIL_POINTS: usize = 12;
 
 shared! {
-    use {DIRECT_TAPS, DIRECT_ROWS, SMALL_TILE, MAX_NOTCHES, SUMMED_ROWS, COPIED_ROWS, RINGS, RING_PAIRS, SPOT_GRID, MOST_SPOTS,
+    use {DIRECT_TAPS, DIRECT_ROWS, SLICES, SMALL_TILE, MAX_NOTCHES, SUMMED_ROWS, COPIED_ROWS, RINGS, RING_PAIRS, SPOT_GRID, MOST_SPOTS,
         USUAL_CANDIDATES, STEP_POINTS, STEP_ROUNDS, BAR_NEAR, BAR_FAR, FLICKER_STEPS, DETAIL_POINTS};
 
     /// A level that may depend on a component's mean: `constant + sum_weight * sums[component]`.
@@ -66,6 +71,17 @@ shared! {
         values: In<f32>,
         height: u32,
         is_complex: u32,
+    }
+
+    /// The slices of a spectrum that are filtered. src/elements/fftfilter/plan/slices.rs explains them.
+    struct Slices {
+        /// Their numbers in order, four bits each.
+        list: u64,
+        /// The same as a bit for each.
+        mask: u32,
+        count: u32,
+        /// The input is added to the result with this weight.
+        own: f32,
     }
 
     struct SumParams {
@@ -128,8 +144,9 @@ shared! {
         x: TileAxis,
         y: TileAxis,
         response: Table,
+        slices: Slices,
         bias: Level,
-        /// One tile for each pair of a launch.
+        /// The slices of one tile for each pair of a launch.
         scratch: Out<Complex>,
         /// Pairs count through components, then across, then down.
         first_pair: u32,
@@ -163,6 +180,7 @@ shared! {
         input: Components,
         output: Components,
         response: Table,
+        slices: Slices,
         bias: Level,
         /// A point for each sample of the launch's components.
         scratch: Out<Complex>,
@@ -185,6 +203,10 @@ shared! {
         output: Components,
         chirp: Chirp,
         response: Table,
+        /// The x frequencies that are filtered, and the weight with which the input is added to the result.
+        first_column: i32,
+        columns: i32,
+        own: f32,
         bias: Level,
         /// By x frequency, then y.
         cosines_across: Out<f32>,

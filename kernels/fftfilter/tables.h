@@ -9,6 +9,14 @@ DEVICE float level_of(const Level& level, unsigned component) {
   return level.sum_weight == 0 ? level.constant : level.constant + level.sum_weight * float(level.sums[component]);
 }
 
+DEVICE bool has_slice(const Slices& slices, unsigned slice) { return slices.mask >> slice & 1; }
+
+// The line of a spectrum that comes at `index` among those in the slices, each of `width` lines.
+DEVICE unsigned sliced_line(const Slices& slices, unsigned width, unsigned index) {
+  const unsigned place = quotient(index, width);
+  return index + (unsigned(slices.list >> 4 * place) % SLICES - place) * width;
+}
+
 DEVICE const Complex* complex_values(const Table& table) { return reinterpret_cast<const Complex*>(&table.values[0]); }
 
 DEVICE Complex entry_at(const Table& table, unsigned x, unsigned y) {

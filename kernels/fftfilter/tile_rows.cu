@@ -5,27 +5,42 @@
 
 constexpr int kRowsPerBlock = transform_rows_y;
 static_assert(transform_rows_x == kLineThreads && invert_rows_y == kRowsPerBlock, "blocks do not suit the FFT");
+static_assert(SLICES == 16, "a thread has one point in each slice");
+
+// Calls `take` with each j and the samples of thread t's point j, in `row` of both tiles.
+template <class Take>
+DEVICE void read_row(const TileParams& p, const TilePair& pair, int t, int row, Take take) {
+  const Component input(p.input, pair.component);
+  const int y = p.border_y + pair.top + row;
+  const u8 *upper = input.address(0, mirror(y, p.input.height)), *lower = input.address(0, mirror(y + p.y.kept, p.input.height));
+  MirroredWalk walk(p.border_x + pair.left + t, kLineThreads, p.input.width);
+  with_word_type(p.input, [&](auto word) {
+    UNROLL for (int j = 0; j < 16; j++) {
+      const unsigned x = walk.next();
+      const auto level = [&](const u8* first) { return float(input.load(word, stepped(first, input.pixel_bytes, x))); };
+      take(j, Complex{level(upper), level(lower)});
+    }
+  });
+}
+
+// Calls `visit` with each j that is a slice to filter, and the place of thread t's point there.
+template <class Visit>
+DEVICE void visit_spectrum(const TileParams& p, unsigned t, unsigned row, Visit visit) {
+  Complex* const first = scratch_point(p, blockIdx.y, t, row);
+  unsigned place = 0;
+  UNROLL for (int j = 0; j < 16; j++) {
+    if (has_slice(p.slices, j)) visit(j, *stepped(first, p.y.size * kLineThreads * sizeof(Complex), place));
+    place += has_slice(p.slices, j);
+  }
+}
 
 KERNEL(transform_rows, 64) {
   SHARED(Complex, shared, kRowsPerBlock * kLineShared);
-  const TilePair pair(p, blockIdx.y);
   const unsigned t = threadIdx.x, row = blockIdx.x * kRowsPerBlock + threadIdx.y;
-  const Component input(p.input, pair.component);
-  const unsigned upper = mirror(p.border_y + pair.top + row, p.input.height);
-  const unsigned lower = mirror(p.border_y + pair.top + row + p.y.kept, p.input.height);
-
   Complex v[16];
-  with_word_type(p.input, [&](auto word) {
-    MirroredWalk walk(p.border_x + pair.left + t, kLineThreads, p.input.width);
-    UNROLL for (int j = 0; j < 16; j++) {
-      const unsigned x = walk.next();
-      v[j] = {float(input.load(word, x, upper)), float(input.load(word, x, lower))};
-    }
-  });
+  read_row(p, TilePair(p, blockIdx.y), t, row, [&](int j, Complex samples) { v[j] = samples; });
   line_fft<1>(v, t, shared + threadIdx.y * kLineShared);
-
-  Complex* spectrum = scratch_point(p, blockIdx.y, t, row);
-  UNROLL for (int j = 0; j < 16; j++) spectrum[u64(unsigned(p.y.size)) * (j * kLineThreads)] = v[j];
+  visit_spectrum(p, t, row, [&](int j, Complex& point) { point = v[j]; });
 }
 
 // Runs over the kept rows only.
@@ -36,13 +51,13 @@ KERNEL(invert_rows, 64) {
   // Spare threads of the last block repeat a row, since all must reach the barriers.
   const int row = p.y.margin + clamp(kept_row, 0, p.y.kept - 1);
 
-  Complex v[16];
-  const Complex* spectrum = scratch_point(p, blockIdx.y, t, row);
-  UNROLL for (int j = 0; j < 16; j++) v[j] = fetch(spectrum[u64(unsigned(p.y.size)) * (j * kLineThreads)]);
+  Complex v[16] = {};
+  visit_spectrum(p, t, row, [&](int j, const Complex& point) { v[j] = fetch(point); });
   line_inverse_fft<1>(v, t, shared + threadIdx.y * kLineShared);
 
   const int upper = pair.top + row, lower = upper + p.y.kept;
   if (kept_row >= p.y.kept || upper >= p.output.height) return;
+  if (p.slices.own != 0) read_row(p, pair, t, row, [&](int j, Complex samples) { v[j] = v[j] + samples * p.slices.own; });
   const Component output(p.output, pair.component);
   const float bias = level_of(p.bias, pair.component);
   const unsigned columns = clamp(p.output.width - (pair.left + p.x.margin), 0, p.x.kept);
@@ -50,9 +65,8 @@ KERNEL(invert_rows, 64) {
   with_word_type(p.output, [&](auto word) {
     UNROLL for (int j = 0; j < 16; j++) {
       const bool is_wanted = unsigned(t + j * kLineThreads - p.x.margin) < columns;
-      const u64 offset = u64(output.pixel_bytes) * (j * kLineThreads);
-      output.store(word, upper_first + offset, v[j].re + bias, is_wanted);
-      output.store(word, lower_first + offset, v[j].im + bias, is_wanted && lower < p.output.height);
+      output.store(word, stepped(upper_first, output.pixel_bytes, j * kLineThreads), v[j].re + bias, is_wanted);
+      output.store(word, stepped(lower_first, output.pixel_bytes, j * kLineThreads), v[j].im + bias, is_wanted && lower < p.output.height);
     }
   });
 }

@@ -98,7 +98,7 @@ impl Engine {
                                 writer,
                             )
                         }
-                        (Method::WholeFrame, Some(table)) => {
+                        (Method::Cosine(_) | Method::Chirps(_), Some(table)) => {
                             let transforms = transforms([pass.group.width, pass.group.height]);
                             whole_frame::filter(
                                 &transforms,

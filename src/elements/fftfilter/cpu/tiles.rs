@@ -89,7 +89,7 @@ pub fn filter(
     output: Writer,
 ) {
     let Writer { data, geometry, bias } = output;
-    let Tiling { x: across, y: down } = *tiling;
+    let Tiling { x: across, y: down, .. } = *tiling;
     let tiles_each = TASK_POINTS.div_ceil(tiling.points());
     let task_bytes = tiles_each * across.kept * geometry.pixel_bytes;
 

@@ -2,7 +2,8 @@
 
 use super::{COMPLEX_BYTES, PassMemory, batch_size};
 use crate::cuda::{Queue, Result};
-use crate::kernels::fftfilter::{self as kernels, CosineParams};
+use crate::elements::fftfilter::plan::slices::{Slices, pairs_of_slice};
+use crate::kernels::fftfilter::{self as kernels, CosineParams, SLICES};
 use crate::layout::Group;
 
 fn components_in_batch(group: &Group) -> usize {
@@ -10,13 +11,23 @@ fn components_in_batch(group: &Group) -> usize {
 }
 
 pub fn scratch_bytes(group: &Group) -> usize {
-    components_in_batch(group) * group.width * group.height * COMPLEX_BYTES
+    components_in_batch(group)
+        * 2
+        * SLICES
+        * pairs_of_slice(group.width, 0).len()
+        * group.height
+        * COMPLEX_BYTES
 }
 
 /// # Safety
 ///
 /// `memory` must be that of a whole-frame pass over `group`, with [`scratch_bytes`] of scratch.
-pub unsafe fn filter(queue: &Queue, group: &Group, memory: PassMemory) -> Result<()> {
+pub unsafe fn filter(
+    queue: &Queue,
+    group: &Group,
+    slices: Slices,
+    memory: PassMemory,
+) -> Result<()> {
     let PassMemory { input, output, response, bias, scratch } = memory;
     let Group { width, height, .. } = *group;
     let filter_pair = if response.is_complex == 0 {
@@ -26,7 +37,10 @@ pub unsafe fn filter(queue: &Queue, group: &Group, memory: PassMemory) -> Result
     };
     let steps = [
         (kernels::transform_two_rows(width), height / 2),
-        (filter_pair(height), width / 2),
+        (
+            filter_pair(height),
+            slices.numbers().map(|slice| pairs_of_slice(width, slice).len()).sum(),
+        ),
         (kernels::invert_row(width), height),
     ];
 
@@ -36,6 +50,7 @@ pub unsafe fn filter(queue: &Queue, group: &Group, memory: PassMemory) -> Result
             input,
             output,
             response,
+            slices: slices.into(),
             bias,
             scratch: scratch.into(),
             first_component: first as u32,

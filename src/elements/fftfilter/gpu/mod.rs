@@ -16,7 +16,7 @@ use super::plan::lines::{Correction, Crossing};
 use super::plan::search::{Findings, Search};
 use super::plan::table;
 use super::plan::view::{Drawing, Subject};
-use super::plan::{Method, Pass, Plan, needs_chirps};
+use super::plan::{Method, Pass, Plan};
 use crate::cuda::{Address, DeviceMemory, GpuJob, Queue, Result};
 use crate::kernels::common::{Complex, Components};
 use crate::kernels::fftfilter::{
@@ -47,7 +47,7 @@ struct PassMemory {
 #[derive(Default)]
 struct PassCache {
     response: ResponseTable,
-    chirps: chirp::Chirps,
+    chirps: chirp::Tables,
     bordered: DeviceMemory,
 }
 
@@ -153,7 +153,11 @@ impl Engine {
                     input: Components::new(&plan.layout, group, input),
                     output: Components::new(&plan.layout, group, job.output().planes()),
                     response: match pass.grid() {
-                        Some(grid) => cache.response.get(&queue, &plan.response, &grid)?,
+                        Some(grid) => cache.response.get(
+                            &queue,
+                            &plan.response.without(pass.method.own_gain()),
+                            &grid,
+                        )?,
                         None => Table { values: 0.into(), height: 0, is_complex: 0 },
                     },
                     bias: Level {
@@ -312,10 +316,8 @@ impl PassCache {
                         0..tiling.pair_rows(),
                     )?;
                 }
-                Method::WholeFrame if needs_chirps([pass.group.width, height]) => {
-                    self.chirps.filter(queue, memory)?
-                }
-                Method::WholeFrame => cosine::filter(queue, &pass.group, memory)?,
+                Method::Cosine(slices) => cosine::filter(queue, &pass.group, *slices, memory)?,
+                Method::Chirps(chirps) => self.chirps.filter(queue, chirps, memory)?,
             }
         }
         *done = 1;
@@ -329,10 +331,8 @@ fn scratch_bytes(pass: &Pass) -> usize {
         Method::Tiles(tiling) | Method::BorderedTiles { tiling, .. } => {
             tiles::scratch_bytes(tiling, pass.group.components.len())
         }
-        Method::WholeFrame if needs_chirps([pass.group.width, pass.group.height]) => {
-            chirp::scratch_bytes(&pass.group)
-        }
-        Method::WholeFrame => cosine::scratch_bytes(&pass.group),
+        Method::Cosine(_) => cosine::scratch_bytes(&pass.group),
+        Method::Chirps(chirps) => chirp::scratch_bytes(chirps),
     }
 }
 

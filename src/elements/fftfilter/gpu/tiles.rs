@@ -10,14 +10,14 @@ use crate::kernels::common::Components;
 use crate::kernels::fftfilter::{self as kernels, BorderParams, COPIED_ROWS, Spread, TileParams};
 
 fn pairs_in_batch(tiling: &Tiling, components: usize) -> usize {
-    batch_size(tiling.points(), components * tiling.x.count * tiling.pair_rows())
+    batch_size(tiling.columns() * tiling.y.size, components * tiling.x.count * tiling.pair_rows())
 }
 
 pub fn scratch_bytes(tiling: &Tiling, components: usize) -> usize {
     if tiling.is_small() {
         0
     } else {
-        pairs_in_batch(tiling, components) * tiling.points() * COMPLEX_BYTES
+        pairs_in_batch(tiling, components) * tiling.columns() * tiling.y.size * COMPLEX_BYTES
     }
 }
 
@@ -34,7 +34,7 @@ pub unsafe fn filter(
     pair_rows: Range<usize>,
 ) -> Result<()> {
     let PassMemory { input, output, response, bias, scratch } = memory;
-    let Tiling { x: across, y: down } = *tiling;
+    let Tiling { x: across, y: down, slices } = *tiling;
     let [x, y] = [across, down].map(|TileAxis { size, margin, kept, count }| kernels::TileAxis {
         size: size as i32,
         margin: margin as i32,
@@ -55,6 +55,7 @@ pub unsafe fn filter(
             x,
             y,
             response,
+            slices: slices.into(),
             bias,
             scratch,
             first_pair,
@@ -62,7 +63,7 @@ pub unsafe fn filter(
             border_y,
         };
         // SAFETY: the kernels read the input through mirrored positions, store only inside the
-        // output, and use one tile of scratch for each of the `count` pairs.
+        // output, and use one tile's slices of scratch for each of the `count` pairs.
         unsafe {
             if tiling.is_small() {
                 queue.launch(kernels::filter_small_tiles(), [count, 1, 1], &params)?;
@@ -74,7 +75,7 @@ pub unsafe fn filter(
                 kernels::invert_rows(across.size),
             );
             queue.launch(forward, [down.size / forward.block[1], count, 1], &params)?;
-            queue.launch(columns, [across.size / columns.block[0], count, 1], &params)?;
+            queue.launch(columns, [tiling.columns() / columns.block[0], count, 1], &params)?;
             queue.launch(inverse, [down.kept.div_ceil(inverse.block[1]), count, 1], &params)?;
         }
     }

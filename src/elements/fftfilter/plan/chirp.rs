@@ -5,11 +5,41 @@
 //! be done by FFTs of whichever length is handy.
 
 use std::f64::consts::PI;
+use std::ops::Range;
 
 use rustfft::FftDirection;
 use rustfft::num_complex::Complex64;
 
+use super::slices::Remainder;
 use crate::kernels::fftfilter::CHIRP_LENGTHS;
+
+/// The transforms of a whole picture.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Chirps {
+    pub across: Chirp,
+    pub down: Chirp,
+    /// Those of the spectrum that are filtered.
+    pub columns: Range<usize>,
+    /// The weight with which the input is added to the result.
+    pub own: f64,
+}
+
+impl Chirps {
+    pub fn new([width, height]: [usize; 2], remainder: Remainder) -> Self {
+        let (own, columns) = remainder.in_one_run(width);
+        let (across, down) = (Chirp::new(width, &columns), Chirp::new(height, &(0..height)));
+        Self { across, down, columns, own }
+    }
+
+    /// In the units of `Tiling::cost`.
+    pub fn cost(&self) -> f64 {
+        let Self { across, down, columns, .. } = self;
+        let rows = down.length * across.points(columns);
+        // A column goes there once, and back twice.
+        let columns = columns.len() * down.points(&(0..down.length)) * 3 / 2;
+        15.0 + 3.0 * (rows + columns) as f64 / 1e6
+    }
+}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Chirp {
@@ -20,19 +50,28 @@ pub struct Chirp {
 }
 
 impl Chirp {
-    pub fn new(length: usize) -> Self {
+    fn new(length: usize, frequencies: &Range<usize>) -> Self {
         let option = |fft_length: &usize| Self {
             length,
             fft_length: *fft_length,
             sections: length.div_ceil(fft_length / 2),
         };
-        let cheapest = CHIRP_LENGTHS.iter().map(option).min_by_key(Self::points);
+        let cheapest =
+            CHIRP_LENGTHS.iter().map(option).min_by_key(|chirp| chirp.points(frequencies));
         cheapest.expect("the menu of lengths is not empty")
     }
 
-    /// The points that go through an FFT for one line.
-    pub fn points(&self) -> usize {
-        2 * self.sections * self.sections * self.fft_length
+    /// How many sections these points lie in.
+    pub fn sections_of(&self, points: &Range<usize>) -> usize {
+        let section = self.fft_length / 2;
+        points.end.div_ceil(section) - points.start / section
+    }
+
+    /// The points that go through an FFT for one line, to these frequencies and back. The shortest FFT counts double,
+    /// since it fills only half a warp.
+    fn points(&self, frequencies: &Range<usize>) -> usize {
+        let (all, some) = (self.sections, self.sections_of(frequencies));
+        (some * (all + 1) + all * (some + 1)) * self.fft_length.max(512)
     }
 
     /// The kernel's `plain`, `shifted` and `spectra`, one after another.

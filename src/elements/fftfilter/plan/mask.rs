@@ -1,12 +1,16 @@
 //! A pass band painted as a picture, with zero frequency on pixel `size / 2`.
 
-use super::wrapped_bin;
+use std::ops::Range;
+
+use super::{quantile, wrapped_bin};
 
 #[derive(Debug)]
 pub struct Mask {
     pub size: [usize; 2],
     /// White is `u16::MAX`.
     gains: Vec<u16>,
+    /// The least and the most gain in each column.
+    columns: Vec<[u16; 2]>,
 }
 
 /// Plans compare their responses on every frame, and a mask may have millions of pixels.
@@ -30,7 +34,26 @@ impl Mask {
                 gains[y * width + x] = gains[y * width + x].min(opposite);
             }
         }
-        Self { size: [width, height], gains }
+        let mut columns = vec![[u16::MAX, 0]; width];
+        for row in gains.chunks(width) {
+            for ([least, most], gain) in columns.iter_mut().zip(row) {
+                (*least, *most) = (*gain.min(least), *gain.max(most));
+            }
+        }
+        Self { size: [width, height], gains, columns }
+    }
+
+    /// The gain of its background, and the spans of `|fx|` outside which it keeps within `tolerance` of that.
+    pub fn marks(&self, tolerance: f64) -> (f64, Vec<Range<f64>>) {
+        let (width, white) = (self.size[0], f64::from(u16::MAX));
+        let lows = self.columns.iter().map(|[least, _]| f32::from(*least));
+        let background = f64::from(quantile(lows, 0.5));
+        let departs = |gain: &u16| (f64::from(*gain) - background).abs() > tolerance * white;
+        let marked = (0..width).filter(|x| self.columns[*x].iter().any(departs));
+        // A pixel is interpolated as far as its neighbours.
+        let pixels = marked.map(|x| x.abs_diff(width / 2) as f64);
+        let spans = pixels.map(|x| (x - 1.0) / width as f64..(x + 1.0) / width as f64);
+        (background / white, spans.collect())
     }
 
     /// Bilinear, wrapping round at ±0.5 as a spectrum does.

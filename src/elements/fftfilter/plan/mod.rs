@@ -4,7 +4,8 @@
 //! inverse transform, its impulse response. For most filters that dies away within a few dozen
 //! pixels: its *reach*. Then a tile can be filtered on its own, if it has a margin that wide which is
 //! thrown away afterwards (overlap-save). Where the margins would cost more than they save, the whole
-//! frame is transformed at once. A narrow Gaussian needs no transform at all. Both back ends run the same
+//! frame is transformed at once. A narrow Gaussian needs no transform at all, and most other filters
+//! only some [`slices`] of the spectrum. Both back ends run the same
 //! [`Plan`], which is why they agree at 16 bits.
 
 pub mod analysis;
@@ -19,12 +20,14 @@ pub mod gate;
 mod inverse;
 pub mod lines;
 mod mask;
+mod method;
 mod passes;
 mod peaks;
 mod psf;
 mod reach;
 mod response;
 pub mod search;
+pub mod slices;
 pub mod stripes;
 pub mod table;
 mod tiling;
@@ -33,7 +36,8 @@ pub mod view;
 
 pub use direct::Direct;
 pub use mask::Mask;
-pub use passes::{Filter, Level, Method, Pass, Plan, cheapest_method, needs_chirps};
+pub use method::Method;
+pub use passes::{Filter, Level, Pass, Plan};
 pub use psf::{MAX_PSF_SIDE, Psf, remove_background};
 pub use response::{Band, Notch, Response, Slope};
 pub use tiling::{TileAxis, Tiling};

@@ -1,12 +1,11 @@
 //! From settings and a frame layout to the passes that filter a frame.
 
 use super::border::{Border, Wave};
-use super::chirp::Chirp;
 use super::gate::Gate;
 use super::reach::{reach, reach_of_found_notches};
+use super::slices::Remainder;
 use super::table::Grid;
-use super::{Band, Direct, Group, Response, Tiling};
-use crate::kernels::fftfilter::{COSINE_HEIGHTS, COSINE_WIDTHS};
+use super::{Band, Direct, Group, Method, Response, Tiling};
 use crate::layout::VideoLayout;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -52,20 +51,6 @@ impl Level {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Method {
-    Direct(Direct),
-    /// Overlap-save tiles of the mirrored picture.
-    Tiles(Tiling),
-    /// The same of the picture with a border, where a mirror would ring.
-    BorderedTiles {
-        tiling: Tiling,
-        border: Border,
-    },
-    /// One period of the mirrored picture: exact at any reach.
-    WholeFrame,
-}
-
-#[derive(Clone, Debug, PartialEq)]
 pub struct Pass {
     pub group: Group,
     pub method: Method,
@@ -81,16 +66,11 @@ impl Pass {
             _ if filter.waves.is_empty() => None,
             _ => Some(Border::repeating(&filter.waves, &group, reach)),
         };
-        let method = if let Some(border) = border {
-            let large = Tiling::options(extent, reach).filter(|tiling| !tiling.is_small());
-            Method::BorderedTiles {
-                tiling: cheapest(large).expect("a border fits a large tile"),
-                border,
-            }
-        } else if let Some(direct) = Direct::new(&filter.response, group.step, reach) {
-            Method::Direct(direct)
-        } else {
-            cheapest_method(extent, reach)
+        let remainder = Remainder::new(&filter.response, group.step[0], layout.maximum);
+        let method = match (border, Direct::new(&filter.response, group.step, reach)) {
+            (Some(border), _) => Method::with_border(extent, border, remainder),
+            (None, Some(direct)) => Method::Direct(direct),
+            (None, None) => Method::cheapest(extent, reach, remainder),
         };
         Self { bias: Level::bias(filter, layout, &group), group, method }
     }
@@ -100,42 +80,19 @@ impl Pass {
         let Group { width, height, step, .. } = self.group;
         match &self.method {
             Method::Direct(_) => None,
-            Method::Tiles(Tiling { x, y })
-            | Method::BorderedTiles { tiling: Tiling { x, y }, .. } => {
+            Method::Tiles(Tiling { x, y, .. })
+            | Method::BorderedTiles { tiling: Tiling { x, y, .. }, .. } => {
                 Some(Grid::for_filtering([x.size, y.size], x.size, step))
             }
-            Method::WholeFrame => Some(Grid::for_filtering([2 * width, 2 * height], width, step)),
+            Method::Cosine(_) | Method::Chirps(_) => {
+                Some(Grid::for_filtering([2 * width, 2 * height], width, step))
+            }
         }
     }
 
     pub fn needs_sums(&self) -> bool {
         self.bias.sum_weight != 0.0
     }
-}
-
-fn cheapest(tilings: impl Iterator<Item = Tiling>) -> Option<Tiling> {
-    tilings.min_by(|a, b| a.cost().total_cmp(&b.cost()))
-}
-
-pub fn cheapest_method(extent: [usize; 2], reach: [usize; 2]) -> Method {
-    let cost = whole_frame_cost(extent);
-    let tiling = cheapest(Tiling::options(extent, reach)).filter(|tiling| tiling.cost() < cost);
-    tiling.map_or(Method::WholeFrame, Method::Tiles)
-}
-
-/// Whether the GPU has no FFT for a whole picture of this size, and must use Bluestein's method.
-pub fn needs_chirps([width, height]: [usize; 2]) -> bool {
-    !(COSINE_WIDTHS.contains(&width) && COSINE_HEIGHTS.contains(&height))
-}
-
-/// In the units of [`Tiling::cost`].
-fn whole_frame_cost([width, height]: [usize; 2]) -> f64 {
-    const EXTRA_LAUNCHES: f64 = 2e6;
-    let points = match needs_chirps([width, height]) {
-        true => 2 * height * Chirp::new(width).points() + 3 * width * Chirp::new(height).points(),
-        false => 4 * width * height,
-    };
-    points as f64 + EXTRA_LAUNCHES
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -203,20 +160,13 @@ impl std::fmt::Display for Plan {
             return f.write_str("with no transform");
         }
         for (index, Pass { group, method, .. }) in self.passes.iter().enumerate() {
-            write!(f, "{}{}x{} ", if index == 0 { "" } else { "; " }, group.width, group.height)?;
-            match method {
-                Method::Tiles(Tiling { x, y })
-                | Method::BorderedTiles { tiling: Tiling { x, y }, .. } => {
-                    write!(f, "in {}x{} tiles of {}x{}", x.count, y.count, x.size, y.size)?;
-                }
-                Method::Direct(direct) => {
-                    write!(f, "directly, with {} taps", 2 * direct.radius + 1)?
-                }
-                Method::WholeFrame if needs_chirps([group.width, group.height]) => {
-                    f.write_str("as a whole, by Bluestein's method")?
-                }
-                Method::WholeFrame => f.write_str("as a whole")?,
-            }
+            write!(
+                f,
+                "{}{}x{} {method}",
+                if index == 0 { "" } else { "; " },
+                group.width,
+                group.height
+            )?;
         }
         Ok(())
     }

@@ -24,6 +24,14 @@ impl Slope {
             Self::Butterworth { order } => 1.0 / (1.0 + ratio_squared.powi(order as i32)),
         }
     }
+
+    /// The multiple of the cutoff from which on `L` is at most `gain`.
+    pub fn ratio_at(self, gain: f64) -> f64 {
+        match self {
+            Self::Gaussian => (-gain.log2()).sqrt(),
+            Self::Butterworth { order } => gain.powf(-0.5 / f64::from(order)),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -109,6 +117,12 @@ pub struct Response {
 impl Response {
     pub fn gain_range(&self) -> f64 {
         self.pass_gain - self.stop_gain
+    }
+
+    /// The same less a constant gain.
+    pub fn without(&self, gain: f64) -> Self {
+        let (pass_gain, stop_gain) = (self.pass_gain - gain, self.stop_gain - gain);
+        Self { band: self.band.clone(), pass_gain, stop_gain }
     }
 
     pub fn with_gains(&self, band: Complex64) -> Complex64 {

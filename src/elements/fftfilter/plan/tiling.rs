@@ -1,6 +1,7 @@
 //! Overlap-save tiles, and the choice of their size. kernels/fftfilter/tiling.h is the GPU's side.
 
-use crate::kernels::fftfilter::{SMALL_TILE, TILE_LENGTHS};
+use super::slices::Slices;
+use crate::kernels::fftfilter::{SLICES, SMALL_TILE, TILE_LENGTHS};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct TileAxis {
@@ -31,16 +32,22 @@ impl TileAxis {
 pub struct Tiling {
     pub x: TileAxis,
     pub y: TileAxis,
+    pub slices: Slices,
 }
 
 impl Tiling {
     /// Every way to tile `extent` with at least `reach` for margins.
-    pub fn options(extent: [usize; 2], reach: [usize; 2]) -> impl Iterator<Item = Self> {
+    pub fn options(
+        extent: [usize; 2],
+        reach: [usize; 2],
+        slices: Slices,
+    ) -> impl Iterator<Item = Self> {
         let large = TILE_LENGTHS.iter().flat_map(|x| TILE_LENGTHS.iter().map(|y| (*x, *y)));
         large.chain([(SMALL_TILE, SMALL_TILE)]).filter_map(move |(x, y)| {
             Some(Self {
                 x: TileAxis::cover(extent[0], reach[0], x, 1)?,
                 y: TileAxis::cover(extent[1], reach[1], y, 2)?,
+                slices: if x == SMALL_TILE { Slices::ALL } else { slices },
             })
         })
     }
@@ -61,6 +68,11 @@ impl Tiling {
         self.x.size * self.y.size
     }
 
+    /// The columns of a tile's spectrum that are filtered.
+    pub fn columns(&self) -> usize {
+        self.x.size / SLICES * self.slices.count()
+    }
+
     /// How many rows of pairs read nothing below the first `rows` rows of a picture of `height`.
     pub fn pair_rows_within(&self, rows: usize, height: usize) -> usize {
         if rows >= height {
@@ -70,16 +82,17 @@ impl Tiling {
         rows.saturating_sub(below) / (2 * self.y.kept)
     }
 
-    /// GPU time, in units of one point of a small tile. Roughly as on an H200.
+    /// Roughly the microseconds that an H200 takes, beyond those of one launch.
     pub fn cost(&self) -> f64 {
-        const EXTRA_LAUNCHES: f64 = 1e6;
-        let points = (self.x.count * self.pair_rows() * self.points()) as f64;
+        let millions = (self.x.count * self.pair_rows() * self.points()) as f64 / 1e6;
         // Past these heights fewer columns fit a block, and their loads no longer fill a sector.
-        match self.y.size {
-            SMALL_TILE => points,
-            256..=1280 => 3.5 * points + EXTRA_LAUNCHES,
-            1281..=2560 => 4.0 * points + EXTRA_LAUNCHES,
-            _ => 5.0 * points + EXTRA_LAUNCHES,
-        }
+        let columns = match self.y.size {
+            SMALL_TILE => return 5.0 * millions,
+            256..=1280 => 6.5,
+            1281..=2560 => 8.5,
+            _ => 12.0,
+        };
+        let (share, kept) = (self.slices.share(), self.y.kept as f64 / self.y.size as f64);
+        8.0 + millions * ((3.0 + 1.5 * share) * (1.0 + kept) + columns * share)
     }
 }

@@ -1,0 +1,144 @@
+//! The parts of a spectrum that need no work.
+//!
+//! Most filters of long reach change only a few frequencies: a low cutoff, a notch, or some spots on a mask. Such a
+//! response is one constant gain, plus a remainder that is zero in most columns of the spectrum. The constant needs no
+//! transform, and those columns need not be stored or transformed. So the spectrum is cut into [`SLICES`] side by side,
+//! and only those that hold some of the remainder are filtered.
+
+use std::ops::Range;
+
+use super::{Band, Response};
+use crate::kernels::fftfilter::{self as kernels, SLICES};
+
+/// Frequencies across, from zero to Nyquist's, are counted in this many equal cells.
+const CELLS: usize = u32::BITS as usize;
+/// In levels: the most that the remainder may be worth where it is left out.
+const LEFT_OUT: f64 = 1.0 / 64.0;
+/// With more slices than this, adding the input again costs more than the others save.
+const MOST_WORTH_CHOOSING: u32 = 12;
+
+/// Where across the spectrum a response departs from one gain.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Remainder {
+    constant: f64,
+    /// A bit for each cell.
+    cells: u32,
+}
+
+impl Remainder {
+    pub const EVERYWHERE: Self = Self { constant: 0.0, cells: u32::MAX };
+
+    /// `step` is the luma pixels across for each sample, and `maximum` the largest level.
+    pub fn new(response: &Response, step: usize, maximum: u32) -> Self {
+        let tolerance = LEFT_OUT / f64::from(maximum) / response.gain_range().abs().max(1.0);
+        let (band, spans) = match &response.band {
+            Band::Radial { shape, remove_below, keep_below, is_inverted } => {
+                let highest = keep_below.or(*remove_below).unwrap_or(0.0);
+                let is_passed = keep_below.is_none() != *is_inverted;
+                (f64::from(is_passed), vec![0.0..highest * shape.ratio_at(tolerance)])
+            }
+            Band::Notches { shape, notches } => {
+                let ratio = shape.ratio_at(tolerance / (2 * notches.len().max(1)) as f64);
+                let span = |middle: f64, half: f64| middle - half..middle + half;
+                (
+                    1.0,
+                    notches.iter().map(|notch| span(notch.fx.abs(), notch.width * ratio)).collect(),
+                )
+            }
+            Band::Mask(mask) => mask.marks(tolerance),
+            Band::Convolve(_) | Band::Deconvolve { .. } => return Self::EVERYWHERE,
+        };
+        let in_samples = |span: Range<f64>| cells(span.start * step as f64..span.end * step as f64);
+        let cells = spans.into_iter().map(in_samples).fold(0, |all, own| all | own);
+        Self { constant: response.with_gains(band.into()).re, cells }
+    }
+
+    /// Of a tile's spectrum, whose second half has the negative frequencies.
+    pub fn in_tile(self) -> Slices {
+        let each = 2 * CELLS / SLICES;
+        self.slices(|slice| ((1 << each) - 1) << (each * slice.min(SLICES - 1 - slice)))
+    }
+
+    /// Of the pairs of columns in kernels/fftfilter/cosine.h.
+    pub fn in_pairs(self, width: usize) -> Slices {
+        self.slices(|slice| {
+            let Range { start, end } = pairs_of_slice(width, slice);
+            let columns =
+                |first: usize, last: usize| cells(frequency(first, width)..frequency(last, width));
+            let middle = if slice == 0 { columns(width / 2, width / 2) } else { 0 };
+            let both =
+                |last: usize| columns(start, last) | columns(width - last, width - start.max(1));
+            if start < end { middle | both(end - 1) } else { 0 }
+        })
+    }
+
+    /// The weight of the input, and one run of a whole frame's columns that holds the rest.
+    pub fn in_one_run(self, width: usize) -> (f64, Range<usize>) {
+        let cells = if self.cells == 0 { 1 } else { self.cells };
+        let first = cells.trailing_zeros() as usize * width / CELLS;
+        let end = ((CELLS - cells.leading_zeros() as usize) * width).div_ceil(CELLS);
+        (if end - first == width { 0.0 } else { self.constant }, first..end)
+    }
+
+    fn slices(self, cells_of: impl Fn(usize) -> u32) -> Slices {
+        let needed = (0..SLICES).filter(|slice| cells_of(*slice) & self.cells != 0);
+        // A launch cannot be empty.
+        let mask = needed.map(|slice| 1 << slice).sum::<u16>().max(1);
+        match mask.count_ones() <= MOST_WORTH_CHOOSING {
+            true => Slices { mask, own: self.constant },
+            false => Slices::ALL,
+        }
+    }
+}
+
+/// Of a column in a mirrored picture's spectrum, in cycles per sample.
+fn frequency(column: usize, width: usize) -> f64 {
+    column as f64 / (2 * width) as f64
+}
+
+/// The bits of the cells that these frequencies touch, in cycles per sample and both ends included.
+fn cells(span: Range<f64>) -> u32 {
+    let edge = |cell: usize| cell as f64 / (2 * CELLS) as f64;
+    let touched = (0..CELLS).filter(|cell| span.start <= edge(cell + 1) && edge(*cell) <= span.end);
+    touched.map(|cell| 1 << cell).sum()
+}
+
+pub fn pairs_of_slice(width: usize, slice: usize) -> Range<usize> {
+    let each = (width / 2).div_ceil(SLICES);
+    (slice * each).min(width / 2)..((slice + 1) * each).min(width / 2)
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Slices {
+    /// A bit for each slice that is filtered.
+    mask: u16,
+    /// The gain that is taken off the response, and applied to the input instead.
+    pub own: f64,
+}
+
+impl Slices {
+    pub const ALL: Self = Self { mask: u16::MAX, own: 0.0 };
+
+    pub fn numbers(self) -> impl DoubleEndedIterator<Item = usize> {
+        (0..SLICES).filter(move |slice| self.mask >> slice & 1 == 1)
+    }
+
+    pub fn count(self) -> usize {
+        self.mask.count_ones() as usize
+    }
+
+    pub fn share(self) -> f64 {
+        self.count() as f64 / SLICES as f64
+    }
+}
+
+impl From<Slices> for kernels::Slices {
+    fn from(slices: Slices) -> Self {
+        Self {
+            list: slices.numbers().rev().fold(0, |list, slice| list << 4 | slice as u64),
+            mask: slices.mask.into(),
+            count: slices.count() as u32,
+            own: slices.own as f32,
+        }
+    }
+}
