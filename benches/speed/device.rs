@@ -109,7 +109,7 @@ pub fn plan(layout: &VideoLayout, band: Band) -> Plan {
     Plan::new(&plain_filter(band), layout, false)
 }
 
-fn radial(shape: Slope, remove_below: Option<f64>, keep_below: Option<f64>) -> Band {
+pub fn radial(shape: Slope, remove_below: Option<f64>, keep_below: Option<f64>) -> Band {
     Band::Radial { shape, remove_below, keep_below, is_inverted: false }
 }
 
@@ -156,7 +156,7 @@ pub fn formats(context: &Context, peers: &mut Peers) {
 }
 
 /// A mask with one spot, whose gain is a function of the distance from it.
-fn mask(gain: fn(f32) -> f32) -> Band {
+pub fn mask(gain: fn(f32) -> f32) -> Band {
     let pixel = |i: usize| {
         gain(((i % 1024) as f32 / 1024.0 - 0.61).hypot((i / 1024) as f32 / 1024.0 - 0.57))
     };
@@ -170,6 +170,10 @@ pub fn notches(notches: Vec<Notch>) -> Band {
 pub fn modes(context: &Context, peers: &mut Peers) {
     let motion = Arc::new(Psf::motion(15.0, 30.0).unwrap());
     let hard_spot = mask(|distance| f32::from(distance > 0.01));
+    // Unlike a spot, it leaves almost no column of the spectrum alone.
+    let hard_disk = mask(|distance| f32::from(distance < 0.45));
+    let undo_motion = Band::Deconvolve { psf: motion.clone(), balance: 0.01 };
+    let steepest = radial(Slope::Butterworth { order: 16 }, None, Some(0.001));
     let ramp = (0..48).map(f64::from).collect();
     let bands = [
         ("cutoff=0.05", low_pass(0.05)),
@@ -180,14 +184,12 @@ pub fn modes(context: &Context, peers: &mut Peers) {
         ("notch", notches(vec![Notch { fx: 0.11, fy: 0.07, width: 0.01 }])),
         ("mask, soft spot", mask(|distance| 1.0 - (-(distance / 0.02).powi(2)).exp2())),
         ("mask, hard spot", hard_spot.clone()),
+        ("mask, hard disk", hard_disk.clone()),
         ("convolve, Gaussian", Band::Convolve(Arc::new(Psf::gaussian(2.0).unwrap()))),
-        ("convolve, motion", Band::Convolve(motion.clone())),
+        ("convolve, motion", Band::Convolve(motion)),
         ("convolve, lopsided", Band::Convolve(Arc::new(Psf::from_weights(8, ramp).unwrap()))),
-        ("deconvolve, motion", Band::Deconvolve { psf: motion, balance: 0.01 }),
-        (
-            "butterworth order=16 cutoff=0.001",
-            radial(Slope::Butterworth { order: 16 }, None, Some(0.001)),
-        ),
+        ("deconvolve, motion", undo_motion.clone()),
+        ("butterworth order=16 cutoff=0.001", steepest.clone()),
     ];
     let mut bench = Bench::new(context);
     for format in ["GRAY8", "NV12"] {
@@ -219,11 +221,27 @@ pub fn modes(context: &Context, peers: &mut Peers) {
         );
     }
 
-    comparison("The hard-edged mask at other sizes, GRAY8, on the device");
-    for size in [[1280, 720], FULL_HD, [2560, 1440], [4096, 2160], [1080, 1920], [4000, 3000]] {
-        let layout = layout("GRAY8", size);
-        let ours = bench.time_filter(&layout, hard_spot.clone());
-        let work = format!("{}×{}", size[0], size[1]);
-        peers.compare(&work, ours, &[Peer::Cufft, Peer::Fused], context, &layout);
+    let far_reaching = [
+        ("hard spot", hard_spot),
+        ("hard disk", hard_disk),
+        ("steepest Butterworth", steepest),
+        ("deconvolve", undo_motion),
+    ];
+    for (name, band) in far_reaching {
+        comparison(&format!("Other sizes, GRAY8, on the device: {name}"));
+        for size in [
+            [1280, 720],
+            FULL_HD,
+            [2560, 1440],
+            [4096, 2160],
+            [1080, 1920],
+            [2448, 2048],
+            [4000, 3000],
+        ] {
+            let layout = layout("GRAY8", size);
+            let ours = bench.time_filter(&layout, band.clone());
+            let work = format!("{}×{}", size[0], size[1]);
+            peers.compare(&work, ours, &[Peer::Cufft, Peer::Fused], context, &layout);
+        }
     }
 }

@@ -120,7 +120,7 @@ pub fn chains(_: &Context, _: &mut Peers) {
     }
 }
 
-/// Settings and frames that change all the time, where the response comes from the CPU.
+/// Settings and frames that change all the time.
 pub fn changes(_: &Context, peers: &mut Peers) {
     comparison("Changes on every frame, 4K NV12 in CUDAMemory");
     let spot = |i: usize| {
@@ -136,6 +136,13 @@ pub fn changes(_: &Context, peers: &mut Peers) {
         ("mask, offset", &*mask, "offset", 1.0),
         ("deconvolve, balance", blur, "balance", 0.01),
         ("deconvolve, psf-size", blur, "psf-size", 15.0),
+        (
+            "convolve, psf-angle",
+            "mode=convolve psf=motion psf-size=15 psf-angle=30",
+            "psf-angle",
+            30.0,
+        ),
+        ("convolve, Gaussian psf-size", "mode=convolve psf-size=2", "psf-size", 2.0),
     ] {
         let element = format!("cudafftfilter backend=cuda {settings}");
         let Some(feed) = Feed::new(&element, "NV12", UHD, Memory::Cuda, ROTATED_BYTES) else {

@@ -6,7 +6,7 @@
 #include "tables.h"
 
 constexpr int kRadius = LENGTH, kColumns = convolve_directly_x, kRows = DIRECT_ROWS;
-constexpr int kKept = kColumns - 2 * kRadius, kPiece = kKept / (kColumns / kRows);
+constexpr int kKept = kColumns - 2 * ((kRadius + 7) / 8 * 8), kPiece = kKept / (kColumns / kRows);
 // With this pitch, a warp moves pairs of floats in 32 rows without a bank conflict.
 constexpr int kPitch = kColumns + 2;
 static_assert(kRadius < DIRECT_TAPS && kPiece % 2 == 0 && kPiece * kColumns == kKept * kRows, "the pieces do not fit");
@@ -23,29 +23,34 @@ DEVICE void convolve(const float (&taps)[kRadius + 1], const float* samples, flo
   store(kEnd - 1, sum);
 }
 
-// blockIdx.x counts through components, then across.
+// blockIdx.x counts through components, then across. blockIdx.y counts down each part in turn.
 KERNEL(convolve_directly, kRadius > 8 ? 80 : 64) {
   SHARED(Complex, pairs, kRows * kPitch / 2);
   float* const column = &pairs->re + threadIdx.x;
-  const unsigned component = blockIdx.x % p.input.count;
-  const int x = blockIdx.x / p.input.count * kKept + threadIdx.x, top = p.first_row + blockIdx.y * kRows;
-  const Component input(p.input, component), output(p.output, component);
+  unsigned index = 0;
+  UNROLL for (int i = 1; i < MOST_PASSES; i++) index += blockIdx.y >= p.parts[i].first_block;
+  const DirectPart& part = p.parts[index];
+  // threadIdx.y is 0. Without it the strides would sit in registers that a warp shares, and need a move for each row.
+  const unsigned across = quotient(blockIdx.x, part.input.count), component = threadIdx.y + blockIdx.x - across * part.input.count;
+  const int x = across * kKept + threadIdx.x, top = part.first_row + (blockIdx.y - part.first_block) * kRows;
+  if (across * kKept >= part.input.width) return;
+  const Component input(part.input, component), output(part.output, component);
 
   constexpr int kRead = kRows + 2 * kRadius;
   unsigned levels[kRead];
-  with_word_type(p.input, [&](auto word) {
-    const unsigned source = mirror(x - kRadius, p.input.width);
-    if (top >= kRadius && top + kRows + kRadius <= p.input.height) {
+  with_word_type(part.input, [&](auto word) {
+    const unsigned source = mirror(x - kRadius, part.input.width);
+    if (top >= kRadius && top + kRows + kRadius <= part.input.height) {
       u8* const first = input.address(source, top - kRadius);
       UNROLL for (int j = 0; j < kRead; j++) levels[j] = input.load(word, stepped(first, input.stride, j));
     } else {
-      MirroredWalk y(top - kRadius, 1, p.input.height);
+      MirroredWalk y(top - kRadius, 1, part.input.height);
       UNROLL for (int j = 0; j < kRead; j++) levels[j] = input.load(word, source, y.next());
     }
   });
   float samples[kRead], taps[kRadius + 1];
   UNROLL for (int j = 0; j < kRead; j++) samples[j] = levels[j];
-  UNROLL for (int i = 0; i <= kRadius; i++) taps[i] = p.taps.down[i];
+  UNROLL for (int i = 0; i <= kRadius; i++) taps[i] = part.taps.down[i];
   convolve<kRows>(taps, samples, 0, [&](int j, float sum) { column[j * kPitch] = sum; });
   barrier();
 
@@ -55,19 +60,19 @@ KERNEL(convolve_directly, kRadius > 8 ? 80 : 64) {
     samples[2 * i] = pair.re, samples[2 * i + 1] = pair.im;
   }
   barrier();
-  UNROLL for (int i = 0; i <= kRadius; i++) taps[i] = p.taps.across[i];
+  UNROLL for (int i = 0; i <= kRadius; i++) taps[i] = part.taps.across[i];
   float even = 0;
-  convolve<kPiece>(taps, samples, level_of(p.bias, component), [&](int i, float sum) {
+  convolve<kPiece>(taps, samples, level_of(part.bias, component), [&](int i, float sum) {
     if (i % 2) piece[i / 2] = {even, sum};
     even = sum;
   });
   barrier();
 
-  if (threadIdx.x >= kKept || x >= p.output.width) return;
-  const int rows = p.output.height - top;
-  const float own = p.taps.own;
+  if (threadIdx.x >= kKept || x >= part.output.width) return;
+  const int rows = part.output.height - top;
+  const float own = part.taps.own;
   u8 *const source = input.address(x, top), *const target = output.address(x, top);
-  with_word_type(p.output, [&](auto word) {
+  with_word_type(part.output, [&](auto word) {
     if (rows < kRows) {
       NO_UNROLL for (int j = 0; j < rows; j++) {
         const float level = column[j * kPitch] + own * input.load(word, stepped(source, input.stride, j));

@@ -18,12 +18,13 @@ pub const CHIRP_LENGTHS: &[usize] = &[256, 1024, 2304, 4096];
 pub const SPECTRUM_LENGTHS: &[usize] = &[256, 512, 1024, 2048, 4096];
 
 /// How far the taps of a direct convolution reach.
-pub const DIRECT_RADII: &[usize] = &[8, 16];
+pub const DIRECT_RADII: &[usize] = &[6, 7, 8, 12, 16];
 /// Its taps, from the middle one outwards.
 pub const DIRECT_TAPS: usize = 17;
-/// The columns that one of its blocks reads, and the rows that it writes.
-pub const DIRECT_COLUMNS: usize = 256;
+/// The rows that one of its blocks writes.
 pub const DIRECT_ROWS: usize = 32;
+/// A frame's passes: luma and chroma of each field, or the sites of a mosaic.
+pub const MOST_PASSES: usize = 4;
 
 /// The parts, side by side, of a spectrum that can be left out one by one.
 pub const SLICES: usize = 16;
@@ -56,7 +57,7 @@ pub const FLICKER_STEPS: usize = 256;
 pub const DETAIL_POINTS: usize = 12;
 
 shared! {
-    use {DIRECT_TAPS, DIRECT_ROWS, SLICES, SMALL_TILE, MAX_NOTCHES, SUMMED_ROWS, COPIED_ROWS, RINGS, RING_PAIRS, SPOT_GRID, MOST_SPOTS,
+    use {DIRECT_TAPS, DIRECT_ROWS, MOST_PASSES, SLICES, SMALL_TILE, MAX_NOTCHES, SUMMED_ROWS, COPIED_ROWS, RINGS, RING_PAIRS, SPOT_GRID, MOST_SPOTS,
         USUAL_CANDIDATES, STEP_POINTS, STEP_ROUNDS, BAR_NEAR, BAR_FAR, FLICKER_STEPS, DETAIL_POINTS};
 
     /// A level that may depend on a component's mean: `constant + sum_weight * sums[component]`.
@@ -114,6 +115,57 @@ shared! {
         notches: [NotchTerm; MAX_NOTCHES],
     }
 
+    /// Some points of a line whose positions wrap round.
+    struct Window {
+        /// The position of the first, which may be negative.
+        first: i32,
+        count: u32,
+        /// In floats: from each point to the next, and from each line to the next.
+        point_stride: u32,
+        line_stride: u32,
+        is_complex: u32,
+    }
+
+    /// The transform of each line of a picture, of which only a window is given and another is wanted.
+    struct LinesParams {
+        input: In<f32>,
+        output: Out<f32>,
+        given: Window,
+        wanted: Window,
+        lines: u32,
+        /// Of the transform, and the given points for each of its samples.
+        period: u32,
+        step: u32,
+        is_inverse: u32,
+        /// Whether the Nyquist frequency is the mean of both signs. Otherwise it is the negative one.
+        averages_nyquist: u32,
+        /// A result is multiplied by `scale`, and then `offset` is added.
+        scale: f32,
+        offset: f32,
+    }
+
+    /// src/elements/fftfilter/plan/inverse.rs explains these two.
+    struct WienerParams {
+        /// By x frequency, then y frequency.
+        spectrum: Out<Complex>,
+        period_x: u32,
+        period_y: u32,
+        /// Cycles per luma pixel from one entry to the next.
+        bin_x: f32,
+        bin_y: f32,
+        balance: f32,
+        doubt: f32,
+    }
+
+    struct FadeParams {
+        /// By row, then column.
+        taps: Out<f32>,
+        /// Of each row's faded taps.
+        sums: Out<f32>,
+        reach_x: i32,
+        reach_y: i32,
+    }
+
     /// A sample becomes `own` times itself, plus its convolution with the taps of both axes.
     struct Taps {
         across: [f32; DIRECT_TAPS],
@@ -121,12 +173,19 @@ shared! {
         own: f32,
     }
 
-    struct DirectParams {
+    struct DirectPart {
         input: Components,
         output: Components,
         taps: Taps,
         bias: Level,
+        /// The first of the launch's rows of blocks that is this part's, and the row where that starts.
+        first_block: u32,
         first_row: i32,
+    }
+
+    /// One launch serves all of a frame's passes, since a launch takes as long as a small pass.
+    struct DirectParams {
+        parts: [DirectPart; MOST_PASSES],
     }
 
     struct TileAxis {
@@ -388,8 +447,17 @@ kernels! {
     "fftfilter/response" {
         fill_response(ResponseParams) in [256, 1];
     }
+    "fftfilter/psf" {
+        sum_lines(LinesParams) in [128, 1];
+        invert_psf(WienerParams) in [128, 1];
+        sum_faded_rows(FadeParams) in [64, 1];
+        fade_taps(FadeParams) in [64, 1];
+    }
+    "fftfilter/psf_fft" for length in TILE_LENGTHS {
+        transform_lines(LinesParams) in row_block(length);
+    }
     "fftfilter/direct" for _radius in DIRECT_RADII {
-        convolve_directly(DirectParams) in [DIRECT_COLUMNS, 1];
+        convolve_directly(DirectParams) in [256, 1];
     }
     "fftfilter/small_tiles" {
         filter_small_tiles(TileParams) in [256, 1];
@@ -438,4 +506,9 @@ kernels! {
     "fftfilter/paint" {
         paint_table(PaintParams) in [16, 16];
     }
+}
+
+/// The columns that a block of the direct convolution writes. Its margins are a multiple of 8.
+pub fn direct_columns(radius: usize) -> usize {
+    convolve_directly(radius).block[0] - 2 * radius.next_multiple_of(8)
 }

@@ -7,22 +7,6 @@ constexpr int kRowsPerBlock = transform_rows_y;
 static_assert(transform_rows_x == kLineThreads && invert_rows_y == kRowsPerBlock, "blocks do not suit the FFT");
 static_assert(SLICES == 16, "a thread has one point in each slice");
 
-// Calls `take` with each j and the samples of thread t's point j, in `row` of both tiles.
-template <class Take>
-DEVICE void read_row(const TileParams& p, const TilePair& pair, int t, int row, Take take) {
-  const Component input(p.input, pair.component);
-  const int y = p.border_y + pair.top + row;
-  const u8 *upper = input.address(0, mirror(y, p.input.height)), *lower = input.address(0, mirror(y + p.y.kept, p.input.height));
-  MirroredWalk walk(p.border_x + pair.left + t, kLineThreads, p.input.width);
-  with_word_type(p.input, [&](auto word) {
-    UNROLL for (int j = 0; j < 16; j++) {
-      const unsigned x = walk.next();
-      const auto level = [&](const u8* first) { return float(input.load(word, stepped(first, input.pixel_bytes, x))); };
-      take(j, Complex{level(upper), level(lower)});
-    }
-  });
-}
-
 // Calls `visit` with each j that is a slice to filter, and the place of thread t's point there.
 template <class Visit>
 DEVICE void visit_spectrum(const TileParams& p, unsigned t, unsigned row, Visit visit) {
@@ -34,11 +18,25 @@ DEVICE void visit_spectrum(const TileParams& p, unsigned t, unsigned row, Visit 
   }
 }
 
+template <class Word>
+DEVICE Complex load_two(const Component& input, Word word, const u8* upper, const u8* lower, unsigned x) {
+  const auto level = [&](const u8* row) { return float(input.load(word, stepped(row, input.pixel_bytes, x))); };
+  return {level(upper), level(lower)};
+}
+
 KERNEL(transform_rows, 64) {
   SHARED(Complex, shared, kRowsPerBlock * kLineShared);
   const unsigned t = threadIdx.x, row = blockIdx.x * kRowsPerBlock + threadIdx.y;
+  const TilePair pair(p, blockIdx.y);
+  const Component input(p.input, pair.component);
+  const int y = p.border_y + pair.top + row;
+  const u8 *upper = input.address(0, mirror(y, p.input.height)), *lower = input.address(0, mirror(y + p.y.kept, p.input.height));
+
   Complex v[16];
-  read_row(p, TilePair(p, blockIdx.y), t, row, [&](int j, Complex samples) { v[j] = samples; });
+  with_word_type(p.input, [&](auto word) {
+    MirroredWalk walk(p.border_x + pair.left + t, kLineThreads, p.input.width);
+    UNROLL for (int j = 0; j < 16; j++) v[j] = load_two(input, word, upper, lower, walk.next());
+  });
   line_fft<1>(v, t, shared + threadIdx.y * kLineShared);
   visit_spectrum(p, t, row, [&](int j, Complex& point) { point = v[j]; });
 }
@@ -53,20 +51,35 @@ KERNEL(invert_rows, 64) {
 
   Complex v[16] = {};
   visit_spectrum(p, t, row, [&](int j, const Complex& point) { v[j] = fetch(point); });
+  // Zero frequency adds to every sample.
+  const float bias = t == 0 ? level_of(p.bias, pair.component) : 0;
+  v[0] = v[0] + Complex{bias, bias};
   line_inverse_fft<1>(v, t, shared + threadIdx.y * kLineShared);
 
   const int upper = pair.top + row, lower = upper + p.y.kept;
   if (kept_row >= p.y.kept || upper >= p.output.height) return;
-  if (p.slices.own != 0) read_row(p, pair, t, row, [&](int j, Complex samples) { v[j] = v[j] + samples * p.slices.own; });
-  const Component output(p.output, pair.component);
-  const float bias = level_of(p.bias, pair.component);
+  const Component input(p.input, pair.component), output(p.output, pair.component);
   const unsigned columns = clamp(p.output.width - (pair.left + p.x.margin), 0, p.x.kept);
   u8 *upper_first = output.address(pair.left + t, upper), *lower_first = output.address(pair.left + t, lower);
   with_word_type(p.output, [&](auto word) {
-    UNROLL for (int j = 0; j < 16; j++) {
+    const auto store = [&](int j, Complex levels) {
       const bool is_wanted = unsigned(t + j * kLineThreads - p.x.margin) < columns;
-      output.store(word, stepped(upper_first, output.pixel_bytes, j * kLineThreads), v[j].re + bias, is_wanted);
-      output.store(word, stepped(lower_first, output.pixel_bytes, j * kLineThreads), v[j].im + bias, is_wanted && lower < p.output.height);
+      output.store(word, stepped(upper_first, output.pixel_bytes, j * kLineThreads), levels.re, is_wanted);
+      output.store(word, stepped(lower_first, output.pixel_bytes, j * kLineThreads), levels.im, is_wanted && lower < p.output.height);
+    };
+    if (p.slices.own == 0) {
+      UNROLL for (int j = 0; j < 16; j++) store(j, v[j]);
+      return;
+    }
+    const u8 *upper_input = input.address(0, p.border_y + upper), *lower_input = input.address(0, lesser(p.border_y + lower, p.input.height - 1));
+    // Half at a time, for want of registers. A sample that is not wanted may come from anywhere in its row.
+    UNROLL for (int half = 0; half < 16; half += 8) {
+      Complex samples[8];
+      UNROLL for (int j = 0; j < 8; j++) {
+        const unsigned x = lesser(p.border_x + pair.left + t + (half + j) * kLineThreads, p.input.width - 1);
+        samples[j] = load_two(input, word, upper_input, lower_input, x);
+      }
+      UNROLL for (int j = 0; j < 8; j++) store(half + j, v[half + j] + samples[j] * p.slices.own);
     }
   });
 }

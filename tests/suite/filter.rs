@@ -196,14 +196,15 @@ fn alternating_and_dithered_pictures() {
 /// The sizes put the picture's edges on both sides of those of a block, and inside its margins.
 #[test]
 fn a_narrow_gaussian_is_convolved_without_a_transform() {
-    for (cutoff, taps) in [(0.1, "17 taps"), (0.15, "17 taps"), (0.05, "33 taps")] {
+    for (cutoff, taps) in [(0.15, 13), (0.097, 15), (0.083, 17), (0.055, 25), (0.04, 33)] {
         for (format, width, height) in
             [("GRAY8", 481, 97), ("RGB", 239, 64), ("GRAY16_LE", 448, 79), ("GRAY8", 5, 300)]
         {
             let info = video_info(format, width, height);
             let blocks = Frame::scaled(&info, |_, x, y| ((x / 37 + y / 23) % 2) as f64);
             let low_pass = Filter::radial("lowpass", 0, cutoff, 0.5);
-            assert_mentions(&log::of(|| drop(check(&low_pass, &blocks))), &["directly", taps]);
+            let words = format!("directly, with {taps} taps");
+            assert_mentions(&log::of(|| drop(check(&low_pass, &blocks))), &[&words]);
             check(&Filter::radial("highpass", 0, cutoff, 0.5), &Frame::noise(&info, 1));
         }
     }

@@ -296,7 +296,7 @@ fn the_log_tells_what_was_decided_and_how_long_each_buffer_took() {
         "INFO Input is video/x-raw, format=(string)NV12",
         "INFO Output comes from our own pool",
         "INFO Input is in pageable memory",
-        "INFO Filtering 100x80 directly, with 17 taps; 50x40",
+        "INFO Filtering 100x80 directly, with 13 taps; 50x40",
         "LOG Buffer 0",
     ];
     assert_mentions(&log, &decisions);

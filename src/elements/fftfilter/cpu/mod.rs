@@ -25,7 +25,7 @@ use crate::elements::fftfilter::plan::tracker::may_hold_a_seed;
 use crate::elements::fftfilter::plan::view::{Drawing, Subject};
 use crate::elements::fftfilter::plan::{Method, Plan, Response};
 use crate::kernels::common::MOST_COMPONENTS;
-use crate::kernels::fftfilter::{MOST_SPOTS, SPOT_GRID, Spot, Step};
+use crate::kernels::fftfilter::{MOST_PASSES, MOST_SPOTS, SPOT_GRID, Spot, Step};
 use crate::layout::{HostInput, HostOutput, Plane, VideoLayout};
 use crate::workers;
 
@@ -34,7 +34,7 @@ use crate::workers;
 pub struct Engine {
     planner: SinglePlanner,
     /// For progressive frames and interlaced ones: one for each pass.
-    tables: [[ResponseTable; 4]; 2],
+    tables: [[ResponseTable; MOST_PASSES]; 2],
     shifts: whole_frame::Shifts,
     workspaces: Mutex<Vec<Workspace>>,
     bordered: Vec<u8>,

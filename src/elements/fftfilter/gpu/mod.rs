@@ -5,6 +5,7 @@ mod cosine;
 mod direct;
 mod gate;
 mod lines;
+mod psf;
 mod response;
 mod search;
 mod spectrum;
@@ -20,8 +21,8 @@ use super::plan::{Method, Pass, Plan};
 use crate::cuda::{Address, DeviceMemory, GpuJob, Queue, Result};
 use crate::kernels::common::{Complex, Components};
 use crate::kernels::fftfilter::{
-    DIRECT_ROWS, GatherParams, Level, SUMMED_ROWS, Step, SumParams, Table, sum_components,
-    sum_samples,
+    DIRECT_ROWS, GatherParams, Level, MOST_PASSES, SUMMED_ROWS, Step, SumParams, Table,
+    sum_components, sum_samples,
 };
 use crate::layout::{Plane, Stack, VideoLayout};
 
@@ -54,8 +55,9 @@ struct PassCache {
 /// The filter's memory in one context.
 #[derive(Default)]
 pub struct Engine {
-    /// For progressive frames and interlaced ones: luma and chroma of each field, or the sites of a mosaic.
-    passes: [[PassCache; 4]; 2],
+    /// For progressive frames and interlaced ones.
+    passes: [[PassCache; MOST_PASSES]; 2],
+    psf_tables: psf::PsfTables,
     analyser: spectrum::Analyser,
     searcher: search::Searcher,
     /// Passes run one after another, so they share it.
@@ -131,6 +133,7 @@ impl Engine {
                 copied[plane] = available[plane];
             }
             let mut complete = available.to_vec();
+            let mut strips = direct::Strips::new(plan);
             for ((pass, cache), done) in plan
                 .passes
                 .iter()
@@ -157,6 +160,7 @@ impl Engine {
                             &queue,
                             &plan.response.without(pass.method.own_gain()),
                             &grid,
+                            &mut self.psf_tables,
                         )?,
                         None => Table { values: 0.into(), height: 0, is_complex: 0 },
                     },
@@ -168,7 +172,8 @@ impl Engine {
                     scratch,
                 };
                 // SAFETY: `memory` was made for this pass, from planes that `check` compared with its layout.
-                let written = unsafe { cache.advance(&queue, pass, memory, rows, done) }?;
+                let written =
+                    unsafe { cache.advance(&queue, pass, memory, rows, done, &mut strips) }?;
                 if let Some((gate, openness)) = gate {
                     let gain = plan.response.at_zero() as f32;
                     // SAFETY: as above, and the gate is the same plan's.
@@ -180,6 +185,8 @@ impl Engine {
                     });
                 }
             }
+            // SAFETY: as above.
+            unsafe { strips.launch(&queue) }?;
             Ok(complete)
         })
     }
@@ -245,7 +252,7 @@ impl Engine {
         let table = match &drawing.subject {
             Subject::Spectrum(analysis) => self.analyser.power(job, analysis, &mut self.scratch)?,
             Subject::Response(response, grid) => {
-                self.passes[0][0].response.get(&job.queue, response, grid)?
+                self.passes[0][0].response.get(&job.queue, response, grid, &mut self.psf_tables)?
             }
         };
         self.analyser.paint(job, drawing, table)
@@ -274,7 +281,7 @@ impl Engine {
 
 impl PassCache {
     /// Queues the work that the group's first `rows` rows allow, and returns how many are then
-    /// written. `done` counts the steps queued so far.
+    /// written. `done` counts the steps queued so far. A direct convolution is left in `strips` instead.
     ///
     /// # Safety
     ///
@@ -286,16 +293,15 @@ impl PassCache {
         memory: PassMemory,
         rows: usize,
         done: &mut usize,
+        strips: &mut direct::Strips,
     ) -> Result<usize> {
         let height = pass.group.height;
         // SAFETY: the caller's promise.
         unsafe {
             match &pass.method {
                 Method::Direct(taps) => {
-                    let ready = taps.strips_within(rows, height);
-                    direct::filter(queue, taps, memory, *done..ready)?;
-                    *done = ready;
-                    return Ok(ready * DIRECT_ROWS);
+                    *done = strips.add(taps, memory, *done, rows);
+                    return Ok(*done * DIRECT_ROWS);
                 }
                 Method::Tiles(tiling) => {
                     let ready = tiling.pair_rows_within(rows, height);

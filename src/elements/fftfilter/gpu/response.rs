@@ -1,12 +1,13 @@
 //! A response's table on the device.
 
+use super::psf::PsfTables;
 use crate::cuda::{Cached, Queue, Result};
 use crate::elements::fftfilter::plan::table::{Grid, Table};
 use crate::elements::fftfilter::plan::{Band, MAX_NOTCHES, Response, Slope};
 use crate::kernels::fftfilter::{self as kernels, NotchTerm, ResponseParams};
 
 impl ResponseParams {
-    /// `None` for the responses that come from pictures, whose tables the CPU makes.
+    /// `None` for the responses that come from pictures.
     fn new(response: &Response, grid: &Grid) -> Option<Self> {
         let (shape, edges, is_inverted, notches) = match &response.band {
             Band::Radial { shape, remove_below, keep_below, is_inverted } => {
@@ -55,8 +56,12 @@ impl ResponseTable {
         queue: &Queue,
         response: &Response,
         grid: &Grid,
+        psf_tables: &mut PsfTables,
     ) -> Result<kernels::Table> {
         let values = self.0.get(&(response.clone(), *grid), |memory| {
+            if let Band::Convolve(psf) | Band::Deconvolve { psf, .. } = &response.band {
+                return psf_tables.fill(queue, response, psf, grid, memory);
+            }
             let Some(params) = ResponseParams::new(response, grid) else {
                 return memory.upload(queue, &Table::new(response, grid).values);
             };

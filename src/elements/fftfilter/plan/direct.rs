@@ -1,12 +1,12 @@
 //! A Gaussian low-pass or high-pass of short reach, as a plain convolution.
 //!
-//! A Gaussian is the product of one across and one down. So 17 taps on each axis do the work of 17×17, for
+//! A Gaussian is the product of one across and one down. So 13 taps on each axis do the work of 13×13, for
 //! less arithmetic than an FFT and with no margins to throw away.
 
 use std::f64::consts::TAU;
 
 use super::{Band, Response, Slope};
-use crate::kernels::fftfilter::{DIRECT_RADII, DIRECT_ROWS, DIRECT_TAPS, Taps};
+use crate::kernels::fftfilter::{DIRECT_RADII, DIRECT_TAPS, Taps};
 
 /// Frequencies from zero to Nyquist's, over which a tap is summed.
 const POINTS: usize = 128;
@@ -38,14 +38,6 @@ impl Direct {
             own: own as f32,
         };
         Some(Self { radius, taps })
-    }
-
-    /// How many strips of [`DIRECT_ROWS`] read nothing below the first `rows` rows of a picture of `height`.
-    pub fn strips_within(&self, rows: usize, height: usize) -> usize {
-        match rows >= height {
-            true => height.div_ceil(DIRECT_ROWS),
-            false => rows.saturating_sub(self.radius) / DIRECT_ROWS,
-        }
     }
 }
 

@@ -14,10 +14,11 @@ use rustfft::num_complex::Complex64;
 
 use super::table::{Grid, psf_columns};
 use super::{Psf, signed_bin, wrapped_bin};
+use crate::kernels::fftfilter::TILE_LENGTHS;
 
 /// How far the PSF's transform is doubted at every frequency, as a factor on `balance`. Without this,
 /// the zeros that a long blur has at low frequencies turn any error into bars across the picture.
-const DOUBT: f64 = 0.25;
+pub const DOUBT: f64 = 0.25;
 /// The filter reaches this many of the PSF's standard deviations, and `LEAST_REACH` pixels more.
 const DEVIATIONS: f64 = 16.0;
 const LEAST_REACH: usize = 32;
@@ -41,19 +42,27 @@ pub fn reach(psf: &Psf, step: [usize; 2]) -> [usize; 2] {
     [0, 1].map(|axis| pixels[axis].div_ceil(step[axis]))
 }
 
+/// Where the filter is sampled to find its taps: at a length that the GPU has an FFT for, and with enough room that
+/// the echoes that wrap round are faint.
+pub fn grid(reach: [usize; 2], step: [usize; 2]) -> Grid {
+    let roomy = |reach: usize| TILE_LENGTHS.iter().copied().find(|length| *length >= 4 * reach);
+    let period =
+        reach.map(|reach| roomy(reach).expect("a tile holds four times the longest reach"));
+    Grid::for_filtering(period, period[0], step)
+}
+
 /// The faded impulse response, with one tap for each sample of a component of `step`.
 pub fn taps(psf: &Psf, balance: f64, step: [usize; 2]) -> Psf {
     let reach = reach(psf, step);
-    // With this much room, the echoes that wrap round are faint.
-    let period = reach.map(|reach| (4 * reach).next_multiple_of(64));
-    let grid = Grid::for_filtering(period, period[0], step);
+    let grid @ Grid { period, .. } = grid(reach, step);
     let [across, down] = period.map(|length| fft_plans::double(length, FftDirection::Inverse));
     let offsets = |axis: usize| -(reach[axis] as isize)..=reach[axis] as isize;
 
     let transform = psf_columns(psf, &grid);
     let laplacians: Vec<_> = grid.bins(1).map(|ky| laplacian(ky as f64 * grid.bin(1))).collect();
     let column = |x: usize| -> Vec<Complex64> {
-        let kx = signed_bin(x, period[0]);
+        // On both axes, the Nyquist frequency is the negative one.
+        let kx = -signed_bin(period[0] - x, period[0]);
         let own = laplacian(kx as f64 * grid.bin(0));
         let gains = transform(kx).into_iter().zip(&laplacians).take(period[1]);
         let mut column: Vec<_> =

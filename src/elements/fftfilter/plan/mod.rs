@@ -17,7 +17,7 @@ mod direct;
 mod edges;
 mod flicker;
 pub mod gate;
-mod inverse;
+pub mod inverse;
 pub mod lines;
 mod mask;
 mod method;

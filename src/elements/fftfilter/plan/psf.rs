@@ -68,6 +68,17 @@ impl Psf {
         })
     }
 
+    /// The size, and the weights by row, of the least rectangle round the centre that holds the taps.
+    pub fn cropped(&self) -> ([usize; 2], Vec<f32>) {
+        let radii = [0, 1].map(|axis| self.radius(axis) as isize);
+        let size = radii.map(|radius| 2 * radius as usize + 1);
+        let mut weights = vec![0.0; size[0] * size[1]];
+        for ([x, y], weight) in self.taps() {
+            weights[(y + radii[1]) as usize * size[0] + (x + radii[0]) as usize] = weight as f32;
+        }
+        (size, weights)
+    }
+
     /// The pixels that count, as offsets from the centre and weights.
     pub fn taps(&self) -> impl Iterator<Item = ([isize; 2], f64)> + '_ {
         let offset = |index: usize| {

@@ -1,0 +1,27 @@
+// Transforms the lines of a PSF or its spectrum, where they have a tile's length. Built once a LENGTH.
+#include "line_fft.h"
+#include "window.h"
+
+constexpr int kLinesPerBlock = transform_lines_y;
+static_assert(transform_lines_x == kLineThreads, "the block does not suit the FFT");
+
+// Of the point at `position` in the line. It is past the window's count if the window lacks that point.
+DEVICE unsigned index_in(const Window& window, unsigned position) {
+  const unsigned index = position - window.first;
+  return lesser(index, index - kLength);
+}
+
+KERNEL(transform_lines, 64) {
+  SHARED(Complex, shared, kLinesPerBlock * kLineShared);
+  const unsigned t = threadIdx.x, line = blockIdx.x * kLinesPerBlock + threadIdx.y;
+  Complex v[16] = {};
+  UNROLL for (int j = 0; j < 16; j++) {
+    const unsigned index = index_in(p.given, t + j * kLineThreads);
+    if (line < p.lines && index < p.given.count) v[j] = given_point(p, line, index);
+  }
+  line_fft<1>(v, t, shared + threadIdx.y * kLineShared);
+  UNROLL for (int j = 0; j < 16; j++) {
+    const unsigned index = index_in(p.wanted, t + j * kLineThreads);
+    if (line < p.lines && index < p.wanted.count) store_wanted(p, line, index, v[j]);
+  }
+}
