@@ -55,7 +55,7 @@ pub fn row_block(length: usize) -> [usize; 2] {
     let rows = match length {
         ..=256 => 8,
         257..=512 => 4,
-        513..=1024 => 2,
+        513..=1280 => 2,
         _ => 1,
     };
     [line_threads(length), rows]

@@ -3,17 +3,15 @@
 // the CPU in the same steps. blockIdx.z is the component.
 #include "tables.h"
 
-KERNEL(copy_inside_border, 64) {
-  const int x = blockIdx.x * copy_inside_border_x + threadIdx.x, top = blockIdx.y * COPIED_ROWS;
+template <class Word>
+DEVICE void copy_column(const BorderParams& p, int x, int top) {
   if (x >= p.input.width) return;
   const Component input(p.input, blockIdx.z), output(p.output, blockIdx.z);
-  with_word_type(p.input, [&](auto word) {
-    float values[COPIED_ROWS];
-    UNROLL for (int j = 0; j < COPIED_ROWS; j++) values[j] = input.load(word, x, clamp(top + j, 0, p.input.height - 1));
-    UNROLL for (int j = 0; j < COPIED_ROWS; j++) {
-      output.store(word, output.address(x + p.border_x, top + j + p.border_y), values[j], top + j < p.input.height);
-    }
-  });
+  u8 *const source = input.address(x, top), *const target = output.address(x + p.border_x, top + p.border_y);
+  const unsigned last = p.input.height - 1 - top;
+  unsigned words[COPIED_ROWS];
+  UNROLL for (int j = 0; j < COPIED_ROWS; j++) words[j] = *reinterpret_cast<Word*>(stepped(source, input.stride, lesser(j, last)));
+  UNROLL for (int j = 0; j < COPIED_ROWS; j++) store_if(j <= last, reinterpret_cast<Word*>(stepped(target, output.stride, j)), words[j]);
 }
 
 // Deconvolution would amplify a sample that was rounded the other way, so nothing here may be fused.
@@ -31,8 +29,11 @@ DEVICE float continued(const BorderParams& p, Word word, float x, float y) {
   const int width = p.input.width, height = p.input.height;
   const auto sample = [&](float at_x, float at_y) {
     at_x = within(at_x, width), at_y = within(at_y, height);
-    const int left = at_x, top = at_y, right = clamp(left + 1, 0, width - 1), bottom = clamp(top + 1, 0, height - 1);
-    const auto row = [&](int y) { return between(input.load(word, left, y), input.load(word, right, y), at_x - left); };
+    const int left = at_x, top = at_y, right = lesser(left + 1, width - 1), bottom = lesser(top + 1, height - 1);
+    const auto row = [&](int y) {
+      const auto level = [&](int x) { return input.load(word, stepped(stepped(input.first, input.stride, y), input.pixel_bytes, x)); };
+      return between(level(left), level(right), at_x - left);
+    };
     return between(row(top), row(bottom), at_y - top);
   };
 
@@ -57,15 +58,20 @@ DEVICE int repeated(int position, int length, int period) {
   return position < length ? position : length - period + (position - length) % period;
 }
 
-// A thread for each point: first the rows above and below, then the rest of the two sides.
-KERNEL(fill_border, 64) {
-  const int width = p.input.width, height = p.input.height;
-  const int index = blockIdx.x * fill_border_x + threadIdx.x, in_sides = index - 2 * p.border_y * p.output.width;
+// blockIdx.y counts through three jobs, so that the quick one fills the waits of the others: the rows above and
+// below, the rest of the two sides `side_rows` at a time, and the copy.
+KERNEL(add_border, 64) {
+  const int width = p.input.width, height = p.input.height, across = blockIdx.x * add_border_x + threadIdx.x;
+  const int in_sides = blockIdx.y - 2 * p.border_y, in_copy = blockIdx.y - p.first_copying_block;
+  if (in_copy >= 0) {
+    return with_word_type(p.input, [&](auto word) { copy_column<decltype(word)>(p, across, in_copy * COPIED_ROWS); });
+  }
   // Counts from -border to 0, and on from `length`.
   const auto outside = [](int i, int border, int length) { return i - border + (i < border ? 0 : length); };
-  const int x = in_sides < 0 ? index % p.output.width - p.border_x : outside(in_sides % (2 * p.border_x), p.border_x, width);
-  const int y = in_sides < 0 ? outside(index / p.output.width, p.border_y, height) : in_sides / (2 * p.border_x);
-  if (in_sides >= 0 && y >= height) return;
+  const int side_row = quotient(across, 2 * p.border_x);
+  const int x = in_sides < 0 ? across - p.border_x : outside(across - side_row * 2 * p.border_x, p.border_x, width);
+  const int y = in_sides < 0 ? outside(blockIdx.y, p.border_y, height) : in_sides * p.side_rows + side_row;
+  if (in_sides < 0 ? across >= p.output.width : side_row >= p.side_rows || y >= height) return;
 
   const Component output(p.output, blockIdx.z);
   with_word_type(p.input, [&](auto word) {

@@ -5,7 +5,18 @@
 constexpr int kLineThreads = transform_two_rows_x;
 #include "cosine.h"
 
-DEVICE bool is_filtered(const CosineParams& p, unsigned pair) { return has_slice(p.slices, pair / pairs_in_slice(kLength)); }
+// Calls `visit` with each j for which thread t's pair is in the slices, and that pair's place in the scratch.
+template <int Radix, class Visit>
+DEVICE void visit_pairs(const CosineParams& p, unsigned t, unsigned place, Visit visit) {
+  constexpr unsigned kApart = kLength / Radix;
+  ColumnPair* const first = scratch_pair(p, t, place);
+  UNROLL for (int j = 0; j < Radix / 2; j++) {
+    const unsigned pair = t + j * kApart;
+    // The first form is quicker, where it holds.
+    ColumnPair* const own = kApart % kPairsInStrip ? scratch_pair(p, pair, place) : stepped(first, p.input.height, j * kApart * sizeof(ColumnPair));
+    if (has_slice(p.slices, pair / pairs_in_slice(kLength))) visit(j, *own);
+  }
+}
 
 // Calls `visit` with each j and the address of thread t's sample j, in a row that starts at `row`.
 template <int Radix, class Visit>
@@ -45,10 +56,7 @@ KERNEL(transform_two_rows, 64) {
   }
   barrier();
   if (t >= kOutputThreads) return;
-  UNROLL for (int j = 0; j < kLast / 2; j++) {
-    const unsigned pair = t + j * kOutputThreads;
-    if (is_filtered(p, pair)) *scratch_pair(p, pair, place) = {{spectrum[j], fetch(shared[pair])}};
-  }
+  visit_pairs<kLast>(p, t, place, [&](int j, ColumnPair& pair) { pair = {{spectrum[j], fetch(shared[t + j * kOutputThreads])}}; });
 }
 
 // A response that is not even gives each frequency a sine as well as a cosine, so the even samples
@@ -60,16 +68,13 @@ DEVICE Complex both_transforms(Complex own, Complex opposite) {
 // blockIdx.x is the row's place.
 KERNEL(invert_row, 64) {
   SHARED(Complex, shared, kLineShared);
-  const unsigned t = threadIdx.x, place = blockIdx.x;
+  const unsigned t = threadIdx.x, place = blockIdx.x, component = p.first_component + blockIdx.y;
   const bool is_odd_row = 2 * place >= p.output.height;
 
   Complex spectrum[kFirst], samples[kLast];
   if (t < kInputThreads) {
     float parts[kFirst / 2][4] = {};
-    UNROLL for (int j = 0; j < kFirst / 2; j++) {
-      const unsigned pair = t + j * kInputThreads;
-      if (is_filtered(p, pair)) read_once(&scratch_pair(p, pair, place)->side[0].re, parts[j]);
-    }
+    visit_pairs<kFirst>(p, t, place, [&](int j, const ColumnPair& pair) { read_once(&pair.side[0].re, parts[j]); });
     UNROLL for (int j = 0; j < kFirst / 2; j++) {
       const Complex low = {parts[j][0], parts[j][1]}, high = {parts[j][2], parts[j][3]};
       const bool is_pair_zero = j == 0 && t == 0;
@@ -82,17 +87,19 @@ KERNEL(invert_row, 64) {
     const HalfSampleShift<kFirst> shift(t);
     UNROLL for (int j = kFirst / 2; j < kFirst; j++) spectrum[j] = fetch(shared[pair_in_second_half<kFirst>(t, j)]);
     UNROLL for (int j = 0; j < kFirst; j++) spectrum[j] = spectrum[j] * conjugate(shift[j]);
+    // Zero frequency adds to every sample.
+    const float bias = t == 0 ? level_of(p.bias, component) : 0;
+    spectrum[0] = spectrum[0] + Complex{bias, bias};
   }
   barrier();
   mixed_inverse_fft<1>(spectrum, samples, t, shared);
   if (t >= kOutputThreads) return;
 
-  const unsigned component = p.first_component + blockIdx.y, y = sample_at(place, is_odd_row, p.output.height);
+  const unsigned y = sample_at(place, is_odd_row, p.output.height);
   const Component input(p.input, component), output(p.output, component);
-  const float bias = level_of(p.bias, component);
   float levels[kLast];
   // Odd rows arrive conjugated, which exchanges the two transforms.
-  UNROLL for (int j = 0; j < kLast; j++) levels[j] = bias + ((2 * j >= kLast) == is_odd_row ? samples[j].re : samples[j].im);
+  UNROLL for (int j = 0; j < kLast; j++) levels[j] = (2 * j >= kLast) == is_odd_row ? samples[j].re : samples[j].im;
   with_word_type(p.output, [&](auto word) {
     if (p.slices.own != 0) {
       visit_samples<kLast>(input.address(0, y), input.pixel_bytes, t, [&](int j, u8* at) { levels[j] += p.slices.own * input.load(word, at); });

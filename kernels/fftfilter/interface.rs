@@ -13,7 +13,7 @@ pub const COSINE_WIDTHS: &[usize] =
     &[360, 540, 640, 720, 960, 1080, 1280, 1920, 2048, 2560, 3840, 4096];
 pub const COSINE_HEIGHTS: &[usize] = &[360, 540, 640, 720, 960, 1080, 1280, 1440, 1920, 2160];
 /// Lengths of the convolutions that make that transform at any other size.
-pub const CHIRP_LENGTHS: &[usize] = &[256, 1024, 2304, 4096];
+pub const CHIRP_LENGTHS: &[usize] = &[512, 1024, 2304, 4096];
 /// Sizes of an analysed spectrum, on either axis.
 pub const SPECTRUM_LENGTHS: &[usize] = &[256, 512, 1024, 2048, 4096];
 
@@ -28,6 +28,8 @@ pub const MOST_PASSES: usize = 4;
 
 /// The parts, side by side, of a spectrum that can be left out one by one.
 pub const SLICES: usize = 16;
+/// The runs of columns that a choice of slices can come to.
+pub const MOST_RUNS: usize = 2 * SLICES + 1;
 
 /// The side of a tile that stays in shared memory.
 pub const SMALL_TILE: usize = 64;
@@ -57,7 +59,7 @@ pub const FLICKER_STEPS: usize = 256;
 pub const DETAIL_POINTS: usize = 12;
 
 shared! {
-    use {DIRECT_TAPS, DIRECT_ROWS, MOST_PASSES, SLICES, SMALL_TILE, MAX_NOTCHES, SUMMED_ROWS, COPIED_ROWS, RINGS, RING_PAIRS, SPOT_GRID, MOST_SPOTS,
+    use {DIRECT_TAPS, DIRECT_ROWS, MOST_PASSES, SLICES, MOST_RUNS, SMALL_TILE, MAX_NOTCHES, SUMMED_ROWS, COPIED_ROWS, RINGS, RING_PAIRS, SPOT_GRID, MOST_SPOTS,
         USUAL_CANDIDATES, STEP_POINTS, STEP_ROUNDS, BAR_NEAR, BAR_FAR, FLICKER_STEPS, DETAIL_POINTS};
 
     /// A level that may depend on a component's mean: `constant + sum_weight * sums[component]`.
@@ -96,8 +98,15 @@ shared! {
         inverse_width_squared: f32,
     }
 
+    struct Run {
+        first: u32,
+        count: u32,
+    }
+
     struct ResponseParams {
         table: Out<f32>,
+        /// The columns to fill.
+        runs: [Run; MOST_RUNS],
         period_x: i32,
         period_y: i32,
         /// Cycles per luma pixel from one entry to the next.
@@ -233,6 +242,9 @@ shared! {
         period_y: i32,
         border_x: i32,
         border_y: i32,
+        /// The rows of both sides that one row of blocks fills.
+        side_rows: i32,
+        first_copying_block: u32,
     }
 
     struct CosineParams {
@@ -246,15 +258,23 @@ shared! {
         first_component: u32,
     }
 
+    /// Points `first` to `end` of a line, cut into `count` sections of `length`.
+    struct Sections {
+        first: i32,
+        end: i32,
+        length: i32,
+        count: i32,
+    }
+
     struct Chirp {
         /// exp(-i π n² / 2N)
         plain: In<Complex>,
         /// The same times exp(-i π n / 2N), since the mirror lies between samples.
         shifted: In<Complex>,
-        /// Of the conjugate of `plain`, for each distance between two sections.
+        /// Of the conjugate of `plain`: by wanted section, then given section.
         spectra: In<Complex>,
-        length: i32,
-        sections: i32,
+        given: Sections,
+        wanted: Sections,
     }
 
     struct ChirpParams {
@@ -262,9 +282,9 @@ shared! {
         output: Components,
         chirp: Chirp,
         response: Table,
-        /// The x frequencies that are filtered, and the weight with which the input is added to the result.
+        /// The first x frequency that is filtered. The arrays below start there.
         first_column: i32,
-        columns: i32,
+        /// The input is added to the result with this weight.
         own: f32,
         bias: Level,
         /// By x frequency, then y.
@@ -470,8 +490,7 @@ kernels! {
         filter_columns(TileParams) in column_block(height);
     }
     "fftfilter/border" {
-        copy_inside_border(BorderParams) in [256, 1];
-        fill_border(BorderParams) in [256, 1];
+        add_border(BorderParams) in [256, 1];
     }
     "fftfilter/cosine_rows" for width in COSINE_WIDTHS {
         transform_two_rows(CosineParams) in [mixed_fft_threads(width), 1];

@@ -26,9 +26,11 @@ DEVICE float pass_band(const ResponseParams& p, float fx, float fy) {
   return p.is_inverted ? 1 - band : band;
 }
 
-// blockIdx.y is the table's column.
+// blockIdx.y counts through the runs' columns.
 KERNEL(fill_response, 64) {
-  const int x = blockIdx.y, y = blockIdx.x * blockDim.x + threadIdx.x;
+  unsigned run = 0, column = blockIdx.y;
+  NO_UNROLL for (; column >= p.runs[run].count; run++) column -= p.runs[run].count;
+  const int x = p.runs[run].first + column, y = blockIdx.x * blockDim.x + threadIdx.x;
   if (y >= p.period_y) return;
   const float fx = (2 * x > p.period_x ? x - p.period_x : x) * p.bin_x;
   const float fy = (2 * y > p.period_y ? y - p.period_y : y) * p.bin_y;

@@ -20,6 +20,7 @@ const MOST_BANDS: usize = 8;
 pub struct Gpu {
     context: Context,
     work: Stream,
+    beside: Stream,
     upload: Stream,
     download: Stream,
     event: Event,
@@ -34,6 +35,7 @@ impl Gpu {
             Ok(Self {
                 context: context.clone(),
                 work: Stream::new(current)?,
+                beside: Stream::new(current)?,
                 upload: Stream::new(current)?,
                 download: Stream::new(current)?,
                 event: Event::new(current)?,
@@ -158,6 +160,16 @@ impl<'a> GpuJob<'a> {
         Ok(())
     }
 
+    /// Gives `work` a second queue, whose kernels may run beside those that it puts on the job's own. Both start
+    /// after what is queued so far, and what is queued later waits for both.
+    pub fn with_second_queue<R>(&self, work: impl FnOnce(&Queue) -> Result<R>) -> Result<R> {
+        let (gpu, current) = (self.gpu, self.queue.current);
+        gpu.beside.follow(current, Some(&gpu.work), &gpu.event)?;
+        let result = work(&Queue { stream: &gpu.beside, ..self.queue })?;
+        gpu.work.follow(current, Some(&gpu.beside), &gpu.event)?;
+        Ok(result)
+    }
+
     /// Queues a copy of input rows to an output of the same shape.
     pub fn pass_through(&self, plane: usize, rows: Range<usize>) -> Result<()> {
         let shape = self.output.shapes[plane];
@@ -206,7 +218,7 @@ impl Drop for GpuJob<'_> {
     /// After a failure, copies may still be using the buffers that are about to be unmapped.
     fn drop(&mut self) {
         if !self.is_idle {
-            for stream in [&self.gpu.upload, &self.gpu.work, &self.gpu.download] {
+            for stream in [&self.gpu.upload, &self.gpu.work, &self.gpu.beside, &self.gpu.download] {
                 let _ = stream.wait(self.queue.current);
             }
         }

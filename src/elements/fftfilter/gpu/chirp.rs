@@ -6,7 +6,7 @@ use crate::elements::fftfilter::plan::chirp::{Chirp, Chirps};
 use crate::kernels::fftfilter::{self as kernels, ChirpParams};
 
 pub fn scratch_bytes(chirps: &Chirps) -> usize {
-    chirps.columns.len() * chirps.down.length * (COMPLEX_BYTES + size_of::<f32>())
+    chirps.columns().len() * chirps.down.length() * (COMPLEX_BYTES + size_of::<f32>())
 }
 
 /// The chirp tables of one pass, across and down.
@@ -24,46 +24,45 @@ impl Tables {
         memory: PassMemory,
     ) -> Result<()> {
         let PassMemory { input, output, response, bias, scratch } = memory;
-        let Chirps { across, down, columns, own } = chirps;
-        // Each with the axis that it transforms, its lines, and the sections that it writes in each.
+        let (&Chirps { across, down, own }, columns) = (chirps, chirps.columns());
+        // Each with the axis that it transforms, which way, and its lines.
         let steps = [
-            (kernels::chirp_rows(across.fft_length), 0, down.length, across.sections_of(columns)),
-            (kernels::chirp_columns(down.fft_length), 1, columns.len(), down.sections),
-            (kernels::respond_columns(down.fft_length), 1, columns.len(), down.sections),
-            (kernels::restore_rows(across.fft_length), 0, down.length, across.sections),
+            (kernels::chirp_rows(across.fft_length), 0, 0, down.length()),
+            (kernels::chirp_columns(down.fft_length), 1, 0, columns.len()),
+            (kernels::respond_columns(down.fft_length), 1, 1, columns.len()),
+            (kernels::restore_rows(across.fft_length), 0, 1, down.length()),
         ];
+        let after = |start: Address, points: usize| start + (points * COMPLEX_BYTES) as Address;
         for component in 0..input.count {
-            for (kernel, axis, lines, sections) in steps {
-                let chirp = *[across, down][axis];
+            for (kernel, axis, way, lines) in steps {
+                let chirp = [across, down][axis];
+                let [given, wanted] = chirp.ways()[way];
                 let tables =
                     self.0[axis].get(&chirp, |memory| memory.upload(queue, &chirp.tables()))?;
-                let [plain, shifted, spectra] = [0, 1, 2].map(|index| {
-                    (tables + (index * chirp.length * COMPLEX_BYTES) as Address).into()
-                });
                 let params = ChirpParams {
                     input,
                     output,
                     chirp: kernels::Chirp {
-                        plain,
-                        shifted,
-                        spectra,
-                        length: chirp.length as i32,
-                        sections: chirp.sections as i32,
+                        plain: tables.into(),
+                        shifted: after(tables, chirp.length()).into(),
+                        spectra: after(tables, 2 * chirp.length() + way * chirp.spectra_points())
+                            .into(),
+                        given,
+                        wanted,
                     },
                     response,
                     first_column: columns.start as i32,
-                    columns: columns.len() as i32,
-                    own: *own as f32,
+                    own: own as f32,
                     bias,
                     // The first step's result has been used up when the third writes over it.
                     cosines_across: scratch.into(),
                     filtered: scratch.into(),
-                    cosines: (scratch + (columns.len() * down.length * COMPLEX_BYTES) as Address)
-                        .into(),
+                    cosines: after(scratch, columns.len() * down.length()).into(),
                     component,
                 };
-                // SAFETY: a block touches one line, and in the spectrum only the chosen columns.
-                unsafe { queue.launch(kernel, [lines, sections, 1], &params) }?;
+                let blocks = if given.count == 1 { 1 } else { wanted.count as usize };
+                // SAFETY: a block touches one line, and in that only the given and the wanted points.
+                unsafe { queue.launch(kernel, [lines, blocks, 1], &params) }?;
             }
         }
         Ok(())

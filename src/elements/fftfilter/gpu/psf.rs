@@ -112,18 +112,18 @@ impl PsfTables {
         let is_complex = !response.band.is_real();
         let table =
             table.reserve(queue, (grid.entries() * size_of::<f32>()) << usize::from(is_complex))?;
-        let [across, down] = self.to_spectrum(queue, taps, &grid, table, is_complex)?;
+        let [across, down] = self.forward_steps(queue, taps, &grid, table, is_complex)?;
         let [scale, offset] =
             [response.gain_range(), response.stop_gain].map(|gain| (gain * grid.scale) as f32);
         for params in [across, LinesParams { scale, offset, ..down }] {
-            // SAFETY: the table was just reserved for the grid, and `to_spectrum` reserved the rest.
+            // SAFETY: the table was just reserved for the grid, and `forward_steps` reserved the rest.
             unsafe { transform(queue, &params) }?;
         }
         Ok(table)
     }
 
     /// The two transforms that take `taps` to the grid's entries at `spectrum`, column by column.
-    fn to_spectrum(
+    fn forward_steps(
         &mut self,
         queue: &Queue,
         taps: Taps,
@@ -167,7 +167,7 @@ impl PsfTables {
         let taps = self.inverse_taps.reserve(queue, (width + 1) * height * size_of::<f32>())?;
         let rows = self.rows.reserve(queue, period_x * height.max(psf.size[1]) * COMPLEX_BYTES)?;
 
-        let forward = self.to_spectrum(queue, psf, &grid, spectrum, true)?;
+        let forward = self.forward_steps(queue, psf, &grid, spectrum, true)?;
         let wiener = WienerParams {
             spectrum: spectrum.into(),
             period_x: period_x as u32,

@@ -1,14 +1,16 @@
 //! A response's table on the device.
 
+use std::ops::Range;
+
 use super::psf::PsfTables;
 use crate::cuda::{Cached, Queue, Result};
 use crate::elements::fftfilter::plan::table::{Grid, Table};
-use crate::elements::fftfilter::plan::{Band, MAX_NOTCHES, Response, Slope};
-use crate::kernels::fftfilter::{self as kernels, NotchTerm, ResponseParams};
+use crate::elements::fftfilter::plan::{Band, MAX_NOTCHES, Portion, Response, Slope};
+use crate::kernels::fftfilter::{self as kernels, MOST_RUNS, NotchTerm, ResponseParams, Run};
 
 impl ResponseParams {
     /// `None` for the responses that come from pictures.
-    fn new(response: &Response, grid: &Grid) -> Option<Self> {
+    fn new(response: &Response, grid: &Grid, columns: &[Range<usize>]) -> Option<Self> {
         let (shape, edges, is_inverted, notches) = match &response.band {
             Band::Radial { shape, remove_below, keep_below, is_inverted } => {
                 (shape, [*remove_below, *keep_below], *is_inverted, &[][..])
@@ -26,8 +28,13 @@ impl ResponseParams {
                 inverse_width_squared: inverse_square(notch.width),
             };
         }
+        let mut runs = [Run { first: 0, count: 0 }; MOST_RUNS];
+        for (index, run) in columns.iter().enumerate() {
+            runs[index] = Run { first: run.start as u32, count: run.len() as u32 };
+        }
         Some(Self {
             table: 0.into(),
+            runs,
             period_x: grid.period[0] as i32,
             period_y: grid.period[1] as i32,
             bin_x: grid.bin(0) as f32,
@@ -48,7 +55,7 @@ impl ResponseParams {
 }
 
 #[derive(Default)]
-pub struct ResponseTable(Cached<(Response, Grid)>);
+pub struct ResponseTable(Cached<(Response, Grid, Portion)>);
 
 impl ResponseTable {
     pub fn get(
@@ -56,21 +63,23 @@ impl ResponseTable {
         queue: &Queue,
         response: &Response,
         grid: &Grid,
+        portion: &Portion,
         psf_tables: &mut PsfTables,
     ) -> Result<kernels::Table> {
-        let values = self.0.get(&(response.clone(), *grid), |memory| {
+        let values = self.0.get(&(response.clone(), *grid, portion.clone()), |memory| {
+            let response = &response.without(portion.own);
             if let Band::Convolve(psf) | Band::Deconvolve { psf, .. } = &response.band {
                 return psf_tables.fill(queue, response, psf, grid, memory);
             }
-            let Some(params) = ResponseParams::new(response, grid) else {
+            let Some(params) = ResponseParams::new(response, grid, &portion.columns) else {
                 return memory.upload(queue, &Table::new(response, grid).values);
             };
             let table = memory.reserve(queue, grid.entries() * size_of::<f32>())?;
             let (params, threads) = (
                 ResponseParams { table: table.into(), ..params },
-                [grid.period[1], grid.columns, 1],
+                [grid.period[1], portion.columns.iter().map(Range::len).sum(), 1],
             );
-            // SAFETY: the table has an entry for each row of each of the launch's columns.
+            // SAFETY: the table has an entry for each row of each of the portion's columns.
             unsafe { queue.launch_threads(kernels::fill_response(), threads, &params) }?;
             Ok(table)
         })?;

@@ -115,19 +115,21 @@ pub unsafe fn with_border(
             (unused, periods.map(|period| period as i32))
         }
     };
-    let params = BorderParams { input, output, spread, period_x, period_y, border_x, border_y };
-    // SAFETY: the kernels clamp their reads to the input, and the output was just reserved.
-    unsafe {
-        queue.launch_threads(
-            kernels::copy_inside_border(),
-            [inner_width, inner_height.div_ceil(COPIED_ROWS), count],
-            &params,
-        )?;
-        queue.launch_threads(
-            kernels::fill_border(),
-            [width * height - inner_width * inner_height, 1, count],
-            &params,
-        )?;
-    }
+    let side_rows = width / (2 * border.size[0]);
+    let first_copying_block = 2 * border.size[1] + inner_height.div_ceil(side_rows);
+    let params = BorderParams {
+        input,
+        output,
+        spread,
+        period_x,
+        period_y,
+        border_x,
+        border_y,
+        side_rows: side_rows as i32,
+        first_copying_block: first_copying_block as u32,
+    };
+    let threads = [width, first_copying_block + inner_height.div_ceil(COPIED_ROWS), count];
+    // SAFETY: the kernel clamps its reads to the input, and the output was just reserved.
+    unsafe { queue.launch_threads(kernels::add_border(), threads, &params) }?;
     Ok(output)
 }

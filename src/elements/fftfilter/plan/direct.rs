@@ -5,6 +5,7 @@
 
 use std::f64::consts::TAU;
 
+use super::reach::reach_of_direct_taps;
 use super::{Band, Response, Slope};
 use crate::kernels::fftfilter::{DIRECT_RADII, DIRECT_TAPS, Taps};
 
@@ -18,8 +19,9 @@ pub struct Direct {
 }
 
 impl Direct {
-    /// `None` for any other response, or if it reaches too far. `step` is in luma pixels.
-    pub fn new(response: &Response, step: [usize; 2], reach: [usize; 2]) -> Option<Self> {
+    /// `None` for any other response, or if it reaches too far. `step` is in luma pixels, and `maximum` is the
+    /// largest level.
+    pub fn new(response: &Response, step: [usize; 2], maximum: u32) -> Option<Self> {
         let Band::Radial { shape: Slope::Gaussian, remove_below, keep_below, is_inverted: false } =
             response.band
         else {
@@ -30,8 +32,10 @@ impl Direct {
             (Some(cutoff), None) => (cutoff, response.pass_gain, -response.gain_range()),
             _ => return None,
         };
+        let reach = [0, 1].map(|axis| reach_of_direct_taps(response, step, maximum, axis));
         let radius = *DIRECT_RADII.iter().find(|radius| reach[0].max(reach[1]) <= **radius)?;
-        let [across, down] = step.map(|step| taps(cutoff * step as f64, radius));
+        let across = taps(cutoff * step[0] as f64, radius);
+        let down = if step[1] == step[0] { across } else { taps(cutoff * step[1] as f64, radius) };
         let taps = Taps {
             across: across.map(|tap| tap as f32),
             down: down.map(|tap| (tap * gain) as f32),

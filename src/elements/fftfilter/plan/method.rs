@@ -1,10 +1,11 @@
 //! The ways to filter one picture, and the choice among them.
 
 use std::fmt;
+use std::ops::Range;
 
 use super::border::Border;
 use super::chirp::Chirps;
-use super::slices::{Remainder, Slices};
+use super::slices::{Remainder, Slices, pairs_of_slice};
 use super::{Direct, Tiling};
 use crate::kernels::fftfilter::{COSINE_HEIGHTS, COSINE_WIDTHS, SLICES};
 
@@ -32,7 +33,7 @@ impl Method {
             (Self::Cosine(slices), cosine_cost(extent, slices))
         } else {
             let chirps = Chirps::new(extent, remainder);
-            (Self::Chirps(chirps.clone()), chirps.cost())
+            (Self::Chirps(chirps), chirps.cost())
         };
         let tiling = cheapest(Tiling::options(extent, reach, remainder.in_tile()));
         tiling.filter(|tiling| tiling.cost() < cost).map_or(whole, Self::Tiles)
@@ -44,14 +45,50 @@ impl Method {
         Self::BorderedTiles { tiling: tiling.expect("a border fits a large tile"), border }
     }
 
-    /// The gain that the GPU takes off the response, and applies to the input instead.
-    pub fn own_gain(&self) -> f64 {
+    /// What the GPU needs of the response's table, for a picture of `width`.
+    pub fn portion(&self, width: usize) -> Portion {
         match self {
-            Self::Direct(_) => 0.0,
-            Self::Tiles(tiling) | Self::BorderedTiles { tiling, .. } => tiling.slices.own,
-            Self::Cosine(slices) => slices.own,
-            Self::Chirps(chirps) => chirps.own,
+            Self::Direct(_) => Portion::first(0),
+            Self::Tiles(tiling) | Self::BorderedTiles { tiling, .. } => {
+                let each = tiling.x.size / SLICES;
+                let columns = tiling.slices.numbers().map(|slice| slice * each..(slice + 1) * each);
+                Portion::new(tiling.slices.own, columns)
+            }
+            Self::Cosine(slices) => {
+                let pairs = || slices.numbers().map(|slice| pairs_of_slice(width, slice));
+                let opposite =
+                    |pairs: Range<usize>| width + 1 - pairs.end..width + 1 - pairs.start.max(1);
+                let middle =
+                    pairs().filter(|pairs| pairs.start == 0).map(|_| width / 2..width / 2 + 1);
+                Portion::new(slices.own, pairs().chain(middle).chain(pairs().rev().map(opposite)))
+            }
+            Self::Chirps(chirps) => Portion::new(chirps.own, std::iter::once(chirps.columns())),
         }
+    }
+}
+
+/// Some columns of a response, less a gain that is applied to the input instead.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Portion {
+    pub own: f64,
+    pub columns: Vec<Range<usize>>,
+}
+
+impl Portion {
+    /// That many columns, as they are.
+    pub fn first(columns: usize) -> Self {
+        Self::new(0.0, std::iter::once(0..columns))
+    }
+
+    fn new(own: f64, runs: impl IntoIterator<Item = Range<usize>>) -> Self {
+        let mut columns: Vec<Range<usize>> = Vec::new();
+        for run in runs {
+            match columns.last_mut() {
+                Some(last) if last.end == run.start => last.end = run.end,
+                _ => columns.push(run),
+            }
+        }
+        Self { own, columns }
     }
 }
 

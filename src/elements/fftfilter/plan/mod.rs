@@ -36,7 +36,7 @@ pub mod view;
 
 pub use direct::Direct;
 pub use mask::Mask;
-pub use method::Method;
+pub use method::{Method, Portion};
 pub use passes::{Filter, Level, Pass, Plan};
 pub use psf::{MAX_PSF_SIDE, Psf, remove_background};
 pub use response::{Band, Notch, Response, Slope};

@@ -59,20 +59,35 @@ pub struct Pass {
 }
 
 impl Pass {
-    fn new(filter: &Filter, layout: &VideoLayout, group: Group, reach: [usize; 2]) -> Self {
-        let extent = [group.width, group.height];
-        let border = match &filter.response.band {
-            Band::Deconvolve { psf, .. } => Some(Border::blurred(psf, group.step)),
-            _ if filter.waves.is_empty() => None,
-            _ => Some(Border::repeating(&filter.waves, &group, reach)),
+    /// One for each of the groups, which all have the same step.
+    fn for_groups(filter: &Filter, layout: &VideoLayout, groups: &[Group]) -> Vec<Self> {
+        let (response, step, maximum) = (&filter.response, groups[0].step, layout.maximum);
+        let pass = |group: &Group, method| Self {
+            bias: Level::bias(filter, layout, group),
+            group: group.clone(),
+            method,
         };
-        let remainder = Remainder::new(&filter.response, group.step[0], layout.maximum);
-        let method = match (border, Direct::new(&filter.response, group.step, reach)) {
-            (Some(border), _) => Method::with_border(extent, border, remainder),
-            (None, Some(direct)) => Method::Direct(direct),
-            (None, None) => Method::cheapest(extent, reach, remainder),
+        if let Some(direct) = Direct::new(response, step, maximum) {
+            return groups
+                .iter()
+                .map(|group| pass(group, Method::Direct(direct.clone())))
+                .collect();
+        }
+        let remainder = Remainder::new(response, step[0], maximum);
+        let reach = [0, 1].map(|axis| match filter.waves.is_empty() {
+            true => reach(response, &groups[0], maximum, axis),
+            false => reach_of_found_notches(response, step, maximum, axis),
+        });
+        let method = |group: &Group| {
+            let extent = [group.width, group.height];
+            let border = match &response.band {
+                Band::Deconvolve { psf, .. } => Border::blurred(psf, step),
+                _ if filter.waves.is_empty() => return Method::cheapest(extent, reach, remainder),
+                _ => Border::repeating(&filter.waves, group, reach),
+            };
+            Method::with_border(extent, border, remainder)
         };
-        Self { bias: Level::bias(filter, layout, &group), group, method }
+        groups.iter().map(|group| pass(group, method(group))).collect()
     }
 
     /// Where the response is sampled, for a method that transforms.
@@ -114,17 +129,8 @@ impl Plan {
             Group::all(layout, is_interlaced, filter.luma_only)
         };
         let written = 0..groups.last().map_or(0, |group| group.components.end);
-        let mut passes = Vec::new();
-        for alike in groups.chunk_by(|a, b| a.step == b.step) {
-            let reach = [0, 1].map(|axis| match filter.waves.is_empty() {
-                true => reach(&filter.response, &alike[0], layout.maximum, axis),
-                false => {
-                    reach_of_found_notches(&filter.response, alike[0].step, layout.maximum, axis)
-                }
-            });
-            passes
-                .extend(alike.iter().map(|group| Pass::new(filter, layout, group.clone(), reach)));
-        }
+        let alike = groups.chunk_by(|a, b| a.step == b.step);
+        let passes = alike.flat_map(|groups| Pass::for_groups(filter, layout, groups)).collect();
         Self {
             layout: layout.clone(),
             is_interlaced,

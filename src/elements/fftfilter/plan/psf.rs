@@ -111,17 +111,44 @@ impl Psf {
         self.width % 2 == 1 && self.height % 2 == 1 && pairs.all(|(a, b)| (a - b).abs() < 1e-14)
     }
 
+    /// The transform at `frequency` along `axis`, as a function of the frequency along the other.
+    pub fn transform_along(
+        &self,
+        axis: usize,
+        frequency: f64,
+    ) -> impl Fn(f64) -> Complex64 + use<> {
+        let [along, across] = [axis, 1 - axis].map(|axis| [self.width, self.height][axis]);
+        let strides = [1, self.width];
+        let weights = |line: usize| {
+            (0..along).map(move |index| {
+                self.weights[index * strides[axis] + line * strides[1 - axis]].into()
+            })
+        };
+        let sum = LineTransform::new(frequency, along);
+        let lines: Vec<_> = (0..across).map(|line| sum.of(weights(line))).collect();
+        move |frequency| LineTransform::new(frequency, across).of(lines.iter().copied())
+    }
+
     pub fn transform_at(&self, fx: f64, fy: f64) -> Complex64 {
-        let phase = |index: usize, side: usize, frequency: f64| {
-            Complex64::cis(-TAU * frequency * (index as f64 - (side / 2) as f64))
-        };
-        let across: Vec<_> = (0..self.width).map(|x| phase(x, self.width, fx)).collect();
-        let row_sum = |(y, row): (usize, &[f64])| {
-            let sum: Complex64 =
-                row.iter().zip(&across).map(|(weight, phase)| phase * weight).sum();
-            sum * phase(y, self.height, fy)
-        };
-        self.weights.chunks(self.width).enumerate().map(row_sum).sum()
+        self.transform_along(0, fx)(fy)
+    }
+}
+
+/// One frequency of a centred line's transform, by Horner's rule.
+struct LineTransform {
+    first: Complex64,
+    next: Complex64,
+}
+
+impl LineTransform {
+    fn new(frequency: f64, length: usize) -> Self {
+        let [first, next] =
+            [(length / 2) as f64, -1.0].map(|steps| Complex64::cis(TAU * frequency * steps));
+        Self { first, next }
+    }
+
+    fn of(&self, line: impl DoubleEndedIterator<Item = Complex64>) -> Complex64 {
+        self.first * line.rfold(Complex64::ZERO, |sum, value| sum * self.next + value)
     }
 }
 

@@ -28,11 +28,7 @@ pub fn reach(response: &Response, group: &Group, maximum: u32, axis: usize) -> u
     let most_pixels = QUICKLY_MEASURED.max(4 * group.width * step[0] * group.height * step[1]);
     let band = &response.band;
     let samples = match band {
-        Band::Radial { shape, remove_below, keep_below, .. } => {
-            let edges = [remove_below, keep_below].into_iter().flatten();
-            let body = edges.map(|cutoff| axis.low_pass(*shape, *cutoff)).fold(0.0, f64::hypot);
-            body.max(axis.nyquist_edge(band, 16))
-        }
+        Band::Radial { .. } => axis.radial(band),
         Band::Notches { shape, notches } => {
             let narrowest = notches.iter().map(|notch| notch.width).fold(0.5, f64::min);
             let edge = axis.nyquist_edge(band, 16.max((1.0 / narrowest) as usize));
@@ -49,6 +45,17 @@ pub fn reach(response: &Response, group: &Group, maximum: u32, axis: usize) -> u
         Band::Deconvolve { psf, .. } => inverse::reach(psf, step)[axis.axis] as f64,
     };
     samples.ceil().min(1e6) as usize
+}
+
+/// The same for a radial filter whose taps are left out beyond it, rather than reading the wrong samples.
+pub fn reach_of_direct_taps(
+    response: &Response,
+    step: [usize; 2],
+    maximum: u32,
+    axis: usize,
+) -> usize {
+    Axis { wraps: false, ..Axis::new(response, step, maximum, axis) }.radial(&response.band).ceil()
+        as usize
 }
 
 /// The same for `autonotch`, whose border must fit a tile. It leaves out the faint, long taps of notches
@@ -72,6 +79,8 @@ struct Axis {
     step: [f64; 2],
     /// The error allowed in the pass band, as a share of full scale.
     tolerance: f64,
+    /// Whether the taps beyond the margin read the other end of a tile.
+    wraps: bool,
 }
 
 impl Axis {
@@ -80,7 +89,12 @@ impl Axis {
         let level = 1.0 / f64::from(maximum);
         let tolerance =
             (level.max(1e-3) - level / 2.0) / 2.0 / response.gain_range().abs().max(1e-6);
-        Self { axis, step: step.map(|step| step as f64), tolerance: tolerance.min(0.01) }
+        Self {
+            axis,
+            step: step.map(|step| step as f64),
+            tolerance: tolerance.min(0.01),
+            wraps: true,
+        }
     }
 
     fn own_step(&self) -> f64 {
@@ -109,6 +123,15 @@ impl Axis {
         }
     }
 
+    fn radial(&self, band: &Band) -> f64 {
+        let Band::Radial { shape, remove_below, keep_below, .. } = band else {
+            unreachable!("the callers have matched it");
+        };
+        let edges = [remove_below, keep_below].into_iter().flatten();
+        let body = edges.map(|cutoff| self.low_pass(*shape, *cutoff)).fold(0.0, f64::hypot);
+        body.max(self.nyquist_edge(band, 16))
+    }
+
     /// Notches that overlap multiply, so their impulse responses convolve and reach further.
     fn notches(&self, shape: Slope, notches: &[Notch]) -> f64 {
         let with_neighbours = |notch: &Notch| {
@@ -127,14 +150,22 @@ impl Axis {
     /// as 1 / n, and a kink taps that fall as 1 / n².
     fn nyquist_edge(&self, band: &Band, points: usize) -> f64 {
         const NUDGE: f64 = 1e-5;
-        let at = |point: usize| {
-            let across = 0.5 * point as f64 / points as f64;
-            let gain = |along: f64| {
+        let line = |along: f64| -> Box<dyn Fn(f64) -> Complex64> {
+            // Each point of a PSF's transform would otherwise cost the whole PSF.
+            if let Band::Convolve(psf) = band {
+                let transform = psf.transform_along(self.axis, along / self.own_step());
+                return Box::new(move |across| transform(across / self.step[1 - self.axis]));
+            }
+            Box::new(move |across| {
                 let (fx, fy) = self.frequencies(along, across);
                 band.at(fx, fy)
-            };
-            let (high, low) = (gain(0.5), gain(-0.5));
-            let slope_change = (high - gain(0.5 - NUDGE) + low - gain(NUDGE - 0.5)) / NUDGE;
+            })
+        };
+        let lines = [0.5, -0.5, 0.5 - NUDGE, NUDGE - 0.5].map(line);
+        let at = |point: usize| {
+            let across = 0.5 * point as f64 / points as f64;
+            let [high, low, near_high, near_low] = lines.each_ref().map(|gain| gain(across));
+            let slope_change = (high - near_high + low - near_low) / NUDGE;
             (across, (high - low).norm(), slope_change.norm())
         };
         let (mut jump_energy, mut kink_energy, mut for_stripes) = (0.0, 0.0, 0.0_f64);
@@ -147,8 +178,8 @@ impl Axis {
             let for_jump = MAX_SIDE as f64 * (-TAU * tolerance / jump).exp();
             let for_kink = kink / (TAU.powi(2) * tolerance);
             // The wider the margins, the nearer the tile's other end is too, which errs alike.
-            for_stripes =
-                for_stripes.max(for_jump).max(for_kink * (1.0 + for_kink / 32.0).min(2.0));
+            let both_ends = if self.wraps { (1.0 + for_kink / 32.0).min(2.0) } else { 1.0 };
+            for_stripes = for_stripes.max(for_jump).max(for_kink * both_ends);
         }
         let energy = self.allowed_energy();
         let for_kinks = (kink_energy / (3.0 * TAU.powi(4) * energy)).cbrt();
