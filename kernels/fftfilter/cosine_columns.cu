@@ -32,13 +32,11 @@ DEVICE void transform_pair(const CosineParams& p, unsigned pair, Complex* spectr
 template <bool IsComplex>
 DEVICE void filter_pair(const CosineParams& p, bool is_for_odd_rows, Complex* shared) {
   const unsigned pair = sliced_line(p.slices, pairs_in_slice(p.input.width), blockIdx.x);
-  const unsigned side = threadIdx.x, t = threadIdx.y;
-  const unsigned x = !side ? pair : pair ? p.input.width - pair : p.input.width / 2;
-  constexpr unsigned kFloats = (IsComplex ? 4 : 2) * kLength;
-  for (unsigned line = 32 * t; line < kFloats; line += 32 * kLineThreads) prefetch(p.response.values + x * kFloats + line);
   transform_pair(p, pair, shared, shared + kLineShared);
   barrier();
 
+  const unsigned side = threadIdx.x, t = threadIdx.y;
+  const unsigned x = !side ? pair : pair ? p.input.width - pair : p.input.width / 2;
   Complex spectrum[kFirst], rows[kLast];
   if (t < kInputThreads) {
     const HalfSampleShift<kFirst> shift(t);

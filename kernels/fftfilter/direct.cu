@@ -71,11 +71,12 @@ DEVICE void store_column(const DirectPart& part, unsigned component, int x, int 
     NO_UNROLL for (int j = 0; j < rows; j++) store(j, sums[j * kPitch] + own(j));
     return;
   }
-  float levels[kRows];
-  UNROLL for (int j = 0; j < kRows; j++) levels[j] = sums[j * kPitch];
-  if (part.taps.own != 0) {
-    UNROLL for (int j = 0; j < kRows; j++) levels[j] += own(j);
+  if (part.taps.own == 0) {
+    UNROLL for (int j = 0; j < kRows; j++) store(j, sums[j * kPitch]);
+    return;
   }
+  float levels[kRows];
+  UNROLL for (int j = 0; j < kRows; j++) levels[j] = sums[j * kPitch] + own(j);
   UNROLL for (int j = 0; j < kRows; j++) store(j, levels[j]);
 }
 
@@ -94,17 +95,16 @@ DEVICE void convolve_block(const DirectPart& part, unsigned component, int left,
   float samples[2 * kRadius + kRows];
   UNROLL for (int j = 0; j < 2 * kRadius; j++) samples[j] = level(above[j]);
 
-  NO_UNROLL for (; top < end; top += kRows) {
+  NO_UNROLL for (;; top += kRows) {
     const int t = opaque(threadIdx.x), piece_x = t / unsigned(kRows) * kPiece, piece_y = t % unsigned(kRows);
     float* const piece = shared + piece_y * kPitch + piece_x;
     UNROLL for (int j = 0; j < kRows; j++) samples[2 * kRadius + j] = level(next[j]);
     convolve<kRows>(part.taps.down, samples, 0, [&](int j, float sum) { shared[j * kPitch + t] = sum; });
     UNROLL for (int j = 0; j < 2 * kRadius; j++) samples[j] = samples[kRows + j];
-    const auto load_next = [&] {
-      if (top + kRows < end) load_column<Word>(column, input.stride, top + kRows + kRadius, height, next);
-    };
+    const bool is_last = top + kRows >= end;
+    const auto load_next = [&] { load_column<Word>(column, input.stride, top + kRows + kRadius, height, next); };
     // The other way to store has no registers to spare until later.
-    if (kStoresPieces) load_next();
+    if (kStoresPieces && !is_last) load_next();
     barrier();
 
     if (piece_x < kept && top + piece_y < end) {
@@ -119,9 +119,9 @@ DEVICE void convolve_block(const DirectPart& part, unsigned component, int left,
       }
     }
     barrier();
-    if (kStoresPieces) continue;
-    load_next();
-    if (t < kept) store_column<Word>(part, opaque(component), left + t, top, end - top, shared + kRows * kPitch + t);
+    if (!kStoresPieces && t < kept) store_column<Word>(part, opaque(component), left + t, top, end - top, shared + kRows * kPitch + t);
+    if (is_last) return;
+    if (!kStoresPieces) load_next();
   }
 }
 

@@ -282,8 +282,9 @@ shared! {
         output: Components,
         chirp: Chirp,
         response: Table,
-        /// The first x frequency that is filtered. The arrays below start there.
+        /// The x frequencies that are filtered. The arrays below hold them for each of the launch's components.
         first_column: i32,
+        columns: u32,
         /// The input is added to the result with this weight.
         own: f32,
         bias: Level,
@@ -293,7 +294,7 @@ shared! {
         cosines: Out<f32>,
         /// By x frequency, then y.
         filtered: Out<Complex>,
-        component: u32,
+        first_component: u32,
     }
 
     struct SpectrumParams {

@@ -32,7 +32,9 @@ DEVICE Complex line_at(const LinesParams& p, unsigned line, int bin) {
   Complex sum = {};
   NO_UNROLL for (unsigned start = 0; start < p.given.count; start += kRun) {
     Complex run = {};
-    for (unsigned index = lesser(start + kRun, p.given.count); index-- > start;) run = run * next + given_point(p, line, index);
+    for (unsigned index = lesser(start + kRun, p.given.count); index-- > start;) {
+      run = run * next + as_given(p, load_given(p, line, index));
+    }
     sum = sum + run * rotation(bin * (p.given.first + int(start)), period);
   }
   return sum;

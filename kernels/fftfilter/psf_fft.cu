@@ -17,8 +17,9 @@ KERNEL(transform_lines, 64) {
   Complex v[16] = {};
   UNROLL for (int j = 0; j < 16; j++) {
     const unsigned index = index_in(p.given, t + j * kLineThreads);
-    if (line < p.lines && index < p.given.count) v[j] = given_point(p, line, index);
+    if (line < p.lines && index < p.given.count) v[j] = load_given(p, line, index);
   }
+  UNROLL for (int j = 0; j < 16; j++) v[j] = as_given(p, v[j]);
   line_fft<1>(v, t, shared + threadIdx.y * kLineShared);
   UNROLL for (int j = 0; j < 16; j++) {
     const unsigned index = index_in(p.wanted, t + j * kLineThreads);

@@ -20,8 +20,9 @@ DEVICE unsigned sliced_line(const Slices& slices, unsigned width, unsigned index
 DEVICE const Complex* complex_values(const Table& table) { return reinterpret_cast<const Complex*>(&table.values[0]); }
 
 DEVICE Complex entry_at(const Table& table, unsigned x, unsigned y) {
-  const unsigned index = x * table.height + y;
-  return table.is_complex ? fetch(complex_values(table)[index]) : Complex{table.values[index], 0};
+  // Without a branch, so that several entries can be on their way at once.
+  const float* const entry = table.values + ((x * table.height + y) << table.is_complex);
+  return {entry[0], entry[table.is_complex] * table.is_complex};
 }
 
 // Multiplies v[j] by the entry j * step after (x, y).

@@ -2,12 +2,15 @@
 #pragma once
 #include "tables.h"
 
-// `index` counts from the window's first point. An inverse transform is a forward one between two conjugations.
-DEVICE Complex given_point(const LinesParams& p, unsigned line, unsigned index) {
+// `index` counts from the window's first point. A real point comes as both parts, which takes no branch.
+DEVICE Complex load_given(const LinesParams& p, unsigned line, unsigned index) {
   const float* point = p.input + (line * p.given.line_stride + index * p.given.point_stride);
-  if (!p.given.is_complex) return {*point, 0};
-  const Complex value = fetch(*reinterpret_cast<const Complex*>(point));
-  return p.is_inverse ? conjugate(value) : value;
+  return {point[0], point[p.given.is_complex]};
+}
+
+// What the transform takes for that. An inverse transform is a forward one between two conjugations.
+DEVICE Complex as_given(const LinesParams& p, Complex loaded) {
+  return {loaded.re, loaded.im * (!p.given.is_complex ? 0.0f : p.is_inverse ? -1.0f : 1.0f)};
 }
 
 DEVICE void store_wanted(const LinesParams& p, unsigned line, unsigned index, Complex value) {

@@ -144,9 +144,6 @@ DEVICE void read_once(const float* source, float (&values)[4]) {
                : "=f"(values[0]), "=f"(values[1]), "=f"(values[2]), "=f"(values[3]) : "l"(source));
 }
 
-// Starts to bring the 128 bytes round `source` into the GPU's cache.
-DEVICE void prefetch(const float* source) { asm volatile("prefetch.global.L2 [%0];" :: "l"(source)); }
-
 // Floats that move between device memory and registers in one instruction, from an address that is a
 // multiple of their size. The optimiser would split them up. Loads are only for what an earlier launch wrote.
 DEVICE void load_floats(const float* source, float (&values)[2]) {

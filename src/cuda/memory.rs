@@ -57,14 +57,28 @@ impl DeviceMemory {
 
     /// Replaces the contents, after the work queued so far, and waits for that.
     pub fn upload<T: Plain>(&mut self, queue: &Queue, values: &[T]) -> Result<Address> {
+        // SAFETY: the wait ends the copy within the borrow.
+        let address = unsafe { self.queue_upload(queue, values) }?;
+        queue.wait().map(|()| address)
+    }
+
+    /// The same without the wait.
+    ///
+    /// # Safety
+    ///
+    /// `values` must stay as they are until the stream has been waited for.
+    pub unsafe fn queue_upload<T: Plain>(
+        &mut self,
+        queue: &Queue,
+        values: &[T],
+    ) -> Result<Address> {
         let bytes = size_of_val(values);
         let address = self.reserve(queue, bytes)?;
         if bytes > 0 {
-            // SAFETY: both sides hold `bytes`, and the wait ends the copy within the borrow.
+            // SAFETY: both sides hold `bytes`; the rest is the caller's promise.
             call(unsafe {
                 sys::cuMemcpyHtoDAsync_v2(address, values.as_ptr().cast(), bytes, queue.raw())
             })?;
-            queue.wait()?;
         }
         Ok(address)
     }

@@ -70,8 +70,6 @@ inline unsigned permute(unsigned low, unsigned high, unsigned selector) {
 inline float read_once(const float* source) { return *source; }
 inline void read_once(const float* source, float (&values)[4]) { memcpy(values, source, sizeof values); }
 
-inline void prefetch(const float*) {}
-
 template <int kCount> void load_floats(const float* source, float (&values)[kCount]) { memcpy(values, source, sizeof values); }
 template <int kCount> void store_floats(float* target, const float (&values)[kCount]) { memcpy(target, values, sizeof values); }
 

@@ -1,12 +1,17 @@
 //! Launches kernels/fftfilter/chirp.cu.
 
-use super::{COMPLEX_BYTES, PassMemory};
+use super::{COMPLEX_BYTES, PassMemory, batch_size};
 use crate::cuda::{Address, Cached, Queue, Result};
 use crate::elements::fftfilter::plan::chirp::{Chirp, Chirps};
 use crate::kernels::fftfilter::{self as kernels, ChirpParams};
 
-pub fn scratch_bytes(chirps: &Chirps) -> usize {
-    chirps.columns().len() * chirps.down.length() * (COMPLEX_BYTES + size_of::<f32>())
+/// In the spectrum of one component.
+fn points(chirps: &Chirps) -> usize {
+    chirps.columns().len() * chirps.down.length()
+}
+
+pub fn scratch_bytes(chirps: &Chirps, components: usize) -> usize {
+    batch_size(points(chirps), components) * points(chirps) * (COMPLEX_BYTES + size_of::<f32>())
 }
 
 /// The chirp tables of one pass, across and down.
@@ -33,7 +38,9 @@ impl Tables {
             (kernels::restore_rows(across.fft_length), 0, 1, down.length()),
         ];
         let after = |start: Address, points: usize| start + (points * COMPLEX_BYTES) as Address;
-        for component in 0..input.count {
+        let (components, batch) =
+            (input.count as usize, batch_size(points(chirps), input.count as usize));
+        for first in (0..components).step_by(batch) {
             for (kernel, axis, way, lines) in steps {
                 let chirp = [across, down][axis];
                 let [given, wanted] = chirp.ways()[way];
@@ -52,17 +59,20 @@ impl Tables {
                     },
                     response,
                     first_column: columns.start as i32,
+                    columns: columns.len() as u32,
                     own: own as f32,
                     bias,
                     // The first step's result has been used up when the third writes over it.
                     cosines_across: scratch.into(),
                     filtered: scratch.into(),
-                    cosines: after(scratch, columns.len() * down.length()).into(),
-                    component,
+                    cosines: after(scratch, batch * points(chirps)).into(),
+                    first_component: first as u32,
                 };
                 let blocks = if given.count == 1 { 1 } else { wanted.count as usize };
                 // SAFETY: a block touches one line, and in that only the given and the wanted points.
-                unsafe { queue.launch(kernel, [lines, blocks, 1], &params) }?;
+                unsafe {
+                    queue.launch(kernel, [lines, blocks, batch.min(components - first)], &params)
+                }?;
             }
         }
         Ok(())

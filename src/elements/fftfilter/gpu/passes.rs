@@ -252,6 +252,6 @@ fn scratch_bytes(pass: &Pass) -> usize {
             tiles::scratch_bytes(tiling, pass.group.components.len())
         }
         Method::Cosine(_) => cosine::scratch_bytes(&pass.group),
-        Method::Chirps(chirps) => chirp::scratch_bytes(chirps),
+        Method::Chirps(chirps) => chirp::scratch_bytes(chirps, pass.group.components.len()),
     }
 }

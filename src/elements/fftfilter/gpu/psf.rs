@@ -80,6 +80,8 @@ unsafe fn transform(queue: &Queue, params: &LinesParams) -> Result<()> {
 #[derive(Default)]
 pub struct PsfTables {
     psf: Cached<Arc<Psf>>,
+    /// What that is uploaded from.
+    cropped: ([usize; 2], Vec<f32>),
     /// Transformed across, but not yet down.
     rows: DeviceMemory,
     inverse_spectrum: DeviceMemory,
@@ -96,9 +98,12 @@ impl PsfTables {
         grid: &Grid,
         table: &mut DeviceMemory,
     ) -> Result<Address> {
-        let (size, weights) = psf.cropped();
-        let taps =
-            Taps { address: self.psf.get(psf, |memory| memory.upload(queue, &weights))?, size };
+        let address = self.psf.get(psf, |memory| {
+            self.cropped = psf.cropped();
+            // SAFETY: a job has one PSF, so they stay until the next job, and a job ends with a wait.
+            unsafe { memory.queue_upload(queue, &self.cropped.1) }
+        })?;
+        let taps = Taps { address, size: self.cropped.0 };
         let (taps, grid) = match response.band {
             Band::Deconvolve { balance, .. } => {
                 let reach = inverse::reach(psf, grid.step);

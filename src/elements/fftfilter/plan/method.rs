@@ -99,7 +99,7 @@ fn cheapest(tilings: impl Iterator<Item = Tiling>) -> Option<Tiling> {
 
 /// In the units of [`Tiling::cost`].
 fn cosine_cost([width, height]: [usize; 2], slices: Slices) -> f64 {
-    10.0 + (5.0 + 10.0 * slices.share()) * (width * height) as f64 / 1e6
+    14.0 + (5.0 + 10.5 * slices.share()) * (width * height) as f64 / 1e6
 }
 
 /// For the log, as "in 40x23 tiles of 64x64".

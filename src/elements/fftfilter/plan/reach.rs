@@ -166,10 +166,12 @@ impl Axis {
             let across = 0.5 * point as f64 / points as f64;
             let [high, low, near_high, near_low] = lines.each_ref().map(|gain| gain(across));
             let slope_change = (high - near_high + low - near_low) / NUDGE;
-            (across, (high - low).norm(), slope_change.norm())
+            (across, (high - low).norm_sqr().sqrt(), slope_change.norm_sqr().sqrt())
         };
         let (mut jump_energy, mut kink_energy, mut for_stripes) = (0.0, 0.0, 0.0_f64);
-        for (across, jump, kink) in (0..=points).map(at) {
+        for (across, jump, kink) in
+            (0..=points).map(at).filter(|(_, jump, kink)| jump + kink > 1e-9)
+        {
             let share = if across == 0.0 || across == 0.5 { 0.5 } else { 1.0 } / points as f64;
             jump_energy += share * jump * jump;
             kink_energy += share * kink * kink;

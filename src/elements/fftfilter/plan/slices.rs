@@ -63,8 +63,13 @@ impl Remainder {
     pub fn in_pairs(self, width: usize) -> Slices {
         self.slices(|slice| {
             let Range { start, end } = pairs_of_slice(width, slice);
-            let columns =
-                |first: usize, last: usize| cells(frequency(first, width)..frequency(last, width));
+            // A column on the edge between two cells needs only one of them, since a span that holds it marks both.
+            let columns = |first: usize, last: usize| {
+                let from = first * CELLS / width;
+                (from..(last * CELLS).div_ceil(width).max(from + 1))
+                    .map(|cell| 1 << cell)
+                    .sum::<u32>()
+            };
             let middle = if slice == 0 { columns(width / 2, width / 2) } else { 0 };
             let both =
                 |last: usize| columns(start, last) | columns(width - last, width - start.max(1));
@@ -89,11 +94,6 @@ impl Remainder {
             false => Slices::ALL,
         }
     }
-}
-
-/// Of a column in a mirrored picture's spectrum, in cycles per sample.
-fn frequency(column: usize, width: usize) -> f64 {
-    column as f64 / (2 * width) as f64
 }
 
 /// The bits of the cells that these frequencies touch, in cycles per sample and both ends included.

@@ -42,14 +42,19 @@ impl Tiling {
         reach: [usize; 2],
         slices: Slices,
     ) -> impl Iterator<Item = Self> {
-        let large = TILE_LENGTHS.iter().flat_map(|x| TILE_LENGTHS.iter().map(|y| (*x, *y)));
-        large.chain([(SMALL_TILE, SMALL_TILE)]).filter_map(move |(x, y)| {
-            Some(Self {
-                x: TileAxis::cover(extent[0], reach[0], x, 1)?,
-                y: TileAxis::cover(extent[1], reach[1], y, 2)?,
-                slices: if x == SMALL_TILE { Slices::ALL } else { slices },
-            })
-        })
+        let cover = move |axis: usize, size: usize| {
+            TileAxis::cover(extent[axis], reach[axis], size, 1 + axis)
+        };
+        let [across, down] = [0, 1].map(|axis| -> Vec<_> {
+            TILE_LENGTHS.iter().filter_map(|size| cover(axis, *size)).collect()
+        });
+        let small = cover(0, SMALL_TILE).zip(cover(1, SMALL_TILE));
+        let large = (0..across.len() * down.len()).map(move |index| Self {
+            x: across[index / down.len()],
+            y: down[index % down.len()],
+            slices,
+        });
+        large.chain(small.map(|(x, y)| Self { x, y, slices: Slices::ALL }))
     }
 
     pub fn is_small(&self) -> bool {
@@ -88,11 +93,13 @@ impl Tiling {
         // Past these heights fewer columns fit a block, and their loads no longer fill a sector.
         let columns = match self.y.size {
             SMALL_TILE => return 5.0 * millions,
-            256..=1280 => 6.5,
-            1281..=2560 => 8.5,
-            _ => 12.0,
+            256 => 7.0,
+            257..=1280 => 8.5,
+            1281..=2560 => 11.5,
+            _ => 14.0,
         };
-        let (share, kept) = (self.slices.share(), self.y.kept as f64 / self.y.size as f64);
-        8.0 + millions * ((3.0 + 1.5 * share) * (1.0 + kept) + columns * share)
+        let (rows, kept) =
+            (1.9 + self.x.size as f64 / 8192.0, self.y.kept as f64 / self.y.size as f64);
+        9.0 + millions * (rows * (1.0 + kept) + columns * self.slices.share())
     }
 }
