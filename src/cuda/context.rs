@@ -104,6 +104,7 @@ impl Context {
         &self,
         work: impl FnOnce(&Current) -> std::result::Result<R, E>,
     ) -> std::result::Result<R, E> {
+        let _owner = process::KnownOwner::check()?;
         let pushed = Pushed::new(&self.0.handle)?;
         let result = work(&Current { context: self, on_this_thread: PhantomData })?;
         pushed.pop()?;

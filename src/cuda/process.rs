@@ -1,5 +1,7 @@
 //! Which process may call the driver, and until when. Lock-free, because a forked child reads it.
 
+use std::cell::Cell;
+use std::marker::PhantomData;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize};
 use std::time::{Duration, Instant};
@@ -21,10 +23,40 @@ pub fn claim() {
     }
 }
 
+thread_local! {
+    /// While this thread holds a [`KnownOwner`], the fork steps when that was made.
+    static KNOWN_AT: Cell<Option<u64>> = const { Cell::new(None) };
+}
+
 /// Whether this process was forked from one that had started the driver.
 pub fn is_forked() -> bool {
     let owner = OWNER.load(SeqCst);
-    owner != 0 && owner != std::process::id()
+    owner != 0 && KNOWN_AT.get() != Some(fork_steps()) && owner != std::process::id()
+}
+
+/// Spares [`is_forked`] its system call while it lives. A thread reaches a child only by forking itself, which
+/// counts as a fork step.
+pub struct KnownOwner {
+    earlier: Option<u64>,
+    on_this_thread: PhantomData<*const ()>,
+}
+
+impl KnownOwner {
+    pub fn check() -> Result<Self, Error> {
+        let steps = fork_steps();
+        match is_forked() {
+            true => Err(Error::Forked),
+            false => {
+                Ok(Self { earlier: KNOWN_AT.replace(Some(steps)), on_this_thread: PhantomData })
+            }
+        }
+    }
+}
+
+impl Drop for KnownOwner {
+    fn drop(&mut self) {
+        KNOWN_AT.set(self.earlier);
+    }
 }
 
 /// Holds something of another library's whose clean-up calls the driver. A forked child leaks it.
