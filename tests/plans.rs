@@ -1,24 +1,50 @@
 //! Plans that are plain data, tested without an element. They are here so that the library is compiled only once.
 
-use gstrscuda::elements::fftfilter::plan::{Method, Tiling, cheapest_method, needs_chirps};
+use gstrscuda::elements::fftfilter::plan::slices::{Remainder, Slices};
+use gstrscuda::elements::fftfilter::plan::{Band, Method, Notch, Response, Slope, Tiling};
 use gstrscuda::elements::kernel::plan::Program;
 
 #[test]
-fn the_usual_sizes_are_transformed_directly_once_margins_cost_more() {
-    for extent in [[640, 360], [960, 540], [1280, 720], [1920, 540], [1920, 1080], [3840, 2160]] {
-        assert!(matches!(cheapest_method(extent, [8; 2]), Method::Tiles(_)), "{extent:?}");
-        assert_eq!(cheapest_method(extent, [500; 2]), Method::WholeFrame, "{extent:?}");
-        assert!(!needs_chirps(extent));
+fn the_usual_sizes_are_transformed_whole_once_margins_cost_more() {
+    let method = |extent, reach| Method::cheapest(extent, [reach; 2], Remainder::EVERYWHERE);
+    for extent in [[640, 360], [960, 540], [1280, 720], [1920, 540], [1080, 1920], [3840, 2160]] {
+        assert!(matches!(method(extent, 8), Method::Tiles(_)), "{extent:?}");
+        assert_eq!(method(extent, 500), Method::Cosine(Slices::ALL), "{extent:?}");
     }
-    assert_eq!(cheapest_method([1920, 1081], [5000; 2]), Method::WholeFrame);
-    assert!(needs_chirps([1920, 1081]));
+    assert!(matches!(method([1920, 1081], 5000), Method::Chirps(_)));
+}
+
+#[test]
+fn the_columns_that_are_left_out_have_the_constant_gain() {
+    let mut random = fastrand::Rng::with_seed(1);
+    for _ in 0..300 {
+        let mut notch =
+            || Notch { fx: random.f64() - 0.5, fy: 0.0, width: 0.001 + 0.01 * random.f64() };
+        let band = Band::Notches { shape: Slope::Gaussian, notches: vec![notch(), notch()] };
+        let response = Response { band, pass_gain: 2.0, stop_gain: -1.0 };
+        let width = random.choice([360, 540, 1080, 1920, 4096, 77, 2448]).unwrap();
+        let (step, reach) = (random.usize(1..3), random.choice([60, 5000]).unwrap());
+        let method =
+            Method::cheapest([width, 1080], [reach; 2], Remainder::new(&response, step, 65535));
+        let (columns, period) = match &method {
+            Method::Tiles(tiling) => (tiling.x.size, tiling.x.size),
+            _ => (width, 2 * width),
+        };
+        let portion = method.portion(width);
+        for column in (0..columns).filter(|x| !portion.columns.iter().any(|run| run.contains(x))) {
+            let fx = column.min(period - column) as f64 / (period * step) as f64;
+            let levels =
+                65535.0 * (response.with_gains(response.band.at(fx, 0.0)).re - portion.own);
+            assert!(levels.abs() <= 1.0 / 64.0, "column {column} of {method:?} for {response:?}");
+        }
+    }
 }
 
 #[test]
 fn tiles_cover_the_picture_with_enough_margin() {
     for extent in (1..200).chain([1080, 1081, 2160, 8191, 8192]) {
         for reach in [0, 1, 8, 31, 64, 700, 2047] {
-            let options: Vec<_> = Tiling::options([extent; 2], [reach; 2]).collect();
+            let options: Vec<_> = Tiling::options([extent; 2], [reach; 2], Slices::ALL).collect();
             assert!(!options.is_empty());
             for axis in options.iter().flat_map(|tiling| [tiling.x, tiling.y]) {
                 assert!(axis.count * axis.kept >= extent);
@@ -32,7 +58,7 @@ fn tiles_cover_the_picture_with_enough_margin() {
 #[test]
 fn a_band_reads_only_rows_that_have_arrived() {
     let height = 1081;
-    for tiling in Tiling::options([64, height], [9, 9]) {
+    for tiling in Tiling::options([64, height], [9, 9], Slices::ALL) {
         for rows in 0..height {
             let pair_rows = tiling.pair_rows_within(rows, height);
             if pair_rows > 0 {

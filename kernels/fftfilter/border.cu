@@ -11,7 +11,11 @@ DEVICE void copy_column(const BorderParams& p, int x, int top) {
   const unsigned last = p.input.height - 1 - top;
   unsigned words[COPIED_ROWS];
   UNROLL for (int j = 0; j < COPIED_ROWS; j++) words[j] = *reinterpret_cast<Word*>(stepped(source, input.stride, lesser(j, last)));
-  UNROLL for (int j = 0; j < COPIED_ROWS; j++) store_if(j <= last, reinterpret_cast<Word*>(stepped(target, output.stride, j)), words[j]);
+  // Like the border, the copy holds no level that the format lacks.
+  const unsigned largest = unsigned(output.maximum) << output.shift;
+  UNROLL for (int j = 0; j < COPIED_ROWS; j++) {
+    store_if(j <= last, reinterpret_cast<Word*>(stepped(target, output.stride, j)), sizeof(Word) == 1 ? words[j] : lesser(words[j], largest));
+  }
 }
 
 // Deconvolution would amplify a sample that was rounded the other way, so nothing here may be fused.
@@ -27,13 +31,13 @@ template <class Word>
 DEVICE float continued(const BorderParams& p, Word word, float x, float y) {
   const Component input(p.input, blockIdx.z);
   const int width = p.input.width, height = p.input.height;
+  const auto level = [&](unsigned x, unsigned y) {
+    return float(input.load(word, stepped(stepped(input.first, input.stride, y), input.pixel_bytes, x)));
+  };
   const auto sample = [&](float at_x, float at_y) {
     at_x = within(at_x, width), at_y = within(at_y, height);
     const int left = at_x, top = at_y, right = lesser(left + 1, width - 1), bottom = lesser(top + 1, height - 1);
-    const auto row = [&](int y) {
-      const auto level = [&](int x) { return input.load(word, stepped(stepped(input.first, input.stride, y), input.pixel_bytes, x)); };
-      return between(level(left), level(right), at_x - left);
-    };
+    const auto row = [&](int y) { return between(level(left, y), level(right, y), at_x - left); };
     return between(row(top), row(bottom), at_y - top);
   };
 
@@ -42,7 +46,11 @@ DEVICE float continued(const BorderParams& p, Word word, float x, float y) {
   const float to_row = squared_distance(p.spread, on_row - x, row - y);
   const float to_column = squared_distance(p.spread, column - x, on_column - y);
   const float edge_x = to_row < to_column ? on_row : column, edge_y = to_row < to_column ? row : on_column;
-  const float edge = sample(edge_x, edge_y), distance = square_root(smaller(to_row, to_column));
+  // A point on the edge lies between two samples, not four.
+  const int left = edge_x, top = edge_y, is_on_row = to_row < to_column;
+  const float next = level(lesser(left + is_on_row, width - 1), lesser(top + !is_on_row, height - 1));
+  const float edge = between(level(left, top), next, is_on_row ? edge_x - left : edge_y - top);
+  const float distance = square_root(smaller(to_row, to_column));
   if (!(distance > 0 && distance < 1)) return edge;
 
   const auto inside = [&](float lengths) {
@@ -60,7 +68,7 @@ DEVICE int repeated(int position, int length, int period) {
 
 // blockIdx.y counts through three jobs, so that the quick one fills the waits of the others: the rows above and
 // below, the rest of the two sides `side_rows` at a time, and the copy.
-KERNEL(add_border, 64) {
+KERNEL(add_border, 32) {
   const int width = p.input.width, height = p.input.height, across = blockIdx.x * add_border_x + threadIdx.x;
   const int in_sides = blockIdx.y - 2 * p.border_y, in_copy = blockIdx.y - p.first_copying_block;
   if (in_copy >= 0) {

@@ -142,8 +142,9 @@ shared! {
         given: Window,
         wanted: Window,
         lines: u32,
-        /// Of the transform, and the given points for each of its samples.
+        /// The frequencies in the transform.
         period: u32,
+        /// The given points lie this many to a sample, as a PSF's do for subsampled chroma.
         step: u32,
         is_inverse: u32,
         /// Whether the Nyquist frequency is the mean of both signs. Otherwise it is the negative one.
@@ -253,7 +254,7 @@ shared! {
         response: Table,
         slices: Slices,
         bias: Level,
-        /// A point for each sample of the launch's components.
+        /// A point for each sample of the launch's components, with rows padded to whole slices.
         scratch: Out<Complex>,
         first_component: u32,
     }
@@ -529,6 +530,7 @@ kernels! {
 }
 
 /// The columns that a block of the direct convolution writes. Its margins are a multiple of 8.
+/// This is `kKept` in direct.cu.
 pub fn direct_columns(radius: usize) -> usize {
     convolve_directly(radius).block[0] - 2 * radius.next_multiple_of(8)
 }

@@ -22,6 +22,7 @@ DEVICE Complex rotation(int count, int period) {
   return rotation(float(count - nearest_integer(count * share) * period) / period);
 }
 
+// The Nyquist frequency is the negative one, as in inverse.rs.
 DEVICE int signed_bin(unsigned index, unsigned period) { return 2 * index >= period ? index - period : index; }
 
 // By Horner's rule, in runs that are short enough to keep its rounding errors small.

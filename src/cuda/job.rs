@@ -20,6 +20,7 @@ const MOST_BANDS: usize = 8;
 pub struct Gpu {
     context: Context,
     work: Stream,
+    /// For [`GpuJob::with_second_queue`].
     beside: Stream,
     upload: Stream,
     download: Stream,
@@ -161,7 +162,8 @@ impl<'a> GpuJob<'a> {
     }
 
     /// Gives `work` a second queue, whose kernels may run beside those that it puts on the job's own. Both start
-    /// after what is queued so far, and what is queued later waits for both.
+    /// after what is queued so far, and what is queued later waits for both. Meanwhile a [`DeviceMemory`] must keep
+    /// to one of them, since it waits for that one alone before it grows.
     pub fn with_second_queue<R>(&self, work: impl FnOnce(&Queue) -> Result<R>) -> Result<R> {
         let (gpu, current) = (self.gpu, self.queue.current);
         gpu.beside.follow(current, Some(&gpu.work), &gpu.event)?;

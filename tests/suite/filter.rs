@@ -127,46 +127,6 @@ fn the_longest_sides() {
     }
 }
 
-/// Each of these sizes is covered best by another length of the large tiles, across and down.
-#[test]
-fn every_tile_length() {
-    let check_tiles = |filter: &Filter, [width, height]: [usize; 2], words: &str| {
-        let input = Frame::noise(&video_info("GRAY16_LE", width, height), width as u64);
-        assert_mentions(&log::of(|| drop(check(filter, &input))), &[words]);
-    };
-    for length in [256, 512, 768, 1024, 1280, 1536, 2048, 2560, 3072, 4096] {
-        check_tiles(
-            &Filter::radial("lowpass", 0, 0.02, 0.25),
-            [length - 70, 300],
-            &format!("tiles of {length}x"),
-        );
-        // Long columns are worth their cost only for a response that reaches far down and not across.
-        let ending = format!("x{length}\n");
-        if length <= 2560 {
-            let taps = (-127..=127).map(|y| (0.0, f64::from(y), 1.0 / 255.0)).collect();
-            check_tiles(
-                &Filter::convolve("psf-angle=90 psf-size=255", taps),
-                [3, 2 * (length - 254)],
-                &ending,
-            );
-            continue;
-        }
-        let gain = |row: f64| reference::low_pass((row / 8192.0 - 0.5).abs(), 0.0012, 0);
-        let (mask, file) = (
-            (0..8192).map(|y| gain(y.into()) as f32).collect::<Vec<_>>(),
-            TempFile::named("mask.tif"),
-        );
-        let mut writer =
-            tiff::encoder::TiffEncoder::new(std::fs::File::create(&file.0).unwrap()).unwrap();
-        writer.write_image::<tiff::encoder::colortype::Gray32Float>(1, 8192, &mask).unwrap();
-        let filter = Filter::new(format!("mask-location={file}"), move |_, fy| {
-            let row = (fy + 0.5) * 8192.0;
-            (gain(row.floor()) + (gain(row.floor() + 1.0) - gain(row.floor())) * row.fract()).into()
-        });
-        check_tiles(&filter, [3, 2 * (length - 1250)], &ending);
-    }
-}
-
 /// At the Nyquist frequency, taps that noise would hardly notice all add up.
 #[test]
 fn alternating_and_dithered_pictures() {
@@ -191,75 +151,6 @@ fn alternating_and_dithered_pictures() {
             filters.iter().for_each(|filter| drop(check(filter, &input)));
         }
     }
-}
-
-/// The sizes put the picture's edges on both sides of those of a block, and inside its margins.
-#[test]
-fn a_narrow_gaussian_is_convolved_without_a_transform() {
-    for (cutoff, taps) in [(0.15, 13), (0.097, 15), (0.083, 17), (0.055, 25), (0.04, 33)] {
-        for (format, width, height) in
-            [("GRAY8", 481, 97), ("RGB", 239, 64), ("GRAY16_LE", 448, 79), ("GRAY8", 5, 300)]
-        {
-            let info = video_info(format, width, height);
-            let blocks = Frame::scaled(&info, |_, x, y| ((x / 37 + y / 23) % 2) as f64);
-            let low_pass = Filter::radial("lowpass", 0, cutoff, 0.5);
-            let words = format!("directly, with {taps} taps");
-            assert_mentions(&log::of(|| drop(check(&low_pass, &blocks))), &[&words]);
-            check(&Filter::radial("highpass", 0, cutoff, 0.5), &Frame::noise(&info, 1));
-        }
-    }
-}
-
-/// At these cutoffs the taps that are cut off are as large as they may be.
-#[test]
-fn a_direct_convolution_is_accurate_at_the_limits_of_its_reach() {
-    let mut random = fastrand::Rng::with_seed(1);
-    for (format, cutoffs) in
-        [("GRAY8", [0.038, 0.075, 0.2, 0.22]), ("GRAY16_LE", [0.04, 0.08, 0.18, 0.19])]
-    {
-        let input =
-            Frame::scaled(&video_info(format, 600, 400), |_, _, _| f64::from(random.bool()));
-        for cutoff in cutoffs {
-            let filter = Filter::radial("lowpass", 0, cutoff, 0.5);
-            assert_mentions(&log::of(|| drop(check(&filter, &input))), &["directly"]);
-        }
-    }
-}
-
-/// This notch rings for longer than any of these frames, and is not even in x or in y.
-fn ringing() -> Filter {
-    Filter::notches(16, vec![[0.11, -0.07, 0.001], [0.0, 0.0, 0.002], [0.3, 0.2, 0.15]]).offset(5.0)
-}
-
-#[test]
-fn the_direct_transform_at_every_width_and_height() {
-    // The reference would be slow here, and the CPU has one method for all sizes.
-    let widths = [640, 960, 1280, 1920, 2048, 2560, 3840, 4096];
-    for (width, height) in widths.into_iter().zip([2160, 1440, 1080, 720, 540, 360, 360, 360]) {
-        let input = Frame::noise(&video_info("GRAY16_LE", width, height), 1);
-        let [cpu, cuda] = BACKENDS.map(|backend| process(&ringing().element(), backend, &input));
-        cuda.assert_near(&cpu, 1.0, "cuda against cpu");
-    }
-    check(&ringing(), &Frame::noise(&video_info("ARGB", 640, 360), 2));
-    check(&ringing(), &Frame::noise(&interlaced(&video_info("GRAY8", 640, 720), "interleaved"), 3));
-}
-
-#[test]
-fn the_direct_transform_of_large_frames() {
-    driver::require_large_machine();
-    let sizes = [(1920, 1080), (2560, 1440), (3840, 2160), (4096, 2160)];
-    let frames = sizes.map(|(width, height)| video_info("GRAY16_LE", width, height));
-    std::thread::scope(|scope| {
-        // Three components of 1080p go through as a batch of two and then one.
-        for info in frames.into_iter().chain([video_info("Y444", 1920, 1080)]) {
-            scope.spawn(move || {
-                let input = Frame::noise(&info, 4);
-                check(&ringing(), &input);
-                let all_pass = ringing().offset(0.0).gains(1.0, 1.0).element();
-                process(&all_pass, "cuda", &input).assert_same(&input, "a response of one");
-            });
-        }
-    });
 }
 
 #[test]

@@ -32,6 +32,7 @@ mod kernel_outputs;
 mod kernel_ports;
 mod kernel_results;
 mod manners;
+mod methods;
 mod neighbours;
 mod notches;
 mod nvmm;

@@ -4,6 +4,7 @@ use image::{DynamicImage, GrayImage, Luma};
 
 use crate::bad_input::refuses_video;
 use crate::filter::check;
+use crate::methods::check_method;
 use crate::notches::{coffee, striped, with_headroom};
 use crate::support::frames::{Role, interlaced};
 use crate::support::reference::Filter;
@@ -163,11 +164,24 @@ fn masks_follow_the_formula() {
 }
 
 #[test]
+fn only_the_marks_on_a_masks_background_are_filtered() {
+    let input = Frame::noise(&video_info("GRAY16_LE", 360, 360), 2);
+    for (background, mark) in [(255, 0), (0, 255), (100, 30)] {
+        let mask = GrayImage::from_fn(301, 301, |x, y| {
+            let is_marked = x.abs_diff(150).abs_diff(33) < 4 && y.abs_diff(150).abs_diff(21) < 4;
+            Luma([if is_marked { mark } else { background }])
+        });
+        let file = TempFile::picture("mask.png", mask.clone());
+        check_method(&mask_filter(&file, mask), &input, &["/16 of the spectrum"]);
+    }
+}
+
+#[test]
 fn a_mask_with_far_more_pixels_than_the_frame_follows_it_too() {
     let mask = hard_spot(2100, 2000);
     let file = TempFile::picture("mask.png", mask.clone());
     let input = Frame::noise(&video_info("NV12", 90, 70), 3);
-    assert_mentions(&log::of(|| drop(check(&mask_filter(&file, mask), &input))), &["as a whole"]);
+    check_method(&mask_filter(&file, mask), &input, &["as a whole"]);
 }
 
 #[test]

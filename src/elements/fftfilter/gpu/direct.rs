@@ -48,7 +48,7 @@ impl Strips {
     /// Each `memory` that was added must be that of a pass.
     pub unsafe fn launch(self, queue: &Queue) -> Result<()> {
         let Some(params) = self.params.filter(|_| self.grid[1] > 0) else { return Ok(()) };
-        // SAFETY: the kernel reads each input through mirrored positions, and stores only inside its output.
+        // SAFETY: the kernel mirrors the positions outside each input, and stores only inside its output.
         unsafe { queue.launch(convolve_directly(self.radius), self.grid, &params) }
     }
 }

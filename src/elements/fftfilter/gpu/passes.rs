@@ -1,6 +1,6 @@
 //! Queues a plan's passes, as the rows that they read arrive.
 
-use super::psf::PsfTables;
+use super::psf::DevicePsf;
 use super::response::ResponseTable;
 use super::{chirp, cosine, direct, gate, tiles};
 use crate::cuda::{Address, DeviceMemory, GpuJob, Queue, Result};
@@ -35,9 +35,9 @@ struct PassCache {
 /// A pass's kernels each wait for the one before, and some fill only part of a large GPU. So passes that transform
 /// take turns between two queues, and each fills the other's gaps.
 #[derive(Default)]
-struct Lane {
-    scratch: DeviceMemory,
-    psf_tables: PsfTables,
+pub struct Lane {
+    pub scratch: DeviceMemory,
+    pub psf: DevicePsf,
 }
 
 #[derive(Default)]
@@ -71,8 +71,8 @@ impl Passes {
         response: &Response,
         grid: &Grid,
     ) -> Result<Table> {
-        let (table, psf_tables) = (&mut self.caches[0][0].response, &mut self.lanes[0].psf_tables);
-        table.get(queue, response, grid, &Portion::first(grid.columns), psf_tables)
+        let portion = Portion::first(grid.columns);
+        self.caches[0][0].response.get(queue, response, grid, &portion, &mut self.lanes[0])
     }
 
     /// `input` and the job's frames must have the plan's layout. What passes unchanged comes from the job's own input.
@@ -137,13 +137,7 @@ impl Passes {
                 response: match pass.grid() {
                     Some(grid) => {
                         let portion = pass.method.portion(group.width);
-                        cache.response.get(
-                            queue,
-                            &plan.response,
-                            &grid,
-                            &portion,
-                            &mut lane.psf_tables,
-                        )?
+                        cache.response.get(queue, &plan.response, &grid, &portion, lane)?
                     }
                     None => Table { values: 0.into(), height: 0, is_complex: 0 },
                 },
@@ -158,6 +152,7 @@ impl Passes {
             let written =
                 unsafe { cache.advance(queue, pass, memory, rows, &mut done[index], &mut strips) }?;
             if let Some((gate, openness)) = plan.gate.as_ref().zip(openness) {
+                debug_assert!(pass.grid().is_some(), "a direct pass is not queued yet");
                 let gain = plan.response.at_zero() as f32;
                 // SAFETY: as above, and the gate is the same plan's.
                 unsafe { gate::apply(queue, gate, openness, group, gain, memory) }?;

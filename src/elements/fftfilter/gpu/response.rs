@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use super::psf::PsfTables;
+use super::passes::Lane;
+use super::psf;
 use crate::cuda::{Cached, Queue, Result};
 use crate::elements::fftfilter::plan::table::{Grid, Table};
 use crate::elements::fftfilter::plan::{Band, MAX_NOTCHES, Portion, Response, Slope};
@@ -64,12 +65,14 @@ impl ResponseTable {
         response: &Response,
         grid: &Grid,
         portion: &Portion,
-        psf_tables: &mut PsfTables,
+        lane: &mut Lane,
     ) -> Result<kernels::Table> {
         let values = self.0.get(&(response.clone(), *grid, portion.clone()), |memory| {
             let response = &response.without(portion.own);
-            if let Band::Convolve(psf) | Band::Deconvolve { psf, .. } = &response.band {
-                return psf_tables.fill(queue, response, psf, grid, memory);
+            if let Band::Convolve(psf) | Band::Deconvolve { psf, .. } = &response.band
+                && psf::is_accurate(response)
+            {
+                return lane.psf.fill(queue, response, psf, grid, [memory, &mut lane.scratch]);
             }
             let Some(params) = ResponseParams::new(response, grid, &portion.columns) else {
                 return memory.upload(queue, &Table::new(response, grid).values);

@@ -62,7 +62,7 @@ pub unsafe fn filter(
             border_x,
             border_y,
         };
-        // SAFETY: the kernels read the input through mirrored positions, store only inside the
+        // SAFETY: the kernels read the input at mirrored or clamped positions, store only inside the
         // output, and use one tile's slices of scratch for each of the `count` pairs.
         unsafe {
             if tiling.is_small() {

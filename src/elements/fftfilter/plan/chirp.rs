@@ -39,7 +39,7 @@ impl Chirps {
         let rows = self.down.length() * self.across.points();
         // A column goes there once, and back twice.
         let columns = self.columns().len() * self.down.points() * 3 / 2;
-        35.0 + 3.0 * (rows + columns) as f64 / 1e6
+        19.0 + 3.7 * (rows + columns) as f64 / 1e6
     }
 }
 

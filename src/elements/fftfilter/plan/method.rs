@@ -35,7 +35,10 @@ impl Method {
             let chirps = Chirps::new(extent, remainder);
             (Self::Chirps(chirps), chirps.cost())
         };
-        let tiling = cheapest(Tiling::options(extent, reach, remainder.in_tile()));
+        // A wider margin would hold the same samples many times over, and their errors would add up.
+        let suits =
+            |tiling: &Tiling| tiling.is_small() || (reach[0] <= width && reach[1] <= height);
+        let tiling = cheapest(Tiling::options(extent, reach, remainder.in_tile()).filter(suits));
         tiling.filter(|tiling| tiling.cost() < cost).map_or(whole, Self::Tiles)
     }
 
@@ -109,7 +112,10 @@ impl fmt::Display for Method {
             Self::Direct(direct) => {
                 return write!(f, "directly, with {} taps", 2 * direct.radius + 1);
             }
-            Self::Chirps(_) => return f.write_str("as a whole, by Bluestein's method"),
+            Self::Chirps(chirps) => {
+                let columns = chirps.columns().len();
+                return write!(f, "as a whole, by Bluestein's method over {columns} columns");
+            }
             Self::Tiles(tiling) | Self::BorderedTiles { tiling, .. } => {
                 let Tiling { x, y, slices } = tiling;
                 write!(f, "in {}x{} tiles of {}x{}", x.count, y.count, x.size, y.size)

@@ -81,14 +81,11 @@ impl Psf {
 
     /// The pixels that count, as offsets from the centre and weights.
     pub fn taps(&self) -> impl Iterator<Item = ([isize; 2], f64)> + '_ {
-        let offset = |index: usize| {
-            let x = (index % self.width) as isize - (self.width / 2) as isize;
-            [x, (index / self.width) as isize - (self.height / 2) as isize]
-        };
-        let numbered = self.weights.iter().enumerate();
-        numbered
-            .filter(|(_, weight)| weight.abs() > 1e-14)
-            .map(move |(index, weight)| (offset(index), *weight))
+        let (left, top) = (-(self.width as isize / 2), -(self.height as isize / 2));
+        let rows = (top..).zip(self.weights.chunks(self.width));
+        let pixels = rows
+            .flat_map(move |(y, row)| (left..).zip(row).map(move |(x, weight)| ([x, y], *weight)));
+        pixels.filter(|(_, weight)| weight.abs() > 1e-14)
     }
 
     /// How far the taps reach from the centre along `axis`.
@@ -111,44 +108,41 @@ impl Psf {
         self.width % 2 == 1 && self.height % 2 == 1 && pairs.all(|(a, b)| (a - b).abs() < 1e-14)
     }
 
-    /// The transform at `frequency` along `axis`, as a function of the frequency along the other.
+    /// A weighted sum of the transform at several frequencies along `axis`, as a function of the frequency along the
+    /// other. Each term is a frequency and its weight.
     pub fn transform_along(
         &self,
         axis: usize,
-        frequency: f64,
+        terms: &[(f64, f64)],
     ) -> impl Fn(f64) -> Complex64 + use<> {
-        let [along, across] = [axis, 1 - axis].map(|axis| [self.width, self.height][axis]);
-        let strides = [1, self.width];
-        let weights = |line: usize| {
-            (0..along).map(move |index| {
-                self.weights[index * strides[axis] + line * strides[1 - axis]].into()
-            })
+        let (sides, strides) = ([self.width, self.height], [1, self.width]);
+        let phase = |index: usize| -> Complex64 {
+            let offset = index as f64 - (sides[axis] / 2) as f64;
+            terms
+                .iter()
+                .map(|(frequency, weight)| {
+                    Complex64::from_polar(*weight, -TAU * frequency * offset)
+                })
+                .sum()
         };
-        let sum = LineTransform::new(frequency, along);
-        let lines: Vec<_> = (0..across).map(|line| sum.of(weights(line))).collect();
-        move |frequency| LineTransform::new(frequency, across).of(lines.iter().copied())
+        let phases: Vec<_> = (0..sides[axis]).map(phase).collect();
+        let line = |line: usize| -> Complex64 {
+            let weights = self.weights[line * strides[1 - axis]..].iter().step_by(strides[axis]);
+            phases.iter().zip(weights).map(|(phase, weight)| phase * weight).sum()
+        };
+        let lines: Vec<_> = (0..sides[1 - axis]).map(line).collect();
+        move |frequency| {
+            // Horner's rule, from both ends towards the centre.
+            let (next, (before, after)) =
+                (Complex64::cis(-TAU * frequency), lines.split_at(lines.len() / 2));
+            let before =
+                before.iter().fold(Complex64::ZERO, |sum, line| (sum + line) * next.conj());
+            before + after.iter().rfold(Complex64::ZERO, |sum, line| sum * next + line)
+        }
     }
 
     pub fn transform_at(&self, fx: f64, fy: f64) -> Complex64 {
-        self.transform_along(0, fx)(fy)
-    }
-}
-
-/// One frequency of a centred line's transform, by Horner's rule.
-struct LineTransform {
-    first: Complex64,
-    next: Complex64,
-}
-
-impl LineTransform {
-    fn new(frequency: f64, length: usize) -> Self {
-        let [first, next] =
-            [(length / 2) as f64, -1.0].map(|steps| Complex64::cis(TAU * frequency * steps));
-        Self { first, next }
-    }
-
-    fn of(&self, line: impl DoubleEndedIterator<Item = Complex64>) -> Complex64 {
-        self.first * line.rfold(Complex64::ZERO, |sum, value| sum * self.next + value)
+        self.transform_along(0, &[(fx, 1.0)])(fy)
     }
 }
 

@@ -150,23 +150,14 @@ impl Axis {
     /// as 1 / n, and a kink taps that fall as 1 / n².
     fn nyquist_edge(&self, band: &Band, points: usize) -> f64 {
         const NUDGE: f64 = 1e-5;
-        let line = |along: f64| -> Box<dyn Fn(f64) -> Complex64> {
-            // Each point of a PSF's transform would otherwise cost the whole PSF.
-            if let Band::Convolve(psf) = band {
-                let transform = psf.transform_along(self.axis, along / self.own_step());
-                return Box::new(move |across| transform(across / self.step[1 - self.axis]));
-            }
-            Box::new(move |across| {
-                let (fx, fy) = self.frequencies(along, across);
-                band.at(fx, fy)
-            })
-        };
-        let lines = [0.5, -0.5, 0.5 - NUDGE, NUDGE - 0.5].map(line);
+        let jump = self.gains_along(band, &[(0.5, 1.0), (-0.5, -1.0)]);
+        let slope_change = self.gains_along(
+            band,
+            &[(0.5, 1.0), (0.5 - NUDGE, -1.0), (-0.5, 1.0), (NUDGE - 0.5, -1.0)],
+        );
         let at = |point: usize| {
             let across = 0.5 * point as f64 / points as f64;
-            let [high, low, near_high, near_low] = lines.each_ref().map(|gain| gain(across));
-            let slope_change = (high - near_high + low - near_low) / NUDGE;
-            (across, (high - low).norm_sqr().sqrt(), slope_change.norm_sqr().sqrt())
+            (across, jump(across).norm_sqr().sqrt(), slope_change(across).norm_sqr().sqrt() / NUDGE)
         };
         let (mut jump_energy, mut kink_energy, mut for_stripes) = (0.0, 0.0, 0.0_f64);
         for (across, jump, kink) in
@@ -186,6 +177,28 @@ impl Axis {
         let energy = self.allowed_energy();
         let for_kinks = (kink_energy / (3.0 * TAU.powi(4) * energy)).cbrt();
         (jump_energy / (TAU.powi(2) * energy)).max(for_kinks).max(for_stripes)
+    }
+
+    /// A weighted sum of the gains at several frequencies along this axis, for any frequency across it.
+    fn gains_along<'a>(
+        &'a self,
+        band: &'a Band,
+        terms: &'a [(f64, f64)],
+    ) -> Box<dyn Fn(f64) -> Complex64 + 'a> {
+        // Each point of a PSF's transform would otherwise cost the whole PSF.
+        if let Band::Convolve(psf) = band {
+            let terms: Vec<_> =
+                terms.iter().map(|(along, weight)| (along / self.own_step(), *weight)).collect();
+            let transform = psf.transform_along(self.axis, &terms);
+            return Box::new(move |across| transform(across / self.step[1 - self.axis]));
+        }
+        Box::new(move |across| {
+            let gain = |(along, weight): &(f64, f64)| {
+                let (fx, fy) = self.frequencies(*along, across);
+                band.at(fx, fy) * weight
+            };
+            terms.iter().map(gain).sum()
+        })
     }
 
     /// Plain stripes err on one axis alone, and can have the other's share too. A chequerboard cannot.

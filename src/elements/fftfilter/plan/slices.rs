@@ -3,7 +3,7 @@
 //! Most filters of long reach change only a few frequencies: a low cutoff, a notch, or some spots on a mask. Such a
 //! response is one constant gain, plus a remainder that is zero in most columns of the spectrum. The constant needs no
 //! transform, and those columns need not be stored or transformed. So the spectrum is cut into [`SLICES`] side by side,
-//! and only those that hold some of the remainder are filtered.
+//! and only those that hold some of the remainder are filtered. The CPU filters them all.
 
 use std::ops::Range;
 
@@ -103,6 +103,7 @@ fn cells(span: Range<f64>) -> u32 {
     touched.map(|cell| 1 << cell).sum()
 }
 
+/// Must agree with `pairs_in_slice` in kernels/fftfilter/cosine.h.
 pub fn pairs_of_slice(width: usize, slice: usize) -> Range<usize> {
     let each = (width / 2).div_ceil(SLICES);
     (slice * each).min(width / 2)..((slice + 1) * each).min(width / 2)
