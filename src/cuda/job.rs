@@ -81,8 +81,14 @@ impl Gpu {
         inputs.iter_mut().try_for_each(|input| input.place(queue, &self.spare_inputs, true))?;
         output.place(queue, &self.spare_outputs, false)?;
         let inputs = inputs.map(|input| &mut *input);
-        let mut job =
-            GpuJob { queue: *queue, gpu: self, inputs, output, is_banded: false, is_idle: false };
+        let mut job = GpuJob {
+            queue: *queue,
+            gpu: self,
+            inputs,
+            output,
+            downloads_apart: false,
+            is_idle: false,
+        };
         work(&mut job)?;
         Ok(job.finish()?)
     }
@@ -94,8 +100,8 @@ pub struct GpuJob<'a> {
     gpu: &'a Gpu,
     inputs: Inputs<&'a mut DeviceFrame>,
     output: &'a mut DeviceFrame,
-    /// Whether the copy streams are in use.
-    is_banded: bool,
+    /// Whether the download stream is in use.
+    downloads_apart: bool,
     is_idle: bool,
 }
 
@@ -132,33 +138,59 @@ impl<'a> GpuJob<'a> {
     ) -> Result<()> {
         let (gpu, current) = (self.gpu, self.queue.current);
         let shapes = self.input().shapes.clone();
-        let bands = (layout::packed_bytes(&shapes) / BAND_BYTES).min(MOST_BANDS);
-        let Inputs { current: frames, earlier, later } = &self.inputs;
-        let suits_bands = frames.iter().any(|frame| frame.is_waiting())
-            && frames.iter().all(|frame| frame.shapes == shapes)
-            && earlier.is_empty()
-            && later.is_empty();
-        if !suits_bands || bands < 2 || !current.context().device().can_overlap {
+        let (goes_up, comes_down) =
+            (self.inputs.current.iter().any(|frame| frame.is_waiting()), self.output.is_waiting());
+        let (parts, ends) = self.band_ends(goes_up, comes_down);
+        if ends.len() < 2 {
             self.upload_all()?;
             return work(self, &self.input().all_rows()).map(drop);
         }
+        if !goes_up {
+            // An input in CUDA arrays still needs its copy on the device.
+            self.upload_all()?;
+        }
 
-        self.is_banded = true;
+        self.downloads_apart = comes_down;
         let [upload, download] =
             [&gpu.upload, &gpu.download].map(|stream| Queue { stream, ..self.queue });
-        for band in 1..=bands {
+        for band_end in ends {
             // Multiples of 16 rows keep an array's bands aligned.
             let end = |shape: &PlaneShape| {
-                (shape.rows * band / bands).next_multiple_of(16).min(shape.rows)
+                (shape.rows * band_end / parts).next_multiple_of(16).min(shape.rows)
             };
             let available: Vec<_> = shapes.iter().map(end).collect();
-            self.inputs.iter_mut().try_for_each(|input| input.upload(&upload, &available))?;
-            gpu.work.follow(current, Some(&gpu.upload), &gpu.event)?;
+            if goes_up {
+                self.inputs.iter_mut().try_for_each(|input| input.upload(&upload, &available))?;
+                gpu.work.follow(current, Some(&gpu.upload), &gpu.event)?;
+            }
             let complete = work(self, &available)?;
-            gpu.download.follow(current, Some(&gpu.work), &gpu.event)?;
-            self.output.download(&download, &complete)?;
+            if comes_down {
+                gpu.download.follow(current, Some(&gpu.work), &gpu.event)?;
+                self.output.download(&download, &complete)?;
+            }
         }
         Ok(())
+    }
+
+    /// A number of equal parts of the frame, and how many of them are done after each band.
+    fn band_ends(&self, goes_up: bool, comes_down: bool) -> (usize, Vec<usize>) {
+        let Inputs { current: frames, earlier, later } = &self.inputs;
+        let shapes = &self.input().shapes;
+        let most = (layout::packed_bytes(shapes) / BAND_BYTES).min(MOST_BANDS);
+        let suits_bands = most >= 2
+            && frames.iter().all(|frame| frame.shapes == *shapes)
+            && earlier.is_empty()
+            && later.is_empty()
+            && self.queue.current.context().device().can_overlap;
+        let is_relayed = frames.iter().any(|frame| frame.is_pageable());
+        match (suits_bands, goes_up, comes_down) {
+            // In a chain only one copy is left to hide the kernels behind, and two bands do that best. A relay is
+            // filled meanwhile too, which takes more.
+            (true, true, false) if !is_relayed => (4, vec![3, 4]),
+            (true, false, true) => (4, vec![1, 4]),
+            (true, true, _) => (most, (1..=most).collect()),
+            _ => (1, vec![1]),
+        }
     }
 
     /// Gives `work` a second queue, whose kernels may run beside those that it puts on the job's own. Both start
@@ -189,7 +221,7 @@ impl<'a> GpuJob<'a> {
         to: &'b mut HostBlock,
         bytes: usize,
     ) -> Result<&'b [u8]> {
-        assert!(!self.is_banded && bytes <= from.bytes().min(to.bytes()));
+        assert!(!self.downloads_apart && bytes <= from.bytes().min(to.bytes()));
         let start = to.access();
         let [to, from] = [Location::Host(start), Location::Device(from.address())]
             .map(|data| Plane { data, stride: bytes });
@@ -207,7 +239,7 @@ impl<'a> GpuJob<'a> {
             return Ok(());
         }
         // The download stream follows the work, which follows the uploads.
-        let stream = if self.is_banded { &self.gpu.download } else { &self.gpu.work };
+        let stream = if self.downloads_apart { &self.gpu.download } else { &self.gpu.work };
         let last = Queue { stream, ..self.queue };
         self.output.download(&last, &self.output.all_rows())?;
         last.wait()?;

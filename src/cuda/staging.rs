@@ -90,6 +90,10 @@ impl DeviceFrame {
             && self.staged.as_ref().is_some_and(|staged| staged.rows_copied[0] == 0)
     }
 
+    pub(super) fn is_pageable(&self) -> bool {
+        self.original.is_pageable()
+    }
+
     /// Gives the frame its place on the device, unless it has one.
     pub(super) fn place(&mut self, queue: &Queue, spares: &Spares, is_input: bool) -> Result<()> {
         match &self.original {

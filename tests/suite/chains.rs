@@ -60,6 +60,22 @@ fn a_chain_gives_what_its_elements_give_one_by_one() {
     }
 }
 
+/// The first element of each only uploads, and the last only downloads.
+#[test]
+fn frames_large_enough_to_go_in_bands() {
+    let source =
+        "videotestsrc pattern=snow num-buffers=1 ! video/x-raw,format=NV12,width=1600,height=1000";
+    for elements in [
+        ["cudafftfilter", "cudaadd value=3"],
+        ["cudacombine", "cudafftfilter mode=highpass cutoff=0.05"],
+    ] {
+        let elements = elements.map(|element| format!("{element} backend=cuda"));
+        let [chained, apart] = [" ! ", " ! identity drop-allocation=true ! "]
+            .map(|link| frames(&collect(&format!("{source} ! {}", elements.join(link)))));
+        assert!(chained.len() == 1 && chained == apart, "{elements:?}");
+    }
+}
+
 #[test]
 fn a_frame_crosses_once_each_way_on_any_board() {
     for board in ["large", "nano"] {

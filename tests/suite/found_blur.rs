@@ -69,6 +69,16 @@ fn it_is_found_in_luma_pixels_in_any_format() {
 }
 
 #[test]
+fn frames_large_enough_to_go_in_bands() {
+    let scene = Frame::photograph(&video_info("ARGB64", 700, 510), "coffee.png");
+    let input =
+        filmed(&blurred(&scene, "psf-size=21 psf-angle=30"), &video_info("ARGB64", 660, 400), 20);
+    let [cpu, cuda] = BACKENDS.map(|backend| process(AUTO, backend, &input));
+    cpu.assert_near(&cuda, input.tolerance(), "cpu against cuda");
+    assert!(cpu != input);
+}
+
+#[test]
 fn a_real_blur_is_undone_without_ghosts_across_the_frame() {
     let clock = Frame::photograph(&video_info("GRAY8", 400, 300), "clock_motion.png");
     let mut rig = Rig::new(AUTO, "cpu");

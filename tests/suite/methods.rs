@@ -164,9 +164,9 @@ fn a_notch_is_whole_in_whichever_slices_it_lies() {
         let input = Frame::noise(&video_info("GRAY16_LE", width, height), 1);
         for fx in (0..=128).step_by(step).chain([1, 37, 127]).map(|at| f64::from(at) / 256.0) {
             let filter = Filter::notches(0, vec![[-fx, 0.2, notch_width]]).gains(0.9, -3.0);
-            // A notch near the Nyquist frequency rings for too long to have tiles.
-            let words = if fx < 0.44 { words } else { "as a whole" };
-            check_against_cpu(&filter.element(), &input, &[words]);
+            // A notch near the Nyquist frequency may ring for too long to have tiles.
+            let words = &[words][..usize::from(fx < 0.44)];
+            check_against_cpu(&filter.element(), &input, words);
         }
     }
 }

@@ -80,7 +80,6 @@ impl Passes {
         let sums = self.sum(plan, input, job)?;
         let mut openness = None;
         if let Some(gate) = &plan.gate {
-            // So there is one band, after which each pass is whole.
             job.upload_all()?;
             let input = Components::new(&plan.layout, &gate.group, input);
             // SAFETY: those are the gate's components, in planes of the plan's layout.
@@ -96,7 +95,7 @@ impl Passes {
                 job.pass_through(plane, copied[plane]..available[plane])?;
                 copied[plane] = available[plane];
             }
-            // Before the last band, the uploads set the pace.
+            // Before the last band, the copies set the pace.
             let is_last =
                 available.iter().zip(&plan.layout.planes).all(|(rows, shape)| *rows == shape.rows);
             let mut advance = |second: &Queue| self.advance(&mut progress, job, second, available);
@@ -148,11 +147,17 @@ impl Passes {
                 },
                 scratch: lane.scratch.reserve(queue, scratch_bytes(pass))?,
             };
+            let done_before = done[index];
             // SAFETY: `memory` was made for this pass, from planes of its layout.
             let written =
                 unsafe { cache.advance(queue, pass, memory, rows, &mut done[index], &mut strips) }?;
-            if let Some((gate, openness)) = plan.gate.as_ref().zip(openness) {
-                debug_assert!(pass.grid().is_some(), "a direct pass is not queued yet");
+            if let Some((gate, openness)) = plan.gate.as_ref().zip(openness)
+                && done[index] > done_before
+            {
+                debug_assert!(
+                    matches!(pass.method, Method::BorderedTiles { .. }),
+                    "it takes one step"
+                );
                 let gain = plan.response.at_zero() as f32;
                 // SAFETY: as above, and the gate is the same plan's.
                 unsafe { gate::apply(queue, gate, openness, group, gain, memory) }?;
