@@ -134,7 +134,7 @@ def chart() -> None:
     axes.axvline(1, color="black", linewidth=1, zorder=0)
     axes.margins(x=0.12)
     axes.invert_yaxis()
-    axes.legend(loc="lower right", frameon=False)
+    figure.legend(loc="outside upper center", ncols=3, frameon=False)
     axes.spines[["top", "right"]].set_visible(False)
     axes.set_xlabel("Speed of the default filter, where the peer's is 1")
     figure.savefig(PICTURES / "speed.png", dpi=110)
