@@ -75,7 +75,7 @@ impl Border {
     }
 
     pub fn blurred(psf: &Psf, step: [usize; 2]) -> Self {
-        let ([xx, xy, yy], [across, down]) = (psf.moments(), step.map(|step| step as f64));
+        let ([xx, xy, yy], [across, down]) = (psf.moments, step.map(|step| step as f64));
         let (xx, xy, yy) = (
             xx / (across * across) + LEAST_VARIANCE,
             xy / (across * down),

@@ -36,7 +36,7 @@ pub fn wiener(psf: Complex64, balance: f64, laplacian: f64) -> Complex64 {
 
 /// In samples across and down, for a component of `step`.
 pub fn reach(psf: &Psf, step: [usize; 2]) -> [usize; 2] {
-    let [xx, _, yy] = psf.moments();
+    let [xx, _, yy] = psf.moments;
     let pixels = [xx, yy]
         .map(|variance| ((DEVIATIONS * variance.sqrt()) as usize + LEAST_REACH).min(MOST_REACH));
     [0, 1].map(|axis| pixels[axis].div_ceil(step[axis]))

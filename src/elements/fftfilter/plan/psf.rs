@@ -6,51 +6,96 @@ use rustfft::num_complex::Complex64;
 
 pub const MAX_PSF_SIDE: usize = 255;
 
+/// A weight that is no larger than this is no tap.
+const NEGLIGIBLE: f64 = 1e-14;
+
+/// Its measures are taken once, since each pass of each frame asks for them.
 #[derive(Debug, PartialEq)]
 pub struct Psf {
+    /// The mean `x²`, `xy` and `y²` of the taps, about the centre. Negative ones are noise, and left out.
+    pub moments: [f64; 3],
+    /// How far the taps reach from the centre, across and down.
+    pub radii: [usize; 2],
+    /// Whether it is its own mirror image through the centre, which makes its transform real.
+    pub is_symmetric: bool,
     width: usize,
     height: usize,
     weights: Vec<f64>,
 }
 
+/// No weight is NaN. With this, an `Arc` equals its clones without a look at the weights.
+impl Eq for Psf {}
+
 impl Psf {
     /// `None` if all weights are zero.
     pub fn from_weights(width: usize, mut weights: Vec<f64>) -> Option<Self> {
-        let sum: f64 = weights.iter().sum();
+        let sum = Some(weights.iter().sum::<f64>()).filter(|sum| *sum > 0.0 && sum.is_finite())?;
         weights.iter_mut().for_each(|weight| *weight /= sum);
-        (sum > 0.0 && sum.is_finite()).then(|| Self {
-            width,
-            height: weights.len() / width,
-            weights,
-        })
+        let height = weights.len() / width;
+        let mut pairs = weights.iter().zip(weights.iter().rev()).take(weights.len() / 2);
+        let is_symmetric =
+            width % 2 == 1 && height % 2 == 1 && pairs.all(|(a, b)| (a - b).abs() < NEGLIGIBLE);
+        let mut psf =
+            Self { moments: [0.0; 3], radii: [0; 2], is_symmetric, width, height, weights };
+
+        let (mut moments, mut radii) = (psf.moments, psf.radii);
+        for ([left, y], run) in psf.runs() {
+            let (mut weight_sum, mut x_sum) = (0.0, 0.0);
+            for (x, weight) in (left..).zip(run) {
+                let (x, weight) = (x as f64, weight.max(0.0));
+                (weight_sum, x_sum) = (weight_sum + weight, x_sum + weight * x);
+                moments[0] += weight * x * x;
+            }
+            moments[1] += x_sum * y as f64;
+            moments[2] += weight_sum * (y * y) as f64;
+            let widest = left.abs().max(left + run.len() as isize - 1);
+            radii = [radii[0].max(widest as usize), radii[1].max(y.unsigned_abs())];
+        }
+        (psf.moments, psf.radii) = (moments, radii);
+        Some(psf)
     }
 
-    /// `None` if it would be larger than the limit.
-    fn from_function(radius: usize, weight: impl Fn(f64, f64) -> f64) -> Option<Self> {
+    /// The offsets along a side. `None` if that would be longer than the limit.
+    fn offsets(radius: usize) -> Option<Vec<f64>> {
         let side = Some(2 * radius + 1).filter(|side| *side <= MAX_PSF_SIDE)?;
-        let offset = |index: usize| index as f64 - radius as f64;
-        let weights = (0..side * side).map(|i| weight(offset(i % side), offset(i / side)));
-        Self::from_weights(side, weights.collect())
+        Some((0..side).map(|index| index as f64 - radius as f64).collect())
+    }
+
+    /// A square, with a weight for each of `columns` in each of `rows`.
+    fn from_function<Column, Row>(
+        columns: &[Column],
+        rows: &[Row],
+        weight: impl Fn(&Column, &Row) -> f64,
+    ) -> Option<Self> {
+        let mut weights = Vec::with_capacity(columns.len() * rows.len());
+        rows.iter()
+            .for_each(|row| weights.extend(columns.iter().map(|column| weight(column, row))));
+        Self::from_weights(columns.len(), weights)
     }
 
     /// Cut off at four sigmas, as SciPy does.
     pub fn gaussian(sigma: f64) -> Option<Self> {
-        Self::from_function((4.0 * sigma).round() as usize, |x, y| {
-            (-(x * x + y * y) / (2.0 * sigma * sigma)).exp()
-        })
+        let offsets = Self::offsets((4.0 * sigma).round() as usize)?;
+        let line: Vec<_> = offsets.iter().map(|x| (-x * x / (2.0 * sigma * sigma)).exp()).collect();
+        Self::from_function(&line, &line, |across, down| across * down)
     }
 
     /// Each pixel weighs as much as the disk covers of it.
     pub fn disk(diameter: f64) -> Option<Self> {
         const STRIPS: usize = 64;
         let radius = diameter / 2.0;
-        Self::from_function((radius - 0.5).ceil() as usize, |x, y| {
-            let covered = |strip: usize| {
-                let across = x - 0.5 + (strip as f64 + 0.5) / STRIPS as f64;
-                let half_chord = (radius * radius - across * across).max(0.0).sqrt();
-                overlap(y, half_chord)
-            };
-            (0..STRIPS).map(covered).sum()
+        let offsets = Self::offsets((radius - 0.5).ceil() as usize)?;
+        let half_chord = |x: f64| (radius * radius - x * x).max(0.0).sqrt();
+        let column = |x: &f64| {
+            let strip = |strip: usize| half_chord(x - 0.5 + (strip as f64 + 0.5) / STRIPS as f64);
+            let bounds = [x.abs() + 0.5, (x.abs() - 0.5).max(0.0)].map(half_chord);
+            (bounds, std::array::from_fn::<_, STRIPS, _>(strip))
+        };
+        let columns: Vec<_> = offsets.iter().map(column).collect();
+        Self::from_function(&columns, &offsets, |([shortest, longest], strips), y| match y.abs() {
+            y if y + 0.5 <= *shortest => STRIPS as f64,
+            y if y - 0.5 >= *longest => 0.0,
+            y => strips.iter().map(|half_chord| overlap(y, *half_chord)).sum(),
         })
     }
 
@@ -62,50 +107,35 @@ impl Psf {
         let is_steep = dy.abs() > dx.abs();
         let (along, across) = if is_steep { (dy, dx) } else { (dx, dy) };
         let half = length / 2.0 * along.abs();
-        Self::from_function((half - 0.5).ceil() as usize, |x, y| {
+        let (offsets, slope) = (Self::offsets((half - 0.5).ceil() as usize)?, across / along);
+        Self::from_function(&offsets, &offsets, |x, y| {
             let (major, minor) = if is_steep { (y, x) } else { (x, y) };
-            overlap(major, half) * (1.0 - (minor - major * across / along).abs()).max(0.0)
+            overlap(*major, half) * (1.0 - (minor - major * slope).abs()).max(0.0)
         })
     }
 
     /// The size, and the weights by row, of the least rectangle round the centre that holds the taps.
     pub fn cropped(&self) -> ([usize; 2], Vec<f32>) {
-        let radii = [0, 1].map(|axis| self.radius(axis) as isize);
-        let size = radii.map(|radius| 2 * radius as usize + 1);
+        let size = self.radii.map(|radius| 2 * radius + 1);
         let mut weights = vec![0.0; size[0] * size[1]];
-        for ([x, y], weight) in self.taps() {
-            weights[(y + radii[1]) as usize * size[0] + (x + radii[0]) as usize] = weight as f32;
+        for (start, run) in self.runs() {
+            let [x, y] = [0, 1].map(|axis| self.radii[axis].wrapping_add_signed(start[axis]));
+            weights[y * size[0] + x..]
+                .iter_mut()
+                .zip(run)
+                .for_each(|(to, from)| *to = *from as f32);
         }
         (size, weights)
     }
 
-    /// The pixels that count, as offsets from the centre and weights.
-    pub fn taps(&self) -> impl Iterator<Item = ([isize; 2], f64)> + '_ {
+    /// For each row that has taps, the first one's offset from the centre, and the weights from it to the last.
+    pub fn runs(&self) -> impl Iterator<Item = ([isize; 2], &[f64])> {
         let (left, top) = (-(self.width as isize / 2), -(self.height as isize / 2));
-        let rows = (top..).zip(self.weights.chunks(self.width));
-        let pixels = rows
-            .flat_map(move |(y, row)| (left..).zip(row).map(move |(x, weight)| ([x, y], *weight)));
-        pixels.filter(|(_, weight)| weight.abs() > 1e-14)
-    }
-
-    /// How far the taps reach from the centre along `axis`.
-    pub fn radius(&self, axis: usize) -> usize {
-        self.taps().map(|(at, _)| at[axis].unsigned_abs()).max().unwrap_or(0)
-    }
-
-    /// The mean `x²`, `xy` and `y²` of the taps, about the centre. Negative ones are noise, and left out.
-    pub fn moments(&self) -> [f64; 3] {
-        let add = |[xx, xy, yy]: [f64; 3], (at, weight): ([isize; 2], f64)| {
-            let ([x, y], weight) = (at.map(|at| at as f64), weight.max(0.0));
-            [xx + weight * x * x, xy + weight * x * y, yy + weight * y * y]
-        };
-        self.taps().fold([0.0; 3], add)
-    }
-
-    /// Whether it is its own mirror image through the centre, which makes its transform real.
-    pub fn is_symmetric(&self) -> bool {
-        let mut pairs = self.weights.iter().zip(self.weights.iter().rev());
-        self.width % 2 == 1 && self.height % 2 == 1 && pairs.all(|(a, b)| (a - b).abs() < 1e-14)
+        (top..).zip(self.weights.chunks(self.width)).filter_map(move |(y, row)| {
+            let is_tap = |weight: &f64| weight.abs() > NEGLIGIBLE;
+            let (first, last) = (row.iter().position(is_tap)?, row.iter().rposition(is_tap)?);
+            Some(([left + first as isize, y], &row[first..=last]))
+        })
     }
 
     /// A weighted sum of the transform at several frequencies along `axis`, as a function of the frequency along the

@@ -37,10 +37,10 @@ pub fn reach(response: &Response, group: &Group, maximum: u32, axis: usize) -> u
         // Transforming the whole frame is exact, and needs no measurement.
         Band::Mask(mask) if mask.size[0] * mask.size[1] > most_pixels => f64::INFINITY,
         Band::Mask(mask) => axis.mask(mask),
-        Band::Convolve(psf) if axis.own_step() == 1.0 => psf.radius(axis.axis) as f64,
+        Band::Convolve(psf) if axis.own_step() == 1.0 => psf.radii[axis.axis] as f64,
         Band::Convolve(psf) => {
-            let edge = axis.nyquist_edge(band, 16 + 2 * psf.radius(1 - axis.axis));
-            psf.radius(axis.axis) as f64 / axis.own_step() + edge
+            let edge = axis.nyquist_edge(band, 16 + 2 * psf.radii[1 - axis.axis]);
+            psf.radii[axis.axis] as f64 / axis.own_step() + edge
         }
         Band::Deconvolve { psf, .. } => inverse::reach(psf, step)[axis.axis] as f64,
     };

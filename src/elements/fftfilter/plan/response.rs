@@ -101,7 +101,7 @@ impl Band {
 
     pub fn is_real(&self) -> bool {
         match self {
-            Self::Convolve(psf) | Self::Deconvolve { psf, .. } => psf.is_symmetric(),
+            Self::Convolve(psf) | Self::Deconvolve { psf, .. } => psf.is_symmetric,
             _ => true,
         }
     }

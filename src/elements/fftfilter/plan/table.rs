@@ -112,10 +112,11 @@ pub(super) fn psf_columns(
 ) -> impl Fn(isize) -> Vec<Complex64> + Sync + use<> {
     let grid = *grid;
     let [width, height] = [0, 1].map(|axis| grid.period[axis] * grid.step[axis]);
-    let radius = psf.radius(1) as isize;
+    let radius = psf.radii[1] as isize;
     let mut rows = vec![Complex64::ZERO; (2 * radius as usize + 1) * width];
-    for ([x, y], weight) in psf.taps() {
-        rows[(y + radius) as usize * width + wrapped_bin(x, width)] += weight;
+    for ([left, y], run) in psf.runs() {
+        let row = &mut rows[(y + radius) as usize * width..];
+        (left..).zip(run).for_each(|(x, weight)| row[wrapped_bin(x, width)] += weight);
     }
     let [across, fft] =
         [width, height].map(|length| fft_plans::double(length, FftDirection::Forward));
