@@ -143,6 +143,8 @@ pub fn changes(_: &Context, peers: &mut Peers) {
             30.0,
         ),
         ("convolve, Gaussian psf-size", "mode=convolve psf-size=2", "psf-size", 2.0),
+        ("deconvolve, large disk", "psf=disk psf-size=200 balance=0.01", "psf-size", 200.0),
+        ("convolve, large disk", "mode=convolve psf=disk psf-size=200", "psf-size", 200.0),
     ] {
         let element = format!("cudafftfilter backend=cuda {settings}");
         let Some(feed) = Feed::new(&element, "NV12", UHD, Memory::Cuda, ROTATED_BYTES) else {
