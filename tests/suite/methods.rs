@@ -81,6 +81,11 @@ fn every_tile_length() {
         check_method(filter, &input, &[words]);
     };
     for length in [256, 512, 768, 1024, 1280, 1536, 2048, 2560, 3072, 4096] {
+        // This one leaves slices out, which makes shorter rows cheaper than the longest.
+        if length < 4096 {
+            let low_pass = Filter::radial("lowpass", 0, 0.02, 0.25);
+            check_tiles(&low_pass, [length - 70, 300], &format!("tiles of {length}x"));
+        }
         let reach = (length / 4).min(127);
         let side = 2 * reach + 1;
         let line = |degrees: u32, [x, y]: [f64; 2]| {
