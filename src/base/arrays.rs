@@ -62,6 +62,12 @@ impl WholeSamples {
     }
 }
 
+pub fn unfinished_array(stream: &str, left: usize, length: usize) -> Failure {
+    Failure::bad_buffer(format!(
+        "{stream} ends inside an array: {left} samples are left, and an array has {length}. Check shape and sample-format, and that the file is whole"
+    ))
+}
+
 /// A file's header would be taken for samples.
 fn refuse_header(first: &gst::BufferRef) -> Result<(), Failure> {
     let mut start = vec![0; first.size().min(signatures::LONGEST)];

@@ -10,9 +10,8 @@ use glib::translate::{IntoGlib, ToGlibPtr, from_glib};
 use gst::prelude::*;
 
 use super::Output;
-use super::aggregator::Aggregator;
+use super::aggregator::{Aggregator, WeightedPad};
 use super::controls::Controls;
-use super::pad::WeightedPad;
 use super::transform::Transform;
 use crate::format::caps;
 use crate::memory::KINDS;

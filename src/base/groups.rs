@@ -2,6 +2,7 @@
 
 use gst_base::UniqueAdapter;
 
+use super::arrays::unfinished_array;
 use crate::Failure;
 use crate::format::Format;
 
@@ -149,9 +150,7 @@ impl Groups {
             (self.waiting.available() - self.covered) / format.layout.unit_bytes().unwrap_or(1);
         match self.grouping {
             Grouping::Windows(Windows { length, .. }) if left > 0 => {
-                Err(Failure::bad_buffer(format!(
-                    "The stream ends inside an array: {left} samples are left, and an array has {length}. Check shape and sample-format, and that the file is whole"
-                )))
+                Err(unfinished_array("The stream", left, length))
             }
             _ => Ok(()),
         }

@@ -5,7 +5,7 @@
 //! |---|---|
 //! | `element.rs`, `operation.rs` | What an element supplies |
 //! | `transform.rs` | The base for one input: pads, events, queries |
-//! | `aggregator.rs`, `pairing.rs` | The base for several, and which of their buffers go together |
+//! | `aggregator/` | The base for several, and which of their buffers go together |
 //! | `core.rs` | What any base does: properties, start and stop, caps, contexts, the bus |
 //! | `run.rs` | The state from start to stop, and a buffer's way through it |
 //! | `staged.rs`, `controls.rs` | Settings, from `g_object_set` to the operation |
@@ -20,8 +20,6 @@ mod element;
 mod groups;
 mod operation;
 mod output;
-mod pad;
-mod pairing;
 mod position;
 pub mod properties;
 mod run;

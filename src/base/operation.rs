@@ -39,6 +39,11 @@ pub trait Negotiation: Send + Sync + 'static {
         Grouping::AsItComes
     }
 
+    /// Whether several inputs must all be in the first one's format.
+    fn needs_like_inputs(&self) -> bool {
+        false
+    }
+
     fn window(&self) -> Window {
         Window::default()
     }

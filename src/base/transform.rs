@@ -226,8 +226,7 @@ impl BaseTransformImpl for TransformImp {
         let (input, output) = (self.core.format(input)?, self.core.format(output)?);
         self.is_video.store(input.video.is_some(), Ordering::Relaxed);
         let _ = self.with_stream(|stream, run, _| {
-            let old = &run.formats().inputs[0];
-            if (&old.layout, old.rate) != (&input.layout, input.rate) {
+            if !run.formats().inputs[0].has_samples_like(&input) {
                 stream.position = Position::default();
             }
             Ok(())

@@ -76,6 +76,11 @@ impl Format {
         self.video.is_none() && self.rate.is_none()
     }
 
+    /// Whether samples of the two can be paired one to one.
+    pub fn has_samples_like(&self, other: &Self) -> bool {
+        (&self.layout, self.rate) == (&other.layout, other.rate)
+    }
+
     pub fn array_type(&self) -> ArrayType {
         let is_complex =
             self.is_bytes() && matches!(self.layout, Layout::Array { channels: 2, .. });

@@ -40,6 +40,7 @@ mod nvmm_nvidia;
 mod pairing;
 mod pools;
 mod regressions;
+mod stream_events;
 mod streams;
 mod stripes;
 mod support;

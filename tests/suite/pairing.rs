@@ -9,15 +9,15 @@ use gst::ClockTime;
 
 use crate::support::*;
 
-const SECOND_INPUT: &str = "cudacombine backend=cpu sink_0::weight=0";
-const SMALL: &str = "video/x-raw,format=GRAY8,width=16,height=8";
+pub const SECOND_INPUT: &str = "cudacombine backend=cpu sink_0::weight=0";
+pub const SMALL: &str = "video/x-raw,format=GRAY8,width=16,height=8";
 
 fn numbered(number: u8) -> Frame {
     Frame::new(&video_info("GRAY8", 16, 8), |_, _, _| number.into())
 }
 
 /// Each output's time in milliseconds, and the number in it.
-fn times_and_numbers(samples: &[gst::Sample]) -> Vec<(u64, u8)> {
+pub fn times_and_numbers(samples: &[gst::Sample]) -> Vec<(u64, u8)> {
     let buffers = samples.iter().map(|sample| sample.buffer().unwrap());
     buffers
         .map(|buffer| (buffer.pts().map_or(0, ClockTime::mseconds), bytes_of(buffer)[0]))
@@ -46,8 +46,11 @@ fn each_frame_of_the_first_pad_gets_the_nearest() {
                 .map(|index| 4 * (start + index * period + random.u64(..3)) + odd)
                 .collect::<Vec<_>>()
         });
+        // A frame lasts 40 ms. An input starts within half of that, and then looks two frames ahead.
         let nearest = |time: &u64| {
-            (1..).zip(&second).min_by_key(|(_, other)| other.abs_diff(*time)).unwrap().0
+            let reach = if second[0] > *time { 20 } else { 80 };
+            let within = (1..).zip(&second).filter(|(_, other)| **other <= time + reach);
+            within.min_by_key(|(_, other)| other.abs_diff(*time)).map_or(0, |(number, _)| number)
         };
         assert_eq!(
             pair(&first, &second),
@@ -57,6 +60,8 @@ fn each_frame_of_the_first_pad_gets_the_nearest() {
     }
     assert_eq!(pair(&[0, 40], &[]), [0, 0]);
     assert_eq!(pair(&[], &[0, 40]), []);
+    assert_eq!(pair(&[0, 40, 3_600_000], &[3_600_000]), [0, 0, 1]);
+    assert_eq!(pair(&[0, 3_000_000, 3_600_000], &[0, 3_600_000]), [1, 1, 2]);
 }
 
 #[test]
@@ -74,15 +79,83 @@ fn frames_without_times_pair_in_order_and_metas_are_the_first_pads() {
     assert_eq!(meta.unwrap().rect(), (3, 0, 1, 1));
 }
 
-#[test]
-fn both_inputs_may_change_size_together() {
-    let mux = Mux::new("cudacombine backend=cuda operation=maximum", 2);
-    let frames = [(16, 8), (30, 20), (16, 8)]
-        .map(|(width, height)| Frame::noise(&video_info("GRAY8", width, height), 1));
-    for (time, frame) in (0..).step_by(40).zip(&frames) {
-        (0..2).for_each(|pad| mux.push_frame(pad, frame, time));
+/// Each input changes size at its own frame. Returns the second's number in each output.
+fn change_size_at(description: &str, changes: [u8; 2], frames: u8) -> Result<Vec<u8>, String> {
+    let mux = Mux::new(description, 2);
+    for (pad, change) in changes.into_iter().enumerate() {
+        for number in 1..=frames {
+            let info = video_info("GRAY8", if number < change { 16 } else { 32 }, 8);
+            mux.push_frame(pad, &Frame::new(&info, |_, _, _| number.into()), 40 * number as u64);
+        }
     }
-    assert!(mux.finish().unwrap().iter().map(Frame::from_sample).eq(frames));
+    let samples = mux.finish()?;
+    let widths = samples.iter().map(|sample| Frame::from_sample(sample).info.width());
+    assert!(widths.eq((1..=frames).map(|number| if number < changes[0] { 16 } else { 32 })));
+    Ok(times_and_numbers(&samples).into_iter().map(|(_, number)| number).collect())
+}
+
+#[test]
+fn inputs_may_change_size_some_frames_apart() {
+    for backend in BACKENDS {
+        let element = format!("cudacombine backend={backend} sink_0::weight=0");
+        for (changes, expected) in [
+            ([4, 4], [1, 2, 3, 4, 5, 6, 7, 8]),
+            ([4, 5], [1, 2, 3, 5, 5, 6, 7, 8]),
+            ([5, 4], [1, 2, 3, 3, 5, 6, 7, 8]),
+            ([2, 6], [1, 0, 0, 0, 6, 6, 7, 8]),
+            ([6, 2], [1, 1, 1, 1, 1, 6, 7, 8]),
+        ] {
+            assert_eq!(change_size_at(&element, changes, 8).unwrap(), expected, "{changes:?}");
+        }
+    }
+    for changes in [[2, 255], [255, 2]] {
+        assert_mentions(&change_size_at(SECOND_INPUT, changes, 100).unwrap_err(), &["alike"]);
+    }
+}
+
+#[test]
+fn arrays_with_a_shape_stay_whole() {
+    init();
+    let shaped: gst::Caps =
+        "application/octet-stream,sample-format=f32,shape=<64>".parse().unwrap();
+    let ramp = float_bytes(&(0..640).map(|index| index as f32).collect::<Vec<_>>());
+    let run = |sizes: [usize; 2], lengths: [usize; 2]| {
+        let mux = Mux::new("cudacombine backend=cpu", 2);
+        for (pad, caps) in [Some(&shaped), None].into_iter().enumerate() {
+            for part in ramp[..lengths[pad]].chunks(sizes[pad]) {
+                mux.push(pad, caps, gst::Buffer::from_slice(part.to_vec()));
+            }
+        }
+        mux.finish()
+    };
+    for sizes in [[256, 100], [512, 7], [100, 300], [2560, 2560], [256, 2560]] {
+        let samples = run(sizes, [2560; 2]).unwrap();
+        let arrays: Vec<_> = samples.iter().map(|out| floats_of(out.buffer().unwrap())).collect();
+        assert!(arrays.iter().all(|array| array.len() % 64 == 0), "{sizes:?}");
+        assert!(arrays.concat().into_iter().eq((0..640).map(|index| 2.0 * index as f32)));
+    }
+    assert_mentions(&run([256, 100], [2560, 2500]).unwrap_err(), &["sink_1", "inside an array"]);
+}
+
+#[test]
+fn a_sound_that_starts_late_is_mixed_at_its_time() {
+    init();
+    let caps: gst::Caps =
+        "audio/x-raw,format=F32LE,layout=interleaved,channels=1,rate=1000".parse().unwrap();
+    for starts in [[0, 250], [250, 0], [0, 7], [7, 0], [0, 3_600_000]] {
+        let mux = Mux::new("cudacombine backend=cpu sink_0::weight=0", 2);
+        for (pad, size) in [(0, 30), (1, 50)] {
+            for start in (starts[pad]..starts[pad] + 600).step_by(size) {
+                let mut buffer =
+                    floats(&(start..start + size).map(|at| at as f32).collect::<Vec<_>>());
+                buffer.make_mut().set_pts(ClockTime::from_mseconds(start as u64));
+                mux.push(pad, Some(&caps), buffer);
+            }
+        }
+        let second = |at| if (starts[1]..starts[1] + 600).contains(&at) { at as f32 } else { 0.0 };
+        let expected: Vec<_> = (starts[0]..starts[0] + 600).map(second).collect();
+        assert_eq!(mux.bytes().unwrap(), float_bytes(&expected), "{starts:?}");
+    }
 }
 
 #[test]
@@ -115,6 +188,7 @@ fn audio_pairs_sample_by_sample_and_outlasts_a_shorter_input() {
 
 #[test]
 fn a_hole_in_either_sound_puts_nothing_out_of_step() {
+    init();
     let caps: gst::Caps =
         "audio/x-raw,format=F32LE,layout=interleaved,channels=1,rate=1000".parse().unwrap();
     for holed in 0..2 {
@@ -144,7 +218,7 @@ fn a_first_input_without_buffers_just_ends() {
 }
 
 /// Writes a camera's count of frames into them, from 1, after `disturb` has had each.
-fn number_frames(
+pub fn number_frames(
     camera: &gst::Element,
     disturb: impl Fn(u8, &mut gst::BufferRef) -> bool + Send + Sync + 'static,
 ) {
@@ -195,7 +269,7 @@ fn a_live_camera_may_start_late_stall_or_end() {
     type Disturbance = fn(u8) -> bool;
     let cases: [(&str, Disturbance, [u8; 3]); 4] = [
         ("", |_| false, [0, 0, 0]),
-        ("", |number| number > 8, [9, 10, 20]),
+        ("", |number| number > 8, [0, 10, 20]),
         ("", |number| number <= 5, [1, 5, 5]),
         ("num-buffers=5", |_| true, [1, 5, 5]),
     ];

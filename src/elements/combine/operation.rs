@@ -32,8 +32,7 @@ impl Operation for Combine {
         }
         let differs = |other: &Format| {
             let are_shaped = !other.shape.is_empty() && !first.shape.is_empty();
-            (&other.layout, other.rate) != (&first.layout, first.rate)
-                || (are_shaped && other.shape != first.shape)
+            !other.has_samples_like(first) || (are_shaped && other.shape != first.shape)
         };
         let mut inputs = pads.iter().zip(&formats.inputs);
         if let Some((pad, other)) = inputs.find(|(_, other)| differs(other)) {

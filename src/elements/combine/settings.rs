@@ -61,6 +61,10 @@ impl Negotiation for Settings {
         Accepts::VideoAndArrays
     }
 
+    fn needs_like_inputs(&self) -> bool {
+        true
+    }
+
     fn untyped_samples(&self) -> ArrayType {
         self.sample_format.sample_type().into()
     }

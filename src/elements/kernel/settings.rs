@@ -202,6 +202,13 @@ impl Negotiation for Settings {
         Grouping::WholeIfSized(sizes.collect())
     }
 
+    /// A kernel that is told nothing of another input's size takes it to be the first's.
+    fn needs_like_inputs(&self) -> bool {
+        let is_about_another = |word: &str| word.starts_with("sink_") && word.contains('.');
+        self.origin == Origin::Expression
+            || (self.arguments.as_str().is_some() && !self.words().any(is_about_another))
+    }
+
     fn window(&self) -> Window {
         Window { earlier: self.words().any(|word| word.starts_with("previous")).into(), later: 0 }
     }

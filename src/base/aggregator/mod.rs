@@ -2,6 +2,21 @@
 //!
 //! GstAggregator queues each pad's buffers and calls `aggregate` on a thread of its own. The output
 //! follows the leader, the pad with the lowest number, in its caps, segment, times and metas.
+//!
+//! | File | Job |
+//! |---|---|
+//! | `feed.rs`, `piece.rs` | One pad's buffers |
+//! | `pairing.rs`, `follower.rs` | Which of them go together |
+//! | `negotiation.rs`, `seeking.rs` | Caps and seeks |
+//! | `pad.rs` | A pad with a `weight` |
+
+mod feed;
+mod follower;
+mod negotiation;
+mod pad;
+mod pairing;
+mod piece;
+mod seeking;
 
 use std::sync::Mutex;
 
@@ -12,19 +27,19 @@ use gst_base::prelude::*;
 use gst_base::subclass::prelude::*;
 use gst_base::{AGGREGATOR_FLOW_NEED_DATA, AggregatorPad};
 
+use self::feed::Feed;
+use self::follower::PATIENCE_IN_FRAMES;
+pub use self::pad::WeightedPad;
+use self::pad::weight_of;
+use self::pairing::{Demands, Pairing, Step};
+use self::piece::{Piece, Time};
 use super::core::Core;
-use super::output::{copy_metadata, in_any_memory};
-use super::pad::weight_of;
-use super::pairing::{self, Feed, Piece, Step};
-use super::position::{running_time, stream_time};
+use super::output::copy_metadata;
+use super::position::stream_time;
 use super::run::{Input, Run};
 use super::{Formats, Grouping, Report};
 use crate::Failure;
-use crate::format::{Format, caps};
-
-/// How many of the leader's frames a live pipeline waits for the other pads. Their nearest frame
-/// may be stamped up to half a frame later, and cameras deliver with some jitter.
-const PATIENCE_IN_FRAMES: u64 = 2;
+use crate::format::Format;
 
 glib::wrapper! {
     pub struct Aggregator(ObjectSubclass<AggregatorImp>) @extends gst_base::Aggregator, gst::Element, gst::Object, @implements gst::ChildProxy;
@@ -32,9 +47,13 @@ glib::wrapper! {
 
 #[derive(Default)]
 struct Streams {
-    feeds: Vec<Feed>,
+    pairing: Pairing,
     /// The leader's format when the output's was last agreed, and that.
     agreed: Option<(Format, Format)>,
+    /// Set while downstream takes no output for that: how much of the leader's has been dropped.
+    refused_for: Option<Time>,
+    /// Whether there has been a segment seek since the last flush. A branch that loops by itself is not held up.
+    is_in_segment_seek: bool,
     /// With their pads' numbers, the frames that went into the last output. One that is repeated is
     /// then on the device already.
     opened: Vec<(u32, Input)>,
@@ -69,45 +88,52 @@ impl AggregatorImp {
     ) -> Result<R, gst::FlowError> {
         self.core.with_run(self.obj().upcast_ref(), |run, report| {
             let mut streams = self.streams.lock().unwrap();
-            let mut known = std::mem::take(&mut streams.feeds);
-            let feed = |pad: AggregatorPad| match known.iter().position(|feed| feed.pad == pad) {
-                Some(index) => known.swap_remove(index),
-                None => Feed::new(pad, Format::untyped(self.core.settings().untyped_samples())),
-            };
-            streams.feeds = self.pads().into_iter().map(feed).collect();
+            let untyped = || Format::untyped(self.core.settings().untyped_samples());
+            streams.pairing.set_pads(self.pads(), untyped);
             work(&mut streams, run, report)
         })
     }
 
-    fn with_feed(&self, pad: &AggregatorPad, work: impl FnOnce(&mut Feed, &mut Run)) {
-        let _ = self.with_streams(|streams, run, _| {
-            if let Some(feed) = streams.feeds.iter_mut().find(|feed| feed.pad == *pad) {
-                work(feed, run);
+    fn with_feed(&self, pad: &AggregatorPad, work: impl FnOnce(&mut Feed)) {
+        let _ = self.with_streams(|streams, _, _| {
+            streams.pairing.feeds.iter_mut().find(|feed| feed.pad == *pad).map(work);
+            Ok(())
+        });
+    }
+
+    fn flush_pad(&self, pad: &AggregatorPad) {
+        let _ = self.with_streams(|Streams { pairing, .. }, run, _| {
+            let index = pairing.feeds.iter().position(|feed| feed.pad == *pad);
+            index.inspect(|index| pairing.flush(*index));
+            if index == Some(0) {
+                run.reset();
             }
             Ok(())
         });
     }
 
-    /// First what would match the other inputs, so that sources which can choose do so alike.
-    fn input_caps(&self, pad: &AggregatorPad, filter: Option<&gst::Caps>) -> gst::Caps {
-        let for_downstream =
-            |filter| self.core.inputs_for(&self.obj().src_pad().peer_query_caps(None), filter);
-        let is_leader = self.leader().as_ref() == Some(pad);
-        let all = match is_leader {
-            true => for_downstream(filter),
-            false => self.core.possible(&gst::Caps::new_any(), filter),
-        };
-        let others = self.pads().into_iter().filter(|other| other != pad);
-        let offers =
-            others.map(|pad| pad.current_caps().unwrap_or_else(|| pad.peer_query_caps(None)));
-        let mut matching = offers.chain((!is_leader).then(|| for_downstream(None))).fold(
-            all.clone(),
-            |matching, offer| {
-                matching.intersect_with_mode(&alike(&offer), gst::CapsIntersectMode::First)
-            },
-        );
-        matching.merge(all);
-        matching
+    fn set_input_format(&self, pad: &AggregatorPad, format: Format) {
+        let (frame_time, mut has_changed) = (format.frame_time(), false);
+        self.with_feed(pad, |feed| {
+            has_changed = feed.format.caps.is_some() && !feed.format.has_samples_like(&format);
+            feed.format = format;
+        });
+        if let Some((_, others)) = self.pads().split_first().filter(|(leader, _)| *leader == pad) {
+            self.obj().set_latency(frame_time * PATIENCE_IN_FRAMES, None);
+            self.ask_to_reconfigure(if has_changed { others } else { &[] });
+        }
+    }
+
+    fn push_gap(&self, segment: &gst::Segment, gap: gst::Event) {
+        let src = self.obj().src_pad().clone();
+        self.follow_segment(segment);
+        if src.has_current_caps() {
+            // After a flush, GstAggregator holds the segment back until there is a buffer.
+            if src.sticky_event::<gst::event::Segment>(0).is_none() {
+                src.push_event(gst::event::Segment::new(segment));
+            }
+            src.push_event(gap);
+        }
     }
 
     /// Makes the leader's segment the output's. GstAggregator sends that once after each flush.
@@ -202,28 +228,6 @@ impl AggregatorImp {
     }
 }
 
-/// Caps for the same samples as `caps`, at any frame rate and in any memory.
-fn alike(caps: &gst::Caps) -> gst::Caps {
-    if caps.is_any() {
-        return caps.clone();
-    }
-    let mut relaxed = gst::Caps::new_empty();
-    for structure in caps.iter() {
-        let mut same = gst::Structure::new_empty(structure.name());
-        for field in ["format", "width", "height", "colorimetry", "rate", "channels"] {
-            if let Ok(value) = structure.value(field) {
-                same.set_value(field, value.clone());
-            }
-        }
-        relaxed.merge(if same.name().starts_with("video/") {
-            in_any_memory(&same)
-        } else {
-            same.into()
-        });
-    }
-    relaxed
-}
-
 #[glib::object_subclass]
 impl ObjectSubclass for AggregatorImp {
     const NAME: &'static str = "GstRsCudaBaseAggregator";
@@ -284,21 +288,25 @@ impl AggregatorImpl for AggregatorImp {
         match event.view() {
             gst::EventView::Caps(new) => {
                 let Ok(format) = self.core.format(&new.caps_owned()) else { return false };
-                if is_leader {
-                    self.obj().set_latency(format.frame_time() * PATIENCE_IN_FRAMES, None);
-                }
-                self.with_feed(pad, |feed, _| feed.format = format);
+                self.set_input_format(pad, format);
             }
-            gst::EventView::Segment(_) => self.with_feed(pad, |feed, _| feed.start_segment()),
+            gst::EventView::Segment(_) | gst::EventView::SegmentDone(_)
+                if self.holds_back(pad, &event) =>
+            {
+                return true;
+            }
+            gst::EventView::SegmentDone(_) if !is_leader => return true,
+            gst::EventView::Segment(_) => self.with_feed(pad, Feed::start_segment),
+            gst::EventView::Gap(gap) => {
+                self.with_feed(pad, |feed| feed.has_open_gap = gap.get().1.is_none())
+            }
             gst::EventView::StreamStart(_) if is_leader => {
-                self.with_feed(pad, |_, run| run.reset())
-            }
-            gst::EventView::FlushStop(_) => self.with_feed(pad, |feed, run| {
-                *feed = Feed::new(pad.clone(), feed.format.clone());
-                if is_leader {
+                let _ = self.with_streams(|_, run, _| {
                     run.reset();
-                }
-            }),
+                    Ok(())
+                });
+            }
+            gst::EventView::FlushStop(_) => self.flush_pad(pad),
             _ => {}
         }
         self.parent_sink_event(pad, event)
@@ -336,6 +344,11 @@ impl AggregatorImpl for AggregatorImp {
                 asked.add_scheduling_modes([gst::PadMode::Push]);
                 true
             }
+            Seeking(asked) if !self.can_seek(asked.format()) => {
+                let nowhere = gst::GenericFormattedValue::new(asked.format(), -1);
+                asked.set(false, nowhere, nowhere);
+                true
+            }
             Duration(_) | Position(_) | Seeking(_) => {
                 leader.is_some_and(|pad| pad.peer_query(query))
             }
@@ -345,11 +358,13 @@ impl AggregatorImpl for AggregatorImp {
 
     fn src_event(&self, event: gst::Event) -> bool {
         match event.view() {
-            // GstAggregator applies a seek to its own segment, which must be in the same unit.
-            gst::EventView::Seek(seek)
-                if seek.get().3.format() != self.obj().src_pad().segment().format() =>
-            {
-                false
+            gst::EventView::Seek(seek) => {
+                let (_, flags, _, start, ..) = seek.get();
+                self.can_seek(start.format()) && self.seek(event, flags)
+            }
+            gst::EventView::Reconfigure(_) => {
+                self.ask_to_reconfigure(&self.pads());
+                true
             }
             _ => self.parent_src_event(event),
         }
@@ -375,81 +390,47 @@ impl AggregatorImpl for AggregatorImp {
     }
 
     fn update_src_caps(&self, downstream: &gst::Caps) -> Result<gst::Caps, gst::FlowError> {
-        let leader = self.leader().ok_or(AGGREGATOR_FLOW_NEED_DATA)?;
-        let input = self.with_streams(|streams, _, _| {
-            Ok(streams.feeds.first().map(|feed| feed.format.clone()))
-        })?;
-        let input = input.ok_or(AGGREGATOR_FLOW_NEED_DATA)?;
-        if input.caps.is_none() && leader.peek_buffer().is_none() {
-            // A stream that ends before its first buffer can have any caps.
-            return leader.is_eos().then(|| downstream.clone()).ok_or(AGGREGATOR_FLOW_NEED_DATA);
-        }
-        self.follow_segment(&leader.segment());
-        let mut output = self
-            .core
-            .outputs_for(&input.caps.clone().unwrap_or_else(caps::bytes), Some(downstream));
-        self.with_streams(|streams, _, _| {
-            let format = (!output.is_empty()).then(|| {
-                output.fixate();
-                self.core.format(&output).ok()
-            });
-            let format = format.flatten().ok_or_else(|| {
-                Failure::new(
-                    gst::CoreError::Negotiation,
-                    format!("The next element takes nothing that can be made from {input}. Put a converter before it"),
-                )
-            })?;
-            streams.agreed = Some((input, format));
-            Ok(output)
-        })
+        self.output_caps(downstream)
     }
 
-    /// A live pipeline waits for the other pads until this time and the latency have passed.
+    /// A live pipeline waits for its pads until this time and the latency have passed.
     fn next_time(&self) -> Option<gst::ClockTime> {
-        let leader = self.leader()?;
-        let is_timed =
-            || leader.current_caps().is_some_and(|caps| !caps.can_intersect(&caps::bytes()));
-        match leader.peek_buffer() {
-            // Arrays have nothing that could take a late one's place.
-            Some(_) if !is_timed() => None,
-            Some(buffer) => running_time(&buffer, &leader.segment())
-                .or(buffer.pts().map(|_| gst::ClockTime::ZERO)),
-            None => leader.is_eos().then_some(gst::ClockTime::ZERO),
-        }
+        let deadline = self.streams.lock().unwrap().pairing.deadline()?;
+        Some(gst::ClockTime::from_nseconds(deadline.max(0) as u64))
     }
 
     fn aggregate(&self, is_late: bool) -> Result<gst::FlowSuccess, gst::FlowError> {
-        let (pads, step) = self.with_streams(|Streams { feeds, agreed, .. }, _, _| {
-            let is_stale = feeds.first().is_some_and(|leader| {
+        let (pads, step) = self.with_streams(|Streams { pairing, agreed, .. }, _, report| {
+            let (settings, leader) = (self.core.settings(), pairing.feeds.first());
+            let is_stale = leader.is_some_and(|leader| {
                 agreed.as_ref().is_none_or(|(input, _)| *input != leader.format)
                     && leader.pad.peek_buffer().is_some()
             });
-            let grouping =
-                feeds.first().map(|leader| self.core.settings().grouping(&leader.format));
-            let most = if let Some(Grouping::Windows(windows)) = grouping {
-                Some(windows.length)
-            } else {
-                None
+            let most = match leader.map(|leader| settings.grouping(&leader.format)) {
+                Some(Grouping::Windows(windows)) => Some(windows.length),
+                _ => None,
             };
-            let step = (!is_stale).then(|| pairing::next_step(feeds, most, is_late)).transpose()?;
-            Ok((feeds.iter().map(|feed| feed.pad.clone()).collect::<Vec<_>>(), step))
+            let demands = Demands { most, are_alike: settings.needs_like_inputs() };
+            let step = (!is_stale).then(|| pairing.next_step(demands, is_late, report));
+            let pads: Vec<_> = pairing.feeds.iter().map(|feed| feed.pad.clone()).collect();
+            Ok((pads, step.transpose()?))
         })?;
         let (element, src) = (self.obj(), self.obj().src_pad().clone());
         match step {
             None => src.mark_reconfigure(),
             Some(Step::Wait) => {}
             Some(Step::End) => return Err(gst::FlowError::Eos),
-            Some(Step::Gap(gap)) => {
-                self.follow_segment(&pads[0].segment());
-                // After a flush, GstAggregator holds the segment back until there is a buffer.
-                if src.sticky_event::<gst::event::Segment>(0).is_none() {
-                    src.push_event(gst::event::Segment::new(&pads[0].segment()));
-                }
-                let event = gst::event::Gap::builder(gap.pts().unwrap_or_default());
-                src.push_event(event.duration(gap.duration()).build());
-            }
+            Some(Step::Gap(segment, gap)) => self.push_gap(&segment, gap),
             Some(Step::Output(pieces)) => {
-                return element.finish_buffer(self.process(&pads, pieces)?);
+                if !self.is_refused(pieces[0].as_ref().expect("the leader always gives one"))? {
+                    return match element.finish_buffer(self.process(&pads, pieces)?) {
+                        // Downstream changed its mind while the buffer was being made.
+                        Err(gst::FlowError::NotNegotiated) if src.needs_reconfigure() => {
+                            Ok(gst::FlowSuccess::Ok)
+                        }
+                        flow => flow,
+                    };
+                }
             }
         }
         Err(AGGREGATOR_FLOW_NEED_DATA)

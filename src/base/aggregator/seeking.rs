@@ -1,0 +1,90 @@
+//! Seeks. GstAggregator waits for a flush on every pad and for a buffer from each, for good if need be.
+
+use gst::prelude::*;
+use gst_base::AggregatorPad;
+use gst_base::prelude::*;
+use gst_base::subclass::prelude::*;
+
+use super::AggregatorImp;
+use super::feed::SegmentSeek;
+use super::piece::Piece;
+
+impl AggregatorImp {
+    /// The inputs that are one picture, which holds for all times and so needs no seek.
+    fn stills(&self) -> Vec<(AggregatorPad, Piece)> {
+        let streams = self.streams.lock().unwrap();
+        let others = streams.pairing.feeds.iter().skip(1);
+        others.filter_map(|feed| Some((feed.pad.clone(), feed.still()?))).collect()
+    }
+
+    pub(super) fn can_seek(&self, format: gst::Format) -> bool {
+        let stills = self.stills();
+        // GstAggregator applies a seek to its own segment, which must be in the same unit.
+        format == self.obj().src_pad().segment().format()
+            && self.pads().iter().all(|pad| {
+                let mut query = gst::query::Seeking::new(format);
+                stills.iter().any(|(still, _)| still == pad)
+                    || (pad.peer_query(&mut query) && query.result().0)
+            })
+    }
+
+    pub(super) fn seek(&self, event: gst::Event, flags: gst::SeekFlags) -> bool {
+        let mut streams = self.streams.lock().unwrap();
+        streams.is_in_segment_seek &= !flags.contains(gst::SeekFlags::FLUSH);
+        streams.is_in_segment_seek |= flags.contains(gst::SeekFlags::SEGMENT);
+        drop(streams);
+        let (stills, seqnum) = (self.stills(), event.seqnum());
+        let swallow = |_: &gst::Pad, info: &mut gst::PadProbeInfo| match info.event() {
+            Some(event) if event.type_() == gst::EventType::Seek => gst::PadProbeReturn::Handled,
+            _ => gst::PadProbeReturn::Ok,
+        };
+        let sources = stills.iter().filter_map(|(pad, _)| pad.peer());
+        let probes: Vec<_> = sources
+            .filter_map(|peer| {
+                Some((peer.add_probe(gst::PadProbeType::EVENT_UPSTREAM, swallow)?, peer))
+            })
+            .collect();
+        let has_sought = self.parent_src_event(event);
+        probes.into_iter().for_each(|(probe, peer)| peer.remove_probe(probe));
+        if has_sought && flags.contains(gst::SeekFlags::FLUSH) {
+            stills.into_iter().for_each(|(pad, still)| self.flush_still(&pad, still, seqnum));
+        }
+        has_sought
+    }
+
+    /// Does for the pad what its source would have done, had it been able to seek.
+    fn flush_still(&self, pad: &AggregatorPad, mut still: Piece, seqnum: gst::Seqnum) {
+        pad.send_event(gst::event::FlushStart::builder().seqnum(seqnum).build());
+        pad.send_event(gst::event::FlushStop::builder(true).seqnum(seqnum).build());
+        still.buffer.make_mut().set_pts(None);
+        self.with_feed(pad, |feed| feed.last = Some(still));
+        pad.send_event(gst::event::Eos::new());
+    }
+
+    /// In a segment seek, keeps the event that ends a pad's segment waiting until every pad has one, so that
+    /// none of them looks merely empty meanwhile. That is its segment-done event, or the segment of a later seek.
+    pub(super) fn holds_back(&self, pad: &AggregatorPad, event: &gst::Event) -> bool {
+        let start = pad.segment().downcast_ref::<gst::ClockTime>().and_then(|old| old.start());
+        let is_new = event.type_() == gst::EventType::Segment;
+        let is_in_seek = self.streams.lock().unwrap().is_in_segment_seek;
+        let mut is_held = false;
+        self.with_feed(pad, |feed| {
+            is_held = match feed.segment_seek {
+                SegmentSeek::Playing(seek) => {
+                    start.is_some() && (!is_new || seek != event.seqnum())
+                }
+                _ => false,
+            };
+            feed.segment_seek = match is_held {
+                true => SegmentSeek::Held,
+                false if is_new && is_in_seek => SegmentSeek::Playing(event.seqnum()),
+                false => SegmentSeek::None,
+            };
+        });
+        // GstAggregator makes this a buffer in front of the event, which comes again once that has gone.
+        if let Some(start) = start.filter(|_| is_held) {
+            self.parent_sink_event(pad, gst::event::Gap::builder(start).build());
+        }
+        is_held
+    }
+}
