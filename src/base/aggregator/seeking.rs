@@ -9,6 +9,37 @@ use super::AggregatorImp;
 use super::feed::SegmentSeek;
 use super::piece::Piece;
 
+/// While it lives, a source pad says yes to a seek and does nothing. It is a bare probe, because the
+/// bindings take the event from one that drops it, and older versions of GStreamer then free it again.
+struct SeekShield(gst::Pad, std::ffi::c_ulong);
+
+impl SeekShield {
+    fn new(pad: gst::Pad) -> Self {
+        use gst::ffi::*;
+        unsafe extern "C" fn drop_seeks(
+            _: *mut GstPad,
+            info: *mut GstPadProbeInfo,
+            _: glib::ffi::gpointer,
+        ) -> GstPadProbeReturn {
+            // SAFETY: this probe is for events, so that is what its data is.
+            let kind = unsafe { (*(*info).data.cast::<GstEvent>()).type_ };
+            if kind == GST_EVENT_SEEK { GST_PAD_PROBE_DROP } else { GST_PAD_PROBE_OK }
+        }
+        let (events, nothing) = (GST_PAD_PROBE_TYPE_EVENT_UPSTREAM, std::ptr::null_mut());
+        // SAFETY: the pad is alive, and the probe needs no data.
+        let id =
+            unsafe { gst_pad_add_probe(pad.as_ptr(), events, Some(drop_seeks), nothing, None) };
+        Self(pad, id)
+    }
+}
+
+impl Drop for SeekShield {
+    fn drop(&mut self) {
+        // SAFETY: the probe is ours, and its pad is alive.
+        unsafe { gst::ffi::gst_pad_remove_probe(self.0.as_ptr(), self.1) };
+    }
+}
+
 impl AggregatorImp {
     /// The inputs that are one picture, which holds for all times and so needs no seek.
     fn stills(&self) -> Vec<(AggregatorPad, Piece)> {
@@ -34,18 +65,10 @@ impl AggregatorImp {
         streams.is_in_segment_seek |= flags.contains(gst::SeekFlags::SEGMENT);
         drop(streams);
         let (stills, seqnum) = (self.stills(), event.seqnum());
-        let swallow = |_: &gst::Pad, info: &mut gst::PadProbeInfo| match info.event() {
-            Some(event) if event.type_() == gst::EventType::Seek => gst::PadProbeReturn::Handled,
-            _ => gst::PadProbeReturn::Ok,
-        };
         let sources = stills.iter().filter_map(|(pad, _)| pad.peer());
-        let probes: Vec<_> = sources
-            .filter_map(|peer| {
-                Some((peer.add_probe(gst::PadProbeType::EVENT_UPSTREAM, swallow)?, peer))
-            })
-            .collect();
+        let shields: Vec<_> = sources.map(SeekShield::new).collect();
         let has_sought = self.parent_src_event(event);
-        probes.into_iter().for_each(|(probe, peer)| peer.remove_probe(probe));
+        drop(shields);
         if has_sought && flags.contains(gst::SeekFlags::FLUSH) {
             stills.into_iter().for_each(|(pad, still)| self.flush_still(&pad, still, seqnum));
         }
