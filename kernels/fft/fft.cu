@@ -79,21 +79,29 @@ DEVICE double log_base_two(double x) {
   return exponent + 2 * z * sum * 1.4426950408889634;
 }
 
+// 2^90 and 2^600, which bring a very large or small number to where its square can be held.
+DEVICE float range_step(float) { return 1.2379400392853803e27f; }
+DEVICE double range_step(double) { return 4.149515568880993e180; }
+
 template <class Real>
 DEVICE void finish(const FinishParams<Real>& p) {
   const unsigned index = blockIdx.x * blockDim.x + threadIdx.x;
   if (index >= p.total) return;
   const Place place(index, p.bins);
-  const Real* bin = p.input + 2 * (place.array * (p.bins[0] * p.bins[1] * p.bins[2]) + place.within(p.bins, p.turn));
+  const Real* bin = p.input + 2 * (place.array * (p.computed[0] * p.computed[1] * p.computed[2]) + place.within(p.computed, p.turn));
   const Real re = bin[0] * p.scale, im = bin[1] * p.scale, power = re * re + im * im;
   if (p.quantity == COMPLEX) {
     p.output[2 * index] = re;
     p.output[2 * index + 1] = im;
-  } else if (p.quantity == DECIBELS) {
-    const Real decibels = Real(3.010299956639812) * log_base_two(power);
-    p.output[index] = decibels < -DEEPEST_DECIBELS ? -DEEPEST_DECIBELS : decibels;
+  } else if (p.quantity == POWER) {
+    p.output[index] = power;
   } else {
-    p.output[index] = p.quantity == POWER ? power : square_root(power);
+    // The square overflows or vanishes long before the magnitude does.
+    const Real step = range_step(re), up = power > step ? 1 / step : power < 1 / step ? step : 1;
+    const Real down = power > step ? step : power < 1 / step ? 1 / step : 1;
+    const Real magnitude = square_root((re * up) * (re * up) + (im * up) * (im * up)) * down;
+    const Real decibels = p.quantity == DECIBELS ? Real(6.020599913279624) * log_base_two(magnitude) : 0;
+    p.output[index] = p.quantity == MAGNITUDE ? magnitude : decibels < -DEEPEST_DECIBELS ? -DEEPEST_DECIBELS : decibels;
   }
 }
 

@@ -42,6 +42,8 @@ shared! {
         total: u32,
         quantity: u32,
         bins: [u32; 3],
+        /// The input's lengths. Its last axis may go on past the bins that are wanted.
+        computed: [u32; 3],
         turn: [u32; 3],
     }
 }

@@ -180,3 +180,23 @@ def test_each_worker_equals_numpy(tmp_path, method):
             np.fromfile(f"{path}.spectrum", "c16"),
             np.fft.fftn(cube * window, [8, 6, 16], [1, 2, 3]),
         )
+
+
+@pytest.mark.parametrize("name, shape", [("f32", [255]), ("f64", [1031]), ("f32", [3, 2205])])
+def test_no_array_leaks_into_the_next(tmp_path, backend, name, shape):
+    arrays = noise([6, *shape], TYPES[name])
+    arrays[0].flat[7], arrays[3] = np.nan, 0
+    words = ["cudafft", backend, f"sample-format={name}", f"shape={lengths(shape)}"]
+    got = transform(tmp_path, arrays, TYPES[f"c{name}"], *words).reshape(6, -1)
+    assert np.isnan(got[0]).all() and not got[3].any()
+    assert_close(got[1:].ravel(), np.fft.rfftn(arrays[1:], axes=range(1, arrays.ndim)))
+
+
+@pytest.mark.parametrize("name, powers", [("cf32", range(-37, 38)), ("cf64", range(-307, 308))])
+def test_magnitudes_hold_wherever_the_type_does(tmp_path, backend, name, powers):
+    bins = np.array([(0.6 + 0.8j) * 10.0**power for power in powers], TYPES[name])
+    words = ["cudafft", backend, f"sample-format={name}", "shape=1"]
+    got = transform(tmp_path, bins, bins.real.dtype, *words, "output=magnitude")
+    assert np.abs(got / np.abs(bins.astype("c16")) - 1).max() <= 4 * np.finfo(got.dtype).eps
+    got = transform(tmp_path, bins, bins.real.dtype, *words, "output=decibels")
+    assert np.abs(got - np.maximum(20 * np.array(powers), -300)).max() < 1e-3

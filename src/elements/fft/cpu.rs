@@ -99,12 +99,14 @@ impl Work<'_> {
                     let bin = values[index_of([row / bins[1], row % bins[1], x], bins, turn)];
                     let [re, im] = [bin.re, bin.im].map(|part| part.into() * scale);
                     let (power, deepest) = (re * re + im * im, -(DEEPEST_DECIBELS as f64));
+                    // The square overflows or vanishes long before the magnitude does.
+                    let magnitude = || if power.is_normal() { power.sqrt() } else { re.hypot(im) };
                     let numbers = match self.transform.quantity {
                         Quantity::Complex => [re, im],
-                        Quantity::Magnitude => [power.sqrt(); 2],
+                        Quantity::Magnitude => [magnitude(); 2],
                         Quantity::Power => [power; 2],
                         Quantity::Decibels => {
-                            [(10.0 * power.log10()).clamp(deepest, f64::INFINITY); 2]
+                            [(20.0 * magnitude().log10()).clamp(deepest, f64::INFINITY); 2]
                         }
                     };
                     output

@@ -68,11 +68,13 @@ impl Engine {
         );
         let (arrays, batch) = (count * channels, count.next_power_of_two() * channels);
 
-        let kind = Kind {
-            size: transform.size.clone(),
-            is_real: transform.is_real(),
-            has_doubles: transform.has_doubles(),
-        };
+        // At an odd length, cuFFT may take two real arrays as the parts of one complex array. The one's
+        // NaN or rounding errors would show in the other, so such arrays are made complex themselves.
+        let is_real =
+            transform.is_real() && transform.size.last().is_some_and(|last| last % 2 == 0);
+        let computed = if is_real { transform.bins() } else { transform.size.clone() };
+        let kind =
+            Kind { size: transform.size.clone(), is_real, has_doubles: transform.has_doubles() };
         if self.planned_for.replace(kind.clone()).as_ref() != Some(&kind) {
             self.plans.clear();
         }
@@ -86,7 +88,8 @@ impl Engine {
                 memory.upload(&queue, &narrowed())
             })
         });
-        let spectrum = self.complex.reserve(&queue, batch * bins * 2 * size_of::<Real>())?;
+        let spectrum_bytes = batch * computed.iter().product::<usize>() * 2 * size_of::<Real>();
+        let spectrum = self.complex.reserve(&queue, spectrum_bytes)?;
         let gathered = match kind.is_real {
             true => self.real.reserve(&queue, batch * points * size_of::<Real>())?,
             false => spectrum,
@@ -116,6 +119,7 @@ impl Engine {
             total: (arrays * bins) as u32,
             quantity: transform.quantity as u32,
             bins: sides(&transform.bins()),
+            computed: sides(&computed),
             turn: transform.output_turn().map(|turn| turn as u32),
         };
         let array_bytes = points * before.output_parts as usize * size_of::<Real>();
@@ -123,7 +127,7 @@ impl Engine {
         // window has the array's shape.
         unsafe {
             queue.launch_threads(gather, [arrays * points, 1, 1], &before)?;
-            // cuFFT may take two real arrays as one complex one, so the spare ones must hold no NaN.
+            // cuFFT reads the spare arrays too.
             if batch > arrays {
                 queue.clear(
                     gathered + (arrays * array_bytes) as u64,

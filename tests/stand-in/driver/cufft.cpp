@@ -47,6 +47,13 @@ int execute(int handle, int type, uintptr_t from, uintptr_t to, int sign) {
     (void)uses;
     std::vector<Complex> values(total);
     for (size_t i = 0; i < total; i++) values[i] = is_real ? ((Real*)from)[i] : Complex(((std::complex<Real>*)from)[i]);
+    // cuFFT takes two real rows of an odd length as one complex row, so a NaN in either spoils both.
+    for (size_t row = 0; is_real && last % 2 && row + 1 < total / last; row += 2) {
+      Complex* pair = &values[row * last];
+      for (size_t i = 0; i < last; i++) {
+        if (std::isnan(pair[i].real() + pair[last + i].real())) pair[i] = pair[last + i] = NAN;
+      }
+    }
     size_t step = 1;
     for (auto side = plan.size.rbegin(); side != plan.size.rend(); step *= *side++) {
       std::vector<Complex> line(*side);
