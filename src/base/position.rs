@@ -18,9 +18,15 @@ pub fn running_time(buffer: &gst::BufferRef, segment: &gst::Segment) -> Option<g
 pub struct Position {
     /// In samples. `None` at the start of a segment.
     next: Option<u64>,
+    follows_gap: bool,
 }
 
 impl Position {
+    /// Samples are missing, so the next buffer's time says where it lies.
+    pub fn skip_gap(&mut self) {
+        self.follows_gap = true;
+    }
+
     /// The number of samples before `buffer`.
     pub fn advance(
         &mut self,
@@ -29,7 +35,8 @@ impl Position {
         segment: &gst::Segment,
     ) -> u64 {
         let samples = buffer.size() / format.layout.sample_type().bytes();
-        let is_continuous = !buffer.flags().contains(gst::BufferFlags::DISCONT);
+        let is_continuous = !std::mem::take(&mut self.follows_gap)
+            && !buffer.flags().contains(gst::BufferFlags::DISCONT);
         let counted = self.next.filter(|_| is_continuous);
         let position =
             counted.or_else(|| self.stated(buffer, format, segment)).or(self.next).unwrap_or(0);

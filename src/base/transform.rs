@@ -387,7 +387,10 @@ impl BaseTransformImpl for TransformImp {
             return false;
         }
         match event.view() {
-            Gap(_) => drop(self.drain(Urgency::Drain)),
+            Gap(_) => {
+                let _ = self.drain(Urgency::End);
+                self.stream.lock().unwrap().position.skip_gap();
+            }
             // A request for a key frame, say, must not overtake the frames that wait for later ones.
             CustomDownstream(_) | CustomBoth(_) if self.is_video.load(Ordering::Relaxed) => {
                 let _ = self.drain(Urgency::Drain);

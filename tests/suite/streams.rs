@@ -113,3 +113,51 @@ fn the_operand_is_in_step_after_seeks_in_real_files() {
         stop(&pipeline);
     }
 }
+
+/// What comes of two bursts of ten ones, at 0 and 25 ms, with a gap event between them.
+fn across_a_gap(rig: &mut Rig) -> Vec<gst::Buffer> {
+    let time = gst::ClockTime::from_mseconds;
+    rig.set_caps(
+        &"audio/x-raw,format=F32LE,layout=interleaved,channels=1,rate=1000".parse().unwrap(),
+    );
+    let burst = |start: u64| {
+        let mut buffer = floats(&[1.0; 10]);
+        buffer.make_mut().set_pts(time(start));
+        buffer
+    };
+    let mut outputs = rig.try_push_all(burst(0)).unwrap();
+    rig.send(gst::event::Gap::builder(time(10)).duration(time(15)).build());
+    outputs.extend(rig.try_push_all(burst(25)).unwrap());
+    rig.send(gst::event::Eos::new());
+    outputs.extend(rig.outputs());
+    outputs
+}
+
+#[test]
+fn sound_is_not_joined_across_a_gap() {
+    let spectra = across_a_gap(&mut Rig::new("cudafft shape=8 output=magnitude", "cpu"));
+    let sums = spectra.iter().map(|out| (out.pts().unwrap().mseconds(), floats_of(out)[0]));
+    assert_eq!(sums.collect::<Vec<_>>(), [(0, 8.0), (8, 2.0), (25, 8.0), (33, 2.0)]);
+
+    let mut rig = Rig::new("cudaadd value=-1", "cpu");
+    rig.element.set_property("operand", floats(&(0..50).map(|at| at as f32).collect::<Vec<_>>()));
+    let added = across_a_gap(&mut rig).iter().flat_map(|out| floats_of(out)).collect::<Vec<_>>();
+    assert_eq!(added, (0..10).chain(25..35).map(|at| at as f32).collect::<Vec<_>>());
+}
+
+#[test]
+fn a_real_constant_adds_to_the_real_part() {
+    init();
+    let caps: gst::Caps = "application/octet-stream,sample-format=cf32".parse().unwrap();
+    let numbers = [[1.0, 2.0]; 1001].concat();
+    for backend in BACKENDS {
+        for (settings, sum) in [("", [11.0, 2.0]), ("channel-values=<0.5,-1>", [11.5, 1.0])] {
+            let mut rig = Rig::new(&format!("cudaadd value=10 {settings}"), backend);
+            rig.set_caps(&caps);
+            assert_eq!(floats_of(&rig.push(floats(&numbers))), [sum; 1001].concat());
+        }
+        let mux = Mux::new(&format!("cudacombine value=10 backend={backend}"), 2);
+        (0..2).for_each(|pad| mux.push(pad, Some(&caps), floats(&numbers)));
+        assert_eq!(mux.bytes().unwrap(), float_bytes(&[[12.0, 4.0]; 1001].concat()));
+    }
+}

@@ -134,6 +134,9 @@ impl Feed {
                 segment.set_base(base);
             }
             let position = self.position.advance(&buffer, &format, &segment);
+            if buffer.size() == 0 {
+                self.position.skip_gap();
+            }
             return Ok(Some(Piece { buffer, format, segment, position }));
         }
         Ok(None)

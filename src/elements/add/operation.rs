@@ -101,7 +101,7 @@ impl Operation for Add {
     }
 
     fn configure(&mut self, settings: &Settings, setup: &Setup) -> Result<(), Failure> {
-        let channel_values = as_numbers(settings.channel_values.items()).ok_or_else(|| {
+        let mut channel_values = as_numbers(settings.channel_values.items()).ok_or_else(|| {
             let given = printed(&settings.channel_values.to_value());
             Failure::settings(format!(
                 "channel-values {given} is not a list of numbers. Write it as \"<10,0,-2.5>\""
@@ -111,13 +111,13 @@ impl Operation for Add {
         let operand = self.operand(settings, format)?;
         let dark = operand.as_ref().map(|operand| (operand.into(), settings.weight));
         let gains = self.gains(&settings.flat_location, format, dark)?;
-        let addition = Addition::new(
-            &format.layout,
-            settings.value,
-            &channel_values,
-            settings.weight,
-            operand,
-        );
+        let mut value = settings.value;
+        if format.array_type().is_complex {
+            channel_values.resize(2, 0.0);
+            channel_values[0] += std::mem::take(&mut value);
+        }
+        let addition =
+            Addition::new(&format.layout, value, &channel_values, settings.weight, operand);
         self.addition = Some(gains.into_iter().fold(addition, Addition::with_gains));
         Ok(())
     }

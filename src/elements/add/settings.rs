@@ -40,14 +40,14 @@ impl base::Settings for Settings {
                 properties::number(
                     "value",
                     "Value",
-                    "Added to luma, grey, R, G, B and Bayer sites, or to every audio or array sample; never to chroma or alpha. In the format's own levels (0-255 at 8 bits, 0-1023 at 10)",
+                    "Added to luma, grey, R, G, B and Bayer sites, or to every audio or array sample; never to chroma, alpha or an imaginary part. In the format's own levels (0-255 at 8 bits, 0-1023 at 10)",
                     properties::ANY_FLOAT,
                     DEFAULT_VALUE,
                 ),
                 properties::list(
                     "channel-values",
                     "Channel values",
-                    "One more constant for each of R, G, B (in Bayer, a fourth is the green in blue's rows) or Y, U, V, or for each audio channel, in levels, as in \"<10,0,-2.5>\". Missing ones are 0 and extra ones are ignored",
+                    "One more constant for each of R, G, B (in Bayer, a fourth is the green in blue's rows) or Y, U, V, or for each audio channel, or for the real and the imaginary part, in levels, as in \"<10,0,-2.5>\". Missing ones are 0 and extra ones are ignored",
                 ),
                 properties::text(
                     "operand-location",

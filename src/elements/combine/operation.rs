@@ -48,12 +48,14 @@ impl Operation for Combine {
             settings.arithmetic,
             Arithmetic::Add | Arithmetic::Subtract | Arithmetic::Average
         );
-        if first.array_type().is_complex && !is_linear {
+        let is_complex = first.array_type().is_complex;
+        if is_complex && !is_linear {
             return Err(Failure::settings(
                 "Complex numbers can only be added, subtracted or averaged here. For more, use cudakernelmux",
             ));
         }
-        self.0 = Some(Combination::new(&first.layout, settings.arithmetic, settings.value));
+        let combination = Combination::new(&first.layout, settings.arithmetic, settings.value);
+        self.0 = Some(if is_complex { combination.of_complex() } else { combination });
         Ok(())
     }
 

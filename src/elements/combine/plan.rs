@@ -93,6 +93,12 @@ impl Combination {
         };
         Self { layout: layout.clone(), arithmetic, planes, black, unit }
     }
+
+    /// For complex numbers, whose imaginary parts get no constant.
+    pub fn of_complex(mut self) -> Self {
+        self.planes[0].lanes.push(Lane { role: Role::Combined, zero: 0.0, constant: -0.0 });
+        self
+    }
 }
 
 fn plan_plane(video: &VideoLayout, plane: usize, arithmetic: Arithmetic, value: f64) -> PlanePlan {

@@ -25,7 +25,7 @@ impl base::Settings for Settings {
             properties::number(
                 "value",
                 "Value",
-                "Added to the result's luma, grey, R, G, B and Bayer sites, or to every audio or array sample. In the format's own levels",
+                "Added to the result's luma, grey, R, G, B and Bayer sites, or to every audio or array sample (the real part of a complex one). In the format's own levels",
                 properties::ANY_FLOAT,
                 0.0,
             ),
