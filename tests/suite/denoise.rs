@@ -67,6 +67,10 @@ fn two_runs_give_the_same_bytes() {
     for backend in BACKENDS {
         assert!(denoise("lookahead=1", backend, &noisy) == denoise("lookahead=1", backend, &noisy));
     }
+    // A repeat writes nothing to say so, and must not go by what new memory holds.
+    let repeated = [0, 0, 0, 1].map(|number| noisy[number].clone());
+    let first = denoise("lookahead=2", "cuda", &repeated);
+    assert!((0..7).all(|_| denoise("lookahead=2", "cuda", &repeated) == first));
 }
 
 #[test]

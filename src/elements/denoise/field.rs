@@ -97,7 +97,9 @@ fn canvases(pictures: &[Picture]) -> Vec<[usize; 2]> {
 }
 
 fn stamps<M, S: Steps<M>>(steps: &mut S, pictures: &[Picture]) -> Result<Vec<Stamp<M>>, S::Error> {
-    let marks = steps.allocate(&vec![Shape(1, [1, 1]); pictures.len()])?;
+    let mut marks = steps.allocate(&vec![Shape(1, [1, 1]); pictures.len()])?;
+    // A first picture that is a repeat writes none.
+    marks.iter_mut().try_for_each(|mark| steps.clear(mark))?;
     Ok(marks.into_iter().map(|mark| Stamp { mark, frame: 0.0 }).collect())
 }
 

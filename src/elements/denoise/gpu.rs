@@ -53,6 +53,8 @@ impl Engine {
 
 struct DeviceMap {
     map: Map,
+    address: Address,
+    bytes: usize,
     _memory: Arc<DeviceMemory>,
 }
 
@@ -125,11 +127,17 @@ impl Steps<DeviceMap> for Launcher<'_, '_> {
         let memory = Arc::new(memory);
         let carve = |shape: &Shape| {
             let [width, height] = shape.1.map(|side| side as i32);
-            let map = Map { data: next.into(), width, height };
-            next += bytes(shape) as Address;
-            DeviceMap { map, _memory: memory.clone() }
+            let (address, bytes) = (next, bytes(shape));
+            next += bytes as Address;
+            let map = Map { data: address.into(), width, height };
+            DeviceMap { map, address, bytes, _memory: memory.clone() }
         };
         Ok(shapes.iter().map(carve).collect())
+    }
+
+    fn clear(&mut self, map: &mut DeviceMap) -> Result<()> {
+        // SAFETY: as `Launcher` says.
+        unsafe { self.job.queue.clear(map.address, map.bytes) }
     }
 
     fn later_frames(&self) -> usize {

@@ -107,6 +107,8 @@ pub trait Steps<M> {
     /// Their contents are unknown.
     fn allocate(&mut self, shapes: &[Shape]) -> Result<Vec<M>, Self::Error>;
 
+    fn clear(&mut self, map: &mut M) -> Result<(), Self::Error>;
+
     fn later_frames(&self) -> usize;
 
     /// Copies a plane of the input to the output.

@@ -2,6 +2,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cstdlib>
 #include <cstring>
 
@@ -32,6 +33,20 @@ auto find(Ranges& ranges, uintptr_t address) {
   if (after == ranges.begin()) return ranges.end();
   const auto range = std::prev(after);
   return address < range->first + range->second->bytes ? range : ranges.end();
+}
+
+// New memory holds what earlier work left there. NaN spoils whatever is computed from it, small whole
+// numbers can pass for counts and marks, and no two allocations in a row are alike.
+void fill_with_garbage(char* start, size_t bytes) {
+  static std::atomic<unsigned> turn;
+  const unsigned first = turn++;
+  float pattern[1024];
+  for (unsigned i = 0; i < std::size(pattern); i++) {
+    const unsigned kind = (first + i) % 7;
+    if (kind < 3) pattern[i] = kind + 1;
+    else memset(&pattern[i], 0xff, sizeof(float));
+  }
+  for (size_t done = 0; done < bytes; done += sizeof pattern) memcpy(start + done, pattern, sizeof pattern);
 }
 
 // CUDA_MEMCPY2D, and the values of CUmemorytype.
@@ -115,7 +130,7 @@ API cuMemAlloc_v2(uintptr_t* address, size_t bytes) {
   const size_t page = getpagesize(), padded = (bytes + 255) / 256 * 256, usable = (bytes + page - 1) / page * page;
   char* mapping = (char*)mmap(nullptr, usable + 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   mprotect(mapping + page, usable, PROT_READ | PROT_WRITE);
-  memset(mapping + page, 0xff, usable);
+  fill_with_garbage(mapping + page, usable);
   *address = uintptr_t(mapping + page + usable - padded);
   Lock lock(books);
   allocations[*address].reset(new Allocation{current_context(), bytes, mapping, usable + 2 * page});

@@ -50,6 +50,11 @@ impl Steps<Map> for Host<'_, '_> {
         Ok(shapes.iter().copied().map(Map::new).collect())
     }
 
+    fn clear(&mut self, map: &mut Map) -> Done {
+        map.values.fill(0.0);
+        Ok(())
+    }
+
     fn later_frames(&self) -> usize {
         self.inputs.later.len()
     }
