@@ -58,7 +58,23 @@ impl Failure {
     }
 }
 
+/// `map_err(Failure::settings)` would give every such failure one place, inside Rust's own library.
+pub trait OrBadSettings<T> {
+    #[track_caller]
+    fn or_bad_settings(self) -> Result<T, Failure>;
+}
+
+impl<T> OrBadSettings<T> for Result<T, String> {
+    fn or_bad_settings(self) -> Result<T, Failure> {
+        match self {
+            Ok(value) => Ok(value),
+            Err(text) => Err(Failure::settings(text)),
+        }
+    }
+}
+
 impl From<cuda::Error> for Failure {
+    #[track_caller]
     fn from(error: cuda::Error) -> Self {
         let kind = match error {
             cuda::Error::Call { .. } => gst::LibraryError::Failed,

@@ -20,7 +20,7 @@ mod workers;
 
 use once_cell::sync::Lazy;
 
-use self::failure::Failure;
+use self::failure::{Failure, OrBadSettings};
 
 static CAT: Lazy<gst::DebugCategory> = Lazy::new(|| {
     gst::DebugCategory::new("rscuda", gst::DebugColorFlags::empty(), Some("CUDA elements"))

@@ -100,8 +100,7 @@ impl Run {
                 // A wrong device number is a mistake to put right, not a machine without a GPU.
                 Err(error @ cuda::Error::NoSuchDevice { .. }) => return Err(error.into()),
                 home => {
-                    let started =
-                        home.map_err(Failure::from).and_then(|home| run.start_gpu(home, report));
+                    let started = run.start_gpu(home, report);
                     started.or_else(|failure| run.fall_back(failure, report))?;
                 }
             },
@@ -109,8 +108,8 @@ impl Run {
         Ok(run)
     }
 
-    fn start_gpu(&mut self, home: Home, report: &Report) -> Result<(), Failure> {
-        self.starting_home = Some(home.clone());
+    fn start_gpu(&mut self, home: cuda::Result<Home>, report: &Report) -> Result<(), Failure> {
+        let home = self.starting_home.insert(home?).clone();
         self.move_to(home, report)?;
         self.session.enter(|session| {
             Ok(session.queue.iter().try_for_each(|queue| self.worker.probe(queue))?)

@@ -137,7 +137,7 @@ impl<'a> GpuJob<'a> {
         mut work: impl FnMut(&Self, &[usize]) -> Result<Vec<usize>>,
     ) -> Result<()> {
         let (gpu, current) = (self.gpu, self.queue.current);
-        let shapes = self.input().shapes.clone();
+        let shapes = self.input().shapes().to_vec();
         let (goes_up, comes_down) =
             (self.inputs.current.iter().any(|frame| frame.is_waiting()), self.output.is_waiting());
         let (parts, ends) = self.band_ends(goes_up, comes_down);
@@ -175,10 +175,10 @@ impl<'a> GpuJob<'a> {
     /// A number of equal parts of the frame, and how many of them are done after each band.
     fn band_ends(&self, goes_up: bool, comes_down: bool) -> (usize, Vec<usize>) {
         let Inputs { current: frames, earlier, later } = &self.inputs;
-        let shapes = &self.input().shapes;
+        let shapes = self.input().shapes();
         let most = (layout::packed_bytes(shapes) / BAND_BYTES).min(MOST_BANDS);
         let suits_bands = most >= 2
-            && frames.iter().all(|frame| frame.shapes == *shapes)
+            && frames.iter().all(|frame| frame.shapes() == shapes)
             && earlier.is_empty()
             && later.is_empty()
             && self.queue.current.context().device().can_overlap;
@@ -206,8 +206,8 @@ impl<'a> GpuJob<'a> {
 
     /// Queues a copy of input rows to an output of the same shape.
     pub fn pass_through(&self, plane: usize, rows: Range<usize>) -> Result<()> {
-        let shape = self.output.shapes[plane];
-        assert!(rows.end <= shape.rows && shape == self.input().shapes[plane]);
+        let shape = self.output.shapes()[plane];
+        assert!(rows.end <= shape.rows && shape == self.input().shapes()[plane]);
         let planes: [Plane<Address>; 2] =
             [self.output(), self.input()].map(|frame| frame.planes()[plane]);
         // SAFETY: both planes hold their shape until `finish` or `drop` has waited.

@@ -59,7 +59,8 @@ struct Staged {
 
 /// It can outlast a job, and is uploaded only once.
 pub struct DeviceFrame {
-    pub shapes: Vec<PlaneShape>,
+    /// Every copy is bounded by these, so they never change.
+    shapes: Vec<PlaneShape>,
     original: Planes,
     /// Whether the original's byte order is not the kernels'.
     swaps_bytes: bool,
@@ -74,6 +75,10 @@ impl DeviceFrame {
     /// output. Any on the device must belong to the context of the jobs that get the frame.
     pub unsafe fn new(shapes: Vec<PlaneShape>, original: Planes, swaps_bytes: bool) -> Self {
         Self { shapes, original, swaps_bytes, on_device: Vec::new(), staged: None }
+    }
+
+    pub fn shapes(&self) -> &[PlaneShape] {
+        &self.shapes
     }
 
     pub fn planes(&self) -> &[Plane<Address>] {

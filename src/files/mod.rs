@@ -45,6 +45,7 @@ impl<'a> NamedFile<'a> {
         Failure::settings(format!("{self} {predicate}"))
     }
 
+    #[track_caller]
     fn unreadable(&self, error: std::io::Error) -> Failure {
         let kind = match error.kind() {
             ErrorKind::NotFound => gst::ResourceError::NotFound,
@@ -73,6 +74,7 @@ impl<'a> NamedFile<'a> {
             .map_err(|error| self.unreadable(error))
     }
 
+    #[track_caller]
     fn damaged(&self, error: impl Display) -> Failure {
         self.problem(format_args!("is damaged or truncated: {error}. Save it again"))
     }

@@ -87,7 +87,8 @@ impl Kind for CudaMemory {
             // SAFETY: the caller's promise.
             return unsafe { SYSTEM.open(home, buffer, format, shapes, access) };
         };
-        let mapped = Mapped::new(buffer, format, shapes, access, libgstcuda::MAP_FLAG)?;
+        // SAFETY: the caller's promise.
+        let mapped = unsafe { Mapped::new(buffer, format, shapes, access, libgstcuda::MAP_FLAG) }?;
         if access == Access::Read {
             library.wait_for(buffer);
         }

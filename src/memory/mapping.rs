@@ -11,8 +11,8 @@ use crate::cuda::{Address, ParentOnly, Planes};
 use crate::format::Format;
 use crate::layout::{MAX_PLANE_BYTES, Plane, PlaneShape};
 
+/// It has its own reference to the memory, and so needs no buffer.
 struct Mapping {
-    buffer: *mut gst::ffi::GstBuffer,
     memories: Range<usize>,
     info: GstMapInfo,
 }
@@ -22,8 +22,12 @@ unsafe impl Send for Mapping {}
 
 impl Drop for Mapping {
     fn drop(&mut self) {
-        // SAFETY: `info` came from mapping this buffer, which outlives its surfaces.
-        unsafe { gst::ffi::gst_buffer_unmap(self.buffer, &mut self.info) };
+        // SAFETY: mapping a buffer leaves in `info` a mapped memory and a reference to it. This is
+        // what `gst_buffer_unmap` does with them.
+        unsafe {
+            gst::ffi::gst_memory_unmap(self.info.memory, &mut self.info);
+            gst::ffi::gst_mini_object_unref(self.info.memory.cast());
+        }
     }
 }
 
@@ -36,7 +40,11 @@ pub struct Mapped {
 
 impl Mapped {
     /// `flag` is what a kind of memory needs besides the access.
-    pub fn new(
+    ///
+    /// # Safety
+    ///
+    /// To write, nothing else may be using the buffer, since GStreamer may replace its memories.
+    pub unsafe fn new(
         buffer: &gst::BufferRef,
         format: &Format,
         shapes: &[PlaneShape],
@@ -103,7 +111,7 @@ impl Mapped {
         let info = info.ok_or_else(|| {
             Failure::new(gst::ResourceError::Failed, "A buffer's memory could not be mapped")
         })?;
-        self.mappings.push(Mapping { buffer, memories, info });
+        self.mappings.push(Mapping { memories, info });
         Ok(info.data)
     }
 

@@ -73,6 +73,8 @@ impl Kind for System {
             return Ok(vec![surface]);
         }
         let is_pinned = buffer.iter_memories().all(HostAllocator::is_pinned);
-        Ok(vec![Mapped::new(buffer, format, shapes, access, 0)?.on_host(is_pinned)?])
+        // SAFETY: the caller's promise.
+        let mapped = unsafe { Mapped::new(buffer, format, shapes, access, 0) }?;
+        Ok(vec![mapped.on_host(is_pinned)?])
     }
 }

@@ -74,7 +74,7 @@ impl Frame {
         };
         planes
             .iter()
-            .zip(&self.device.shapes)
+            .zip(self.device.shapes())
             .map(|(plane, shape)| (*plane, shape.span(plane.stride)))
     }
 
@@ -111,7 +111,7 @@ impl Frame {
         let mut planes: Vec<_> = self.host_planes().map(locate).collect();
         let result = work(&mut planes);
         for (plane, shape) in
-            planes.iter_mut().zip(&self.device.shapes).filter(|_| self.is_big_endian)
+            planes.iter_mut().zip(self.device.shapes()).filter(|_| self.is_big_endian)
         {
             plane
                 .data

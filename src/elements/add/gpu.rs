@@ -35,9 +35,9 @@ impl Engine {
     /// `position` is how many samples of an array came before this buffer.
     pub fn add(&mut self, addition: &Addition, position: u64, job: &mut GpuJob) -> Result<()> {
         // Every launch relies on this.
-        let shapes = addition.layout.plane_shapes(packed_bytes(&job.input().shapes));
+        let shapes = addition.layout.plane_shapes(packed_bytes(job.input().shapes()));
         assert!(
-            job.input().shapes == shapes && job.output().shapes == shapes,
+            job.input().shapes() == shapes && job.output().shapes() == shapes,
             "the plan is for another layout"
         );
 
@@ -79,7 +79,7 @@ impl Rows {
         count: usize,
     ) -> Self {
         let (patterns, row_bytes) =
-            (&addition.patterns[plane], job.input().shapes[plane].row_bytes);
+            (&addition.patterns[plane], job.input().shapes()[plane].row_bytes);
         let chosen = |plane: Plane<Address>| Plane {
             data: plane.data + (first * plane.stride) as Address,
             stride: plane.stride * patterns.len(),

@@ -13,8 +13,8 @@ use crate::layout::{Plane, SampleType, packed_bytes};
 pub fn combine(combination: &Combination, weights: &[f64], job: &mut GpuJob) -> Result<()> {
     // Every launch relies on this.
     let (shapes, inputs) =
-        (combination.layout.plane_shapes(packed_bytes(&job.input().shapes)), &job.inputs().current);
-    assert!(inputs.iter().all(|input| input.shapes == shapes) && job.output().shapes == shapes);
+        (combination.layout.plane_shapes(packed_bytes(job.input().shapes())), &job.inputs().current);
+    assert!(inputs.iter().all(|input| input.shapes() == shapes) && job.output().shapes() == shapes);
     assert!(weights.len() == inputs.len() && weights.len() <= MOST_INPUTS);
 
     let mut done = vec![0; shapes.len()];
@@ -70,7 +70,7 @@ impl Band<'_> {
         let Self { combination, weights, job, plane, .. } = *self;
         let (layout, PlanePlan { lanes, luma }) = (&combination.layout, &combination.planes[plane]);
         let (sample_bytes, row_bytes) =
-            (layout.sample_type().bytes(), job.output().shapes[plane].row_bytes);
+            (layout.sample_type().bytes(), job.output().shapes()[plane].row_bytes);
         let from_band = |plane: Plane<Address>, offset: usize, step: usize| Plane {
             data: plane.data + (self.rows.start * step * plane.stride + offset) as Address,
             stride: plane.stride * step,

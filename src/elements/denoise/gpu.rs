@@ -37,7 +37,7 @@ impl Engine {
         let mut frames =
             job.inputs().later.iter().map(|frame| &**frame).chain([job.input(), job.output()]);
         assert!(
-            frames.all(|frame| frame.shapes == layout.planes),
+            frames.all(|frame| frame.shapes() == layout.planes),
             "the frames have another layout"
         );
         drop(frames);

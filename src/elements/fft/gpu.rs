@@ -60,10 +60,10 @@ impl Engine {
         let bins: usize = transform.bins().iter().product();
         let count = transform
             .windows()
-            .count_in(job.input().shapes[0].rows / (channels * transform.input.parts()));
+            .count_in(job.input().shapes()[0].rows / (channels * transform.input.parts()));
         // The kernels rely on this.
         assert_eq!(
-            job.output().shapes[0].bytes(),
+            job.output().shapes()[0].bytes(),
             count * channels * bins * transform.output().0.bytes()
         );
         let (arrays, batch) = (count * channels, count.next_power_of_two() * channels);

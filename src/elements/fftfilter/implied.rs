@@ -4,7 +4,7 @@ use glib::prelude::*;
 
 use super::settings::Mode::{self, *};
 use super::settings::{PsfKind, Settings, Shape};
-use crate::Failure;
+use crate::{Failure, OrBadSettings};
 
 /// Properties that only some values of a choice use, with those values.
 type Uses<T> = &'static [(&'static str, &'static [T])];
@@ -59,9 +59,9 @@ impl Settings {
     }
 
     pub fn check_choices(&self) -> Result<(), Failure> {
-        let mode = self.choice("mode", self.mode, MODES).map_err(Failure::settings)?;
+        let mode = self.choice("mode", self.mode, MODES).or_bad_settings()?;
         if WITH_PSF.contains(&mode) {
-            self.choice("psf", self.psf.kind, PSFS).map_err(Failure::settings)?;
+            self.choice("psf", self.psf.kind, PSFS).or_bad_settings()?;
         }
         Ok(())
     }

@@ -7,7 +7,7 @@ use super::plan::parameters::{Number, Parameters, Value};
 use super::plan::source::{Source, check_size};
 use super::plan::{Program, options};
 use super::settings::{Origin, Settings};
-use crate::Failure;
+use crate::{Failure, OrBadSettings};
 use crate::base::Formats;
 use crate::base::properties::{as_number, printed};
 use crate::files::NamedFile;
@@ -59,7 +59,7 @@ impl Code {
             Some(extension) if extension == "cubin" => Program::from_cubin(file.read()?),
             Some(extension) if extension == "ptx" => Program::from_ptx(&read_text()?),
             _ => {
-                check_size(&file, file.bytes).map_err(Failure::settings)?;
+                check_size(&file, file.bytes).or_bad_settings()?;
                 let folder = path.parent().map(|folder| Path::new(".").join(folder));
                 return Ok(Self::Source {
                     name: path.display().to_string(),

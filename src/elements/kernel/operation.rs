@@ -12,7 +12,7 @@ use super::plan::parameters::{Parameters, Value};
 use super::plan::types::Type;
 use super::plan::{Program, split_passes, words};
 use super::settings::{Origin, Settings};
-use crate::Failure;
+use crate::{Failure, OrBadSettings};
 use crate::base::properties::Text;
 use crate::base::{Job, Operation, Samples, Setup};
 use crate::cuda::{self, Function, Module, Queue};
@@ -75,7 +75,7 @@ impl UserKernel {
         {
             return Ok(old.loaded.clone());
         }
-        let recipe = code.recipe(settings, setup.formats, parameters).map_err(Failure::settings)?;
+        let recipe = code.recipe(settings, setup.formats, parameters).or_bad_settings()?;
         if let Some(old) = old.filter(|old| old.loaded.recipe == recipe) {
             return Ok(old.loaded.clone());
         }
@@ -109,16 +109,16 @@ impl UserKernel {
         let mut passes = Vec::new();
         for [name, list, block, grid] in
             split_passes(properties.map(|(name, text)| (name, text.as_str())))
-                .map_err(Failure::settings)?
+                .or_bad_settings()?
         {
-            let signature = loaded.program.find(name).map_err(Failure::settings)?.clone();
+            let signature = loaded.program.find(name).or_bad_settings()?.clone();
             let function = Function::find(queue.current(), &loaded.module, &signature.symbol)?;
-            let arguments = scope.bind(&signature, list).map_err(Failure::settings)?;
+            let arguments = scope.bind(&signature, list).or_bad_settings()?;
             let launch =
                 Launch::new([block, grid], &signature, &arguments, &scope, function.most_threads)
-                    .map_err(Failure::settings)?;
+                    .or_bad_settings()?;
             for constant in &loaded.program.constants {
-                constant.check_filled(&signature, parameters).map_err(Failure::settings)?;
+                constant.check_filled(&signature, parameters).or_bad_settings()?;
             }
             match settings.shared_memory {
                 0 if signature.habits.as_ref().is_some_and(|habits| habits.needs_shared_memory) => {
@@ -165,7 +165,7 @@ fn load(setup: &Setup, recipe: Recipe) -> Result<Loaded, Failure> {
     let program = match &recipe {
         Recipe::Compile(source) => {
             nvrtc::compile(source, queue.current().context().device(), setup.report)?
-                .map_err(Failure::settings)?
+                .or_bad_settings()?
         }
         Recipe::Load(program) => program.clone(),
     };
@@ -204,7 +204,7 @@ fn constants(
                 constant.padded(gpu::read_file(path, sample_type)?)
             }
         };
-        Ok((constant.symbol.clone(), bytes.map_err(Failure::settings)?))
+        Ok((constant.symbol.clone(), bytes.or_bad_settings()?))
     };
     let named = program
         .constants

@@ -41,7 +41,7 @@ void fill_with_garbage(char* start, size_t bytes) {
   static std::atomic<unsigned> turn;
   const unsigned first = turn++;
   float pattern[1024];
-  for (unsigned i = 0; i < std::size(pattern); i++) {
+  for (unsigned i = 0; i < sizeof pattern / sizeof *pattern; i++) {
     const unsigned kind = (first + i) % 7;
     if (kind < 3) pattern[i] = kind + 1;
     else memset(&pattern[i], 0xff, sizeof(float));

@@ -185,7 +185,10 @@ impl Rig {
 
     fn take_texts(&mut self, kind: gst::MessageType) -> Vec<String> {
         let text = |message: &gst::Message| {
-            message.structure().unwrap().get::<glib::Error>("gerror").unwrap().to_string()
+            let fields = message.structure().unwrap();
+            let place = fields.get::<&str>("debug").unwrap_or_default();
+            assert!(!place.contains("/rustc/"), "the message does not say where it arose: {place}");
+            fields.get::<glib::Error>("gerror").unwrap().to_string()
         };
         self.take(kind).iter().map(text).collect()
     }

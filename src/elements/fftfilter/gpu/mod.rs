@@ -134,7 +134,7 @@ impl Engine {
         check(&drawing.layout, job);
         for &plane in &drawing.copied_planes {
             job.upload_all()?;
-            job.pass_through(plane, 0..job.input().shapes[plane].rows)?;
+            job.pass_through(plane, 0..job.input().shapes()[plane].rows)?;
         }
         let table = match &drawing.subject {
             Subject::Spectrum(analysis) => {
@@ -150,6 +150,6 @@ impl Engine {
 
 /// Every launch relies on this.
 fn check(layout: &VideoLayout, job: &GpuJob) {
-    let is_right = [job.input(), job.output()].iter().all(|frame| frame.shapes == layout.planes);
+    let is_right = [job.input(), job.output()].iter().all(|frame| frame.shapes() == layout.planes);
     assert!(is_right, "the plan is for another layout");
 }

@@ -17,7 +17,7 @@ pub fn run_expression(
     job: &mut GpuJob,
 ) -> Result<()> {
     job.upload_all()?;
-    let (shapes, sample_bytes) = (&job.input().shapes, layout.sample_type().bytes());
+    let (shapes, sample_bytes) = (job.input().shapes(), layout.sample_type().bytes());
     let evaluated = if let Layout::Video(video) = layout { video.intensity_planes() } else { 0..1 };
     for plane in evaluated.clone() {
         let frames =

@@ -36,7 +36,7 @@ impl<'a> Frames<'a> {
         let strides = |side: Side| frames.planes(side).iter().map(|plane| plane.stride);
         let is_met = |&(side, told): &Expectation| match told {
             // An array's buffers need not all be as long.
-            _ if frames.frame(side).shapes != frames.extent(side).planes => false,
+            _ if frames.frame(side).shapes() != frames.extent(side).planes => false,
             Some(other) => strides(side).eq(strides(other)),
             None => {
                 frames.planes(side)
@@ -52,14 +52,14 @@ impl<'a> Frames<'a> {
             let (frame, shapes) = (frames.frame(side), frames.extent(side).planes);
             let (bytes, memory) =
                 (packed_bytes(shapes) + OVERRUN_BYTES, memory.0.entry(side).or_default());
-            let start = match frame.shapes == shapes {
+            let start = match frame.shapes() == shapes {
                 true => memory.reserve(&job.queue, bytes)?,
                 false => memory.zeroed(&job.queue, bytes)?,
             };
             let copy = packed_at(start, shapes);
             if side != Side::Output {
                 let shorter =
-                    std::cmp::min_by_key(&frame.shapes[..], shapes, |shapes| shapes[0].rows);
+                    std::cmp::min_by_key(frame.shapes(), shapes, |shapes| shapes[0].rows);
                 // SAFETY: both hold the shorter shapes until the job ends.
                 unsafe { copy_planes(&job.queue, [&copy, frame.planes()], shorter) }?;
             }
@@ -86,13 +86,13 @@ impl<'a> Frames<'a> {
     pub fn extent(&self, side: Side) -> Extent<'a> {
         let format = side.format(self.formats);
         let sized_as = if side == Side::Previous { self.job.input() } else { self.frame(side) };
-        Extent { layout: &format.layout, shape: &format.shape, planes: &sized_as.shapes }
+        Extent { layout: &format.layout, shape: &format.shape, planes: sized_as.shapes() }
     }
 
     /// What the kernels leave unwritten must not show stale memory.
     fn start_output(&self) -> Result<()> {
         let (queue, planes, shapes) =
-            (&self.job.queue, self.planes(Side::Output), &self.job.output().shapes);
+            (&self.job.queue, self.planes(Side::Output), self.job.output().shapes());
         // SAFETY: the planes hold their shapes until the job ends, and without reshaping so do the input's.
         unsafe {
             if !self.formats.reshapes {
@@ -113,7 +113,7 @@ impl<'a> Frames<'a> {
             return Ok(());
         };
         // SAFETY: both hold the output's shapes until the job ends.
-        unsafe { copy_planes(&self.job.queue, [output.planes(), copy], &output.shapes) }
+        unsafe { copy_planes(&self.job.queue, [output.planes(), copy], output.shapes()) }
     }
 }
 

@@ -8,7 +8,7 @@ use super::arrays::{self, Arrays};
 use super::files::Files;
 use super::frames::{Copies, Expectation, Frames};
 use super::textures::Textures;
-use crate::Failure;
+use crate::{Failure, OrBadSettings};
 use crate::base::{Facts, Formats, Report};
 use crate::cuda::{Address, DeviceMemory, Function, GpuJob, LaunchSize, Queue};
 use crate::elements::kernel::plan::arguments::{Argument, Array, Scope, strides_for};
@@ -97,7 +97,7 @@ impl Runner {
         let arrays = (self.arrays.prepare(&queue, &plan.arrays, &sizes)?, sizes);
         let buffer = Buffer { queue, formats, facts, frames: &frames, files: &plan.files, arrays };
         for pass in &plan.passes {
-            let grid = pass.launch.grid(|side| frames.extent(side)).map_err(Failure::settings)?;
+            let grid = pass.launch.grid(|side| frames.extent(side)).or_bad_settings()?;
             let size =
                 LaunchSize { grid, block: pass.launch.block, shared_bytes: plan.shared_bytes };
             let arguments = self.pack(pass, &buffer)?;
