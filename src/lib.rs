@@ -8,6 +8,7 @@ pub mod elements;
 mod failure;
 mod files;
 pub mod format;
+mod headroom;
 #[path = "../kernels/mod.rs"]
 pub mod kernels;
 mod lanes;

@@ -24,6 +24,10 @@ impl Workers {
         Self { name, most_threads, pool: AtomicPtr::new(ptr::null_mut()) }
     }
 
+    pub fn threads(&'static self) -> usize {
+        self.run(rayon::current_num_threads)
+    }
+
     /// Runs `work` so that its parallel iterators use this pool.
     pub fn run<R: Send>(&'static self, work: impl FnOnce() -> R + Send) -> R {
         let process = std::process::id();

@@ -1,13 +1,15 @@
 //! Regroups a stream of bytes into buffers of whole samples, since a read may end anywhere.
 
 use crate::Failure;
-use crate::files::signatures;
+use crate::files::signatures::{self, Contents};
 use crate::format::Format;
+use crate::layout::SampleType;
 
 #[derive(Default)]
 pub struct WholeSamples {
     /// The start of a sample whose end has not come yet.
     remainder: Vec<u8>,
+    has_begun: bool,
 }
 
 impl WholeSamples {
@@ -18,8 +20,9 @@ impl WholeSamples {
         format: &Format,
     ) -> Result<Option<gst::Buffer>, Failure> {
         let Some(unit) = format.layout.unit_bytes() else { return Ok(Some(buffer)) };
-        if buffer.offset() == 0 && format.rate.is_none() {
-            refuse_header(&buffer)?;
+        let is_first = !std::mem::replace(&mut self.has_begun, true);
+        if format.rate.is_none() && (is_first || buffer.offset() == 0) {
+            refuse_header(&buffer, format.layout.sample_type())?;
         }
         if self.remainder.is_empty() && buffer.size().is_multiple_of(unit) {
             return Ok(Some(buffer));
@@ -69,15 +72,18 @@ pub fn unfinished_array(stream: &str, left: usize, length: usize) -> Failure {
 }
 
 /// A file's header would be taken for samples.
-fn refuse_header(first: &gst::BufferRef) -> Result<(), Failure> {
-    let mut start = vec![0; first.size().min(signatures::LONGEST)];
+fn refuse_header(first: &gst::BufferRef, sample_type: SampleType) -> Result<(), Failure> {
+    let mut start = vec![0; first.size().min(signatures::START_BYTES)];
     if start.is_empty() || first.copy_to_slice(0, &mut start).is_err() {
         return Ok(());
     }
     let (name, remedy) = match signatures::identify(&start) {
-        Some(signatures::NPY) => (signatures::NPY, "Save the array with tofile"),
-        Some(signatures::WAV) => (signatures::WAV, "Put wavparse before this element"),
-        _ => return Ok(()),
+        Some(kind) => (kind.name, kind.contents.remedy_for_stream()),
+        // As bytes, text may be just what a kernel is to work on.
+        None if sample_type != SampleType::U8 && signatures::is_text_of_numbers(&start) => {
+            ("text", Contents::Npy.remedy_for_stream())
+        }
+        None => return Ok(()),
     };
     Err(Failure::bad_buffer(format!("The stream is {name}, not raw samples. {remedy}")))
 }

@@ -28,6 +28,7 @@ pub trait Controls: Send + Sync {
 pub trait Worker: Send {
     fn runs_on_cpu(&self) -> bool;
     fn probe(&self, queue: &Queue) -> cuda::Result<()>;
+    fn check(&mut self, queue: Option<&Queue>, report: &Report) -> Result<(), Failure>;
     /// Once for each buffer, before `process`.
     fn follow_settings(
         &mut self,
@@ -140,6 +141,10 @@ impl<O: Operation> Worker for WorkerOf<O> {
 
     fn probe(&self, queue: &Queue) -> cuda::Result<()> {
         O::probe(queue)
+    }
+
+    fn check(&mut self, queue: Option<&Queue>, report: &Report) -> Result<(), Failure> {
+        self.operation.check(&self.staged.committed(), queue, report)
     }
 
     fn follow_settings(

@@ -3,8 +3,8 @@
 use gst_base::UniqueAdapter;
 
 use super::arrays::unfinished_array;
-use crate::Failure;
 use crate::format::Format;
+use crate::{Failure, headroom};
 
 /// A file's small arrays wait until there is this much of them. Each trip to the GPU has a fixed cost.
 const LEAST_BYTES_FROM_A_FILE: usize = 1 << 20;
@@ -56,6 +56,8 @@ pub struct Groups {
     /// The samples before the first that waits.
     position: u64,
     is_discont: bool,
+    /// Whether there was found to be memory for the group that is coming in.
+    has_room: bool,
     /// Of the bytes that wait, those that an earlier window has covered.
     covered: usize,
     /// The bytes still to come that lie between two windows.
@@ -73,18 +75,34 @@ impl Groups {
     }
 
     /// `buffer` holds whole samples, with `position` before it. All that could be taken has been.
-    pub fn push(&mut self, buffer: gst::Buffer, position: u64, format: &Format) {
+    pub fn push(
+        &mut self,
+        buffer: gst::Buffer,
+        position: u64,
+        format: &Format,
+    ) -> Result<(), Failure> {
         if self.waiting.available() == 0 {
             self.position = position;
         }
-        if self.whole_bytes().is_none() && !matches!(self.grouping, Grouping::Windows(_)) {
+        let group_bytes = match self.grouping {
+            Grouping::Windows(windows) => {
+                format.layout.unit_bytes().map(|unit| unit * windows.length)
+            }
+            _ => self.whole_bytes(),
+        };
+        let Some(group_bytes) = group_bytes else {
             self.ready = Some(buffer);
-            return;
+            return Ok(());
+        };
+        if buffer.size() < group_bytes && !std::mem::replace(&mut self.has_room, true) {
+            // For the pieces as they come, and then for the whole.
+            headroom::require(group_bytes * 9 / 4)?;
         }
         self.is_discont |= buffer.flags().contains(gst::BufferFlags::DISCONT);
         self.waiting.push(buffer);
         let gap = std::mem::take(&mut self.gap);
         self.skip(gap, format);
+        Ok(())
     }
 
     fn skip(&mut self, bytes: usize, format: &Format) {
@@ -140,6 +158,7 @@ impl Groups {
         if std::mem::take(&mut self.is_discont) {
             group.set_flags(gst::BufferFlags::DISCONT);
         }
+        self.has_room = false;
         self.skip(step, format);
         Some((buffer, position))
     }

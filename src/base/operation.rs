@@ -72,6 +72,17 @@ pub trait Operation: Default + Send + 'static {
     /// Finds out at start whether the GPU can run this, so that `backend=auto` can fall back.
     fn probe(queue: &Queue) -> cuda::Result<()>;
 
+    /// Called at start, for all that can be refused without caps. `gst-launch-1.0` may hang on an error that
+    /// comes a moment later. `queue` is `None` on the CPU.
+    fn check(
+        &mut self,
+        _: &Self::Settings,
+        _queue: Option<&Queue>,
+        _: &Report,
+    ) -> Result<(), Failure> {
+        Ok(())
+    }
+
     /// Called before the first buffer, and whenever the settings or the formats have changed. If it
     /// fails, it must have changed nothing: the base goes on with the last settings that worked.
     fn configure(&mut self, settings: &Self::Settings, setup: &Setup) -> Result<(), Failure>;

@@ -1,6 +1,6 @@
 //! An element's state from its start to its stop, and the way of one buffer through it.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -58,6 +58,8 @@ pub struct Run {
     may_fall_back: bool,
     /// Until the first buffer under these caps.
     may_move: bool,
+    /// The inputs whose first frame under these caps is still to come.
+    unchecked_depths: BTreeSet<usize>,
     /// Whether downstream takes outputs that are left on the device.
     pub hands_over: bool,
     buffers: u64,
@@ -83,6 +85,7 @@ impl Run {
             starting_home: None,
             device_id,
             may_move: false,
+            unchecked_depths: BTreeSet::new(),
             hands_over: false,
             buffers: 0,
             last_route: [""; 2],
@@ -105,6 +108,7 @@ impl Run {
                 }
             },
         }
+        run.session.enter(|session| run.worker.check(session.queue.as_ref(), report))?;
         Ok(run)
     }
 
@@ -164,6 +168,8 @@ impl Run {
         formats.inputs.iter().for_each(|input| report.log(format_args!("Input is {input}")));
         report.log(format_args!("Output is {}", formats.output));
         self.pasts.clear();
+        let is_on_host = |pad: &usize| memory::kind_of(&formats.inputs[*pad]).feature().is_none();
+        self.unchecked_depths = (0..formats.inputs.len()).filter(is_on_host).collect();
         (self.formats, self.may_move) = (Arc::new(formats), true);
         let home = shared.map(Home::shared).transpose()?.or(self.starting_home.clone());
         home.map_or(Ok(()), |home| self.move_to(home, report))
@@ -193,6 +199,9 @@ impl Run {
                 "A buffer of {} bytes is over the limit of 2 GiB. Lower the source's blocksize",
                 buffer.size()
             )));
+        }
+        if self.unchecked_depths.remove(&pad) && !memory::handover::is_on_device(&buffer) {
+            self.formats.inputs[pad].check_depth(&buffer)?;
         }
         if pad == 0
             && std::mem::take(&mut self.may_move)

@@ -95,7 +95,7 @@ impl TransformImp {
             };
             if let Some(buffer) = whole.filter(makes_output) {
                 let position = stream.position.advance(&buffer, format, &segment);
-                groups.push(buffer, position, format);
+                groups.push(buffer, position, format)?;
             }
             Ok(std::mem::replace(&mut stream.window, window))
         })?;

@@ -3,9 +3,9 @@
 use std::fmt::Display;
 
 use super::{NamedFile, Picture, luma};
-use crate::Failure;
 use crate::format::Format;
 use crate::layout::{Component, PackedPlanes, Plane, VideoLayout, packed_bytes, swap_bytes};
+use crate::{Failure, headroom};
 
 /// For each component, its samples row by row, counted from black.
 pub type Levels = Vec<Vec<f32>>;
@@ -39,26 +39,35 @@ pub fn from_file(
     Ok((stored(&levels, pedestal, layout), pedestal))
 }
 
-/// Not rounded, since a master flat is the mean of many frames.
-pub fn flat_levels(
+/// A flat field or its dark frame. It is not rounded, since it may be the mean of many frames.
+pub struct Calibration {
+    pub levels: Levels,
+    /// Whether it is floats round 1, as a master flat is once its dark has been taken off.
+    pub is_normalised: bool,
+}
+
+pub fn calibration(
     file: &NamedFile,
     format: &Format,
     layout: &VideoLayout,
-) -> Result<Levels, Failure> {
-    Ok(match picture_for(file, layout)? {
-        // Flats are often saved with a mean or a peak of 1.
-        Some(picture) if picture.white() == 1.0 => picture_levels(&picture, 1.0, layout),
-        Some(picture) => picture_levels(
-            &picture,
-            picture.white_for(layout).map_err(|problem| file.problem(problem))?,
-            layout,
-        ),
-        None => levels(&from_raw_file(file, format, layout)?, layout),
-    })
+) -> Result<Calibration, Failure> {
+    let Some(picture) = picture_for(file, layout)? else {
+        let levels = levels(&from_raw_file(file, format, layout)?, layout);
+        return Ok(Calibration { levels, is_normalised: false });
+    };
+    let is_normalised = picture.is_normalised();
+    let white = match is_normalised || picture.white() == 1.0 {
+        true => 1.0,
+        false => picture.white_for(layout).map_err(|problem| file.problem(problem))?,
+    };
+    Ok(Calibration { levels: picture_levels(&picture, white, layout), is_normalised })
 }
 
 fn picture_for(file: &NamedFile, layout: &VideoLayout) -> Result<Option<Picture>, Failure> {
-    file.try_picture(&|[width, height]: [usize; 2]| {
+    // For the pixels as floats, the levels that are made from them, and the frame.
+    let room =
+        || headroom::require(layout.width * layout.height * 16 + 6 * packed_bytes(&layout.planes));
+    let picture = file.try_picture(&|[width, height]: [usize; 2]| {
         if [width, height] == [layout.width, layout.height] {
             return Ok(());
         }
@@ -66,7 +75,8 @@ fn picture_for(file: &NamedFile, layout: &VideoLayout) -> Result<Option<Picture>
             "is {width}x{height} but the video is {}x{}. Scale one of them",
             layout.width, layout.height
         )))
-    })
+    })?;
+    room().map(|()| picture)
 }
 
 fn from_raw_file(
@@ -74,7 +84,7 @@ fn from_raw_file(
     format: &Format,
     layout: &VideoLayout,
 ) -> Result<PackedPlanes, Failure> {
-    let name = format!("{file} is not a PNG, JPEG, TIFF, BMP, PGM or .npy picture, and");
+    let name = format!("{file} is not a PNG, JPEG, TIFF, BMP, PGM, FITS or .npy picture, and");
     from_buffer(&name, &gst::Buffer::from_slice(file.read_raw()?), format, layout)
 }
 

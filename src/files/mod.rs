@@ -1,11 +1,13 @@
 //! Reads the files that properties name. Errors say which property and which file.
 
+mod fits;
 pub mod frame;
 pub mod npy;
 mod picture;
 mod samples;
 pub mod signatures;
 mod tiff;
+mod wav;
 
 use std::fmt::Display;
 use std::io::{ErrorKind, Read};
@@ -13,7 +15,8 @@ use std::path::Path;
 
 pub use self::picture::{Picture, luma};
 pub use self::samples::Audio;
-use crate::Failure;
+use self::signatures::{Contents, Kind};
+use crate::{Failure, headroom};
 
 const MOST_BYTES: u64 = 1 << 30;
 
@@ -55,17 +58,53 @@ impl<'a> NamedFile<'a> {
     }
 
     pub fn read(&self) -> Result<Vec<u8>, Failure> {
+        headroom::require(self.bytes as usize)?;
         std::fs::read(self.path).map_err(|error| self.unreadable(error))
     }
 
     /// What kind of file its first bytes say that it is, whatever it is called.
-    pub fn identify(&self) -> Result<Option<&'static str>, Failure> {
+    pub fn identify(&self) -> Result<Option<Kind>, Failure> {
+        Ok(signatures::identify(&self.start()?))
+    }
+
+    pub fn holds(&self, contents: Contents) -> Result<bool, Failure> {
+        Ok(self.identify()?.is_some_and(|kind| kind.contents == contents))
+    }
+
+    fn start(&self) -> Result<Vec<u8>, Failure> {
         let mut start = Vec::new();
         self.open()?
-            .take(signatures::LONGEST as u64)
+            .take(signatures::START_BYTES as u64)
             .read_to_end(&mut start)
             .map_err(|error| self.unreadable(error))?;
-        Ok(signatures::identify(&start))
+        Ok(start)
+    }
+
+    /// Refuses what no caps could make usable, as far as its header shows that.
+    pub fn check(&self) -> Result<(), Failure> {
+        match self.identify()? {
+            None => self.refuse_text(&self.start()?),
+            Some(Kind { contents: Contents::Npy, .. }) => self.npy_header().map(drop),
+            Some(Kind { contents: Contents::Wav, .. }) => wav::Wav::open(self).map(drop),
+            Some(_) => self.check_picture_header(),
+        }
+    }
+
+    #[track_caller]
+    fn unknown(&self, kind: Kind) -> Failure {
+        let remedy = match kind.contents {
+            Contents::OtherPicture => "Save it as a PNG or TIFF",
+            Contents::OtherMedia => "Convert it to WAV, or to a PNG or TIFF",
+            _ => "Save one array from it with numpy.save",
+        };
+        self.problem(format_args!("is {}, which cannot be read here. {remedy}", kind.name))
+    }
+
+    #[track_caller]
+    fn several_pictures(&self, count: usize) -> Failure {
+        self.problem(format_args!(
+            "is a stack of {count} pictures. Save the one that you mean, or their mean, on its own"
+        ))
     }
 
     fn open(&self) -> Result<std::io::BufReader<std::fs::File>, Failure> {
@@ -82,12 +121,16 @@ impl<'a> NamedFile<'a> {
     /// Its bytes, unless they are numbers written out.
     pub fn read_raw(&self) -> Result<Vec<u8>, Failure> {
         let bytes = self.read()?;
-        if signatures::is_text_of_numbers(&bytes) {
+        self.refuse_text(&bytes).map(|()| bytes)
+    }
+
+    fn refuse_text(&self, start: &[u8]) -> Result<(), Failure> {
+        if signatures::is_text_of_numbers(start) {
             return Err(self.problem(
                 "is text, as savetxt or a spreadsheet writes it. Save it with numpy.save or tofile",
             ));
         }
-        Ok(bytes)
+        Ok(())
     }
 }
 

@@ -17,10 +17,14 @@ pub struct Array {
 }
 
 impl NamedFile<'_> {
+    pub(super) fn npy_header(&self) -> Result<NpyHeader, Failure> {
+        NpyHeader::from_reader(self.open()?).map_err(|error| self.damaged(error))
+    }
+
     /// How many numbers it holds, if it is a `.npy` file.
     pub fn npy_length(&self) -> Option<u64> {
-        let header = NpyHeader::from_reader(self.open().ok()?).ok()?;
-        header
+        self.npy_header()
+            .ok()?
             .shape()
             .iter()
             .try_fold(1_u32, |all, side| all.checked_mul((*side).try_into().ok()?))

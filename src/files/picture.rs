@@ -1,15 +1,19 @@
-//! Pictures: PNG, JPEG, TIFF, BMP, PNM and `.npy`.
+//! Pictures: PNG, JPEG, TIFF, BMP, PNM, FITS and `.npy`.
 
 use image::codecs::pnm::PnmDecoder;
 use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader};
 use npyz::TypeChar;
 
-use super::{NamedFile, npy, signatures, tiff};
-use crate::Failure;
+use super::signatures::Contents;
+use super::{NamedFile, fits, npy, tiff};
 use crate::layout::VideoLayout;
+use crate::{Failure, headroom};
 
 /// Floats that go no higher than this may be shares of full scale, with some overshoot.
 pub(super) const LARGEST_FRACTION: f64 = 2.0;
+
+/// While a picture is decoded: to floats, or as the `image` crate has it.
+const MOST_PIXEL_BYTES: [usize; 2] = [48, 12];
 
 /// What the file says of its white.
 #[derive(Clone, Copy)]
@@ -39,18 +43,21 @@ enum Pixels {
 impl NamedFile<'_> {
     /// `None` if the file is no picture of any known kind.
     pub fn try_picture(&self, check_size: CheckSize) -> Result<Option<Picture>, Failure> {
-        let picture = match self.identify()? {
-            Some(signatures::TIFF) => tiff::read(self, check_size)?,
-            Some(signatures::NPY) => self.npy_picture(check_size)?,
-            Some(other) if other != signatures::PNG => {
-                return Err(self.problem(format_args!(
-                    "is {other}, which cannot be read here. Save it as a PNG or TIFF"
-                )));
-            }
-            _ => match self.common_picture(check_size)? {
+        let kind = self.identify()?;
+        let check_size = &|size: [usize; 2]| {
+            check_size(size)?;
+            let is_common = kind.is_none_or(|kind| kind.contents == Contents::CommonPicture);
+            headroom::require(size[0] * size[1] * MOST_PIXEL_BYTES[usize::from(is_common)])
+        };
+        let picture = match kind.map(|kind| (kind, kind.contents)) {
+            Some((_, Contents::Tiff)) => tiff::read(self, check_size)?,
+            Some((_, Contents::Fits)) => fits::read(self, check_size)?,
+            Some((_, Contents::Npy)) => self.npy_picture(check_size)?,
+            None | Some((_, Contents::CommonPicture)) => match self.common_picture(check_size)? {
                 Some(picture) => picture,
                 None => return Ok(None),
             },
+            Some((kind, _)) => return Err(self.unknown(kind)),
         };
         if let Pixels::Floats(pixels) = &picture.pixels
             && !pixels.as_flattened().iter().all(|value| value.is_finite())
@@ -58,6 +65,16 @@ impl NamedFile<'_> {
             return Err(self.problem("holds NaN or infinity. Replace those values"));
         }
         Ok(Some(picture))
+    }
+
+    /// Reads a picture only as far as its size.
+    pub(super) fn check_picture_header(&self) -> Result<(), Failure> {
+        let has_size = std::cell::Cell::new(false);
+        let stop = |_| {
+            has_size.set(true);
+            Err(self.problem("has been read far enough"))
+        };
+        self.try_picture(&stop).err().filter(|_| !has_size.get()).map_or(Ok(()), Err)
     }
 
     /// Refuses one with a side over `limit`.
@@ -71,7 +88,7 @@ impl NamedFile<'_> {
             )))
         };
         self.try_picture(&check_size)?
-            .ok_or_else(|| self.problem("is not a PNG, JPEG, TIFF, BMP, PGM or .npy picture"))
+            .ok_or_else(|| self.problem("is not a PNG, JPEG, TIFF, BMP, PGM, FITS or .npy picture"))
     }
 
     /// Raw samples can start as a BMP, PNM or JPEG does, so a file whose header is unreadable is none.
@@ -149,6 +166,17 @@ impl Picture {
         Self { size, pixels: Pixels::Floats(samples.chunks(channels).map(pixel).collect()), scale }
     }
 
+    /// Whether it holds floats whose bright parts are about 1, apart from a few hot pixels.
+    pub fn is_normalised(&self) -> bool {
+        let reaching = |level: f32| {
+            let count = self.pixels().filter(|[r, g, b, _]| r.max(*g).max(*b) >= level).count();
+            count as f64 / (self.size[0] * self.size[1]) as f64
+        };
+        matches!(self.scale, Scale::Floats)
+            && reaching(0.9) > 0.01
+            && reaching(LARGEST_FRACTION as f32) < 0.5
+    }
+
     /// Row by row: red, green and blue as the file has them, and alpha from 0 to 1.
     pub fn pixels(&self) -> impl Iterator<Item = [f32; 4]> {
         let width = self.size[0];
@@ -223,6 +251,11 @@ impl Scale {
         let peak = peak();
         [1.0, 255.0].into_iter().find(|white| peak <= LARGEST_FRACTION * white).unwrap_or(65535.0)
     }
+}
+
+pub(super) fn interleaved(planes: &[f32], channels: usize) -> Vec<f32> {
+    let pixels = planes.len() / channels;
+    (0..pixels * channels).map(|i| planes[i % channels * pixels + i / channels]).collect()
 }
 
 fn peak(values: impl Iterator<Item = f32>) -> f64 {

@@ -3,9 +3,11 @@
 use npyz::TypeChar;
 
 use super::picture::LARGEST_FRACTION;
-use super::{MOST_BYTES, NamedFile, npy, signatures};
-use crate::Failure;
+use super::signatures::Contents;
+use super::wav::Wav;
+use super::{MOST_BYTES, NamedFile, npy};
 use crate::layout::SampleType;
+use crate::{Failure, headroom};
 
 #[derive(Clone, Copy)]
 pub struct Audio {
@@ -20,14 +22,12 @@ impl NamedFile<'_> {
         sample_type: SampleType,
         audio: Option<Audio>,
     ) -> Result<Vec<u8>, Failure> {
-        match self.identify()? {
-            Some(signatures::NPY) => self.npy_samples(sample_type, audio),
-            Some(signatures::WAV) => self.wav_samples(sample_type, audio),
-            Some(other) => {
-                Err(self
-                    .problem(format_args!("is {other}. Convert it to raw samples, .npy or WAV")))
-            }
-            None => self.read_raw(),
+        let Some(kind) = self.identify()? else { return self.read_raw() };
+        match kind.contents {
+            Contents::Npy => self.npy_samples(sample_type, audio),
+            Contents::Wav => self.wav_samples(sample_type, audio),
+            _ => Err(self
+                .problem(format_args!("is {}. Convert it to raw samples, .npy or WAV", kind.name))),
         }
     }
 
@@ -38,7 +38,7 @@ impl NamedFile<'_> {
     ) -> Result<Vec<u8>, Failure> {
         let array = npy::Array::read(self)?;
         let Some(Audio { channels, .. }) = audio else {
-            return self.encode(array.values().map(Ok), sample_type);
+            return self.encode(array.values(), sample_type);
         };
         if !matches!((&array.shape[..], channels), ([_], 1))
             && !matches!(array.shape[..], [_, last] if last == channels)
@@ -55,12 +55,9 @@ impl NamedFile<'_> {
             (TypeChar::Float, _) if array.values().all(|value| value.abs() <= LARGEST_FRACTION) => {
                 1.0
             }
-            _ => return self.encode(array.values().map(Ok), sample_type),
+            _ => return self.encode(array.values(), sample_type),
         };
-        self.encode(
-            array.values().map(|value| Ok(level(value / full_scale, sample_type))),
-            sample_type,
-        )
+        self.encode(array.values().map(|value| level(value / full_scale, sample_type)), sample_type)
     }
 
     fn wav_samples(
@@ -68,54 +65,29 @@ impl NamedFile<'_> {
         sample_type: SampleType,
         audio: Option<Audio>,
     ) -> Result<Vec<u8>, Failure> {
-        let unreadable = |error: hound::Error| {
-            match error {
-            hound::Error::IoError(error) => self.damaged(error),
-            error => self.problem(format_args!("is a kind of WAV file that cannot be read ({error}). Save it as PCM or 32-bit floats")),
-        }
-        };
-        let reader = hound::WavReader::new(self.open()?).map_err(unreadable)?;
-        let hound::WavSpec { channels, sample_rate, bits_per_sample, sample_format } =
-            reader.spec();
-        if let Some(audio) =
-            audio.filter(|audio| (audio.channels, audio.rate) != (channels.into(), sample_rate))
+        let wav @ Wav { channels, rate, .. } = Wav::open(self)?;
+        if let Some(audio) = audio.filter(|audio| (audio.channels, audio.rate) != (channels, rate))
         {
             return Err(self.problem(format_args!(
-                "has {channels} channels at {sample_rate} Hz, but the audio has {} at {} Hz. Convert one of them",
+                "has {channels} channels at {rate} Hz, but the audio has {} at {} Hz. Convert one of them",
                 audio.channels, audio.rate
             )));
         }
-        let scaled = |sample: hound::Result<f64>| {
-            sample.map(|share| level(share, sample_type)).map_err(unreadable)
-        };
-        match sample_format {
-            hound::SampleFormat::Float => self.encode(
-                reader.into_samples::<f32>().map(|sample| scaled(sample.map(f64::from))),
-                sample_type,
-            ),
-            hound::SampleFormat::Int => {
-                let share =
-                    |sample: i32| f64::from(sample) / 2_f64.powi(i32::from(bits_per_sample) - 1);
-                self.encode(
-                    reader.into_samples().map(|sample| scaled(sample.map(share))),
-                    sample_type,
-                )
-            }
-        }
+        self.encode(wav.shares(self)?.map(|share| level(share, sample_type)), sample_type)
     }
 
     fn encode(
         &self,
-        values: impl ExactSizeIterator<Item = Result<f64, Failure>>,
+        values: impl ExactSizeIterator<Item = f64>,
         sample_type: SampleType,
     ) -> Result<Vec<u8>, Failure> {
         let (name, (lowest, highest)) = (sample_type.name(), sample_type.limits());
         if (values.len() * sample_type.bytes()) as u64 > MOST_BYTES {
             return Err(self.problem(format_args!("is over the limit of 1 GiB as {name}")));
         }
-        let mut bytes = Vec::new();
+        headroom::require(values.len() * sample_type.bytes())?;
+        let mut bytes = Vec::with_capacity(values.len() * sample_type.bytes());
         for value in values {
-            let value = value?;
             match sample_type {
                 SampleType::F32 => bytes.extend((value as f32).to_le_bytes()),
                 SampleType::F64 => bytes.extend(value.to_le_bytes()),

@@ -1,5 +1,6 @@
 //! TIFF pictures. The `tiff` crate gives their samples as stored, and this says what those mean.
 
+use std::collections::HashSet;
 use std::io::Cursor;
 
 use tiff::decoder::{ChunkType, Decoder, DecodingResult, Limits};
@@ -7,7 +8,7 @@ use tiff::tags::{ByteOrder, Tag};
 use tiff::{ColorType, TiffError, TiffResult};
 
 use super::NamedFile;
-use super::picture::{CheckSize, Picture, Scale};
+use super::picture::{CheckSize, Picture, Scale, interleaved};
 use crate::Failure;
 
 // Values of PhotometricInterpretation, PlanarConfiguration and ExtraSamples.
@@ -15,6 +16,10 @@ const BLACK_IS_ZERO: u16 = 1;
 const PALETTE: u16 = 3;
 const PLANAR: u16 = 2;
 const PREMULTIPLIED: u16 = 1;
+// Bits of NewSubfileType.
+const REDUCED: u32 = 1;
+const MASK: u32 = 4;
+const DNG_VERSION: Tag = Tag::Unknown(50706);
 
 type Reader = Decoder<Cursor<Vec<u8>>>;
 
@@ -31,6 +36,19 @@ pub fn read(file: &NamedFile, check_size: CheckSize) -> Result<Picture, Failure>
     let (mut reader, palette) = open(file.read()?).map_err(failure)?;
     let (width, height) = reader.dimensions().map_err(failure)?;
     let size = [width as usize, height as usize];
+    let is_preview = reader.find_tag_unsigned::<u32>(Tag::NewSubfileType).map_err(failure)?;
+    if reader.find_tag(DNG_VERSION).map_err(failure)?.is_some() {
+        return Err(file.problem(
+            "is a DNG, a camera's raw file. Save its samples as a 16-bit TIFF, as dcraw -D -4 -T does",
+        ));
+    }
+    if is_preview.is_some_and(|kind| kind & REDUCED != 0) {
+        return Err(refuse(&"it starts with a thumbnail, as a camera's raw file does"));
+    }
+    match full_pages(&mut reader, width).map_err(failure)? {
+        0 | 1 => {}
+        pages => return Err(file.several_pictures(pages)),
+    }
     check_size(size)?;
     let color = reader.colortype().map_err(failure)?;
     let (channels, bits) = (usize::from(color.num_samples()), color.bit_depth());
@@ -58,8 +76,7 @@ pub fn read(file: &NamedFile, check_size: CheckSize) -> Result<Picture, Failure>
         return Err(file.damaged("it has too few samples"));
     }
     if is_planar {
-        samples =
-            (0..pixels * channels).map(|i| samples[i % channels * pixels + i / channels]).collect();
+        samples = interleaved(&samples[..pixels * channels], channels);
     }
     let extras = reader
         .find_tag_unsigned_vec::<u16>(Tag::ExtraSamples)
@@ -94,6 +111,20 @@ pub fn read(file: &NamedFile, check_size: CheckSize) -> Result<Picture, Failure>
         _ => Picture::from_samples(size, &samples, channels, scale),
     };
     Ok(if extras.first() == Some(&PREMULTIPLIED) { picture.divided_by_alpha() } else { picture })
+}
+
+/// Thumbnails, masks and the smaller levels of a pyramid do not count.
+fn full_pages(reader: &mut Reader, width: u32) -> TiffResult<usize> {
+    let (mut next, mut seen, mut pages) = (reader.ifd_pointer(), HashSet::new(), 0);
+    while let Some(pointer) = next.filter(|pointer| seen.insert(pointer.0)) {
+        let page = reader.read_directory(pointer)?;
+        let mut tags = reader.read_directory_tags(&page);
+        let kind: u32 = tags.find_tag_unsigned(Tag::NewSubfileType)?.unwrap_or(0);
+        let is_as_wide = tags.find_tag_unsigned::<u32>(Tag::ImageWidth)? >= Some(width);
+        pages += usize::from(is_as_wide && kind & (REDUCED | MASK) == 0);
+        next = page.next();
+    }
+    Ok(pages)
 }
 
 /// With the palette, if there is one. The decoder refuses such a picture, though it reads the very

@@ -2,6 +2,7 @@
 
 mod bayer;
 pub(crate) mod caps;
+mod depth;
 mod packing;
 mod video;
 

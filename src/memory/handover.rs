@@ -112,6 +112,11 @@ impl Block {
     }
 }
 
+pub fn is_on_device(buffer: &gst::BufferRef) -> bool {
+    let mut blocks = buffer.iter_memories().filter_map(HostAllocator::block_of);
+    blocks.any(|block| block.is_on_device.load(Acquire))
+}
+
 /// The block that holds all of a buffer's planes, and where.
 fn locate(
     buffer: &gst::BufferRef,

@@ -78,6 +78,12 @@ impl Frame {
             .map(|(plane, shape)| (*plane, shape.span(plane.stride)))
     }
 
+    /// What [`Self::read`] will allocate.
+    pub(super) fn bytes_to_swap(&self) -> usize {
+        let spans = self.host_planes().map(|(_, span)| span);
+        spans.filter(|_| self.is_big_endian && self.swapped.is_empty()).sum()
+    }
+
     /// For the CPU.
     pub fn read(&mut self) -> Vec<Plane<&[u8]>> {
         // SAFETY: the surface keeps each plane mapped for as long as `self` lives.

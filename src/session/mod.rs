@@ -11,7 +11,7 @@ use crate::cuda::{self, Context, Gpu, GpuJob, ParentOnly, Queue};
 use crate::format::Format;
 use crate::layout::{HostOutput, Inputs, Plane, PlaneShape};
 use crate::memory::{self, Access, Batch, Home, Pool};
-use crate::{CAT, Failure};
+use crate::{CAT, Failure, headroom};
 
 /// An array under this size gains nothing from a pool.
 const LEAST_POOLED_BYTES: usize = 1 << 18;
@@ -226,11 +226,12 @@ impl Entered<'_> {
     /// Returns once `work` has been done and the output is written.
     pub fn run(
         &self,
-        inputs: Inputs<&mut Frame>,
+        mut inputs: Inputs<&mut Frame>,
         OutputFrame(output, _): &mut OutputFrame,
         work: impl FnOnce(Samples) -> Result<(), Failure>,
     ) -> Result<(), Failure> {
         let (Some((gpu, _)), Some(queue)) = (&self.session.gpu, &self.queue) else {
+            headroom::require(inputs.iter_mut().map(|input| input.bytes_to_swap()).sum())?;
             let inputs = inputs.map(Frame::read);
             // SAFETY: an `OutputFrame` was opened for writing.
             return unsafe {

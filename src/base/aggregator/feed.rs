@@ -8,10 +8,10 @@ use gst_base::prelude::*;
 use gst_base::{AggregatorPad, UniqueAdapter};
 
 use super::piece::{Piece, Time};
-use crate::Failure;
 use crate::base::arrays::{WholeSamples, unfinished_array};
 use crate::base::position::Position;
 use crate::format::Format;
+use crate::{Failure, headroom};
 
 /// Where a pad stands in a segment seek.
 #[derive(Clone, Copy, PartialEq)]
@@ -87,8 +87,11 @@ impl Feed {
                 break;
             };
             let earlier = self.unfinished.available();
-            if earlier == 0 && head.buffer.size() >= least * unit {
-                break;
+            match earlier {
+                0 if head.buffer.size() >= least * unit => break,
+                // For the pieces as they come, and then for the whole.
+                0 => headroom::require(least * unit * 9 / 4)?,
+                _ => {}
             }
             self.unfinished.push(head.buffer.clone());
             if self.unfinished.available() < least * unit {

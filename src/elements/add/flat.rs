@@ -1,6 +1,6 @@
 //! Flat-field correction: the gain that makes a picture of an even field come out even.
 //!
-//! With `F = flat + weight * operand`, a sample's gain is `mean(F) / F`. The mean is taken for each
+//! With `F` the flat less its dark, a sample's gain is `mean(F) / F`. The mean is taken for each
 //! of R, G and B or each Bayer site, so the colour balance stays as it is.
 
 use super::plan::{Gains, Operand, gain_shapes};

@@ -1,30 +1,29 @@
 //! Reads `cudaadd`'s second array from a file or a buffer.
 
 use std::fmt::Display;
-use std::path::Path;
 
 use super::plan::Operand;
-use crate::Failure;
 use crate::files::{Audio, NamedFile, frame};
 use crate::format::Format;
 use crate::layout::{Layout, PackedPlanes, SampleType};
+use crate::{Failure, headroom};
 
-pub fn from_file(path: &Path, format: &Format) -> Result<Operand, Failure> {
-    let file = NamedFile::find("operand-location", path)?;
+pub fn from_file(file: &NamedFile, format: &Format) -> Result<Operand, Failure> {
     match format.layout {
         Layout::Video(ref layout) => {
-            let (samples, pedestal) = frame::from_file(&file, format, layout)?;
+            let (samples, pedestal) = frame::from_file(file, format, layout)?;
             Ok(Operand { samples, pedestal })
         }
         Layout::Array { sample_type, channels } => {
             let audio = format.rate.map(|rate| Audio { rate, channels });
-            array(&file, file.samples(sample_type, audio)?, sample_type)
+            array(file, file.samples(sample_type, audio)?, sample_type)
         }
     }
 }
 
 pub fn from_buffer(buffer: &gst::BufferRef, format: &Format) -> Result<Operand, Failure> {
     const NAME: &str = "The operand buffer";
+    headroom::require(buffer.size())?;
     match &format.layout {
         Layout::Video(layout) => {
             frame::from_buffer(&NAME, buffer, format, layout).map(Operand::from)

@@ -2,16 +2,16 @@
 
 use std::sync::Arc;
 
-use super::plan::{Addition, Gains, Operand};
-use super::settings::Settings;
+use super::plan::{Addition, Gains, Operand, gain_shapes};
+use super::settings::{Settings, file};
 use super::{cpu, flat, gpu, operand};
-use crate::base::properties::{Assigned, Text, as_numbers, printed};
-use crate::base::{Job, Operation, Samples, Setup};
+use crate::base::properties::{Assigned, Text};
+use crate::base::{Job, Operation, Report, Samples, Setup};
 use crate::files::NamedFile;
-use crate::files::frame::{self, Levels};
+use crate::files::frame::{self, Calibration, Levels};
 use crate::format::Format;
-use crate::layout::Layout;
-use crate::{Failure, cuda, kernels};
+use crate::layout::{Layout, packed_bytes};
+use crate::{Failure, cuda, headroom, kernels};
 
 #[derive(PartialEq)]
 enum Source {
@@ -24,8 +24,10 @@ type Dark = Option<(Assigned<Operand>, f64)>;
 
 /// The flat field, and the gains that it last made.
 struct Flat {
-    read_for: (Text, Format),
+    read_for: ([Text; 2], Format),
     levels: Levels,
+    /// Whether its dark level is gone, so that the operand has no part in it.
+    is_finished: bool,
     gains: Option<(Dark, Arc<Gains>)>,
 }
 
@@ -55,37 +57,55 @@ impl Add {
         }
         let operand = match &source {
             Source::Buffer(buffer) => Some(operand::from_buffer(buffer, format)?),
-            Source::File(location) => {
-                location.as_path().map(|path| operand::from_file(path, format)).transpose()?
-            }
+            Source::File(_) => settings
+                .operand_file()?
+                .map(|file| operand::from_file(&file, format))
+                .transpose()?,
         };
         Ok(self.loaded.insert((source, format.clone(), operand.map(Arc::new))).2.clone())
     }
 
     fn gains(
         &mut self,
-        location: &Text,
+        settings: &Settings,
         format: &Format,
         dark: Dark,
     ) -> Result<Option<Arc<Gains>>, Failure> {
-        let Some(path) = location.as_path() else { return Ok(None) };
+        let Some(path) = settings.flat_location.as_path() else { return Ok(None) };
         let Layout::Video(video) = &format.layout else {
             return Err(Failure::settings(
                 "flat-location is for video. To divide arrays, use cudacombine",
             ));
         };
-        let read_for = (location.clone(), format.clone());
+        let locations = [&settings.flat_location, &settings.flat_dark_location].map(Text::clone);
+        let read_for = (locations, format.clone());
         let flat = match &mut self.flat {
             Some(flat) if flat.read_for == read_for => flat,
             other => {
-                let levels =
-                    frame::flat_levels(&NamedFile::find("flat-location", path)?, format, video)?;
-                other.insert(Flat { read_for, levels, gains: None })
+                let file = NamedFile::find("flat-location", path)?;
+                let Calibration { mut levels, is_normalised } =
+                    frame::calibration(&file, format, video)?;
+                let own_dark = settings.flat_dark()?;
+                if let Some(dark) = &own_dark {
+                    if is_normalised {
+                        return Err(file.problem(
+                            "holds floats round 1, so its dark has been taken off already. Unset flat-dark-location",
+                        ));
+                    }
+                    let dark = frame::calibration(dark, format, video)?.levels;
+                    let pairs = levels.iter_mut().flatten().zip(dark.iter().flatten());
+                    pairs.for_each(|(level, dark)| *level -= dark);
+                }
+                let is_finished = is_normalised || own_dark.is_some();
+                other.insert(Flat { read_for, levels, is_finished, gains: None })
             }
         };
+        let dark = dark.filter(|_| !flat.is_finished);
         if flat.gains.as_ref().is_none_or(|(known, _)| *known != dark) {
             let (operand, weight) =
                 dark.as_ref().map(|(operand, weight)| (&**operand, *weight)).unzip();
+            // The flat less its dark, that dark, and the gains, all as floats.
+            headroom::require(3 * packed_bytes(&gain_shapes(video)))?;
             let gains = flat::gains(video, &flat.levels, operand, weight.unwrap_or(0.0));
             flat.gains = Some((dark, Arc::new(gains)));
         }
@@ -100,17 +120,24 @@ impl Operation for Add {
         queue.load(kernels::add::add_vectors_u8())
     }
 
+    fn check(
+        &mut self,
+        settings: &Settings,
+        _: Option<&cuda::Queue>,
+        _: &Report,
+    ) -> Result<(), Failure> {
+        settings.channel_numbers()?;
+        let operand = if settings.operand.is_some() { None } else { settings.operand_file()? };
+        let flat = file("flat-location", &settings.flat_location)?;
+        [operand, flat, settings.flat_dark()?].iter().flatten().try_for_each(|file| file.check())
+    }
+
     fn configure(&mut self, settings: &Settings, setup: &Setup) -> Result<(), Failure> {
-        let mut channel_values = as_numbers(settings.channel_values.items()).ok_or_else(|| {
-            let given = printed(&settings.channel_values.to_value());
-            Failure::settings(format!(
-                "channel-values {given} is not a list of numbers. Write it as \"<10,0,-2.5>\""
-            ))
-        })?;
+        let mut channel_values = settings.channel_numbers()?;
         let format = &setup.formats.inputs[0];
         let operand = self.operand(settings, format)?;
         let dark = operand.as_ref().map(|operand| (operand.into(), settings.weight));
-        let gains = self.gains(&settings.flat_location, format, dark)?;
+        let gains = self.gains(settings, format, dark)?;
         let mut value = settings.value;
         if format.array_type().is_complex {
             channel_values.resize(2, 0.0);

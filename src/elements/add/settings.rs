@@ -2,8 +2,10 @@
 
 use gst::prelude::*;
 
+use crate::Failure;
 use crate::base::properties::{self, Assigned, List, SampleFormat, Text, get};
 use crate::base::{self, Accepts, Negotiation};
+use crate::files::NamedFile;
 use crate::layout::ArrayType;
 
 const DEFAULT_VALUE: f64 = 0.0;
@@ -17,6 +19,7 @@ pub struct Settings {
     pub operand: Option<Assigned<gst::Buffer>>,
     pub weight: f64,
     pub flat_location: Text,
+    pub flat_dark_location: Text,
     pub sample_format: SampleFormat,
 }
 
@@ -29,8 +32,37 @@ impl Default for Settings {
             operand: None,
             weight: DEFAULT_WEIGHT,
             flat_location: Text::default(),
+            flat_dark_location: Text::default(),
             sample_format: SampleFormat::default(),
         }
+    }
+}
+
+pub fn file<'a>(property: &'a str, location: &'a Text) -> Result<Option<NamedFile<'a>>, Failure> {
+    location.as_path().map(|path| NamedFile::find(property, path)).transpose()
+}
+
+impl Settings {
+    pub fn channel_numbers(&self) -> Result<Vec<f64>, Failure> {
+        properties::as_numbers(self.channel_values.items()).ok_or_else(|| {
+            let given = properties::printed(&self.channel_values.to_value());
+            Failure::settings(format!(
+                "channel-values {given} is not a list of numbers. Write it as \"<10,0,-2.5>\""
+            ))
+        })
+    }
+
+    pub fn operand_file(&self) -> Result<Option<NamedFile<'_>>, Failure> {
+        file("operand-location", &self.operand_location)
+    }
+
+    pub fn flat_dark(&self) -> Result<Option<NamedFile<'_>>, Failure> {
+        if self.flat_dark_location.as_str().is_some() && self.flat_location.as_str().is_none() {
+            return Err(Failure::settings(
+                "flat-dark-location is set, but there is no flat to take it off. Set flat-location",
+            ));
+        }
+        file("flat-dark-location", &self.flat_dark_location)
     }
 }
 
@@ -52,7 +84,7 @@ impl base::Settings for Settings {
                 properties::text(
                     "operand-location",
                     "Operand file",
-                    "The second array, at most 1 GiB. For video, a PNG, JPEG, TIFF, BMP, PGM or .npy picture of the frame's size, or one raw frame. Otherwise a WAV file, a .npy file or raw samples, read along the stream and repeated at their end",
+                    "The second array, at most 1 GiB. For video, a PNG, JPEG, TIFF, BMP, PGM, FITS or .npy picture of the frame's size, or one raw frame. Otherwise a WAV file, a .npy file or raw samples, read along the stream and repeated at their end",
                 ),
                 glib::ParamSpecBoxed::builder::<gst::Buffer>("operand")
                     .nick("Operand")
@@ -69,7 +101,12 @@ impl base::Settings for Settings {
                 properties::text(
                 "flat-location",
                 "Flat field",
-                "For video, a picture of an even field, in any form that operand-location takes. With F = flat + weight * operand, in + weight * operand is multiplied by mean(F) / F",
+                "For video, a picture of an even field, in any form that operand-location takes. With F the flat less its dark, in + weight * operand is multiplied by mean(F) / F. Floats round 1 are a finished master flat, and have no dark",
+            ),
+            properties::text(
+                "flat-dark-location",
+                "Flat's dark frame",
+                "A dark frame with the flat's own exposure, which is taken off the flat. Unset, the flat gets weight * operand as the video does",
             ),
             SampleFormat::param_spec(),
             ]
@@ -83,6 +120,7 @@ impl base::Settings for Settings {
             "operand" => self.operand = get::<Option<gst::Buffer>>(value).map(Assigned::new),
             "weight" => self.weight = get(value),
             "flat-location" => self.flat_location = Text::from_value(value),
+            "flat-dark-location" => self.flat_dark_location = Text::from_value(value),
             "sample-format" => self.sample_format = get(value),
             name => unreachable!("{name} is not a property"),
         }
@@ -96,6 +134,7 @@ impl base::Settings for Settings {
             "operand" => self.operand.as_deref().to_value(),
             "weight" => self.weight.to_value(),
             "flat-location" => self.flat_location.to_value(),
+            "flat-dark-location" => self.flat_dark_location.to_value(),
             "sample-format" => self.sample_format.to_value(),
             name => unreachable!("{name} is not a property"),
         }

@@ -12,8 +12,10 @@ use crate::layout::{Plane, SampleType, packed_bytes};
 /// There is one weight for each input.
 pub fn combine(combination: &Combination, weights: &[f64], job: &mut GpuJob) -> Result<()> {
     // Every launch relies on this.
-    let (shapes, inputs) =
-        (combination.layout.plane_shapes(packed_bytes(job.input().shapes())), &job.inputs().current);
+    let (shapes, inputs) = (
+        combination.layout.plane_shapes(packed_bytes(job.input().shapes())),
+        &job.inputs().current,
+    );
     assert!(inputs.iter().all(|input| input.shapes() == shapes) && job.output().shapes() == shapes);
     assert!(weights.len() == inputs.len() && weights.len() <= MOST_INPUTS);
 

@@ -37,7 +37,7 @@ impl Operation for Denoise {
         };
         let sigma = match samples {
             Samples::Cpu(inputs, output) => {
-                cpu::denoise(&mut self.cpu, layout, &self.options, moment, inputs, output)
+                cpu::denoise(&mut self.cpu, layout, &self.options, moment, inputs, output)?
             }
             Samples::Gpu(job) => self.gpu.denoise(layout, &self.options, moment, job)?,
         };

@@ -4,6 +4,7 @@
 //! After the first step a real array's mirrored half is left out. After the third the axes are back in order.
 
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
 use fft_plans::SinglePlanner;
@@ -15,7 +16,7 @@ use super::plan::{Quantity, Transform, in_three_dimensions};
 use super::window::Window;
 use crate::kernels::fft::DEEPEST_DECIBELS;
 use crate::samples::{Real, for_sample_type, sample_at};
-use crate::workers;
+use crate::{Failure, headroom, workers};
 
 /// Enough work to be worth handing to another thread.
 const TASK_POINTS: usize = 1 << 14;
@@ -36,29 +37,42 @@ impl Engine {
         window: Option<&Window>,
         input: &[u8],
         output: &mut [u8],
-    ) {
-        let direction =
-            if transform.is_inverse { FftDirection::Inverse } else { FftDirection::Forward };
-        let (size, work) =
-            (in_three_dimensions(&transform.size), Work { transform, window, input });
-        let key = |side: usize| (side, transform.is_inverse);
+    ) -> Result<(), Failure> {
+        let work = Work { transform, window, input };
         if transform.has_doubles() {
-            let plans = size.map(|side| {
-                self.doubles
-                    .entry(key(side))
-                    .or_insert_with(|| fft_plans::double(side, direction))
-                    .clone()
-            });
-            workers::COMPUTE.run(|| work.run(&plans, output.as_chunks_mut().0, f64::to_le_bytes));
+            let plans = plans_for(transform, &mut self.doubles, fft_plans::double)?;
+            workers::COMPUTE.run(|| work.run(&plans, output.as_chunks_mut().0, f64::to_le_bytes))
         } else {
-            let plan = |side: usize| SinglePlanner::default().plan(side, direction);
-            let plans = size
-                .map(|side| self.singles.entry(key(side)).or_insert_with(|| plan(side)).clone());
-            workers::COMPUTE.run(|| {
-                work.run(&plans, output.as_chunks_mut().0, |value| (value as f32).to_le_bytes())
-            });
+            let plan = |side, direction| SinglePlanner::default().plan(side, direction);
+            let plans = plans_for(transform, &mut self.singles, plan)?;
+            let encode = |value: f64| (value as f32).to_le_bytes();
+            workers::COMPUTE.run(|| work.run(&plans, output.as_chunks_mut().0, encode))
         }
     }
+}
+
+/// One for each axis.
+fn plans_for<R>(
+    transform: &Transform,
+    known: &mut Plans<R>,
+    plan: impl Fn(usize, FftDirection) -> Arc<dyn Fft<R>>,
+) -> Result<Vec<Arc<dyn Fft<R>>>, Failure> {
+    let direction =
+        if transform.is_inverse { FftDirection::Inverse } else { FftDirection::Forward };
+    let plan = |side: usize| match known.entry((side, transform.is_inverse)) {
+        Entry::Occupied(known) => Ok(known.get().clone()),
+        Entry::Vacant(place) => {
+            // A length with a large prime factor goes by way of transforms up to four times as long.
+            let rest = [2, 3, 5, 7, 11].into_iter().fold(side, |rest, prime| {
+                std::iter::successors(Some(rest), |rest| (rest % prime == 0).then(|| rest / prime))
+                    .last()
+                    .unwrap_or(rest)
+            });
+            headroom::require((2 * side + 16 * rest) * size_of::<Complex<R>>())?;
+            Ok(place.insert(plan(side, direction)).clone())
+        }
+    };
+    in_three_dimensions(&transform.size).into_iter().map(plan).collect()
 }
 
 struct Work<'a> {
@@ -78,12 +92,21 @@ fn index_of(at: [usize; 3], sides: [usize; 3], turn: [usize; 3]) -> usize {
 impl Work<'_> {
     fn run<R: FftNum + Real, const BYTES: usize>(
         &self,
-        plans: &[Arc<dyn Fft<R>>; 3],
+        plans: &[Arc<dyn Fft<R>>],
         output: &mut [[u8; BYTES]],
         encode: fn(f64) -> [u8; BYTES],
-    ) {
+    ) -> Result<(), Failure> {
         let bins = in_three_dimensions(&self.transform.bins());
         let (points, parts) = (bins.iter().product::<usize>(), self.transform.output().0.parts());
+        // Each array and its transpose, and the scratch of each line that may be in work.
+        let all_points = output.len() / (points * parts) * self.transform.points();
+        let scratch = |plan: &Arc<dyn Fft<R>>| {
+            plan.get_inplace_scratch_len()
+                * rayon::current_num_threads().min(all_points / plan.len())
+        };
+        let copies = if self.transform.size.len() > 1 { 2 } else { 1 };
+        let scratch = plans.iter().map(scratch).max().unwrap_or(0);
+        headroom::require((copies * all_points + scratch) * size_of::<Complex<R>>())?;
         output.par_chunks_mut(points * parts).enumerate().for_each(|(array, output)| {
             let mut values = self.gather(array);
             for (plan, kept) in plans.iter().zip(bins).rev().filter(|(plan, _)| plan.len() > 1) {
@@ -116,6 +139,7 @@ impl Work<'_> {
                 }
             });
         });
+        Ok(())
     }
 
     /// Converted, windowed and padded.

@@ -7,7 +7,7 @@ use super::settings::Settings;
 use super::window::{Taper, Window};
 use super::{cpu, gpu};
 use crate::base::properties::Text;
-use crate::base::{Job, Operation, Samples, Setup};
+use crate::base::{Job, Operation, Report, Samples, Setup};
 use crate::cuda::cufft::Cufft;
 use crate::{Failure, cuda, kernels};
 
@@ -32,6 +32,16 @@ impl Operation for Fft {
         Cufft::get(queue).map(drop)
     }
 
+    fn check(
+        &mut self,
+        settings: &Settings,
+        _: Option<&cuda::Queue>,
+        _: &Report,
+    ) -> Result<(), Failure> {
+        settings.check_lengths()?;
+        settings.window_file()?.map_or(Ok(()), |file| file.check())
+    }
+
     fn configure(
         &mut self,
         settings: &Settings,
@@ -50,19 +60,12 @@ impl Operation for Fft {
                 && (old.transform.input, &old.transform.shape)
                     == (transform.input, &transform.shape)
         };
-        let window = match (
-            self.ready.as_ref().filter(is_known),
-            settings.taper,
-            settings.window_location.as_path(),
-        ) {
-            (Some(old), ..) => old.window.clone(),
-            (_, taper, None) => Window::tapered(taper, &transform.shape).map(Arc::new),
-            (_, Taper::None, Some(path)) => Some(Arc::new(Window::read(path, &transform)?)),
-            _ => {
-                return Err(Failure::settings(
-                    "Both window and window-location are set. Unset one",
-                ));
-            }
+        let window = match self.ready.as_ref().filter(is_known) {
+            Some(old) => old.window.clone(),
+            None => match settings.window_file()? {
+                Some(file) => Some(Arc::new(Window::read(&file, &transform)?)),
+                None => Window::tapered(settings.taper, &transform.shape)?.map(Arc::new),
+            },
         };
         report.log(format_args!(
             "Transforming {:?} points of {}, up to {} at a time",
@@ -82,7 +85,7 @@ impl Operation for Fft {
                 window.as_deref(),
                 inputs.current[0][0].data,
                 output[0].data,
-            ),
+            )?,
             Samples::Gpu(job) => self.gpu.run(transform, window.as_ref(), job)?,
         }
         Ok(())

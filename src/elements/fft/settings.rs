@@ -7,6 +7,7 @@ use super::window::Taper;
 use crate::Failure;
 use crate::base::properties::{self, Text, get, parse_shape};
 use crate::base::{self, Accepts, Grouping, Negotiation, Output};
+use crate::files::NamedFile;
 use crate::format::{Format, caps};
 use crate::layout::{ArrayType, Layout};
 
@@ -72,6 +73,22 @@ fn lengths(property: &str, text: &str) -> Result<Vec<usize>, Failure> {
 }
 
 impl Settings {
+    /// As far as no caps could make them right.
+    pub fn check_lengths(&self) -> Result<(), Failure> {
+        // Caps may give any shape that the size holds.
+        let shape = self.shape.as_str().map_or(&self.size, |_| &self.shape).clone();
+        self.size.as_str().map(|text| lengths("size", text)).transpose()?;
+        Self { shape, ..self.clone() }.transform(&Format::untyped(self.untyped_samples())).map(drop)
+    }
+
+    pub fn window_file(&self) -> Result<Option<NamedFile<'_>>, Failure> {
+        let Some(path) = self.window_location.as_path() else { return Ok(None) };
+        if self.taper != Taper::None {
+            return Err(Failure::settings("Both window and window-location are set. Unset one"));
+        }
+        NamedFile::find("window-location", path).map(Some)
+    }
+
     pub fn transform(&self, input: &Format) -> Result<Transform, Failure> {
         let fields = input.caps.as_ref().and_then(|caps| caps.structure(0));
         if self.direction == Direction::Inverse

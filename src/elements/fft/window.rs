@@ -1,12 +1,12 @@
 //! The weights that each array is multiplied by before its transform.
 
 use std::f64::consts::TAU;
-use std::path::Path;
 
 use super::plan::Transform;
-use crate::Failure;
-use crate::files::{NamedFile, npy, signatures};
+use crate::files::signatures::Contents;
+use crate::files::{NamedFile, npy};
 use crate::samples::{for_sample_type, sample_at};
+use crate::{Failure, headroom};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, glib::Enum)]
 #[enum_type(name = "GstRsCudaFftWindow")]
@@ -29,10 +29,15 @@ pub struct Window {
     pub parts: usize,
 }
 
+/// For complex weights, and as much again while they are made.
+fn require_room(shape: &[usize]) -> Result<(), Failure> {
+    headroom::require(shape.iter().product::<usize>() * 4 * size_of::<f64>())
+}
+
 impl Window {
-    pub fn tapered(taper: Taper, shape: &[usize]) -> Option<Self> {
+    pub fn tapered(taper: Taper, shape: &[usize]) -> Result<Option<Self>, Failure> {
         let [level, first, second] = match taper {
-            Taper::None => return None,
+            Taper::None => return Ok(None),
             Taper::Hann => [0.5, 0.5, 0.0],
             Taper::Hamming => [0.54, 0.46, 0.0],
             Taper::Blackman => [0.42, 0.5, 0.08],
@@ -41,18 +46,22 @@ impl Window {
             let angle = TAU * at as f64 / (side - 1) as f64;
             if side == 1 { 1.0 } else { level - first * angle.cos() + second * (2.0 * angle).cos() }
         };
+        require_room(shape)?;
         let weights = shape.iter().fold(vec![1.0], |outer, &side| {
             let line: Vec<_> = (0..side).map(|at| weight(at, side)).collect();
             outer.iter().flat_map(|outer| line.iter().map(move |inner| outer * inner)).collect()
         });
-        Some(Self { weights, parts: 1 })
+        Ok(Some(Self { weights, parts: 1 }))
     }
 
-    pub fn read(path: &Path, Transform { input, shape, .. }: &Transform) -> Result<Self, Failure> {
-        let (file, points) =
-            (NamedFile::find("window-location", path)?, shape.iter().product::<usize>());
-        let window = if file.identify()? == Some(signatures::NPY) {
-            let (array, parts) = npy::Array::read_parts(&file)?;
+    pub fn read(
+        file: &NamedFile,
+        Transform { input, shape, .. }: &Transform,
+    ) -> Result<Self, Failure> {
+        let points = shape.iter().product::<usize>();
+        require_room(shape)?;
+        let window = if file.holds(Contents::Npy)? {
+            let (array, parts) = npy::Array::read_parts(file)?;
             let own = &array.shape[..array.shape.len() - 1];
             if own != shape && own != [points] {
                 return Err(file.problem(format_args!(

@@ -5,26 +5,42 @@ use super::plan::analysis::Analysis;
 use super::plan::lines::{Correction, Crossing};
 use super::plan::search::{Findings, Search};
 use super::plan::table::Table;
-use super::plan::view::Drawing;
+use super::plan::view::{Drawing, Subject};
 use super::{cpu, gpu};
 use crate::base::Samples;
-use crate::cuda::Result;
 use crate::kernels::fftfilter::Step;
 use crate::layout::VideoLayout;
+use crate::{Failure, headroom};
+
+type Result<T> = std::result::Result<T, Failure>;
 
 #[derive(Default)]
 pub struct Engines {
     cpu: cpu::Engine,
     gpu: gpu::Engine,
+    /// The most that the CPU's engine has needed, which it keeps.
+    granted_bytes: usize,
 }
 
 impl Engines {
+    /// Before the CPU is given work that needs that much memory.
+    fn reserve(&mut self, samples: &Samples, bytes: impl FnOnce() -> usize) -> Result<()> {
+        let Samples::Cpu(..) = samples else { return Ok(()) };
+        let bytes = bytes();
+        if bytes > self.granted_bytes {
+            headroom::require(bytes)?;
+            self.granted_bytes = bytes;
+        }
+        Ok(())
+    }
+
     pub fn filter(
         &mut self,
         correction: Option<&Correction>,
         plan: &Plan,
         samples: Samples,
     ) -> Result<()> {
+        self.reserve(&samples, || cpu::bytes_to_filter(plan, correction.is_some()))?;
         match (samples, correction) {
             (Samples::Cpu(inputs, output), None) => {
                 self.cpu.filter(plan, &inputs.current[0], output)
@@ -39,6 +55,10 @@ impl Engines {
     }
 
     pub fn draw(&mut self, drawing: &Drawing, samples: Samples) -> Result<()> {
+        self.reserve(&samples, || match &drawing.subject {
+            Subject::Spectrum(analysis) => cpu::bytes_to_analyse(analysis),
+            Subject::Response(_, grid) => cpu::bytes_for_table(grid),
+        })?;
         match samples {
             Samples::Cpu(inputs, output) => self.cpu.draw(drawing, &inputs.current[0], output),
             Samples::Gpu(job) => self.gpu.draw(drawing, job)?,
@@ -52,16 +72,18 @@ impl Engines {
         sensitivity: f64,
         samples: &mut Samples,
     ) -> Result<Findings> {
+        self.reserve(samples, || cpu::bytes_to_analyse(&search.analyses[0].0))?;
         match samples {
             Samples::Cpu(inputs, _) => Ok(self.cpu.search(search, sensitivity, &inputs.current[0])),
-            Samples::Gpu(job) => self.gpu.search(search, job),
+            Samples::Gpu(job) => Ok(self.gpu.search(search, job)?),
         }
     }
 
     pub fn power(&mut self, analysis: &Analysis, samples: &mut Samples) -> Result<Table> {
+        self.reserve(samples, || cpu::bytes_to_analyse(analysis))?;
         match samples {
             Samples::Cpu(inputs, _) => Ok(self.cpu.power(analysis, &inputs.current[0])),
-            Samples::Gpu(job) => self.gpu.power(analysis, job),
+            Samples::Gpu(job) => Ok(self.gpu.power(analysis, job)?),
         }
     }
 
@@ -69,7 +91,7 @@ impl Engines {
     pub fn levels(&mut self, analysis: &Analysis, samples: &mut Samples) -> Result<Vec<f32>> {
         match samples {
             Samples::Cpu(inputs, _) => Ok(cpu::levels(analysis, &inputs.current[0])),
-            Samples::Gpu(job) => self.gpu.levels(analysis, job),
+            Samples::Gpu(job) => Ok(self.gpu.levels(analysis, job)?),
         }
     }
 
@@ -81,7 +103,7 @@ impl Engines {
     ) -> Result<Vec<Step>> {
         match samples {
             Samples::Cpu(inputs, _) => Ok(self.cpu.steps(layout, crossings, &inputs.current[0])),
-            Samples::Gpu(job) => self.gpu.steps(layout, crossings, job),
+            Samples::Gpu(job) => Ok(self.gpu.steps(layout, crossings, job)?),
         }
     }
 }

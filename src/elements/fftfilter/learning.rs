@@ -12,9 +12,11 @@ use super::plan::table::Table;
 use super::plan::tracker::Tracker;
 use super::plan::{Band, Filter, Notch};
 use super::settings::{Direction, Mode, Settings};
+use crate::Failure;
 use crate::base::{Report, Samples};
-use crate::cuda::{Error, Result};
 use crate::layout::VideoLayout;
+
+type Result<T> = std::result::Result<T, Failure>;
 
 /// One frame, and the means to measure it.
 pub struct Look<'a, 'b, 'c> {
@@ -27,7 +29,7 @@ pub struct Look<'a, 'b, 'c> {
 }
 
 impl Examined for Look<'_, '_, '_> {
-    type Error = Error;
+    type Error = Failure;
 
     fn power(&mut self, analysis: &Analysis) -> Result<Table> {
         self.engines.power(analysis, self.samples)

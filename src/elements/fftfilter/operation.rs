@@ -6,7 +6,7 @@ use super::learning::{Learner, Look};
 use super::plan::view::Drawing;
 use super::plan::{Filter, Plan, Response};
 use super::settings::{Settings, View};
-use crate::base::{Job, Operation, Setup};
+use crate::base::{Job, Operation, Report, Setup};
 use crate::layout::Layout;
 use crate::{Failure, cuda, kernels};
 
@@ -38,6 +38,15 @@ impl Operation for FftFilter {
 
     fn probe(queue: &cuda::Queue) -> cuda::Result<()> {
         queue.load(kernels::fftfilter::fill_response())
+    }
+
+    fn check(
+        &mut self,
+        settings: &Settings,
+        _: Option<&cuda::Queue>,
+        _: &Report,
+    ) -> Result<(), Failure> {
+        self.bands.make(settings).map(drop)
     }
 
     fn configure(&mut self, settings: &Settings, setup: &Setup) -> Result<(), Failure> {

@@ -206,7 +206,7 @@ impl base::Settings for Settings {
             choice::<PsfKind>("psf", "Point-spread function", "The blur for convolve and deconvolve. Unset, psf-angle means motion and psf-location means image"),
             number("psf-size", "PSF size", "Sigma (at most 31), diameter or length, in luma pixels", 0.1..=MAX_PSF_SIDE as f64, default.psf.size),
             number("psf-angle", "PSF angle", "Direction of psf=motion, in degrees anticlockwise from horizontal", -360.0..=360.0, default.psf.angle),
-            text("psf-location", "PSF file", "For psf=image, a grey PNG, JPEG, TIFF, BMP, PGM or .npy picture of at most 255x255, white on black and centred on pixel size/2"),
+            text("psf-location", "PSF file", "For psf=image, a grey PNG, JPEG, TIFF, BMP, PGM, FITS or .npy picture of at most 255x255, white on black and centred on pixel size/2"),
             text("mask-location", "Mask file", "For mode=mask, a picture of at most 8192x8192, laid out like view=spectrum and scaled to fit. White and transparent pass; black is removed, with its mirror image"),
             number("balance", "Balance", "For deconvolve: lower is sharper, higher has less noise and ringing. Unset, psf=auto raises it for a noisy picture", 1e-6..=1000.0, default.balance),
             choice::<View>("view", "View", "What to show. In a spectrum or response, zero frequency is in the middle and the edges are at -0.5 and 0.5 cycles per pixel"),

@@ -10,13 +10,14 @@ use super::plan::constants::Constant;
 use super::plan::launch::Launch;
 use super::plan::parameters::{Parameters, Value};
 use super::plan::types::Type;
-use super::plan::{Program, split_passes, words};
+use super::plan::{Program, words};
 use super::settings::{Origin, Settings};
-use crate::{Failure, OrBadSettings};
 use crate::base::properties::Text;
-use crate::base::{Job, Operation, Samples, Setup};
+use crate::base::{Formats, Job, Operation, Report, Samples, Setup};
 use crate::cuda::{self, Function, Module, Queue};
+use crate::format::Format;
 use crate::layout::{Layout, SampleType};
+use crate::{Failure, OrBadSettings};
 
 /// Code in one context. It outlasts changes to its arguments.
 struct Loaded {
@@ -100,17 +101,8 @@ impl UserKernel {
     ) -> Result<Passes, Failure> {
         let (queue, formats) = (queue_of(setup), setup.formats);
         let mut scope = Scope { parameters, formats, arrays: Vec::new(), files: Vec::new() };
-        let properties = [
-            ("function", &settings.function),
-            ("arguments", &settings.arguments),
-            ("block", &settings.block),
-            ("grid", &settings.grid),
-        ];
         let mut passes = Vec::new();
-        for [name, list, block, grid] in
-            split_passes(properties.map(|(name, text)| (name, text.as_str())))
-                .or_bad_settings()?
-        {
+        for [name, list, block, grid] in settings.passes().or_bad_settings()? {
             let signature = loaded.program.find(name).or_bad_settings()?.clone();
             let function = Function::find(queue.current(), &loaded.module, &signature.symbol)?;
             let arguments = scope.bind(&signature, list).or_bad_settings()?;
@@ -219,6 +211,34 @@ impl Operation for UserKernel {
     const RUNS_ON_CPU: bool = false;
 
     fn probe(_: &Queue) -> cuda::Result<()> {
+        Ok(())
+    }
+
+    fn check(
+        &mut self,
+        settings: &Settings,
+        queue: Option<&Queue>,
+        report: &Report,
+    ) -> Result<(), Failure> {
+        let (code, parameters) = (Code::read(settings)?, code::parameters(settings)?);
+        let passes = settings.passes().or_bad_settings()?;
+        let in_parameters = parameters.0.iter().filter_map(|(_, value)| match value {
+            Value::File(path) => Some(path.as_path()),
+            _ => None,
+        });
+        for path in settings.files().chain(in_parameters) {
+            gpu::find_file(path)?;
+        }
+        // The names and types in an expression depend on the caps. Other code does not, and stays compiled.
+        let formats = &Formats::plain(Format::untyped(SampleType::F32.into()));
+        let recipe = code.recipe(settings, formats, &parameters).or_bad_settings()?;
+        if settings.origin != Origin::Expression {
+            let program = load(&Setup { formats, queue, report }, recipe)?.program;
+            passes
+                .iter()
+                .try_for_each(|[name, ..]| program.find(*name).map(drop))
+                .or_bad_settings()?;
+        }
         Ok(())
     }
 

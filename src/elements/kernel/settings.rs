@@ -1,8 +1,10 @@
 //! `cudakernel`'s properties.
 
+use std::path::Path;
+
 use gst::prelude::*;
 
-use super::plan::words;
+use super::plan::{split_passes, words};
 use super::{gpu, output};
 use crate::Failure;
 use crate::base::properties::{Assigned, SampleFormat, Text, get, text};
@@ -49,6 +51,25 @@ pub struct Settings {
 impl Settings {
     fn words(&self) -> impl Iterator<Item = &str> {
         words::split(self.arguments.as_str().unwrap_or_default())
+    }
+
+    /// Each pass's `function`, `arguments`, `block` and `grid`.
+    pub fn passes(&self) -> Result<Vec<[Option<&str>; 4]>, String> {
+        let properties = [
+            ("function", &self.function),
+            ("arguments", &self.arguments),
+            ("block", &self.block),
+            ("grid", &self.grid),
+        ];
+        split_passes(properties.map(|(name, text)| (name, text.as_str())))
+    }
+
+    /// Those that `arguments` names.
+    pub fn files(&self) -> impl Iterator<Item = &Path> {
+        let paths = self
+            .words()
+            .filter_map(|word| word.strip_prefix("file:").or(word.strip_prefix("stream:")));
+        paths.map(|path| Path::new(path.trim()))
     }
 }
 

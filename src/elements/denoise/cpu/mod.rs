@@ -8,8 +8,6 @@ mod patches;
 mod transform;
 mod warp;
 
-use std::convert::Infallible;
-
 pub use self::map::Map;
 use super::plan::Picture;
 use super::sequence::{Denoiser, Moment, Options};
@@ -19,7 +17,7 @@ use super::steps::{
 };
 use crate::kernels::denoise::{HALVINGS, Matching, Scale, USELESS};
 use crate::layout::{HostOutput, Inputs, Plane, VideoLayout};
-use crate::workers;
+use crate::{Failure, headroom, workers};
 
 /// Returns the noise's standard deviation, unless it was not looked at.
 pub fn denoise(
@@ -29,10 +27,9 @@ pub fn denoise(
     moment: Moment,
     inputs: &Inputs<Vec<Plane<&[u8]>>>,
     output: &mut HostOutput,
-) -> Option<f64> {
+) -> Done<Option<f64>> {
     let mut steps = Host { layout, inputs, output };
-    let Ok(sigma) = workers::COMPUTE.run(|| denoiser.denoise(&mut steps, layout, options, moment));
-    sigma
+    workers::COMPUTE.run(|| denoiser.denoise(&mut steps, layout, options, moment))
 }
 
 struct Host<'a, 'b> {
@@ -41,12 +38,13 @@ struct Host<'a, 'b> {
     output: &'a mut HostOutput<'b>,
 }
 
-type Done<T = ()> = Result<T, Infallible>;
+type Done<T = ()> = Result<T, Failure>;
 
 impl Steps<Map> for Host<'_, '_> {
-    type Error = Infallible;
+    type Error = Failure;
 
     fn allocate(&mut self, shapes: &[Shape]) -> Done<Vec<Map>> {
+        headroom::require(shapes.iter().map(|shape| shape.floats() * size_of::<f32>()).sum())?;
         Ok(shapes.iter().copied().map(Map::new).collect())
     }
 

@@ -13,6 +13,7 @@ mod whole_frame;
 use std::sync::Mutex;
 
 use fft_plans::SinglePlanner;
+use rustfft::num_complex::Complex32;
 
 use self::lines::{Transforms, Workspace};
 use self::samples::{Reader, Writer};
@@ -23,10 +24,10 @@ use crate::elements::fftfilter::plan::search::{Findings, Search};
 use crate::elements::fftfilter::plan::table::{Grid, Table};
 use crate::elements::fftfilter::plan::tracker::may_hold_a_seed;
 use crate::elements::fftfilter::plan::view::{Drawing, Subject};
-use crate::elements::fftfilter::plan::{Method, Plan, Response};
+use crate::elements::fftfilter::plan::{MAX_PSF_SIDE, Method, Pass, Plan, Response, Tiling};
 use crate::kernels::common::MOST_COMPONENTS;
 use crate::kernels::fftfilter::{MOST_PASSES, MOST_SPOTS, SPOT_GRID, Spot, Step};
-use crate::layout::{HostInput, HostOutput, Plane, VideoLayout};
+use crate::layout::{HostInput, HostOutput, Plane, VideoLayout, packed_bytes};
 use crate::workers;
 
 /// Keeps FFT plans, response tables and scratch memory from frame to frame.
@@ -229,6 +230,37 @@ impl Engine {
             }
         });
     }
+}
+
+/// At most, with the rows of a PSF that are transformed on the way.
+pub fn bytes_for_table(grid: &Grid) -> usize {
+    (grid.entries() + 2 * MAX_PSF_SIDE * grid.period[0] * grid.step[0]) * size_of::<Complex32>()
+}
+
+/// Two arrays for the transform, and the powers.
+pub fn bytes_to_analyse(analysis: &Analysis) -> usize {
+    analysis.size[0] * analysis.size[1] * 3 * size_of::<Complex32>()
+}
+
+/// At most: every pass's table, and the scratch memory of the largest.
+pub fn bytes_to_filter(plan: &Plan, is_corrected: bool) -> usize {
+    let scratch = |pass: &Pass| {
+        let samples = pass.group.width * pass.group.height;
+        let of_tiles = |tiling: &Tiling| {
+            let at_once = workers::COMPUTE.threads().min(tiling.x.count * tiling.pair_rows());
+            at_once * 2 * tiling.points() * size_of::<Complex32>()
+        };
+        match &pass.method {
+            Method::Direct(_) => 0,
+            Method::Tiles(tiling) => of_tiles(tiling),
+            Method::BorderedTiles { tiling, .. } => of_tiles(tiling) + 3 * samples,
+            Method::Cosine(_) | Method::Chirps(_) => samples * 3 / 2 * size_of::<Complex32>(),
+        }
+    };
+    let tables: usize =
+        plan.passes.iter().filter_map(Pass::grid).map(|grid| bytes_for_table(&grid)).sum();
+    let frame = if is_corrected { packed_bytes(&plan.layout.planes) } else { 0 };
+    tables + frame + plan.passes.iter().map(scratch).max().unwrap_or(0)
 }
 
 fn copy_planes(layout: &VideoLayout, planes: &[usize], input: &HostInput, output: &mut HostOutput) {

@@ -6,16 +6,21 @@ use crate::Failure;
 use crate::base::Facts;
 use crate::cuda::{Address, DeviceMemory, OVERRUN_BYTES, Queue};
 use crate::elements::kernel::plan::arguments::File;
-use crate::files::{NamedFile, signatures};
+use crate::files::NamedFile;
+use crate::files::signatures::Contents;
 use crate::format::Format;
 use crate::kernels::common::VECTOR_BYTES;
 use crate::layout::{Plane, SampleType};
 
+pub fn find_file(path: &Path) -> Result<NamedFile<'_>, Failure> {
+    NamedFile::find("The file argument", path)
+}
+
 /// Its bytes as they are, or the numbers of a `.npy` or WAV file in `sample_type`.
 pub fn read_file(path: &Path, sample_type: SampleType) -> Result<Vec<u8>, Failure> {
-    let file = NamedFile::find("The file argument", path)?;
-    match file.identify()? {
-        Some(signatures::NPY | signatures::WAV) => file.samples(sample_type, None),
+    let file = find_file(path)?;
+    match file.identify()?.map(|kind| kind.contents) {
+        Some(Contents::Npy | Contents::Wav) => file.samples(sample_type, None),
         _ => file.read(),
     }
 }

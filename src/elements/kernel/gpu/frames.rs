@@ -58,8 +58,7 @@ impl<'a> Frames<'a> {
             };
             let copy = packed_at(start, shapes);
             if side != Side::Output {
-                let shorter =
-                    std::cmp::min_by_key(frame.shapes(), shapes, |shapes| shapes[0].rows);
+                let shorter = std::cmp::min_by_key(frame.shapes(), shapes, |shapes| shapes[0].rows);
                 // SAFETY: both hold the shorter shapes until the job ends.
                 unsafe { copy_planes(&job.queue, [&copy, frame.planes()], shorter) }?;
             }

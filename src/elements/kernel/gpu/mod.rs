@@ -10,6 +10,6 @@ mod run;
 mod textures;
 
 pub use self::expression::run_expression;
-pub use self::files::{Files, read_file, stream_sizes};
+pub use self::files::{Files, find_file, read_file, stream_sizes};
 pub use self::frames::start_output;
 pub use self::run::{Pass, Passes, Runner};

@@ -8,7 +8,6 @@ use super::arrays::{self, Arrays};
 use super::files::Files;
 use super::frames::{Copies, Expectation, Frames};
 use super::textures::Textures;
-use crate::{Failure, OrBadSettings};
 use crate::base::{Facts, Formats, Report};
 use crate::cuda::{Address, DeviceMemory, Function, GpuJob, LaunchSize, Queue};
 use crate::elements::kernel::plan::arguments::{Argument, Array, Scope, strides_for};
@@ -17,6 +16,7 @@ use crate::elements::kernel::plan::parameters::Number;
 use crate::elements::kernel::plan::signature::Signature;
 use crate::elements::kernel::plan::sizes::{FIRST, Measure, Side};
 use crate::layout::{Layout, packed_bytes};
+use crate::{Failure, OrBadSettings};
 
 /// A kernel, with everything that has been checked against it.
 pub struct Pass {
