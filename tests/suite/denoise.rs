@@ -74,6 +74,23 @@ fn two_runs_give_the_same_bytes() {
 }
 
 #[test]
+fn thin_frames_gain_too() {
+    for (width, height, is_interlaced) in [(500, 32, true), (22, 360, true), (500, 8, false)] {
+        let mut info = video_info("RGB", width, height);
+        if is_interlaced {
+            info = interlaced(&info, "interleaved");
+        }
+        let clean = coffee().pan(&info, 5, [3.0, 3.0]);
+        let noisy = with_noise(&clean, 2.0);
+        let outputs = assert_back_ends_agree("", &noisy, &clean);
+        for ((output, noisy), clean) in outputs.iter().zip(&noisy).zip(&clean) {
+            let [after, before] = [output, noisy].map(|frame| frame.psnr(clean));
+            assert!(after > before, "{width}x{height}: {after} from {before}");
+        }
+    }
+}
+
+#[test]
 fn fast_motion_is_followed() {
     let info = video_info("GRAY8", 256, 192);
     let clean = coffee().pan(&info, 4, [27.0, -14.0]);

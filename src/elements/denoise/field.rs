@@ -238,6 +238,7 @@ impl<M> Field<M> {
             patches: steps.survey(&surveys, motion, self.current.brightness())?,
             counts: surveys.iter().map(Survey::patches).collect(),
             has_differences: has_past,
+            size: self.pictures[0].size,
         })
     }
 

@@ -7,8 +7,19 @@ use super::super::steps::PatchNotes;
 use super::model::{Model, weighted_energy};
 use super::quiet::{Leniency, Quiet};
 
-const IN_FRAME: Leniency = Leniency { patch: 1.8, level: 3.0, least_share: 0.125 };
-const IN_DIFFERENCE: Leniency = Leniency { patch: 1.8, level: 12.0, least_share: 0.05 };
+const IN_FRAME: Leniency =
+    Leniency { low: 0.15, patch: 1.8, typical: 0.5, level: 3.0, least_share: 0.125 };
+const IN_DIFFERENCE: Leniency = Leniency { level: 12.0, least_share: 0.05, ..IN_FRAME };
+
+/// In a picture with a side under this, the mirrored margins mislead the search for motion, and most
+/// brightnesses have no flat area. So only the very quietest patches are believed.
+const THIN: usize = 48;
+
+impl Leniency {
+    fn for_thin(self) -> Self {
+        Self { low: 0.03, typical: 0.03, level: 1.3, ..self }
+    }
+}
 
 /// A codec wipes the noise from some blocks and keeps it in others. A spread this wide gives that away,
 /// and then the factors below apply in full. Clean footage has a wide spread too, which limits them.
@@ -22,7 +33,7 @@ const LINGERING: f32 = 3.0;
 /// Block edges and ringing put at least this much in every band, where the measured mean is 1.
 const ARTEFACTS: f32 = 1.3;
 
-/// In a frame alone, a spread beyond this means texture, and that power of the excess is taken off.
+/// In a frame alone or a thin one, a spread beyond this means texture, and that power of the excess is taken off.
 const TRUSTED_SPREAD: f32 = 1.3;
 const DOUBT: f32 = 4.0;
 /// Nor is any of its lowest bands believed to be this much stronger than the next.
@@ -46,15 +57,23 @@ impl Fit {
         difference: &[PatchNotes],
         white: f32,
         is_colour: bool,
+        size: [usize; 2],
     ) -> Self {
         let Some(frame) = Quiet::measure(patches, white, IN_FRAME) else {
             return Self { model: Model::SILENT, of_frame: Model::SILENT, has_difference: false };
         };
-        let difference = Quiet::measure(difference, white, IN_DIFFERENCE);
-        let model = difference.as_ref().map_or_else(
-            || of_one(patches, white),
-            |difference| of_both(&frame.model, difference, is_colour),
-        );
+        let is_thin = size.iter().any(|side| *side < THIN);
+        let [in_frame, in_difference] =
+            [IN_FRAME, IN_DIFFERENCE].map(|usual| if is_thin { usual.for_thin() } else { usual });
+        let difference = Quiet::measure(difference, white, in_difference);
+        let model = match &difference {
+            None => of_one(patches, white, in_frame),
+            // Its spread comes of motion that was missed, and is no sign of a codec.
+            Some(Quiet { model, spread }) if is_thin => {
+                doubted(&model.at_most(&frame.model), *spread)
+            }
+            Some(difference) => of_both(&frame.model, difference, is_colour),
+        };
         Self { model, of_frame: frame.model, has_difference: difference.is_some() }
     }
 }
@@ -80,16 +99,20 @@ fn could_be_noise(patch: &PatchNotes) -> bool {
     diagonal >= LEAST_DIAGONAL * weighted_energy(patch, &Model::SILENT.weights())
 }
 
-fn of_one(patches: &[PatchNotes], white: f32) -> Model {
+fn of_one(patches: &[PatchNotes], white: f32, leniency: Leniency) -> Model {
     let blanked =
         |patch: &PatchNotes| if could_be_noise(patch) { *patch } else { from_fn(|_| 0.0) };
     let patches: Vec<_> = patches.iter().map(blanked).collect();
-    let Some(Quiet { model, spread }) = Quiet::measure(&patches, white, IN_FRAME) else {
+    let Some(Quiet { model, spread }) = Quiet::measure(&patches, white, leniency) else {
         return Model::SILENT;
     };
     let mut by_band = model.by_band;
     for band in [5, 4, 1] {
         by_band[band] = by_band[band].min(STEEPEST * by_band[band + 1].max(by_band[band + 4]));
     }
-    model.with_bands(by_band).scaled((spread / TRUSTED_SPREAD).max(1.0).powf(-DOUBT))
+    doubted(&model.with_bands(by_band), spread)
+}
+
+fn doubted(model: &Model, spread: f32) -> Model {
+    model.scaled((spread / TRUSTED_SPREAD).max(1.0).powf(-DOUBT))
 }

@@ -63,6 +63,8 @@ pub struct Notes {
     pub patches: Vec<PatchNotes>,
     pub counts: Vec<usize>,
     pub has_differences: bool,
+    /// The first channel's.
+    pub size: [usize; 2],
 }
 
 #[derive(Default)]
@@ -122,7 +124,7 @@ impl Meter {
             let (frame, difference);
             (frame, rest) = rest.split_at(count);
             (difference, rest) = rest.split_at(if notes.has_differences { count } else { 0 });
-            Fit::new(frame, difference, white, channel > 0)
+            Fit::new(frame, difference, white, channel > 0, notes.size)
         };
         let fits: Vec<_> = notes.counts.iter().enumerate().map(fit).collect();
         self.measurements = self.measurements.wrapping_add(1);

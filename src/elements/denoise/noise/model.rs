@@ -72,6 +72,12 @@ impl Model {
         Self { by_level: self.by_level.map(|variance| variance * factor), ..*self }
     }
 
+    /// With no variance above the other's at that brightness.
+    pub fn at_most(&self, other: &Self) -> Self {
+        let by_level = from_fn(|knot| self.by_level[knot].min(other.by_level[knot]));
+        Self { by_level, ..*self }
+    }
+
     pub fn with_bands(&self, by_band: [f32; BANDS]) -> Self {
         Self::new(self.by_level, by_band, self.counts)
     }

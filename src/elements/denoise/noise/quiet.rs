@@ -17,8 +17,6 @@ const PAIRS: f32 = 112.0;
 /// the edge of a bar, of lettering or of a clipped area.
 const DRAWN_TIES: f32 = 0.3;
 const DRAWN_ENERGY: f32 = 4.0;
-/// The low end.
-const QUANTILE: f32 = 0.15;
 /// How little a brightness's neighbours count.
 const LEVEL_SHARPNESS: f32 = 4.0;
 /// What [`Quiet::spread`] comes to for pure noise.
@@ -27,10 +25,14 @@ const EVEN_SPREAD: f32 = 1.35;
 /// What is still taken for noise.
 #[derive(Clone, Copy)]
 pub struct Leniency {
+    /// The share of a brightness's patches that lie below its low end.
+    pub low: f32,
     /// A patch's energy over the low end.
     pub patch: f32,
     /// A brightness's variance over the typical one's. Beyond that, it has only texture to show.
     pub level: f32,
+    /// The share of the patches whose brightnesses have less variance than the typical one.
+    pub typical: f32,
     /// Of the patches, that must be able to hold noise.
     pub least_share: f32,
 }
@@ -84,7 +86,7 @@ impl Quiet {
         {
             scores.clear();
             scores.extend(patches.iter().map(|patch| patch.score));
-            let low = quantile(&mut scores, QUANTILE);
+            let low = quantile(&mut scores, leniency.low);
             spreads[knot] = quantile(&mut scores, 0.5) / low;
             for patch in patches.iter().filter(|patch| patch.score <= leniency.patch * low) {
                 variances[knot] += patch.score;
@@ -94,7 +96,7 @@ impl Quiet {
             spectra[knot] = spectra[knot].map(|sum| sum / variances[knot]);
             variances[knot] /= counts[knot];
         }
-        limit_levels(&mut variances, &mut counts, leniency.level);
+        limit_levels(&mut variances, &mut counts, leniency);
 
         let mean = |value: &dyn Fn(usize) -> f32, weight: &dyn Fn(usize) -> f32| {
             let known = || (0..KNOTS).filter(|knot| counts[*knot] > 0.0);
@@ -110,27 +112,27 @@ impl Quiet {
         };
         let by_band = from_fn(|band| mean(&|knot| spectra[knot][band], &|knot| counts[knot]));
         let patches = by_knot.each_ref().map(|patches| patches.len() as f32);
-        let spread = spreads[typical(&spreads, &patches)] / EVEN_SPREAD;
+        let spread = spreads[knot_at(0.5, &spreads, &patches)] / EVEN_SPREAD;
         Self { model: Model::new(from_fn(level), by_band, counts), spread: spread.max(1.0) }
     }
 }
 
-/// The knot with the median value.
-fn typical(values: &[f32; KNOTS], weights: &[f32; KNOTS]) -> usize {
+/// The knot whose value is above that share of them.
+fn knot_at(share: f32, values: &[f32; KNOTS], weights: &[f32; KNOTS]) -> usize {
     let mut order: [usize; KNOTS] = from_fn(|knot| knot);
     order.sort_by(|a, b| values[*a].total_cmp(&values[*b]));
-    let mut rest = weights.iter().sum::<f32>() / 2.0;
-    let is_past_half = |knot: &usize| {
+    let mut rest = weights.iter().sum::<f32>() * share;
+    let is_past = |knot: &usize| {
         rest -= weights[*knot];
         rest <= 0.0
     };
-    order.into_iter().find(is_past_half).unwrap_or(0)
+    order.into_iter().find(is_past).unwrap_or(0)
 }
 
 /// Caps the variances that shot noise cannot explain, and lets them count for less.
-fn limit_levels(variances: &mut [f32; KNOTS], counts: &mut [f32; KNOTS], limit: f32) {
-    let typical = typical(variances, counts);
-    let most = limit * variances[typical];
+fn limit_levels(variances: &mut [f32; KNOTS], counts: &mut [f32; KNOTS], leniency: Leniency) {
+    let typical = knot_at(leniency.typical, variances, counts);
+    let most = leniency.level * variances[typical];
     for knot in 0..KNOTS {
         let brighter = ((knot + 1) as f32 / (typical + 1) as f32).powi(2).max(1.0);
         let excess = (variances[knot] / (most * brighter)).max(1.0);
