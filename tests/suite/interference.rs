@@ -36,6 +36,23 @@ pub fn repaired(element: &str, input: &Frame) -> Frame {
 }
 
 #[test]
+fn a_small_piece_of_a_coarse_screen_goes_too() {
+    let (scene, info) = (scenes::Scene::open("coffee.png"), video_info("GRAY8", 200, 200));
+    for (period, angle, corner) in [(8.0, 22_f64, [100.0, 50.0]), (11.0, 45.0, [300.0, 150.0])] {
+        let (clean, (sine, cosine)) = (scene.view(&info, corner), angle.to_radians().sin_cos());
+        let printed = Frame::scaled(&info, |_, column, row| {
+            let [x, y] = [column, row].map(|at| at as f64 * TAU / period);
+            let dot = 0.5 + ((x * cosine + y * sine).cos() + (y * cosine - x * sine).cos()) / 4.0;
+            f64::from(clean.at(0, column, row) / 255.0 > dot)
+        });
+        let tones = process("cudafftfilter cutoff=0.04", "cpu", &printed);
+        let [after, before] =
+            [&repaired(AUTONOTCH, &printed), &printed].map(|own| own.psnr(&tones));
+        assert!(after > before + 11.0, "{period}: {after} from {before}");
+    }
+}
+
+#[test]
 fn halftone_screens_go_with_their_harmonics() {
     let clean = with_headroom(&cup("RGB"));
     // Soft dots as in a scan, at another angle for each ink, and then hard ones that are flat inside.

@@ -5,7 +5,7 @@
 //! parts, over its amplitude in all of them. It is 0.5 to 1 for interference and halftone screens, and
 //! under 0.25 for a chessboard, print or bricks, which are flat between their edges.
 //!
-//! Without a seed nothing is removed. With one, much weaker peaks are taken where they lie on its
+//! Without a seed nothing is removed, but for a small piece of a coarse screen. With one, much weaker peaks are taken where they lie on its
 //! lattice, at the sum or the difference of two others.
 
 use std::f64::consts::TAU;
@@ -212,18 +212,57 @@ fn quiet_roughness(spots: &[Spot]) -> f32 {
     quantile(rows.flat_map(|row| columns.clone().map(move |column| at(column, row))), 0.3)
 }
 
-/// A screen whose dots are many pixels wide is flat between their edges, like a chessboard. It is told by
-/// its strongest peaks, which are very sharp, slant both ways, and have many more cycles.
-fn are_dots(peaks: &[Peak], bar: &Bar) -> bool {
+/// Two of the strongest peaks that slant opposite ways, with at least so many cycles along each axis and in all.
+fn crossed_pair(peaks: &[Peak], prominence: f32, [on_axes, in_all]: [f64; 2]) -> Option<[Peak; 2]> {
     let strongest = || peaks.iter().take_while(|peak| peak.amplitude > peaks[0].amplitude / 2.0);
     let slants = |peak: &Peak, sign: f64| {
         let cycles = peak.cycles_on_axes();
-        peak.prominence > 6.0 * bar.prominence
-            && cycles[0].min(cycles[1]) > 5.0
-            && length(cycles) > 30.0
+        peak.prominence > prominence
+            && cycles[0].min(cycles[1]) > on_axes
+            && length(cycles) > in_all
             && sign * peak.frequency[0] * peak.frequency[1] > 0.0
     };
-    [1.0, -1.0].iter().all(|sign| strongest().any(|peak| slants(peak, *sign)))
+    let [a, b] = [1.0, -1.0].map(|sign| strongest().find(|peak| slants(peak, sign)).copied());
+    Some([a?, b?])
+}
+
+/// A screen whose dots are many pixels wide is flat between their edges, like a chessboard. It is told by
+/// its strongest peaks, which are very sharp, slant both ways, and have many more cycles.
+fn are_dots(peaks: &[Peak], bar: &Bar) -> bool {
+    crossed_pair(peaks, 6.0 * bar.prominence, [5.0, 30.0]).is_some()
+}
+
+/// In a small picture such a screen's peaks are blunt, and most of its harmonics do not stand out at all. It
+/// is told by two that are strong and fine and make a true square, and by a sign that its dots are not all half black: a
+/// skirt, or a peak at their sum or difference. This is then the whole of its lattice.
+fn small_screen(peaks: &[Peak], bar: &Bar) -> Option<Vec<Peak>> {
+    let [a, b] = crossed_pair(peaks, bar.prominence, [1.5, 0.0])?;
+    let at = |m: i32, n: i32| {
+        [0, 1].map(|axis| {
+            rounded(f64::from(m) * a.frequency[axis] + f64::from(n) * b.frequency[axis])
+        })
+    };
+    let is_harmonic = |peak: &Peak| {
+        peak.prominence > PROMINENCE_IN_A_SCREEN
+            && [at(1, 1), at(1, -1)].iter().any(|place| peak.cycles_to(*place) < 1.5)
+    };
+    let is_screen = a.radius() > COARSE
+        && a.amplitude > 8.0 * bar.amplitude
+        && b.cycles_to([-a.frequency[1], a.frequency[0]]) < 0.3
+        && (a.width.min(b.width) > 2.0 * LEAST_WIDTH || peaks.iter().any(is_harmonic));
+    if !is_screen {
+        return None;
+    }
+    let reach = (1.0 / a.radius()) as i32;
+    let places = (0..=reach).flat_map(|m| (-reach..=reach).map(move |n| (m, n)));
+    let harmonic = |(m, n): (i32, i32)| {
+        let (frequency, order) = (at(m, n), m * m + n * n);
+        let is_inside = (0..2).all(|axis| frequency[axis].abs() * a.step[axis] <= 0.5);
+        let (amplitude, width) = (a.amplitude / order as f32, a.radius() / 2.0);
+        is_inside.then_some(Peak { frequency, amplitude, width, is_seed: order == 1, ..a })
+    };
+    // Each notch has a mirror image.
+    Some(places.filter(|place| *place > (0, 0)).filter_map(harmonic).take(MAX_PEAKS).collect())
 }
 
 /// Those of `peaks` that are interference. `known` tells of a peak whether it has a notch already, and
@@ -244,7 +283,7 @@ pub fn choose(
     }
     let seeds = peaks.iter().filter(|peak| peak.is_seed);
     let Some(leader) = seeds.max_by(|a, b| a.prominence.total_cmp(&b.prominence)).copied() else {
-        return Vec::new();
+        return small_screen(&peaks, &bar).unwrap_or_default();
     };
 
     // Interference roughens the flat areas, which makes scenery look more even than it is. Scenery is
