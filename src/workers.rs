@@ -48,6 +48,9 @@ impl Workers {
                 );
                 return work();
             };
+            // The C library sets address space aside at a thread's first allocation. That must come before
+            // any work asks how much there is.
+            pool.broadcast(|_| std::hint::black_box(Box::new(0_u8)));
             let fresh = Box::into_raw(Box::new((process, pool)));
             if self
                 .pool

@@ -108,8 +108,15 @@ impl Run {
                 }
             },
         }
-        run.session.enter(|session| run.worker.check(session.queue.as_ref(), report))?;
+        run.check(report).or_else(|failure| {
+            run.fall_back(failure, report)?;
+            run.check(report)
+        })?;
         Ok(run)
+    }
+
+    fn check(&mut self, report: &Report) -> Result<(), Failure> {
+        self.session.enter(|session| self.worker.check(session.queue.as_ref(), report))
     }
 
     fn start_gpu(&mut self, home: cuda::Result<Home>, report: &Report) -> Result<(), Failure> {

@@ -50,6 +50,12 @@ impl Wav {
                 )));
             }
         };
+        let params = reader.params();
+        if !params.length_is_unknown()
+            && params.data_length > file.bytes.saturating_sub(params.data_offset)
+        {
+            return Err(file.damaged("it has fewer samples than its header says"));
+        }
         Ok(Self { channels, rate: format.sample_rate, reader, sample_bytes, decode })
     }
 
@@ -61,9 +67,6 @@ impl Wav {
         // The reader's vector doubles as it grows.
         headroom::require(2 * file.bytes as usize)?;
         let data = self.reader.read_raw_all().map_err(|error| file.damaged(error))?;
-        if self.reader.remaining() > 0 && !self.reader.params().length_is_unknown() {
-            return Err(file.damaged("it has fewer samples than its header says"));
-        }
         let Self { sample_bytes, decode, .. } = self;
         let share =
             move |index: usize, data: &[u8]| decode(&data[index * sample_bytes..][..sample_bytes]);

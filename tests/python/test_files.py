@@ -1,13 +1,15 @@
 """Files as NumPy, SciPy, Pillow and tifffile save them."""
 
+import struct
+import tarfile
 import wave
 
 import numpy as np
 import pytest
 import tifffile
-from launch import Refused, through, video
+from launch import Refused, launch, through, video
 from PIL import Image
-from scipy.io import wavfile
+from scipy.io import savemat, wavfile
 
 RANDOM = np.random.default_rng(1)
 GREY = RANDOM.integers(0, 256, (40, 48), dtype=np.uint8)
@@ -17,6 +19,8 @@ PALETTE = Image.fromarray(COLOUR).quantize(16)
 ALPHA = RANDOM.integers(128, 256, (40, 48, 1))
 PREMULTIPLIED = np.dstack([np.round(COLOUR * (ALPHA / 255) * 257), ALPHA * 257]).astype(np.uint16)
 STEREO = RANDOM.integers(-30000, 30000, (500, 2), dtype=np.int16)
+COARSE = STEREO & -16
+THUMBNAIL = (GREY[::2, ::2], {"subfiletype": 1})
 FROM_FILE = ["cudaadd", "operand-location=file"]
 
 
@@ -47,6 +51,46 @@ def wav_of_24_bits(file):
         sound.writeframes(
             (STEREO.astype("<i4") << 16).view(np.uint8).reshape(-1, 4)[:, 1:].tobytes()
         )
+
+
+def wav_of(bits, sample_bytes, is_extensible=False, code=1, shift=0):
+    """The top `bits` of each sample. No library at hand writes these."""
+    words = (COARSE.astype("<i4") << 16 >> shift).view(np.uint8).reshape(-1, 4)
+    data = words[:, 4 - sample_bytes :].tobytes()
+    rates = (2, 8000, 16000 * sample_bytes, 2 * sample_bytes)
+    form = struct.pack("<HHIIHH", code, *rates, bits)
+    if is_extensible:
+        form = struct.pack("<HHIIHHHHIH", 0xFFFE, *rates, 8 * sample_bytes, 22, bits, 3, code)
+        form += bytes.fromhex("000000001000800000aa00389b71")
+    chunks = [
+        name + struct.pack("<I", len(own)) + own for name, own in ((b"fmt ", form), (b"data", data))
+    ]
+    body = b"WAVE" + b"".join(chunks)
+    return lambda file: file.write(b"RIFF" + struct.pack("<I", len(body)) + body)
+
+
+def fits(*arrays, names=(None, None, None), is_compressed=False):
+    def write(file):
+        library = pytest.importorskip("astropy.io.fits")
+        kind = library.CompImageHDU if is_compressed else library.ImageHDU
+        others = [kind(array, name=name) for array, name in zip(arrays[1:], names, strict=False)]
+        library.HDUList([library.PrimaryHDU(arrays[0]), *others]).writeto(file)
+
+    return write
+
+
+def tiff_pages(*pages):
+    def write(file):
+        with tifffile.TiffWriter(file) as writer:
+            for array, options in pages:
+                writer.write(array, **options)
+
+    return write
+
+
+def sigmf(file):
+    with tarfile.open(fileobj=file, mode="w") as archive:
+        archive.addfile(tarfile.TarInfo("capture/capture.sigmf-meta"))
 
 
 def save(folder, write):
@@ -85,6 +129,16 @@ PICTURES = {
     "float TIFF from 0 to 1": (tiff(GREY / np.float32(255)), GREY),
     "float TIFF from 0 to 255": (tiff(COLOUR.astype(np.float32), photometric="rgb"), COLOUR),
     "double TIFF of 12-bit counts": (tiff(DEEP + 0.25), DEEP),
+    "TIFF with a thumbnail": (tiff_pages((GREY, {}), THUMBNAIL), GREY),
+    "8-bit FITS": (fits(GREY), GREY),
+    "unsigned FITS": (fits(DEEP), DEEP),
+    "unsigned FITS for 8-bit video": (fits(GREY * np.uint16(257)), GREY),
+    "signed FITS": (fits(DEEP.astype(np.int16)), DEEP),
+    "float FITS from 0 to 1": (fits(DEEP / np.float32(65535)), DEEP),
+    "double FITS of counts": (fits(DEEP + 0.25), DEEP),
+    "colour FITS": (fits(COLOUR.transpose(2, 0, 1)), COLOUR),
+    "FITS with a mask": (fits(DEEP, GREY, names=["MASK"]), DEEP),
+    "compressed FITS": (fits(None, DEEP, is_compressed=True), DEEP),
     "PGM of 12 bits": (pgm(DEEP, 4095), DEEP),
     "PGM of 12 bits for 8-bit video": (pgm(np.round(GREY / 255 * 4095), 4095), GREY),
     "npy": (npy(COLOUR), COLOUR),
@@ -120,6 +174,13 @@ BAD_PICTURES = {
     "is 40x48 but the video is 48x40": npy(GREY.T),
     "is text": lambda file: np.savetxt(file, GREY),
     "is a GIF": pillow(GREY, "GIF"),
+    "stack of 5 pictures": tiff(np.stack([GREY] * 5)),
+    "stack of 7 pictures": fits(np.stack([GREY] * 7)),
+    "stack of 2 pictures": fits(None, GREY, GREY, names=["SCI", "SCI"]),
+    "FITS file with no picture": fits(None),
+    "holds NaN": fits(np.full((40, 48), np.nan)),
+    "is a DNG": tiff(GREY, extratags=[(50706, "B", 4, (1, 4, 0, 0))]),
+    "starts with a thumbnail": tiff_pages(THUMBNAIL, (GREY, {})),
 }
 
 
@@ -158,6 +219,8 @@ SOUNDS = {
     "16-bit WAV": wav(STEREO),
     "24-bit WAV": wav_of_24_bits,
     "float WAV": wav(STEREO / np.float32(32768)),
+    "double WAV": wav(STEREO / 32768),
+    "32-bit WAV": wav(STEREO.astype(np.int32) << 16),
     "npy of PCM": npy(STEREO),
     "npy of doubles": npy(STEREO / 32768),
 }
@@ -170,10 +233,41 @@ def test_a_sound_is_converted_to_the_audios_type(tmp_path, name):
     assert np.array_equal(audio(tmp_path, np.float32), STEREO / 32768)
 
 
+@pytest.mark.parametrize(
+    "write",
+    [wav_of(12, 2), wav_of(20, 3), wav_of(12, 2, True), wav_of(20, 3, True), wav_of(24, 4, True)]
+    + [wav_of(24, 4, shift=8)],
+)
+def test_a_sound_may_have_fewer_bits_than_its_bytes_hold(tmp_path, write):
+    save(tmp_path, write)
+    assert np.array_equal(audio(tmp_path, np.int16), COARSE)
+
+
+STREAMS = {
+    "a FITS file": fits(GREY),
+    "a TIFF picture": tiff(GREY),
+    "an RF64 file.*wavparse": lambda file: file.write(b"RF64\xff\xff\xff\xffWAVEds64"),
+    "a .npz": lambda file: np.savez(file, GREY),
+    "a MATLAB file": lambda file: savemat(file, {"grey": GREY}),
+    "a tar or SigMF archive": sigmf,
+    "a JPEG picture.*decodebin": pillow(GREY, "JPEG"),
+    "a BMP picture": pillow(GREY, "BMP"),
+    "a PGM": pgm(DEEP, 4095),
+    "text": lambda file: np.savetxt(file, GREY),
+}
+
+
+@pytest.mark.parametrize("words", STREAMS)
+def test_a_file_with_a_header_is_no_stream_of_samples(tmp_path, words):
+    save(tmp_path, STREAMS[words])
+    with pytest.raises(Refused, match=f"The stream is {words}"):
+        launch(tmp_path, "filesrc", "location=file", "!", "cudaadd", "!", "fakesink")
+
+
 BAD_SOUNDS = {
     "1 channels at 8000 Hz, but the audio has 2": wav(STEREO[:, 0].copy()),
     "at 44100 Hz, but the audio has 2 at 8000": wav(STEREO, 44100),
-    "kind of WAV": wav(STEREO / 32768),
+    "kind of WAV": wav_of(4, 1, code=17),
     r"shape \[2, 500\].*\[samples, 2\]": npy(STEREO.T),
     "holds complex numbers": npy(STEREO * 1j),
     "does not fit s16": npy(STEREO.astype(np.int64) * 9),

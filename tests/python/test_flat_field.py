@@ -42,6 +42,22 @@ def test_with_a_dark_frame_dead_pixels_and_a_value(tmp_path, backend):
     assert_rounded(got, (raw.astype(float) - dark) * gain + 7, 65535)
 
 
+@pytest.mark.parametrize("flat", ["mean of 1", "peak of 1", "short exposure"])
+def test_a_flat_loses_only_the_dark_that_it_has(tmp_path, backend, flat):
+    dark, response = np.full((120, 160), 500, np.uint16), VIGNETTE / VIGNETTE.mean()
+    dark[7, 7], response[9, 9] = 9000, 3
+    light = np.round(3000 * response + dark).astype(np.uint16)
+    flats = {"mean of 1": response, "peak of 1": response / response[60, 80]}
+    words = correct(tmp_path, flats.get(flat, 20000 * response + 500), dark)
+    np.save(tmp_path / "bias.npy", np.full((120, 160), 500, np.uint16))
+    own_dark = "flat-dark-location=bias.npy"
+    if flat in flats:
+        with pytest.raises(Refused, match="taken off already"):
+            video(tmp_path, light, *words, own_dark)
+    got = video(tmp_path, light, *words, *[own_dark][flat in flats :], backend)
+    assert np.abs(got - 3000.0).max() <= 1
+
+
 def test_each_bayer_site_has_its_own_mean(tmp_path, backend):
     flat = VIGNETTE * np.tile([[90, 200], [190, 120]], (60, 80))
     wanted = SCENE[..., 1] / flat

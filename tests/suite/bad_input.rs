@@ -153,3 +153,75 @@ fn other_caps_fail_to_link() {
         assert_mentions(error.message(), &["could not link"]);
     }
 }
+
+#[test]
+fn what_needs_no_caps_is_refused_at_start() {
+    let (text, gif) = (TempFile::with(b"1 2\n3 4\n"), TempFile::with(b"GIF89a"));
+    let mut cases = vec![
+        ("cudaadd operand-location=/no/such/file".to_owned(), "cannot be read"),
+        ("cudaadd flat-location=/no/such/file".into(), "cannot be read"),
+        (format!("cudaadd operand-location={text}"), "is text"),
+        (format!("cudaadd flat-location={gif}"), "is a GIF"),
+        (format!("cudaadd flat-dark-location={gif}"), "Set flat-location"),
+        ("cudaadd channel-values=<a>".into(), "not a list of numbers"),
+        ("cudafftfilter mask-location=/no/such/file".into(), "cannot be read"),
+        ("cudafftfilter mode=bandpass cutoff=0.3 cutoff-high=0.2".into(), "is below"),
+        ("cudafftfilter notches=<<0.1,0.1>> psf-size=3".into(), "does not follow"),
+        ("cudafft window-location=/no/such/file".into(), "cannot be read"),
+        (format!("cudafft window=hann window-location={gif}"), "Unset one"),
+        ("cudafft shape=64 size=32".into(), "does not hold"),
+        ("cudafft size=many".into(), "size \"many\""),
+        ("cudakernel".into(), "no kernel"),
+        ("cudakernel location=/no/such/file".into(), "cannot be read"),
+        ("cudakernel expression=v parameters=p,a=file:/no/such/file".into(), "cannot be read"),
+    ];
+    if can_include(nvrtc::is_installed(), "NVRTC") {
+        cases.push(("cudakernel source=nonsense".into(), "does not compile"));
+    }
+    for (element, words) in cases {
+        assert_mentions(&Rig::stopped(&element, "auto").start().unwrap_err(), &[words]);
+    }
+}
+
+#[test]
+fn samples_beyond_their_depth() {
+    for (format, words) in [
+        ("video/x-bayer,format=rggb10le", ["rggb10le", "1023", "as rggb16le"]),
+        ("video/x-bayer,format=gbrg12be", ["gbrg12be", "4095", "as gbrg16be"]),
+        ("video/x-raw,format=Y444_10LE", ["Y444_10LE", "1023", "a 16-bit format"]),
+    ] {
+        let mut rig = Rig::new("cudaadd", "cpu");
+        rig.set_caps(&format!("{format},width=16,height=8,framerate=1/1").parse().unwrap());
+        let mut frame = vec![1; 256 * if format.contains("bayer") { 1 } else { 3 }];
+        frame[250..252].fill(0x40);
+        assert_mentions(&rig.try_push(gst::Buffer::from_slice(frame)).unwrap_err(), &words);
+    }
+}
+
+#[test]
+fn a_lack_of_memory_on_the_cpu() {
+    require(std::env::var_os("RSCUDA_TEST_RUNNER").is_none(), "a process that is not emulated");
+    process::alone_on_stand_in(|| {
+        let video = "videotestsrc pattern=black ! video/x-raw,format=GRAY8,width=8192,height=8192";
+        let bytes = "fakesrc sizetype=fixed sizemax=4096 filltype=zero";
+        let pipelines = [
+            format!("{video} ! cudadenoise"),
+            format!("{video} ! cudafftfilter cutoff=0.001 order=16"),
+            format!("{bytes} ! cudafft shape=134217728"),
+            format!("{bytes} ! cudafft shape=1024 size=134217728"),
+        ]
+        .map(|start| pipeline(&format!("{start} backend=cpu ! fakesink")));
+        // This starts the threads, whose number differs between machines.
+        collect("videotestsrc num-buffers=1 ! cudaadd backend=cpu");
+        let sizes = std::fs::read_to_string("/proc/self/statm").unwrap();
+        let pages: u64 = sizes.split(' ').next().unwrap().parse().unwrap();
+        // SAFETY: these take a constant, and a pointer to a local.
+        unsafe {
+            let bytes = pages * libc::sysconf(libc::_SC_PAGESIZE) as u64 + (700 << 20);
+            libc::setrlimit(libc::RLIMIT_AS, &libc::rlimit { rlim_cur: bytes, rlim_max: bytes });
+        }
+        for playing in pipelines {
+            assert_mentions(&play(&playing).unwrap_err(), &["not enough memory", "MB"]);
+        }
+    });
+}

@@ -75,7 +75,7 @@ fn two_runs_give_the_same_bytes() {
 
 #[test]
 fn thin_frames_gain_too() {
-    for (width, height, is_interlaced) in [(500, 32, true), (22, 360, true), (500, 8, false)] {
+    for (width, height, is_interlaced) in [(400, 32, true), (22, 240, true), (400, 8, false)] {
         let mut info = video_info("RGB", width, height);
         if is_interlaced {
             info = interlaced(&info, "interleaved");

@@ -136,8 +136,8 @@ impl Steps<DeviceMap> for Launcher<'_, '_> {
     }
 
     fn clear(&mut self, map: &mut DeviceMap) -> Result<()> {
-        // SAFETY: as `Launcher` says.
-        unsafe { self.job.queue.clear(map.address, map.bytes) }
+        // SAFETY: the map has those bytes, and the wait lets it be freed at any time.
+        unsafe { self.job.queue.clear(map.address, map.bytes) }.and(self.job.queue.wait())
     }
 
     fn later_frames(&self) -> usize {

@@ -10,7 +10,7 @@ use super::{cpu, gpu};
 use crate::base::Samples;
 use crate::kernels::fftfilter::Step;
 use crate::layout::VideoLayout;
-use crate::{Failure, headroom};
+use crate::{Failure, headroom, workers};
 
 type Result<T> = std::result::Result<T, Failure>;
 
@@ -28,7 +28,7 @@ impl Engines {
         let Samples::Cpu(..) = samples else { return Ok(()) };
         let bytes = bytes();
         if bytes > self.granted_bytes {
-            headroom::require(bytes)?;
+            workers::COMPUTE.run(|| headroom::require(bytes))?;
             self.granted_bytes = bytes;
         }
         Ok(())

@@ -152,15 +152,18 @@ fn layouts(setup: &Setup) -> (Vec<Layout>, Vec<u32>, Layout) {
     (inputs.collect(), setup.formats.pads.clone(), setup.formats.output.layout.clone())
 }
 
-fn load(setup: &Setup, recipe: Recipe) -> Result<Loaded, Failure> {
-    let queue = queue_of(setup);
-    let program = match &recipe {
+fn compile(setup: &Setup, recipe: &Recipe) -> Result<Arc<Program>, Failure> {
+    match recipe {
         Recipe::Compile(source) => {
-            nvrtc::compile(source, queue.current().context().device(), setup.report)?
-                .or_bad_settings()?
+            let device = queue_of(setup).current().context().device();
+            nvrtc::compile(source, device, setup.report)?.or_bad_settings()
         }
-        Recipe::Load(program) => program.clone(),
-    };
+        Recipe::Load(program) => Ok(program.clone()),
+    }
+}
+
+fn load(setup: &Setup, recipe: Recipe) -> Result<Loaded, Failure> {
+    let (queue, program) = (queue_of(setup), compile(setup, &recipe)?);
     // SAFETY: a `Program` has checked its image.
     let module = unsafe { Module::load(queue.current(), &program.image) }.map_err(|error| {
         match error.is_about_code() {
@@ -233,7 +236,7 @@ impl Operation for UserKernel {
         let formats = &Formats::plain(Format::untyped(SampleType::F32.into()));
         let recipe = code.recipe(settings, formats, &parameters).or_bad_settings()?;
         if settings.origin != Origin::Expression {
-            let program = load(&Setup { formats, queue, report }, recipe)?.program;
+            let program = compile(&Setup { formats, queue, report }, &recipe)?;
             passes
                 .iter()
                 .try_for_each(|[name, ..]| program.find(*name).map(drop))

@@ -17,14 +17,19 @@ pub struct Rig {
     received: Arc<Mutex<Vec<gst::Buffer>>>,
     messages: Vec<gst::Message>,
     has_segment: bool,
+    /// The events that wait for a start which the settings have not allowed so far.
+    deferred: Option<Vec<gst::Event>>,
 }
 
 impl Rig {
-    /// `description` is an element with its properties, as for gst-launch.
+    /// `description` is an element with its properties, as for gst-launch. If those keep it from starting, it
+    /// tries again at each push, which so gives the error or takes the properties that were set meanwhile.
     pub fn new(description: &str, backend: &str) -> Self {
         let mut rig = Self::stopped(description, backend);
-        rig.start().unwrap();
-        assert_eq!(rig.active_backend(), backend);
+        match rig.start() {
+            Ok(()) => assert_eq!(rig.active_backend(), backend),
+            Err(_) => rig.deferred = Some(Vec::new()),
+        }
         rig
     }
 
@@ -78,6 +83,7 @@ impl Rig {
             received,
             messages: Vec::new(),
             has_segment: false,
+            deferred: None,
         }
     }
 
@@ -113,7 +119,10 @@ impl Rig {
 
     pub fn send(&mut self, event: gst::Event) {
         self.has_segment |= event.type_() == gst::EventType::Segment;
-        self.source.push_event(event);
+        match &mut self.deferred {
+            Some(events) => events.push(event),
+            None => drop(self.source.push_event(event)),
+        }
     }
 
     pub fn set_caps(&mut self, caps: &gst::Caps) {
@@ -139,6 +148,10 @@ impl Rig {
     }
 
     pub fn try_push_all(&mut self, buffer: gst::Buffer) -> Result<Vec<gst::Buffer>, String> {
+        if let Some(events) = self.deferred.take() {
+            self.start().inspect_err(|_| self.deferred = Some(events.clone()))?;
+            events.into_iter().for_each(|event| self.send(event));
+        }
         if !self.has_segment {
             self.send(gst::event::Segment::new(&gst::FormattedSegment::<gst::ClockTime>::new()));
         }
