@@ -21,7 +21,7 @@ impl WholeSamples {
     ) -> Result<Option<gst::Buffer>, Failure> {
         let Some(unit) = format.layout.unit_bytes() else { return Ok(Some(buffer)) };
         let is_first = !std::mem::replace(&mut self.has_begun, true);
-        if format.rate.is_none() && (is_first || buffer.offset() == 0) {
+        if is_first || buffer.offset() == 0 {
             refuse_header(&buffer, format.layout.sample_type())?;
         }
         if self.remainder.is_empty() && buffer.size().is_multiple_of(unit) {

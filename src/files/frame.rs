@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 
+use super::picture::LARGEST_FRACTION;
 use super::{NamedFile, Picture, luma};
 use crate::format::Format;
 use crate::layout::{Component, PackedPlanes, Plane, VideoLayout, packed_bytes, swap_bytes};
@@ -39,28 +40,32 @@ pub fn from_file(
     Ok((stored(&levels, pedestal, layout), pedestal))
 }
 
-/// A flat field or its dark frame. It is not rounded, since it may be the mean of many frames.
-pub struct Calibration {
-    pub levels: Levels,
-    /// Whether it is floats round 1, as a master flat is once its dark has been taken off.
-    pub is_normalised: bool,
+/// The form that a flat field or its dark frame was saved in.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Saved {
+    AsLevels,
+    /// Floats as shares of white, or of the picture's own peak.
+    AsShares,
+    /// Floats that were divided by their own mean.
+    AroundOne,
 }
 
+/// Not rounded, since it may be the mean of many frames. Only a flat's own scale does not matter.
 pub fn calibration(
     file: &NamedFile,
     format: &Format,
     layout: &VideoLayout,
-) -> Result<Calibration, Failure> {
+    is_flat: bool,
+) -> Result<(Levels, Saved), Failure> {
     let Some(picture) = picture_for(file, layout)? else {
-        let levels = levels(&from_raw_file(file, format, layout)?, layout);
-        return Ok(Calibration { levels, is_normalised: false });
+        return Ok((levels(&from_raw_file(file, format, layout)?, layout), Saved::AsLevels));
     };
-    let is_normalised = picture.is_normalised();
-    let white = match is_normalised || picture.white() == 1.0 {
-        true => 1.0,
-        false => picture.white_for(layout).map_err(|problem| file.problem(problem))?,
-    };
-    Ok(Calibration { levels: picture_levels(&picture, white, layout), is_normalised })
+    if is_flat && picture.has_floats_under(LARGEST_FRACTION) {
+        let saved = if picture.has_floats_under(0.9) { Saved::AsShares } else { Saved::AroundOne };
+        return Ok((picture_levels(&picture, 1.0, layout), saved));
+    }
+    let white = picture.white_for(layout).map_err(|problem| file.problem(problem))?;
+    Ok((picture_levels(&picture, white, layout), Saved::AsLevels))
 }
 
 fn picture_for(file: &NamedFile, layout: &VideoLayout) -> Result<Option<Picture>, Failure> {

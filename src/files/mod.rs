@@ -93,7 +93,7 @@ impl<'a> NamedFile<'a> {
     #[track_caller]
     fn unknown(&self, kind: Kind) -> Failure {
         let remedy = match kind.contents {
-            Contents::OtherPicture => "Save it as a PNG or TIFF",
+            Contents::OtherPicture | Contents::Wav => "Give a PNG or TIFF picture",
             Contents::OtherMedia => "Convert it to WAV, or to a PNG or TIFF",
             _ => "Save one array from it with numpy.save",
         };

@@ -68,7 +68,7 @@ impl NamedFile<'_> {
     }
 
     /// Reads a picture only as far as its size.
-    pub(super) fn check_picture_header(&self) -> Result<(), Failure> {
+    pub fn check_picture_header(&self) -> Result<(), Failure> {
         let has_size = std::cell::Cell::new(false);
         let stop = |_| {
             has_size.set(true);
@@ -166,15 +166,12 @@ impl Picture {
         Self { size, pixels: Pixels::Floats(samples.chunks(channels).map(pixel).collect()), scale }
     }
 
-    /// Whether it holds floats whose bright parts are about 1, apart from a few hot pixels.
-    pub fn is_normalised(&self) -> bool {
-        let reaching = |level: f32| {
-            let count = self.pixels().filter(|[r, g, b, _]| r.max(*g).max(*b) >= level).count();
-            count as f64 / (self.size[0] * self.size[1]) as f64
-        };
+    /// Whether it holds floats, of which most are under `level`.
+    pub fn has_floats_under(&self, level: f64) -> bool {
+        let is_under =
+            |[red, green, blue, _]: &[f32; 4]| f64::from(red.max(*green).max(*blue)) < level;
         matches!(self.scale, Scale::Floats)
-            && reaching(0.9) > 0.01
-            && reaching(LARGEST_FRACTION as f32) < 0.5
+            && 2 * self.pixels().filter(is_under).count() > self.size[0] * self.size[1]
     }
 
     /// Row by row: red, green and blue as the file has them, and alpha from 0 to 1.

@@ -45,7 +45,8 @@ pub fn read(file: &NamedFile, check_size: CheckSize) -> Result<Picture, Failure>
     if is_preview.is_some_and(|kind| kind & REDUCED != 0) {
         return Err(refuse(&"it starts with a thumbnail, as a camera's raw file does"));
     }
-    match full_pages(&mut reader, width).map_err(failure)? {
+    let description = reader.get_tag_ascii_string(Tag::ImageDescription).unwrap_or_default();
+    match full_pages(&mut reader, width).map_err(failure)?.max(described_pages(&description)) {
         0 | 1 => {}
         pages => return Err(file.several_pictures(pages)),
     }
@@ -125,6 +126,14 @@ fn full_pages(reader: &mut Reader, width: u32) -> TiffResult<usize> {
         next = page.next();
     }
     Ok(pages)
+}
+
+/// ImageJ and tifffile may give a stack one directory, and say in its description how many pictures follow.
+fn described_pages(description: &str) -> usize {
+    let mark =
+        if description.contains("\"truncated\": true") { "\"shape\": [" } else { "\nimages=" };
+    let count = description.split_once(mark).and_then(|(_, rest)| rest.split([',', '\n']).next());
+    count.and_then(|count| count.parse().ok()).unwrap_or(1)
 }
 
 /// With the palette, if there is one. The decoder refuses such a picture, though it reads the very

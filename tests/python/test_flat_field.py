@@ -42,20 +42,24 @@ def test_with_a_dark_frame_dead_pixels_and_a_value(tmp_path, backend):
     assert_rounded(got, (raw.astype(float) - dark) * gain + 7, 65535)
 
 
-@pytest.mark.parametrize("flat", ["mean of 1", "peak of 1", "short exposure"])
-def test_a_flat_loses_only_the_dark_that_it_has(tmp_path, backend, flat):
+@pytest.mark.parametrize(
+    "scale, bias, has_own_dark",
+    [(1, 0, False), (0.3, 0, False), (20000, 500, True), (20000, 1, True), (0.25, 0.01, True)],
+)
+def test_a_flat_loses_only_the_dark_that_it_has(tmp_path, backend, scale, bias, has_own_dark):
     dark, response = np.full((120, 160), 500, np.uint16), VIGNETTE / VIGNETTE.mean()
     dark[7, 7], response[9, 9] = 9000, 3
     light = np.round(3000 * response + dark).astype(np.uint16)
-    flats = {"mean of 1": response, "peak of 1": response / response[60, 80]}
-    words = correct(tmp_path, flats.get(flat, 20000 * response + 500), dark)
-    np.save(tmp_path / "bias.npy", np.full((120, 160), 500, np.uint16))
-    own_dark = "flat-dark-location=bias.npy"
-    if flat in flats:
-        with pytest.raises(Refused, match="taken off already"):
-            video(tmp_path, light, *words, own_dark)
-    got = video(tmp_path, light, *words, *[own_dark][flat in flats :], backend)
-    assert np.abs(got - 3000.0).max() <= 1
+    np.save(tmp_path / "bias.npy", np.full((120, 160), bias))
+    words = correct(tmp_path, scale * response + bias, dark)
+    words += ["flat-dark-location=bias.npy"] if has_own_dark else []
+    assert np.abs(video(tmp_path, light, *words, backend) - 3000.0).max() <= 1
+
+
+def test_a_flat_round_one_can_have_no_dark(tmp_path):
+    words = correct(tmp_path, VIGNETTE / VIGNETTE.mean(), np.zeros((120, 160), np.uint8))
+    with pytest.raises(Refused, match="taken off already"):
+        video(tmp_path, SCENE, *words, "flat-dark-location=dark.npy")
 
 
 def test_each_bayer_site_has_its_own_mean(tmp_path, backend):

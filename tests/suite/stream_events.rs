@@ -136,7 +136,7 @@ fn a_live_camera_that_dies_stops_no_other() {
         ));
         let count = AtomicUsize::new(0);
         pad_of(&playing, "dying", "src").add_probe(gst::PadProbeType::BUFFER, move |_, _| {
-            let is_alive = !(lasts..60).contains(&count.fetch_add(1, Relaxed));
+            let is_alive = !(lasts..70).contains(&count.fetch_add(1, Relaxed));
             if is_alive { gst::PadProbeReturn::Ok } else { gst::PadProbeReturn::Drop }
         });
         let [other, out, back] = [("other", "sink"), ("c", "src"), ("dying", "src")]
@@ -162,6 +162,17 @@ fn a_live_camera_that_dies_stops_no_other() {
             }
         }
     });
+}
+
+#[test]
+fn a_live_leader_that_falls_ever_further_behind_is_waited_for() {
+    let samples = collect(&format!(
+        "videotestsrc is-live=true num-buffers=50 pattern=snow ! {SMALL},framerate=100/1 ! tee name=t \
+         t. ! queue ! identity sleep-time=30000 ! c.sink_0 t. ! queue ! c.sink_1 \
+         cudacombine name=c backend=cpu operation=difference"
+    ));
+    let outputs: Vec<_> = samples.iter().map(|sample| bytes_of(sample.buffer().unwrap())).collect();
+    assert_eq!(outputs, [[0; 128]; 50]);
 }
 
 #[test]
@@ -248,9 +259,19 @@ fn pull(sink: &gst_app::AppSink, count: usize) -> Vec<(u64, u8)> {
 #[test]
 fn a_segment_seek_ends_and_loops_in_step_whatever_the_inputs_lengths() {
     require(has_elements(&["rawvideoparse"]), "rawvideoparse");
-    for length in [4, 10, 25] {
+    let mut cases = vec![(4, PARSER.to_owned()), (10, PARSER.into()), (25, PARSER.into())];
+    if can_include(has_elements(&["imagefreeze"]), "imagefreeze") {
+        cases.push((1, format!("{PARSER} ! imagefreeze")));
+    }
+    for (length, second) in cases {
         let files = [clip(10), clip(length)];
-        let (playing, sink) = paused_with(PARSER, &files.each_ref());
+        let (playing, sink) = paused_with(&second, &files.each_ref());
+        if length == 1 {
+            // That input is endless, and the parser knows the first one's duration only at its end.
+            playing.set_state(gst::State::Playing).unwrap();
+            pull(&sink, 10);
+            wait_for_end(&playing).unwrap();
+        }
         for flush in [SeekFlags::FLUSH, SeekFlags::empty(), SeekFlags::empty()] {
             playing.seek_simple(flush | SeekFlags::SEGMENT, ClockTime::ZERO).unwrap();
             playing.set_state(gst::State::Playing).unwrap();
@@ -280,13 +301,30 @@ fn a_still_holds_through_seeks() {
         for start in [500, 0, 800] {
             let [from, to] = [start, start + 200].map(ClockTime::from_mseconds);
             let flags = SeekFlags::FLUSH | SeekFlags::ACCURATE;
-            playing.seek(1.0, flags, SeekType::Set, from, SeekType::Set, to).unwrap();
+            let seek = gst::event::Seek::new(1.0, flags, SeekType::Set, from, SeekType::Set, to);
+            // As from two sinks.
+            assert!(playing.send_event(seek.clone()) && playing.send_event(seek));
             playing.set_state(gst::State::Playing).unwrap();
             assert_eq!(pull(&sink, 2), [(start, 77), (start + 100, 77)], "{decoder}");
             while sink.try_pull_sample(ClockTime::from_seconds(60)).is_some() {}
             wait_for_end(&playing).unwrap();
         }
         drop((sink, still));
+        stop(&playing);
+    }
+}
+
+#[test]
+fn a_seek_goes_through_another_mixer() {
+    let (clip, second) = (clip(10), format!("{PARSER} ! cudacombine backend=cpu ! videoconvert"));
+    require(has_elements(&["rawvideoparse", "compositor"]), "rawvideoparse and compositor");
+    for second in [second, format!("{PARSER} ! videoconvert ! compositor ! videoconvert")] {
+        let (playing, sink) = paused_with(&second, &[&clip, &clip]);
+        playing.seek_simple(SeekFlags::FLUSH, ClockTime::from_mseconds(500)).unwrap();
+        playing.set_state(gst::State::Playing).unwrap();
+        let (time, number) = pull(&sink, 1)[0];
+        assert!(time == 500 && number.abs_diff(6) <= 1, "{second}: {time} {number}");
+        drop(sink);
         stop(&playing);
     }
 }

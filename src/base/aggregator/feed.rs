@@ -41,8 +41,10 @@ pub struct Feed {
     pub segment_seek: SegmentSeek,
     /// Whether the next gap came without a duration. GstAggregator stretches that to the segment's end.
     pub has_open_gap: bool,
-    /// The running time at which its segment starts, if not the one that the segment says.
-    pub base: Option<gst::ClockTime>,
+    /// Once a segment seek has ended, each input would go on from its own length. Its segments then start
+    /// this long after the leader's, as its first did.
+    pub loop_offset: Option<Time>,
+    pub leaders_base: Time,
 }
 
 impl Feed {
@@ -59,7 +61,8 @@ impl Feed {
             taken: 0,
             segment_seek: SegmentSeek::None,
             has_open_gap: false,
-            base: None,
+            loop_offset: None,
+            leaders_base: 0,
         }
     }
 
@@ -133,8 +136,10 @@ impl Feed {
                 buffer.make_mut().set_duration(None);
             }
             let (format, mut segment) = (self.format.clone(), self.pad.segment());
-            if let Some((base, segment)) = self.base.zip(segment.downcast_mut::<gst::ClockTime>()) {
-                segment.set_base(base);
+            if let Some((offset, own)) = self.loop_offset.zip(segment.downcast_mut()) {
+                let base =
+                    gst::ClockTime::from_nseconds((self.leaders_base + offset).max(0) as u64);
+                gst::FormattedSegment::<gst::ClockTime>::set_base(own, base);
             }
             let position = self.position.advance(&buffer, &format, &segment);
             if buffer.size() == 0 {

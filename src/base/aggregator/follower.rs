@@ -57,12 +57,12 @@ impl Follower {
     /// After each output of an operation that needs inputs like the leader. Returns whether this pad has
     /// just been left out for not being so.
     pub fn note(&mut self, feed: &Feed, lead: &Piece, given: Option<&Piece>) -> bool {
-        let is_unlike = !feed.format.has_samples_like(&lead.format);
-        self.unlike_for = if is_unlike { self.unlike_for + lead.duration() } else { 0 };
+        let is_unlike = self.alike.is_some() && !feed.format.has_samples_like(&lead.format);
+        self.unlike_for = if is_unlike { self.unlike_for + lead.share_of_wait() } else { 0 };
         if let Some(given) = given.filter(|given| given.is_like(lead)) {
             self.alike = Some(given.clone());
         }
-        is_unlike && given.is_none() && self.unlike_for == lead.duration()
+        is_unlike && given.is_none() && self.unlike_for == lead.share_of_wait()
     }
 
     /// Inputs that were alike may change a few buffers apart. Meanwhile, only what is like the leader will do.

@@ -54,6 +54,8 @@ struct Streams {
     refused_for: Option<Time>,
     /// Whether there has been a segment seek since the last flush. A branch that loops by itself is not held up.
     is_in_segment_seek: bool,
+    /// Each sink downstream sends the same seek.
+    last_seek: Option<gst::Seqnum>,
     /// With their pads' numbers, the frames that went into the last output. One that is repeated is
     /// then on the device already.
     opened: Vec<(u32, Input)>,
@@ -358,10 +360,7 @@ impl AggregatorImpl for AggregatorImp {
 
     fn src_event(&self, event: gst::Event) -> bool {
         match event.view() {
-            gst::EventView::Seek(seek) => {
-                let (_, flags, _, start, ..) = seek.get();
-                self.can_seek(start.format()) && self.seek(event, flags)
-            }
+            gst::EventView::Seek(seek) => self.can_seek(seek.get().3.format()) && self.seek(seek),
             gst::EventView::Reconfigure(_) => {
                 self.ask_to_reconfigure(&self.pads());
                 true
@@ -402,26 +401,22 @@ impl AggregatorImpl for AggregatorImp {
     fn aggregate(&self, is_late: bool) -> Result<gst::FlowSuccess, gst::FlowError> {
         let (pads, step) = self.with_streams(|Streams { pairing, agreed, .. }, _, report| {
             let (settings, leader) = (self.core.settings(), pairing.feeds.first());
-            let is_stale = leader.is_some_and(|leader| {
-                agreed.as_ref().is_none_or(|(input, _)| *input != leader.format)
-                    && leader.pad.peek_buffer().is_some()
-            });
             let most = match leader.map(|leader| settings.grouping(&leader.format)) {
                 Some(Grouping::Windows(windows)) => Some(windows.length),
                 _ => None,
             };
-            let demands = Demands { most, are_alike: settings.needs_like_inputs() };
-            let step = (!is_stale).then(|| pairing.next_step(demands, is_late, report));
-            let pads: Vec<_> = pairing.feeds.iter().map(|feed| feed.pad.clone()).collect();
-            Ok((pads, step.transpose()?))
+            let format = agreed.as_ref().map(|(input, _)| input);
+            let demands = Demands { format, most, are_alike: settings.needs_like_inputs() };
+            let step = pairing.next_step(demands, is_late, report)?;
+            Ok((pairing.feeds.iter().map(|feed| feed.pad.clone()).collect::<Vec<_>>(), step))
         })?;
         let (element, src) = (self.obj(), self.obj().src_pad().clone());
         match step {
-            None => src.mark_reconfigure(),
-            Some(Step::Wait) => {}
-            Some(Step::End) => return Err(gst::FlowError::Eos),
-            Some(Step::Gap(segment, gap)) => self.push_gap(&segment, gap),
-            Some(Step::Output(pieces)) => {
+            Step::Renegotiate => src.mark_reconfigure(),
+            Step::Wait => {}
+            Step::End => return Err(gst::FlowError::Eos),
+            Step::Gap(segment, gap) => self.push_gap(&segment, gap),
+            Step::Output(pieces) => {
                 if !self.is_refused(pieces[0].as_ref().expect("the leader always gives one"))? {
                     return match element.finish_buffer(self.process(&pads, pieces)?) {
                         // Downstream changed its mind while the buffer was being made.

@@ -87,7 +87,7 @@ impl AggregatorImp {
     /// Whether downstream no longer takes what would be made from `lead`.
     pub(super) fn is_refused(&self, lead: &Piece) -> Result<bool, gst::FlowError> {
         let refused_for = self.streams.lock().unwrap().refused_for.as_mut().map(|time| {
-            *time += lead.duration();
+            *time += lead.share_of_wait();
             *time
         });
         match refused_for {

@@ -13,18 +13,20 @@ use gst_base::prelude::*;
 
 use super::feed::{Feed, SegmentSeek};
 use super::follower::{Follower, Offer};
-use super::piece::{MILLISECOND, Piece, Time, span_of};
+use super::piece::{MILLISECOND, Piece, Time, base_of, span_of};
 use crate::Failure;
 use crate::base::Report;
 use crate::format::Format;
 
 /// The other pads may lag this far behind the end of the leader's frame, for the next frame to take up.
 const SLACK: Time = 40 * MILLISECOND;
-/// How much later than its latency a live leader may be before it is taken to have stalled.
-const GRACE: Time = 200 * MILLISECOND;
+/// How much longer than the latency a live leader may be silent before it is taken to have stalled.
+const GRACE: Time = 500 * MILLISECOND;
 
 pub enum Step {
     Wait,
+    /// The leader's next buffer is not in the format that the output's was agreed for.
+    Renegotiate,
     End,
     /// A gap event, and the leader's segment.
     Gap(gst::Segment, gst::Event),
@@ -33,7 +35,9 @@ pub enum Step {
 }
 
 /// What the operation asks of its inputs.
-pub struct Demands {
+pub struct Demands<'a> {
+    /// The leader's format, if an output has been agreed for one.
+    pub format: Option<&'a Format>,
     /// Samples of each channel in one output.
     pub most: Option<usize>,
     pub are_alike: bool,
@@ -49,8 +53,8 @@ pub struct Pairing {
     catch_up_to: Option<Time>,
     /// How far gaps have gone out for a leader that has stalled.
     covered: Option<Time>,
-    /// Whether a segment seek has ended, after which each input would go on from its own length.
-    has_looped: bool,
+    /// The clock's running time when the leader last had something. One that lags is not dead.
+    heard_at: Option<Time>,
 }
 
 fn unlike_lengths(leader: &Feed, other: &Feed) -> Failure {
@@ -85,7 +89,7 @@ impl Pairing {
         self.feeds[index] = Feed::new(pad.clone(), format.clone());
         self.followers[index] = Follower::default();
         if index == 0 {
-            (self.catch_up_to, self.covered, self.has_looped) = (None, None, false);
+            (self.catch_up_to, self.covered, self.heard_at) = (None, None, None);
         }
     }
 
@@ -97,7 +101,7 @@ impl Pairing {
             Some(_) if leader.format.is_bytes() => None,
             Some(buffer) => Some(span_of(&buffer, &leader.pad.segment())?.start),
             None if leader.pad.is_eos() => Some(0),
-            None => Some(self.oldest_waiting()?.1.start.max(leader.reached.unwrap_or(0) + GRACE)),
+            None => Some(self.oldest_waiting()?.1.start.max(self.heard_at.unwrap_or(0) + GRACE)),
         }
     }
 
@@ -131,14 +135,17 @@ impl Pairing {
             return match leader.segment_seek {
                 SegmentSeek::Held => self.end_segment().map(|()| Step::Wait),
                 _ if leader.pad.is_eos() => self.end(),
-                _ if is_late => self.bridge_stall(),
+                _ if is_late => self.bridge_stall(report),
                 _ => Ok(Step::Wait),
             };
         };
-        if let Some(segment) = lead.segment.downcast_ref::<gst::ClockTime>() {
-            let base = segment.base().filter(|_| self.has_looped);
-            self.feeds[1..].iter_mut().for_each(|other| other.base = base);
+        if demands.format != Some(&lead.format) {
+            return Ok(Step::Renegotiate);
         }
+        let now = report.element.current_running_time();
+        (self.heard_at, self.covered) = (now.map(|now| now.nseconds() as Time), None);
+        let base = base_of(&lead.segment);
+        self.feeds[1..].iter_mut().for_each(|other| other.leaders_base = base);
         let (step, slack) = if lead.is_gap() {
             self.followers.iter_mut().for_each(Follower::realign);
             let gap = gst::event::Gap::builder(lead.buffer.pts().unwrap_or_default());
@@ -219,8 +226,12 @@ impl Pairing {
     }
 
     /// Passes over one buffer that a live leader has come too late for, and tells downstream of the hole.
-    fn bridge_stall(&mut self) -> Result<Step, Failure> {
+    fn bridge_stall(&mut self, report: &Report) -> Result<Step, Failure> {
         let Some((index, waiting)) = self.oldest_waiting() else { return Ok(Step::Wait) };
+        if self.heard_at.is_some() && self.covered.is_none() {
+            let text = "The first input has stalled, so there is no output until it goes on";
+            report.warn(gst::ResourceError::Read, text);
+        }
         self.feeds[index].peek(1)?;
         self.feeds[index].skip();
         self.followers[index].realign();
@@ -249,13 +260,17 @@ impl Pairing {
         if !self.feeds.iter().all(Feed::has_ended) {
             return Ok(());
         }
+        let leaders_base = base_of(&self.feeds[0].pad.segment());
         for index in 0..self.feeds.len() {
-            if self.feeds[index].segment_seek == SegmentSeek::Held {
-                self.feeds[index].pad.drop_buffer();
-                self.flush(index);
-            }
+            let Feed { pad, segment_seek: SegmentSeek::Held, loop_offset, .. } = &self.feeds[index]
+            else {
+                continue;
+            };
+            let offset = loop_offset.unwrap_or(base_of(&pad.segment()) - leaders_base);
+            pad.drop_buffer();
+            self.flush(index);
+            self.feeds[index].loop_offset = (index > 0).then_some(offset);
         }
-        self.has_looped = true;
         Ok(())
     }
 

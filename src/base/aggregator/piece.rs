@@ -17,6 +17,12 @@ pub fn span_of(buffer: &gst::BufferRef, segment: &gst::Segment) -> Option<Range<
     Some(start..end.unwrap_or(start).max(start))
 }
 
+/// The running time at which a segment starts.
+pub fn base_of(segment: &gst::Segment) -> Time {
+    let base = segment.downcast_ref::<gst::ClockTime>().and_then(|segment| segment.base());
+    base.unwrap_or_default().nseconds() as Time
+}
+
 /// A frame, some whole samples, or a gap.
 #[derive(Clone)]
 pub struct Piece {
@@ -33,10 +39,11 @@ impl Piece {
         span_of(&self.buffer, &self.segment)
     }
 
-    /// How long it lasts, or a frame's time if it does not say.
-    pub fn duration(&self) -> Time {
+    /// How much it counts towards the time that a change of format may take. A queue holds a few buffers
+    /// however long they last.
+    pub fn share_of_wait(&self) -> Time {
         let stated = self.span().map(|span| span.end - span.start).filter(|time| *time > 0);
-        stated.unwrap_or(self.format.frame_time().nseconds() as Time)
+        stated.unwrap_or(self.format.frame_time().nseconds() as Time).min(300 * MILLISECOND)
     }
 
     /// GstAggregator turns a gap event into such a buffer.

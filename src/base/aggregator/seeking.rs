@@ -40,6 +40,16 @@ impl Drop for SeekShield {
     }
 }
 
+/// GStreamer's mixers say that they cannot seek, but pass a seek on. So their sources are asked too.
+fn is_seekable(sink: &gst::Pad, format: gst::Format) -> bool {
+    let mut query = gst::query::Seeking::new(format);
+    (sink.peer_query(&mut query) && query.result().0)
+        || sink.peer().is_some_and(|peer| {
+            let inputs: Vec<_> = peer.iterate_internal_links().into_iter().flatten().collect();
+            !inputs.is_empty() && inputs.iter().all(|input| is_seekable(input, format))
+        })
+}
+
 impl AggregatorImp {
     /// The inputs that are one picture, which holds for all times and so needs no seek.
     fn stills(&self) -> Vec<(AggregatorPad, Piece)> {
@@ -53,24 +63,50 @@ impl AggregatorImp {
         // GstAggregator applies a seek to its own segment, which must be in the same unit.
         format == self.obj().src_pad().segment().format()
             && self.pads().iter().all(|pad| {
-                let mut query = gst::query::Seeking::new(format);
                 stills.iter().any(|(still, _)| still == pad)
-                    || (pad.peer_query(&mut query) && query.result().0)
+                    || is_seekable(pad.upcast_ref(), format)
             })
     }
 
-    pub(super) fn seek(&self, event: gst::Event, flags: gst::SeekFlags) -> bool {
+    pub(super) fn seek(&self, seek: &gst::event::Seek) -> bool {
+        let (rate, flags, start_type, start, stop_type, stop) = seek.get();
         let mut streams = self.streams.lock().unwrap();
+        if streams.last_seek.replace(seek.seqnum()) == Some(seek.seqnum()) {
+            return true;
+        }
         streams.is_in_segment_seek &= !flags.contains(gst::SeekFlags::FLUSH);
         streams.is_in_segment_seek |= flags.contains(gst::SeekFlags::SEGMENT);
         drop(streams);
-        let (stills, seqnum) = (self.stills(), event.seqnum());
-        let sources = stills.iter().filter_map(|(pad, _)| pad.peer());
-        let shields: Vec<_> = sources.map(SeekShield::new).collect();
-        let has_sought = self.parent_src_event(event);
+
+        // A segment seek ends when every input's does, so the others must stop where the leader will.
+        let is_open = flags.contains(gst::SeekFlags::SEGMENT)
+            && (stop_type == gst::SeekType::None || stop.value() < 0);
+        let end = self.leader().filter(|_| is_open).and_then(|leader| {
+            leader
+                .peer_query_duration_generic(start.format())
+                .filter(|end| end.value() > start.value())
+        });
+        let stills = self.stills();
+        let is_still = |pad: &AggregatorPad| stills.iter().any(|(still, _)| still == pad);
+        let mut apart = self.pads().into_iter().skip(1).collect::<Vec<_>>();
+        apart.retain(|pad| is_still(pad) || end.is_some());
+
+        let shields: Vec<_> =
+            apart.iter().filter_map(|pad| pad.peer()).map(SeekShield::new).collect();
+        let mut has_sought = self.parent_src_event(seek.event().to_owned());
         drop(shields);
+        if let Some(end) = end.filter(|_| has_sought) {
+            let bounded =
+                gst::event::Seek::builder(rate, flags, start_type, start, gst::SeekType::Set, end);
+            let bounded = bounded.seqnum(seek.seqnum()).build();
+            for pad in apart.iter().filter(|pad| !is_still(pad)) {
+                has_sought &= pad.push_event(bounded.clone());
+            }
+        }
         if has_sought && flags.contains(gst::SeekFlags::FLUSH) {
-            stills.into_iter().for_each(|(pad, still)| self.flush_still(&pad, still, seqnum));
+            stills
+                .into_iter()
+                .for_each(|(pad, still)| self.flush_still(&pad, still, seek.seqnum()));
         }
         has_sought
     }

@@ -8,7 +8,7 @@ use super::{cpu, flat, gpu, operand};
 use crate::base::properties::{Assigned, Text};
 use crate::base::{Job, Operation, Report, Samples, Setup};
 use crate::files::NamedFile;
-use crate::files::frame::{self, Calibration, Levels};
+use crate::files::frame::{self, Levels, Saved};
 use crate::format::Format;
 use crate::layout::{Layout, packed_bytes};
 use crate::{Failure, cuda, headroom, kernels};
@@ -83,20 +83,19 @@ impl Add {
             Some(flat) if flat.read_for == read_for => flat,
             other => {
                 let file = NamedFile::find("flat-location", path)?;
-                let Calibration { mut levels, is_normalised } =
-                    frame::calibration(&file, format, video)?;
+                let (mut levels, saved) = frame::calibration(&file, format, video, true)?;
                 let own_dark = settings.flat_dark()?;
                 if let Some(dark) = &own_dark {
-                    if is_normalised {
+                    if saved == Saved::AroundOne {
                         return Err(file.problem(
                             "holds floats round 1, so its dark has been taken off already. Unset flat-dark-location",
                         ));
                     }
-                    let dark = frame::calibration(dark, format, video)?.levels;
+                    let dark = frame::calibration(dark, format, video, false)?.0;
                     let pairs = levels.iter_mut().flatten().zip(dark.iter().flatten());
                     pairs.for_each(|(level, dark)| *level -= dark);
                 }
-                let is_finished = is_normalised || own_dark.is_some();
+                let is_finished = saved != Saved::AsLevels || own_dark.is_some();
                 other.insert(Flat { read_for, levels, is_finished, gains: None })
             }
         };
@@ -127,9 +126,11 @@ impl Operation for Add {
         _: &Report,
     ) -> Result<(), Failure> {
         settings.channel_numbers()?;
-        let operand = if settings.operand.is_some() { None } else { settings.operand_file()? };
-        let flat = file("flat-location", &settings.flat_location)?;
-        [operand, flat, settings.flat_dark()?].iter().flatten().try_for_each(|file| file.check())
+        if settings.operand.is_none() {
+            settings.operand_file()?.map_or(Ok(()), |file| file.check())?;
+        }
+        let flats = [file("flat-location", &settings.flat_location)?, settings.flat_dark()?];
+        flats.iter().flatten().try_for_each(NamedFile::check_picture_header)
     }
 
     fn configure(&mut self, settings: &Settings, setup: &Setup) -> Result<(), Failure> {

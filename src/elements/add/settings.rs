@@ -101,7 +101,7 @@ impl base::Settings for Settings {
                 properties::text(
                 "flat-location",
                 "Flat field",
-                "For video, a picture of an even field, in any form that operand-location takes. With F the flat less its dark, in + weight * operand is multiplied by mean(F) / F. Floats round 1 are a finished master flat, and have no dark",
+                "For video, a picture of an even field, in any form that operand-location takes. With F the flat less its dark, in + weight * operand is multiplied by mean(F) / F. Floats up to about 1 are a finished master flat, and have no dark",
             ),
             properties::text(
                 "flat-dark-location",
