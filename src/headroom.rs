@@ -3,7 +3,7 @@
 //! Rust, GLib and the libraries that do the work all end the process when an allocation fails, and most
 //! of their allocations cannot be made any other way. So the whole is asked for once, and given back.
 
-use crate::Failure;
+use crate::failure::Failure;
 
 /// Work that needs less goes ahead unasked.
 const LEAST_BYTES: usize = 4 << 20;

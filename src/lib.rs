@@ -14,18 +14,14 @@ pub mod kernels;
 mod lanes;
 pub mod layout;
 pub mod library;
+mod log;
 mod memory;
+mod operation;
 mod samples;
 mod session;
 mod workers;
 
-use once_cell::sync::Lazy;
-
-use self::failure::{Failure, OrBadSettings};
-
-static CAT: Lazy<gst::DebugCategory> = Lazy::new(|| {
-    gst::DebugCategory::new("rscuda", gst::DebugColorFlags::empty(), Some("CUDA elements"))
-});
+use self::log::CAT;
 
 /// A device in exclusive mode allows one context, which a decoder or another process may need.
 fn retain_unless_exclusive() -> cuda::Result<()> {

@@ -1,6 +1,6 @@
 //! Regroups a stream of bytes into buffers of whole samples, since a read may end anywhere.
 
-use crate::Failure;
+use crate::failure::Failure;
 use crate::files::signatures::{self, Contents};
 use crate::format::Format;
 use crate::layout::SampleType;

@@ -4,16 +4,17 @@ use std::sync::{Arc, Mutex};
 
 use gst::prelude::*;
 
-use super::controls::Controls;
-use super::operation::{Formats, Readings};
-use super::properties::get;
-use super::run::Run;
-use super::{Accepts, Element, Grouping, Negotiation, Output, Report};
+use super::Element;
 use crate::cuda::{self, Context, DeviceInfo};
+use crate::failure::Failure;
 use crate::format::Format;
+use crate::log::CAT;
 use crate::memory::{self, Home, KINDS, Kind, SharedContext, handover, sharing};
+use crate::operation::controls::Controls;
+use crate::operation::properties::get;
+use crate::operation::{Accepts, Formats, Framing, Negotiation, Output, Readings, Report};
 use crate::session::backend::{ActiveBackend, Backend};
-use crate::{CAT, Failure};
+use crate::session::run::Run;
 
 /// Hands the properties of a base, which has a field `core`, to its [`Core`].
 macro_rules! forward_properties {
@@ -272,8 +273,8 @@ impl Core {
             Output::Video(..) => output.layout != input.layout,
             Output::Arrays(_) => true,
         };
-        let windows = match settings.grouping(&input) {
-            Grouping::Windows(windows) => Some(windows),
+        let windows = match settings.framing(&input) {
+            Framing::Sliding(windows) => Some(windows),
             _ => None,
         };
         Ok(Formats { output, reshapes, windows, ..Formats::plain(input) })

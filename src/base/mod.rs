@@ -14,24 +14,11 @@
 
 mod aggregator;
 mod arrays;
-mod controls;
 mod core;
-mod element;
-mod groups;
-mod operation;
-mod output;
-mod position;
-pub mod properties;
-mod run;
-mod staged;
+mod framer;
+pub mod position;
+mod subclass;
 mod transform;
 
-pub use self::controls::controls;
-pub use self::element::{Element, Sinks};
-pub use self::groups::{Grouping, Windows};
-pub use self::operation::{
-    Facts, Formats, Job, Negotiation, Operation, Report, Settings, Setup, Window,
-};
-pub use self::output::Output;
-pub use crate::format::caps::Accepts;
-pub use crate::session::Samples;
+pub use self::subclass::{Element, Sinks};
+pub use crate::operation::controls::controls;

@@ -18,13 +18,14 @@ use gst_base::subclass::prelude::*;
 
 use super::arrays::WholeSamples;
 use super::core::Core;
-use super::groups::{Groups, Urgency};
-use super::output::copy_metadata;
+use super::framer::{Framer, Urgency};
 use super::position::Position;
-use super::run::{Input, Run};
-use super::{Accepts, Grouping, Output, Report, Window};
+use crate::failure::Failure;
 use crate::format::{Format, caps};
-use crate::{CAT, Failure};
+use crate::log::CAT;
+use crate::operation::output::copy_metadata;
+use crate::operation::{Accepts, Framing, Output, Report, TemporalSpan};
+use crate::session::run::{Input, Run};
 
 glib::wrapper! {
     pub struct Transform(ObjectSubclass<TransformImp>) @extends gst_base::BaseTransform, gst::Element, gst::Object;
@@ -36,12 +37,12 @@ struct Stream {
     samples: WholeSamples,
     position: Position,
     /// Made at a segment's first buffer.
-    groups: Option<Groups>,
+    groups: Option<Framer>,
     waiting: VecDeque<Input>,
     /// The input that is on its way through BaseTransform.
     current: Option<Input>,
     /// The window that the pipeline's latency and pools were last told of.
-    window: Window,
+    window: TemporalSpan,
 }
 
 pub struct TransformImp {
@@ -79,14 +80,14 @@ impl TransformImp {
 
     fn admit(&self, buffer: gst::Buffer) -> Result<(), gst::FlowError> {
         let (element, settings) = (self.obj(), self.core.settings());
-        let (segment, window) = (element.segment(), settings.window());
+        let (segment, window) = (element.segment(), settings.span());
         let is_first = self.stream.lock().unwrap().groups.is_none();
         let file_bytes = is_first.then(|| self.file_bytes()).flatten();
         let old_window = self.with_stream(|stream, run, _| {
             let (formats, format) = (run.formats(), &run.formats().inputs[0]);
             let groups = stream.groups.get_or_insert_with(|| {
-                let agreed = formats.windows.map(Grouping::Windows);
-                Groups::new(agreed.unwrap_or_else(|| settings.grouping(format)), file_bytes)
+                let agreed = formats.windows.map(Framing::Sliding);
+                Framer::new(agreed.unwrap_or_else(|| settings.framing(format)), file_bytes)
             });
             let whole = stream.samples.take(buffer, format)?;
             // Nothing can be made from an empty array but another.
@@ -162,9 +163,9 @@ impl TransformImp {
         let (caps, settings) = (self.obj().sink_pad().current_caps(), self.core.settings());
         let format = caps.and_then(|caps| self.core.format(&caps).ok());
         let format = format.unwrap_or(Format::untyped(settings.untyped_samples()));
-        let delay = match settings.grouping(&format) {
-            Grouping::Windows(windows) => format.time_of(windows.length).unwrap_or_default(),
-            _ => format.frame_time() * settings.window().later as u64,
+        let delay = match settings.framing(&format) {
+            Framing::Sliding(windows) => format.time_of(windows.length).unwrap_or_default(),
+            _ => format.frame_time() * settings.span().later as u64,
         };
         let (is_live, least, most) = query.result();
         query.set(is_live, least + delay, most.map(|most| most + delay));
@@ -199,7 +200,7 @@ impl BaseTransformImpl for TransformImp {
 
     fn start(&self) -> Result<(), gst::ErrorMessage> {
         self.core.start(self.obj().upcast_ref())?;
-        self.stream.lock().unwrap().window = self.core.settings().window();
+        self.stream.lock().unwrap().window = self.core.settings().span();
         self.is_video.store(false, Ordering::Relaxed);
         Ok(())
     }
@@ -279,7 +280,7 @@ impl BaseTransformImpl for TransformImp {
         _: Option<&gst::query::Allocation>,
         query: &mut gst::query::Allocation,
     ) -> Result<(), gst::LoggableError> {
-        let (element, Window { earlier, later }) = (self.obj(), self.core.settings().window());
+        let (element, TemporalSpan { earlier, later }) = (self.obj(), self.core.settings().span());
         self.core.propose_allocation(
             element.upcast_ref(),
             element.sink_pad(),

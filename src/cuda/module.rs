@@ -27,7 +27,10 @@ pub(super) fn load_built_in(current: &Current, id: KernelId) -> Result<Handle<sy
             let started = std::time::Instant::now();
             let module = load_module(current, &ptx)?;
             let (file, length, time) = (id.file, id.length, started.elapsed());
-            gst::info!(crate::CAT, "The driver loaded {file}.cu (length {length}) in {time:.1?}");
+            gst::info!(
+                crate::log::CAT,
+                "The driver loaded {file}.cu (length {length}) in {time:.1?}"
+            );
             place.insert(module)
         }
     };

@@ -5,7 +5,7 @@ use fitsio_pure::image::{extract_bscale_bzero, read_image_physical_f32};
 
 use super::NamedFile;
 use super::picture::{CheckSize, Picture, Scale, interleaved};
-use crate::Failure;
+use crate::failure::Failure;
 
 /// Its `BITPIX` and its sides, the width first, if it has a picture.
 fn picture_in(unit: &Hdu) -> Option<(i64, &[usize])> {

@@ -4,9 +4,10 @@ use std::fmt::Display;
 
 use super::picture::LARGEST_FRACTION;
 use super::{NamedFile, Picture, luma};
+use crate::failure::Failure;
 use crate::format::Format;
+use crate::headroom;
 use crate::layout::{Component, PackedPlanes, Plane, VideoLayout, packed_bytes, swap_bytes};
-use crate::{Failure, headroom};
 
 /// For each component, its samples row by row, counted from black.
 pub type Levels = Vec<Vec<f32>>;

@@ -16,7 +16,8 @@ use std::path::Path;
 pub use self::picture::{Picture, luma};
 pub use self::samples::Audio;
 use self::signatures::{Contents, Kind};
-use crate::{Failure, headroom};
+use crate::failure::Failure;
+use crate::headroom;
 
 const MOST_BYTES: u64 = 1 << 30;
 

@@ -3,7 +3,7 @@
 use npyz::{DType, Endianness, NpyHeader, TypeChar};
 
 use super::NamedFile;
-use crate::Failure;
+use crate::failure::Failure;
 
 pub struct Array {
     pub shape: Vec<usize>,

@@ -6,8 +6,9 @@ use npyz::TypeChar;
 
 use super::signatures::Contents;
 use super::{NamedFile, fits, npy, tiff};
+use crate::failure::Failure;
+use crate::headroom;
 use crate::layout::VideoLayout;
-use crate::{Failure, headroom};
 
 /// Floats that go no higher than this may be shares of full scale, with some overshoot.
 pub(super) const LARGEST_FRACTION: f64 = 2.0;

@@ -6,8 +6,9 @@ use super::picture::LARGEST_FRACTION;
 use super::signatures::Contents;
 use super::wav::Wav;
 use super::{MOST_BYTES, NamedFile, npy};
+use crate::failure::Failure;
+use crate::headroom;
 use crate::layout::SampleType;
-use crate::{Failure, headroom};
 
 #[derive(Clone, Copy)]
 pub struct Audio {

@@ -9,7 +9,7 @@ use tiff::{ColorType, TiffError, TiffResult};
 
 use super::NamedFile;
 use super::picture::{CheckSize, Picture, Scale, interleaved};
-use crate::Failure;
+use crate::failure::Failure;
 
 // Values of PhotometricInterpretation, PlanarConfiguration and ExtraSamples.
 const BLACK_IS_ZERO: u16 = 1;

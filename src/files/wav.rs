@@ -6,7 +6,8 @@ use std::io::BufReader;
 use waveadapter::WavReader;
 
 use super::NamedFile;
-use crate::{Failure, headroom};
+use crate::failure::Failure;
+use crate::headroom;
 
 const PCM: u16 = 1;
 const FLOATS: u16 = 3;

@@ -1,7 +1,7 @@
 //! Catches frames whose samples do not lie in the bits that their caps say.
 
 use super::Format;
-use crate::Failure;
+use crate::failure::Failure;
 use crate::layout::{Component, Layout};
 
 impl Format {

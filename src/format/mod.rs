@@ -8,7 +8,7 @@ mod video;
 
 use gst_video::{VideoInfo, VideoInterlaceMode};
 
-use crate::Failure;
+use crate::failure::Failure;
 use crate::layout::{ArrayType, Layout, Plane, PlaneShape, VideoLayout, packed_bytes};
 
 #[derive(Clone, Debug, PartialEq)]

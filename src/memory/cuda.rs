@@ -3,8 +3,8 @@
 use super::libgstcuda::{self, GstCuda};
 use super::mapping::Mapped;
 use super::{Access, Batch, Home, Kind, Pool, SYSTEM, SharedContext, Surface};
-use crate::Failure;
 use crate::cuda::{Current, DeviceInfo};
+use crate::failure::Failure;
 use crate::format::Format;
 use crate::layout::PlaneShape;
 

@@ -15,9 +15,10 @@ use once_cell::sync::Lazy;
 use super::Surface;
 use super::allocator::HostAllocator;
 use crate::cuda::{self, Current, HostBlock, Placement, Planes, Resident};
+use crate::failure::Failure;
 use crate::format::Format;
 use crate::layout::PlaneShape;
-use crate::{CAT, Failure};
+use crate::log::CAT;
 
 /// One element leaves this much on the device, or this many frames if that is more. So a long queue
 /// cannot fill the GPU.

@@ -6,8 +6,8 @@ use std::ops::Range;
 use gst::ffi::{GST_MAP_READ, GST_MAP_WRITE, GstMapFlags, GstMapInfo};
 
 use super::{Access, Surface};
-use crate::Failure;
 use crate::cuda::{Address, ParentOnly, Planes};
+use crate::failure::Failure;
 use crate::format::Format;
 use crate::layout::{MAX_PLANE_BYTES, Plane, PlaneShape};
 

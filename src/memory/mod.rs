@@ -14,8 +14,8 @@ mod system;
 pub use self::libgstcuda::SharedContext;
 pub use self::nvmm::Batch;
 pub use self::pool::Pool;
-use crate::Failure;
 use crate::cuda::{Context, Current, DeviceInfo, Planes};
+use crate::failure::Failure;
 use crate::format::Format;
 use crate::layout::PlaneShape;
 

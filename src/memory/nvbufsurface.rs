@@ -72,7 +72,7 @@ pub static INSTALLED: Lazy<Option<Libraries>> = Lazy::new(|| {
     let open = |name: &str| {
         Library::open(format!("{name}.so.1.0.0"))
             .or_else(|_| Library::open(format!("{name}.so")))
-            .inspect_err(|error| gst::info!(crate::CAT, "NVMM is not offered: {error}"))
+            .inspect_err(|error| gst::info!(crate::log::CAT, "NVMM is not offered: {error}"))
             .ok()
     };
     let (surfaces, pools) = (open("libnvbufsurface")?, open("libnvdsbufferpool")?);

@@ -10,8 +10,8 @@ use glib::translate::IntoGlib;
 
 use super::nvbufsurface::{self as nv, Header, INSTALLED, Image, Params};
 use super::{Access, Camera, Home, Kind, Pool, Surface};
-use crate::Failure;
 use crate::cuda::{Current, DeviceInfo, Planes, Registration};
+use crate::failure::Failure;
 use crate::format::Format;
 use crate::layout::{MAX_PLANE_BYTES, Plane, PlaneShape};
 

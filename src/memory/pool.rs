@@ -2,7 +2,7 @@
 
 use gst::prelude::*;
 
-use crate::Failure;
+use crate::failure::Failure;
 use crate::format::Format;
 
 /// Configured, but not active.

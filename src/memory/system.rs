@@ -5,8 +5,8 @@ use gst::prelude::*;
 use super::allocator::HostAllocator;
 use super::mapping::Mapped;
 use super::{Access, Batch, Home, Kind, Pool, Surface, handover};
-use crate::Failure;
 use crate::cuda::{Context, Current, DeviceInfo};
+use crate::failure::Failure;
 use crate::format::Format;
 use crate::layout::{Layout, PlaneShape};
 

@@ -3,15 +3,18 @@
 
 pub mod backend;
 mod frame;
+pub mod run;
 
 use gst::prelude::*;
 
 pub use self::frame::Frame;
 use crate::cuda::{self, Context, Gpu, GpuJob, ParentOnly, Queue};
+use crate::failure::Failure;
 use crate::format::Format;
+use crate::headroom;
 use crate::layout::{HostOutput, Inputs, Plane, PlaneShape};
+use crate::log::CAT;
 use crate::memory::{self, Access, Batch, Home, Pool};
-use crate::{CAT, Failure, headroom};
 
 /// An array under this size gains nothing from a pool.
 const LEAST_POOLED_BYTES: usize = 1 << 18;

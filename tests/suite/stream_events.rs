@@ -3,7 +3,8 @@
 //! GStreamer's own mixers run the same pipelines wherever they can, to show that those are fair.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 use gst::{ClockTime, SeekFlags, SeekType};
 

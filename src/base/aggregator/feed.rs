@@ -10,8 +10,9 @@ use gst_base::{AggregatorPad, UniqueAdapter};
 use super::piece::{Piece, Time};
 use crate::base::arrays::{WholeSamples, unfinished_array};
 use crate::base::position::Position;
+use crate::failure::Failure;
 use crate::format::Format;
-use crate::{Failure, headroom};
+use crate::headroom;
 
 /// Where a pad stands in a segment seek.
 #[derive(Clone, Copy, PartialEq)]

@@ -2,7 +2,7 @@
 
 use super::feed::Feed;
 use super::piece::{MILLISECOND, Piece, Time};
-use crate::Failure;
+use crate::failure::Failure;
 
 /// How many of the leader's frames a live pipeline waits for the other pads. Their nearest frame
 /// may be stamped up to half a frame later, and cameras deliver with some jitter. No frame is taken

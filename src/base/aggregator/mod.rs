@@ -8,12 +8,10 @@
 //! | `feed.rs`, `piece.rs` | One pad's buffers |
 //! | `pairing.rs`, `follower.rs` | Which of them go together |
 //! | `negotiation.rs`, `seeking.rs` | Caps and seeks |
-//! | `pad.rs` | A pad with a `weight` |
 
 mod feed;
 mod follower;
 mod negotiation;
-mod pad;
 mod pairing;
 mod piece;
 mod seeking;
@@ -29,17 +27,16 @@ use gst_base::{AGGREGATOR_FLOW_NEED_DATA, AggregatorPad};
 
 use self::feed::Feed;
 use self::follower::PATIENCE_IN_FRAMES;
-pub use self::pad::WeightedPad;
-use self::pad::weight_of;
 use self::pairing::{Demands, Pairing, Step};
 use self::piece::{Piece, Time};
 use super::core::Core;
-use super::output::copy_metadata;
 use super::position::stream_time;
-use super::run::{Input, Run};
-use super::{Formats, Grouping, Report};
-use crate::Failure;
+use crate::elements::combine::pad::weight_of;
+use crate::failure::Failure;
 use crate::format::Format;
+use crate::operation::output::copy_metadata;
+use crate::operation::{Formats, Framing, Report};
+use crate::session::run::{Input, Run};
 
 glib::wrapper! {
     pub struct Aggregator(ObjectSubclass<AggregatorImp>) @extends gst_base::Aggregator, gst::Element, gst::Object, @implements gst::ChildProxy;
@@ -376,7 +373,7 @@ impl AggregatorImpl for AggregatorImp {
         query: &mut gst::query::Allocation,
     ) -> Result<(), gst::LoggableError> {
         // Two in a live pad's queue, and the last one.
-        let held = 3 + self.core.settings().window().earlier as u32;
+        let held = 3 + self.core.settings().span().earlier as u32;
         self.core.propose_allocation(self.obj().upcast_ref(), pad.upcast_ref(), query, held)
     }
 
@@ -401,8 +398,8 @@ impl AggregatorImpl for AggregatorImp {
     fn aggregate(&self, is_late: bool) -> Result<gst::FlowSuccess, gst::FlowError> {
         let (pads, step) = self.with_streams(|Streams { pairing, agreed, .. }, _, report| {
             let (settings, leader) = (self.core.settings(), pairing.feeds.first());
-            let most = match leader.map(|leader| settings.grouping(&leader.format)) {
-                Some(Grouping::Windows(windows)) => Some(windows.length),
+            let most = match leader.map(|leader| settings.framing(&leader.format)) {
+                Some(Framing::Sliding(windows)) => Some(windows.length),
                 _ => None,
             };
             let format = agreed.as_ref().map(|(input, _)| input);

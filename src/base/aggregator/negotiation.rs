@@ -8,9 +8,10 @@ use gst_base::{AGGREGATOR_FLOW_NEED_DATA, AggregatorPad};
 use super::AggregatorImp;
 use super::follower::TIME_TO_RENEGOTIATE;
 use super::piece::Piece;
-use crate::base::output::in_any_memory;
+use crate::failure::Failure;
 use crate::format::{Format, caps};
-use crate::{CAT, Failure};
+use crate::log::CAT;
+use crate::operation::output::in_any_memory;
 
 impl AggregatorImp {
     fn inputs_for_downstream(&self, filter: Option<&gst::Caps>) -> gst::Caps {

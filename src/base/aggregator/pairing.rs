@@ -14,9 +14,9 @@ use gst_base::prelude::*;
 use super::feed::{Feed, SegmentSeek};
 use super::follower::{Follower, Offer};
 use super::piece::{MILLISECOND, Piece, Time, base_of, span_of};
-use crate::Failure;
-use crate::base::Report;
+use crate::failure::Failure;
 use crate::format::Format;
+use crate::operation::Report;
 
 /// The other pads may lag this far behind the end of the leader's frame, for the next frame to take up.
 const SLACK: Time = 40 * MILLISECOND;

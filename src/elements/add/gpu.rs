@@ -1,12 +1,12 @@
 //! `cudaadd` on the GPU: launches kernels/add/add.cu.
 
 use super::plan::{Addition, Gains, Lane, Operand};
-use crate::base::properties::Assigned;
 use crate::cuda::{Address, Cached, GpuJob, Queue, Result};
 use crate::kernels::add::{self, AddParams, LONGEST_PATTERN};
 use crate::kernels::common::VECTOR_BYTES;
 use crate::kernels::{Kernel, Plain};
 use crate::layout::{Layout, MAX_CHANNELS, Plane, SampleType, packed_bytes};
+use crate::operation::properties::Assigned;
 
 const _: () = assert!(LONGEST_PATTERN >= MAX_CHANNELS);
 

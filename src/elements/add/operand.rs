@@ -3,10 +3,11 @@
 use std::fmt::Display;
 
 use super::plan::Operand;
+use crate::failure::Failure;
 use crate::files::{Audio, NamedFile, frame};
 use crate::format::Format;
+use crate::headroom;
 use crate::layout::{Layout, PackedPlanes, SampleType};
-use crate::{Failure, headroom};
 
 pub fn from_file(file: &NamedFile, format: &Format) -> Result<Operand, Failure> {
     match format.layout {

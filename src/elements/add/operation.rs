@@ -5,13 +5,14 @@ use std::sync::Arc;
 use super::plan::{Addition, Gains, Operand, gain_shapes};
 use super::settings::{Settings, file};
 use super::{cpu, flat, gpu, operand};
-use crate::base::properties::{Assigned, Text};
-use crate::base::{Job, Operation, Report, Samples, Setup};
+use crate::failure::Failure;
 use crate::files::NamedFile;
 use crate::files::frame::{self, Levels, Saved};
 use crate::format::Format;
 use crate::layout::{Layout, packed_bytes};
-use crate::{Failure, cuda, headroom, kernels};
+use crate::operation::properties::{Assigned, Text};
+use crate::operation::{Job, Operation, Report, Samples, Setup};
+use crate::{cuda, headroom, kernels};
 
 #[derive(PartialEq)]
 enum Source {

@@ -2,11 +2,11 @@
 
 use gst::prelude::*;
 
-use crate::Failure;
-use crate::base::properties::{self, Assigned, List, SampleFormat, Text, get};
-use crate::base::{self, Accepts, Negotiation};
+use crate::failure::Failure;
 use crate::files::NamedFile;
 use crate::layout::ArrayType;
+use crate::operation::properties::{self, Assigned, List, SampleFormat, Text, get};
+use crate::operation::{self, Accepts, Negotiation};
 
 const DEFAULT_VALUE: f64 = 0.0;
 const DEFAULT_WEIGHT: f64 = 1.0;
@@ -66,7 +66,7 @@ impl Settings {
     }
 }
 
-impl base::Settings for Settings {
+impl operation::Settings for Settings {
     fn properties() -> Vec<glib::ParamSpec> {
         vec![
                 properties::number(

@@ -3,6 +3,7 @@
 mod cpu;
 pub mod gpu;
 mod operation;
+pub(crate) mod pad;
 pub mod plan;
 mod settings;
 

@@ -3,10 +3,11 @@
 use super::plan::{Arithmetic, Combination};
 use super::settings::Settings;
 use super::{cpu, gpu};
-use crate::base::{Job, Operation, Samples, Setup};
+use crate::cuda;
+use crate::failure::Failure;
 use crate::format::Format;
 use crate::kernels::combine::{MOST_INPUTS, combine_vectors_u8};
-use crate::{Failure, cuda};
+use crate::operation::{Job, Operation, Samples, Setup};
 
 #[derive(Default)]
 pub struct Combine(Option<Combination>);

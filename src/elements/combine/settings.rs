@@ -3,9 +3,9 @@
 use gst::prelude::*;
 
 use super::plan::Arithmetic;
-use crate::base::properties::{self, SampleFormat, get};
-use crate::base::{self, Accepts, Negotiation};
 use crate::layout::ArrayType;
+use crate::operation::properties::{self, SampleFormat, get};
+use crate::operation::{self, Accepts, Negotiation};
 
 #[derive(Clone, Default)]
 pub struct Settings {
@@ -14,7 +14,7 @@ pub struct Settings {
     pub sample_format: SampleFormat,
 }
 
-impl base::Settings for Settings {
+impl operation::Settings for Settings {
     fn properties() -> Vec<glib::ParamSpec> {
         vec![
             properties::choice::<Arithmetic>(

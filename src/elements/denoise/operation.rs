@@ -3,9 +3,10 @@
 use super::sequence::{Denoiser, Moment, Options};
 use super::settings::{MEASURED_SIGMA, Settings};
 use super::{cpu, gpu};
-use crate::base::{Job, Operation, Samples, Setup};
+use crate::failure::Failure;
 use crate::layout::Layout;
-use crate::{Failure, cuda, kernels};
+use crate::operation::{Job, Operation, Samples, Setup};
+use crate::{cuda, kernels};
 
 /// Only one of the two is ever used, since a change of back end makes a new operation.
 #[derive(Default)]

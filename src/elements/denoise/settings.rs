@@ -3,9 +3,9 @@
 use gst::prelude::*;
 
 use super::sequence::Options;
-use crate::base::properties::{self, get};
-use crate::base::{self, Accepts, Negotiation, Window};
 use crate::kernels::denoise::MOST_LATER;
+use crate::operation::properties::{self, get};
+use crate::operation::{self, Accepts, Negotiation, TemporalSpan};
 
 pub const MEASURED_SIGMA: &str = "measured-sigma";
 const STRENGTHS: std::ops::RangeInclusive<f64> = 0.0..=10.0;
@@ -26,7 +26,7 @@ pub struct Settings {
     lookahead: u32,
 }
 
-impl base::Settings for Settings {
+impl operation::Settings for Settings {
     fn properties() -> Vec<glib::ParamSpec> {
         let defaults = Options::default();
         vec![
@@ -103,8 +103,8 @@ impl Negotiation for Settings {
     }
 
     /// The past is kept as the element's own copy, so no earlier buffer is held.
-    fn window(&self) -> Window {
-        Window { earlier: 0, later: self.lookahead as usize }
+    fn span(&self) -> TemporalSpan {
+        TemporalSpan { earlier: 0, later: self.lookahead as usize }
     }
 
     fn remembers(&self) -> bool {

@@ -2,7 +2,6 @@
 
 use super::plan::Picture;
 use crate::kernels::denoise::{HALVINGS, Lattice, Matching, Noise, PATCH_FLOATS, Scale, Threshold};
-
 use crate::layout::Group;
 
 pub type PatchNotes = [f32; PATCH_FLOATS];

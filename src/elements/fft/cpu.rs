@@ -14,9 +14,10 @@ use rustfft::{Fft, FftDirection, FftNum};
 
 use super::plan::{Quantity, Transform, in_three_dimensions};
 use super::window::Window;
+use crate::failure::Failure;
 use crate::kernels::fft::DEEPEST_DECIBELS;
 use crate::samples::{Real, for_sample_type, sample_at};
-use crate::{Failure, headroom, workers};
+use crate::{headroom, workers};
 
 /// Enough work to be worth handing to another thread.
 const TASK_POINTS: usize = 1 << 14;

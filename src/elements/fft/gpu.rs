@@ -6,11 +6,11 @@ use std::sync::Arc;
 
 use super::plan::{Transform, in_three_dimensions};
 use super::window::Window;
-use crate::base::properties::Assigned;
 use crate::cuda::cufft::{Cufft, Kind, Plan};
 use crate::cuda::{Cached, DeviceMemory, GpuJob, Result};
 use crate::kernels::fft::{self, FinishParams, GatherParams};
 use crate::kernels::{Kernel, Plain};
+use crate::operation::properties::Assigned;
 
 #[derive(Default)]
 pub struct Engine {

@@ -6,10 +6,11 @@ use super::plan::Transform;
 use super::settings::Settings;
 use super::window::{Taper, Window};
 use super::{cpu, gpu};
-use crate::base::properties::Text;
-use crate::base::{Job, Operation, Report, Samples, Setup};
 use crate::cuda::cufft::Cufft;
-use crate::{Failure, cuda, kernels};
+use crate::failure::Failure;
+use crate::operation::properties::Text;
+use crate::operation::{Job, Operation, Report, Samples, Setup};
+use crate::{cuda, kernels};
 
 struct Ready {
     transform: Transform,

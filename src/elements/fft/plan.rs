@@ -1,8 +1,8 @@
 //! What `cudafft` does to each array, as plain data for either back end.
 
-use crate::base::Windows;
 use crate::kernels::fft as shared;
 use crate::layout::{ArrayType, SampleType};
+use crate::operation::SlidingWindow;
 
 pub const MOST_POINTS: usize = 1 << 27;
 /// Small transforms go to the GPU together, up to this many points.
@@ -75,10 +75,10 @@ impl Transform {
         (ArrayType { sample_type, is_complex: self.quantity == Quantity::Complex }, shape)
     }
 
-    pub fn windows(&self) -> Windows {
+    pub fn windows(&self) -> SlidingWindow {
         let most = BATCH_POINTS / (self.channels() * self.points().max(self.hop));
         // Batches are rounded up to powers of two, so a full one should be that already.
-        Windows {
+        SlidingWindow {
             length: self.shape.iter().product(),
             hop: self.hop,
             most: 1 << most.max(1).ilog2(),

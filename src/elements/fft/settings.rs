@@ -4,12 +4,12 @@ use gst::prelude::*;
 
 use super::plan::{MOST_POINTS, Quantity, Transform};
 use super::window::Taper;
-use crate::Failure;
-use crate::base::properties::{self, Text, get, parse_shape};
-use crate::base::{self, Accepts, Grouping, Negotiation, Output};
+use crate::failure::Failure;
 use crate::files::NamedFile;
 use crate::format::{Format, caps};
 use crate::layout::{ArrayType, Layout};
+use crate::operation::properties::{self, Text, get, parse_shape};
+use crate::operation::{self, Accepts, Framing, Negotiation, Output};
 
 const DEFAULT_SHAPE: &str = "1024";
 /// The field of the caps that marks the spectrum of real numbers.
@@ -138,7 +138,7 @@ impl Settings {
     }
 }
 
-impl base::Settings for Settings {
+impl operation::Settings for Settings {
     fn properties() -> Vec<glib::ParamSpec> {
         vec![
             glib::ParamSpecString::builder("shape")
@@ -246,8 +246,8 @@ impl Negotiation for Settings {
         Ok(Output::Arrays(caps))
     }
 
-    fn grouping(&self, input: &Format) -> Grouping {
+    fn framing(&self, input: &Format) -> Framing {
         self.transform(input)
-            .map_or(Grouping::AsItComes, |transform| Grouping::Windows(transform.windows()))
+            .map_or(Framing::AsItComes, |transform| Framing::Sliding(transform.windows()))
     }
 }

@@ -3,10 +3,11 @@
 use std::f64::consts::TAU;
 
 use super::plan::Transform;
+use crate::failure::Failure;
 use crate::files::signatures::Contents;
 use crate::files::{NamedFile, npy};
+use crate::headroom;
 use crate::samples::{for_sample_type, sample_at};
-use crate::{Failure, headroom};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, glib::Enum)]
 #[enum_type(name = "GstRsCudaFftWindow")]

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use super::plan::{Band, MAX_NOTCHES, MAX_PSF_SIDE, Mask, Notch, Psf, Slope, remove_background};
 use super::settings::{self, FREQUENCIES, Mode, PsfKind, PsfSettings, Settings};
-use crate::Failure;
-use crate::base::properties::{Text, as_numbers, printed};
+use crate::failure::Failure;
 use crate::files::{NamedFile, luma};
 use crate::layout::MAX_SIDE;
+use crate::operation::properties::{Text, as_numbers, printed};
 
 const SRGB_WEIGHTS: (f64, f64) = (0.2126, 0.0722);
 

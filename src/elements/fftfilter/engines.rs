@@ -7,10 +7,11 @@ use super::plan::search::{Findings, Search};
 use super::plan::table::Table;
 use super::plan::view::{Drawing, Subject};
 use super::{cpu, gpu};
-use crate::base::Samples;
+use crate::failure::Failure;
 use crate::kernels::fftfilter::Step;
 use crate::layout::VideoLayout;
-use crate::{Failure, headroom, workers};
+use crate::operation::Samples;
+use crate::{headroom, workers};
 
 type Result<T> = std::result::Result<T, Failure>;
 

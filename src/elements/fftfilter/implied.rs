@@ -4,7 +4,7 @@ use glib::prelude::*;
 
 use super::settings::Mode::{self, *};
 use super::settings::{PsfKind, Settings, Shape};
-use crate::{Failure, OrBadSettings};
+use crate::failure::{Failure, OrBadSettings};
 
 /// Properties that only some values of a choice use, with those values.
 type Uses<T> = &'static [(&'static str, &'static [T])];

@@ -12,9 +12,9 @@ use super::plan::table::Table;
 use super::plan::tracker::Tracker;
 use super::plan::{Band, Filter, Notch};
 use super::settings::{Direction, Mode, Settings};
-use crate::Failure;
-use crate::base::{Report, Samples};
+use crate::failure::Failure;
 use crate::layout::VideoLayout;
+use crate::operation::{Report, Samples};
 
 type Result<T> = std::result::Result<T, Failure>;
 

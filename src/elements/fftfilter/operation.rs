@@ -6,9 +6,10 @@ use super::learning::{Learner, Look};
 use super::plan::view::Drawing;
 use super::plan::{Filter, Plan, Response};
 use super::settings::{Settings, View};
-use crate::base::{Job, Operation, Report, Setup};
+use crate::failure::Failure;
 use crate::layout::Layout;
-use crate::{Failure, cuda, kernels};
+use crate::operation::{Job, Operation, Report, Setup};
+use crate::{cuda, kernels};
 
 /// The settings in force, and what was worked out from them.
 struct Applied {

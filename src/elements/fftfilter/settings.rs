@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use gst::prelude::*;
 
 use super::plan::MAX_PSF_SIDE;
-use crate::base::properties::{List, Text, choice, get, list, number, text};
-use crate::base::{self, Accepts, Negotiation};
+use crate::operation::properties::{List, Text, choice, get, list, number, text};
+use crate::operation::{self, Accepts, Negotiation};
 
 /// Cutoffs and widths, in cycles per pixel.
 pub const FREQUENCIES: std::ops::RangeInclusive<f64> = 0.001..=0.5;
@@ -165,7 +165,7 @@ impl Settings {
     }
 }
 
-impl base::Settings for Settings {
+impl operation::Settings for Settings {
     fn properties() -> Vec<glib::ParamSpec> {
         let default = Self::default();
         let gains = || -100.0..=100.0;

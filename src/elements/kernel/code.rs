@@ -7,10 +7,10 @@ use super::plan::parameters::{Number, Parameters, Value};
 use super::plan::source::{Source, check_size};
 use super::plan::{Program, options};
 use super::settings::{Origin, Settings};
-use crate::base::Formats;
-use crate::base::properties::{as_number, printed};
+use crate::failure::{Failure, OrBadSettings};
 use crate::files::NamedFile;
-use crate::{Failure, OrBadSettings};
+use crate::operation::Formats;
+use crate::operation::properties::{as_number, printed};
 
 pub enum Code {
     Expression(String),

@@ -12,12 +12,12 @@ use super::plan::parameters::{Parameters, Value};
 use super::plan::types::Type;
 use super::plan::{Program, words};
 use super::settings::{Origin, Settings};
-use crate::base::properties::Text;
-use crate::base::{Formats, Job, Operation, Report, Samples, Setup};
 use crate::cuda::{self, Function, Module, Queue};
+use crate::failure::{Failure, OrBadSettings};
 use crate::format::Format;
 use crate::layout::{Layout, SampleType};
-use crate::{Failure, OrBadSettings};
+use crate::operation::properties::Text;
+use crate::operation::{Formats, Job, Operation, Report, Samples, Setup};
 
 /// Code in one context. It outlasts changes to its arguments.
 struct Loaded {

@@ -1,11 +1,11 @@
 //! The `output-caps` and `output-array` properties.
 
-use crate::Failure;
-use crate::base::properties::parse_shape;
-use crate::base::{Accepts, Output};
+use crate::failure::Failure;
 use crate::format::caps;
 use crate::layout::{ArrayType, MAX_SIDE};
 use crate::memory::{KINDS, SYSTEM};
+use crate::operation::properties::parse_shape;
+use crate::operation::{Accepts, Output};
 
 const MOST_ARRAY_BYTES: usize = 1 << 30;
 

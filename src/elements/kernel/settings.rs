@@ -6,11 +6,11 @@ use gst::prelude::*;
 
 use super::plan::{split_passes, words};
 use super::{gpu, output};
-use crate::Failure;
-use crate::base::properties::{Assigned, SampleFormat, Text, get, text};
-use crate::base::{self, Accepts, Grouping, Negotiation, Output, Window, Windows};
+use crate::failure::Failure;
 use crate::format::Format;
 use crate::layout::ArrayType;
+use crate::operation::properties::{Assigned, SampleFormat, Text, get, text};
+use crate::operation::{self, Accepts, Framing, Negotiation, Output, SlidingWindow, TemporalSpan};
 
 /// Which of `location`, `source` and `expression` holds the code.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -73,7 +73,7 @@ impl Settings {
     }
 }
 
-impl base::Settings for Settings {
+impl operation::Settings for Settings {
     fn properties() -> Vec<glib::ParamSpec> {
         vec![
             text(
@@ -209,18 +209,18 @@ impl Negotiation for Settings {
     ///
     /// A file with as many samples as the stream may be a second array or a fixed matrix. Given the
     /// whole stream at once, the kernel is right either way.
-    fn grouping(&self, input: &Format) -> Grouping {
+    fn framing(&self, input: &Format) -> Framing {
         if !input.shape.is_empty() {
             let length = input.shape.iter().product();
-            return Grouping::Windows(Windows { length, hop: length, most: 1 });
+            return Framing::Sliding(SlidingWindow { length, hop: length, most: 1 });
         }
         if !input.is_bytes() || self.words().any(|word| word == "position") {
-            return Grouping::AsItComes;
+            return Framing::AsItComes;
         }
         let paths = self.words().filter_map(|word| word.strip_prefix("file:"));
         let sizes = paths
             .flat_map(|path| gpu::stream_sizes(path.trim().as_ref(), input.layout.sample_type()));
-        Grouping::WholeIfSized(sizes.collect())
+        Framing::WholeIfSized(sizes.collect())
     }
 
     /// A kernel that is told nothing of another input's size takes it to be the first's.
@@ -230,8 +230,11 @@ impl Negotiation for Settings {
             || (self.arguments.as_str().is_some() && !self.words().any(is_about_another))
     }
 
-    fn window(&self) -> Window {
-        Window { earlier: self.words().any(|word| word.starts_with("previous")).into(), later: 0 }
+    fn span(&self) -> TemporalSpan {
+        TemporalSpan {
+            earlier: self.words().any(|word| word.starts_with("previous")).into(),
+            later: 0,
+        }
     }
 
     fn remembers(&self) -> bool {

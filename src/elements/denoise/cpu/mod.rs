@@ -15,9 +15,10 @@ use super::steps::{
     Averaged, Comparison, Conditions, Merge, Motion, PatchNotes, Shape, Stamp, Starts, Steps,
     Survey,
 };
+use crate::failure::Failure;
 use crate::kernels::denoise::{HALVINGS, Matching, Scale, USELESS};
 use crate::layout::{HostOutput, Inputs, Plane, VideoLayout};
-use crate::{Failure, headroom, workers};
+use crate::{headroom, workers};
 
 /// Returns the noise's standard deviation, unless it was not looked at.
 pub fn denoise(

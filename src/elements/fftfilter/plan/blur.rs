@@ -14,11 +14,10 @@ use rayon::prelude::*;
 
 use super::analysis::Analysis;
 use super::blur_fit::{Curve, DIRECTIONS, Polar, Shape, angle, radius};
-use super::edges;
 use super::gate::Gate;
 use super::inverse::{laplacian, wiener};
 use super::table::Table;
-use super::{Psf, quantile};
+use super::{Psf, edges, quantile};
 use crate::layout::VideoLayout;
 use crate::workers;
 

@@ -3,11 +3,10 @@
 use super::border::Wave;
 use super::flicker::Flicker;
 use super::lines::Correction;
+pub use super::peaks::may_hold_a_seed;
 use super::peaks::{self, LEAST_CYCLES, MAX_PEAKS, Peak, length, rounded};
 use super::search::{Findings, Search};
 use super::{MAX_NOTCHES, Notch};
-
-pub use super::peaks::may_hold_a_seed;
 
 /// Searched frames for which a notch outlasts its peak.
 const HOLD_FRAMES: u32 = 12;

@@ -1,9 +1,9 @@
 //! Packs the structs that kernels take.
 
-use crate::base::Facts;
 use crate::cuda::Address;
 use crate::elements::kernel::plan::arguments::FRAME_VIEW_BYTES;
 use crate::layout::{Component, Plane, VideoLayout};
+use crate::operation::Facts;
 
 /// Lays out a C struct, field by field.
 #[derive(Default)]

@@ -2,14 +2,14 @@
 
 use gst::prelude::*;
 
-use crate::Failure;
-use crate::base::Facts;
 use crate::cuda::{Address, DeviceMemory, GpuJob, HostBlock, OVERRUN_BYTES, Queue};
 use crate::elements::kernel::plan::arguments::Array;
 use crate::elements::kernel::plan::parameters::Number;
 use crate::elements::kernel::plan::sizes::{Measure, Side};
 use crate::elements::kernel::plan::types::{Kind, Sign, Type};
 use crate::elements::kernel::plan::words::TIME_FIELDS;
+use crate::failure::Failure;
+use crate::operation::Facts;
 
 const MOST_STATE_BYTES: usize = 1 << 30;
 /// Each becomes a `GValue`.

@@ -1,10 +1,10 @@
 //! Launches kernels/kernel/expression.cu.
 
 use super::arguments::Packer;
-use crate::base::Facts;
 use crate::cuda::{Function, GpuJob, LaunchSize, Result};
 use crate::kernels::common::VECTOR_BYTES;
 use crate::layout::Layout;
+use crate::operation::Facts;
 
 const THREADS: usize = 256;
 

@@ -2,15 +2,15 @@
 
 use std::path::Path;
 
-use crate::Failure;
-use crate::base::Facts;
 use crate::cuda::{Address, DeviceMemory, OVERRUN_BYTES, Queue};
 use crate::elements::kernel::plan::arguments::File;
+use crate::failure::Failure;
 use crate::files::NamedFile;
 use crate::files::signatures::Contents;
 use crate::format::Format;
 use crate::kernels::common::VECTOR_BYTES;
 use crate::layout::{Plane, SampleType};
+use crate::operation::Facts;
 
 pub fn find_file(path: &Path) -> Result<NamedFile<'_>, Failure> {
     NamedFile::find("The file argument", path)

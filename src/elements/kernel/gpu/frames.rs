@@ -6,10 +6,10 @@
 
 use std::collections::BTreeMap;
 
-use crate::base::Formats;
 use crate::cuda::{Address, DeviceFrame, DeviceMemory, GpuJob, OVERRUN_BYTES, Queue, Result};
 use crate::elements::kernel::plan::sizes::{Extent, Side};
 use crate::layout::{Plane, PlaneShape, packed_bytes};
+use crate::operation::Formats;
 
 /// A side that some pass takes a pointer to, and the side whose strides it is told for that.
 pub type Expectation = (Side, Option<Side>);

@@ -8,15 +8,15 @@ use super::arrays::{self, Arrays};
 use super::files::Files;
 use super::frames::{Copies, Expectation, Frames};
 use super::textures::Textures;
-use crate::base::{Facts, Formats, Report};
 use crate::cuda::{Address, DeviceMemory, Function, GpuJob, LaunchSize, Queue};
 use crate::elements::kernel::plan::arguments::{Argument, Array, Scope, strides_for};
 use crate::elements::kernel::plan::launch::Launch;
 use crate::elements::kernel::plan::parameters::Number;
 use crate::elements::kernel::plan::signature::Signature;
 use crate::elements::kernel::plan::sizes::{FIRST, Measure, Side};
+use crate::failure::{Failure, OrBadSettings};
 use crate::layout::{Layout, packed_bytes};
-use crate::{Failure, OrBadSettings};
+use crate::operation::{Facts, Formats, Report};
 
 /// A kernel, with everything that has been checked against it.
 pub struct Pass {

@@ -11,8 +11,8 @@ use std::time::Instant;
 use self::installed::{Getter, Nvrtc};
 use super::plan::source::Source;
 use super::plan::{Program, declarations};
-use crate::base::Report;
 use crate::cuda::{self, DeviceInfo, process};
+use crate::operation::Report;
 
 const CACHED_PROGRAMS: usize = 32;
 

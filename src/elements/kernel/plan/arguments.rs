@@ -7,9 +7,9 @@ use super::signature::{Parameter, Signature};
 use super::sizes::{FIRST, Measure, Side, Size};
 use super::types::{Kind, Type};
 use super::words::{self, Word};
-use crate::base::Formats;
 use crate::cuda::texture::Sampling;
 use crate::layout::{Layout, SampleType};
+use crate::operation::Formats;
 
 /// The size of `Frame` in kernels/kernel/rscuda.h.
 pub const FRAME_VIEW_BYTES: usize = 200;

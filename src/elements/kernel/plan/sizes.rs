@@ -1,8 +1,8 @@
 //! The words for a buffer's sizes, such as `width`, `out-count` or `pixels*3`.
 
-use crate::base::Formats;
 use crate::format::Format;
 use crate::layout::{Layout, PlaneShape, packed_bytes};
+use crate::operation::Formats;
 
 /// Which of a job's frames or arrays is meant.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -5,7 +5,7 @@ use gst_video::video_meta::VideoMetaTransformScale;
 use gst_video::{VideoFormat, VideoFormatInfo};
 
 use super::Formats;
-use crate::Failure;
+use crate::failure::Failure;
 use crate::format::{Format, caps};
 use crate::memory::KINDS;
 
@@ -23,7 +23,7 @@ pub enum Output {
 
 impl Output {
     /// The caps that could come out for `inputs`, the best first.
-    pub(super) fn downstream(&self, inputs: &gst::Caps) -> gst::Caps {
+    pub fn downstream(&self, inputs: &gst::Caps) -> gst::Caps {
         let mut outputs = gst::Caps::new_empty();
         match self {
             Self::Same => return inputs.clone(),
@@ -42,7 +42,7 @@ impl Output {
     }
 
     /// The caps that could go in for `outputs`, or more.
-    pub(super) fn upstream(&self, outputs: &gst::Caps) -> gst::Caps {
+    pub fn upstream(&self, outputs: &gst::Caps) -> gst::Caps {
         let mut inputs = gst::Caps::new_empty();
         match self {
             Self::Same => return outputs.clone(),
@@ -65,7 +65,7 @@ impl Output {
     }
 
     /// Refuses an input that cannot fill in what the caps leave out.
-    pub(super) fn check(&self, input: &Format) -> Result<(), Failure> {
+    pub fn check(&self, input: &Format) -> Result<(), Failure> {
         let Self::Video(wanted, _) = self else { return Ok(()) };
         let given = input
             .caps
@@ -95,7 +95,7 @@ impl Output {
 }
 
 /// The picture that `structure` describes, as raw video or Bayer, and wherever it lies.
-pub(super) fn in_any_memory(structure: &gst::StructureRef) -> gst::Caps {
+pub fn in_any_memory(structure: &gst::StructureRef) -> gst::Caps {
     let mut caps = gst::Caps::new_empty();
     for name in VIDEO_TYPES {
         let mut renamed = structure.to_owned();
@@ -147,11 +147,7 @@ fn memories(wanted: &gst::CapsFeaturesRef, input: &gst::CapsFeaturesRef) -> Vec<
 }
 
 /// Gives `output` the input's times and flags, and the metas that still hold.
-pub(super) fn copy_metadata(
-    input: &gst::BufferRef,
-    output: &mut gst::BufferRef,
-    formats: &Formats,
-) {
+pub fn copy_metadata(input: &gst::BufferRef, output: &mut gst::BufferRef, formats: &Formats) {
     let times_and_flags = gst::BufferCopyFlags::FLAGS | gst::BufferCopyFlags::TIMESTAMPS;
     // It fails only to copy memory.
     let _ = input.copy_into(output, times_and_flags, ..);

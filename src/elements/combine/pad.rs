@@ -7,7 +7,7 @@ use gst::subclass::prelude::*;
 use gst_base::subclass::prelude::*;
 use once_cell::sync::Lazy;
 
-use crate::base::properties;
+use crate::operation::properties;
 
 const DEFAULT_WEIGHT: f64 = 1.0;
 

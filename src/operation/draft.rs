@@ -10,7 +10,7 @@ use once_cell::sync::Lazy;
 /// notifications, which for one `g_object_set` is after the last write. So no buffer sees half of
 /// that call, even if a controller or another thread sends notifications in the middle of it.
 #[derive(Default)]
-pub struct Staged<Settings> {
+pub struct Draft<Settings> {
     versions: Mutex<Versions<Settings>>,
 }
 
@@ -25,7 +25,7 @@ struct Versions<Settings> {
     edits: u64,
 }
 
-impl<Settings: Clone> Staged<Settings> {
+impl<Settings: Clone> Draft<Settings> {
     pub fn read<R>(&self, access: impl FnOnce(&Settings) -> R) -> R {
         access(&self.versions.lock().unwrap().draft)
     }

@@ -9,12 +9,13 @@ use glib::gobject_ffi::{self, GObjectClass};
 use glib::translate::{IntoGlib, ToGlibPtr, from_glib};
 use gst::prelude::*;
 
-use super::Output;
-use super::aggregator::{Aggregator, WeightedPad};
-use super::controls::Controls;
+use super::aggregator::Aggregator;
 use super::transform::Transform;
+use crate::elements::combine::pad::WeightedPad;
 use crate::format::caps;
 use crate::memory::KINDS;
+use crate::operation::Output;
+use crate::operation::controls::Controls;
 
 pub struct Element {
     pub name: &'static str,

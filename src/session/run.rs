@@ -4,17 +4,17 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::controls::{CameraId, Worker};
-use super::operation::Formats;
-use super::position::{running_time, stream_time};
-use super::{Facts, Job, Report};
+use crate::base::position::{running_time, stream_time};
 use crate::cuda::{self, DeviceInfo};
+use crate::failure::Failure;
 use crate::format::Format;
 use crate::layout::{Inputs, MAX_PLANE_BYTES, PlaneShape};
+use crate::log::CAT;
 use crate::memory::{self, Home, SharedContext};
+use crate::operation::controls::{CameraId, Worker};
+use crate::operation::{Facts, Formats, Job, Report};
 use crate::session::backend::Backend;
 use crate::session::{Entered, Frame, Session};
-use crate::{CAT, Failure};
 
 /// A buffer that has come in.
 pub struct Input {
@@ -312,7 +312,7 @@ impl Run {
                 )));
             }
             worker.follow_settings(formats, session.queue.as_ref(), report)?;
-            let window = worker.window();
+            let window = worker.span();
 
             for (index, mut output) in outputs.into_iter().enumerate() {
                 let mut frame = frames.pop_front().expect("there is an output for each");

@@ -5,11 +5,10 @@ use std::collections::btree_map::Entry;
 use std::panic::Location;
 use std::sync::Arc;
 
-use super::operation::Formats;
-use super::staged::Staged;
-use super::{Job, Negotiation, Operation, Report, Samples, Settings, Setup, Window};
-use crate::Failure;
+use super::draft::Draft;
+use super::{Formats, Job, Negotiation, Operation, Report, Samples, Settings, Setup, TemporalSpan};
 use crate::cuda::{self, Queue};
+use crate::failure::Failure;
 
 /// `None` in a stream without batches.
 pub type CameraId = Option<(u32, u32)>;
@@ -37,7 +36,7 @@ pub trait Worker: Send {
         report: &Report,
     ) -> Result<(), Failure>;
     /// The window that the settings in force ask for.
-    fn window(&self) -> Window;
+    fn span(&self) -> TemporalSpan;
     fn process(&mut self, camera: CameraId, job: Job) -> Result<(), Failure>;
     /// For one camera, or all.
     fn reset(&mut self, camera: Option<CameraId>);
@@ -50,7 +49,7 @@ pub fn controls<O: Operation>() -> Box<dyn Controls> {
     Box::new(ControlsOf::<O>(Arc::default()))
 }
 
-struct ControlsOf<O: Operation>(Arc<Staged<O::Settings>>);
+struct ControlsOf<O: Operation>(Arc<Draft<O::Settings>>);
 
 impl<O: Operation> Controls for ControlsOf<O> {
     fn properties(&self) -> Vec<glib::ParamSpec> {
@@ -74,9 +73,9 @@ impl<O: Operation> Controls for ControlsOf<O> {
     }
 
     fn start(&self) -> Box<dyn Worker> {
-        let staged = self.0.clone();
+        let draft = self.0.clone();
         Box::new(WorkerOf {
-            staged,
+            draft,
             operation: O::default(),
             of_cameras: BTreeMap::new(),
             tried: None,
@@ -87,7 +86,7 @@ impl<O: Operation> Controls for ControlsOf<O> {
 }
 
 struct WorkerOf<O: Operation> {
-    staged: Arc<Staged<O::Settings>>,
+    draft: Arc<Draft<O::Settings>>,
     operation: O,
     /// For batches, while the settings make the operation remember.
     of_cameras: BTreeMap<(u32, u32), O>,
@@ -125,7 +124,7 @@ impl<O: Operation> WorkerOf<O> {
             }
             result => result?,
         }
-        let complaint = Some((failure.origin, self.staged.edits()));
+        let complaint = Some((failure.origin, self.draft.edits()));
         if std::mem::replace(&mut self.complaint, complaint) != complaint {
             let text = format!("Keeping the last good settings. {}", failure.message());
             setup.report.warn(gst::ResourceError::Settings, &text);
@@ -144,7 +143,7 @@ impl<O: Operation> Worker for WorkerOf<O> {
     }
 
     fn check(&mut self, queue: Option<&Queue>, report: &Report) -> Result<(), Failure> {
-        self.operation.check(&self.staged.committed(), queue, report)
+        self.operation.check(&self.draft.committed(), queue, report)
     }
 
     fn follow_settings(
@@ -153,7 +152,7 @@ impl<O: Operation> Worker for WorkerOf<O> {
         queue: Option<&Queue>,
         report: &Report,
     ) -> Result<(), Failure> {
-        let settings = self.staged.committed();
+        let settings = self.draft.committed();
         let is_known =
             |tried: &(_, _)| Arc::ptr_eq(&tried.0, &settings) && Arc::ptr_eq(&tried.1, formats);
         if !self.tried.as_ref().is_some_and(is_known) {
@@ -163,8 +162,8 @@ impl<O: Operation> Worker for WorkerOf<O> {
         Ok(())
     }
 
-    fn window(&self) -> Window {
-        self.in_force.as_ref().map(|settings| settings.window()).unwrap_or_default()
+    fn span(&self) -> TemporalSpan {
+        self.in_force.as_ref().map(|settings| settings.span()).unwrap_or_default()
     }
 
     fn process(&mut self, camera: CameraId, job: Job) -> Result<(), Failure> {

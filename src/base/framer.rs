@@ -3,37 +3,13 @@
 use gst_base::UniqueAdapter;
 
 use super::arrays::unfinished_array;
+use crate::failure::Failure;
 use crate::format::Format;
-use crate::{Failure, headroom};
+use crate::headroom;
+use crate::operation::{Framing, SlidingWindow};
 
 /// A file's small arrays wait until there is this much of them. Each trip to the GPU has a fixed cost.
 const LEAST_BYTES_FROM_A_FILE: usize = 1 << 20;
-
-#[derive(Clone, Default)]
-pub enum Grouping {
-    #[default]
-    AsItComes,
-    Windows(Windows),
-    /// A stream that has one of these sizes in bytes becomes a single buffer.
-    WholeIfSized(Vec<u64>),
-}
-
-/// Stretches of a stream, which may overlap or have gaps. Lengths count one sample of every channel.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Windows {
-    pub length: usize,
-    /// From the start of one to the start of the next.
-    pub hop: usize,
-    /// How many one buffer may hold.
-    pub most: usize,
-}
-
-impl Windows {
-    /// How many whole ones that many samples hold.
-    pub fn count_in(self, samples: usize) -> usize {
-        samples.checked_sub(self.length).map_or(0, |spare| spare / self.hop + 1)
-    }
-}
 
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 pub enum Urgency {
@@ -46,8 +22,8 @@ pub enum Urgency {
 }
 
 #[derive(Default)]
-pub struct Groups {
-    grouping: Grouping,
+pub struct Framer {
+    framing: Framing,
     /// The size of the stream, if it is a file that is read from its start.
     file_bytes: Option<u64>,
     /// A buffer that needs no regrouping.
@@ -64,13 +40,13 @@ pub struct Groups {
     gap: usize,
 }
 
-impl Groups {
-    pub fn new(grouping: Grouping, file_bytes: Option<u64>) -> Self {
-        Self { grouping, file_bytes, ..Self::default() }
+impl Framer {
+    pub fn new(framing: Framing, file_bytes: Option<u64>) -> Self {
+        Self { framing, file_bytes, ..Self::default() }
     }
 
     fn whole_bytes(&self) -> Option<usize> {
-        let Grouping::WholeIfSized(sizes) = &self.grouping else { return None };
+        let Framing::WholeIfSized(sizes) = &self.framing else { return None };
         self.file_bytes.filter(|bytes| sizes.contains(bytes)).map(|bytes| bytes as usize)
     }
 
@@ -84,8 +60,8 @@ impl Groups {
         if self.waiting.available() == 0 {
             self.position = position;
         }
-        let group_bytes = match self.grouping {
-            Grouping::Windows(windows) => {
+        let group_bytes = match self.framing {
+            Framing::Sliding(windows) => {
                 format.layout.unit_bytes().map(|unit| unit * windows.length)
             }
             _ => self.whole_bytes(),
@@ -118,7 +94,7 @@ impl Groups {
             return Some((buffer, self.position));
         }
         let (available, unit) = (self.waiting.available(), format.layout.unit_bytes()?);
-        let Grouping::Windows(windows) = self.grouping else {
+        let Framing::Sliding(windows) = self.framing else {
             let is_whole = available >= self.whole_bytes()? || urgency == Urgency::End;
             return (is_whole && available > 0).then(|| self.take(available, available, format))?;
         };
@@ -167,8 +143,8 @@ impl Groups {
     pub fn finish(self, format: &Format) -> Result<(), Failure> {
         let left =
             (self.waiting.available() - self.covered) / format.layout.unit_bytes().unwrap_or(1);
-        match self.grouping {
-            Grouping::Windows(Windows { length, .. }) if left > 0 => {
+        match self.framing {
+            Framing::Sliding(SlidingWindow { length, .. }) if left > 0 => {
                 Err(unfinished_array("The stream", left, length))
             }
             _ => Ok(()),

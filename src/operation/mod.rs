@@ -1,13 +1,23 @@
 //! What an element does, apart from being a GStreamer element.
 
+pub mod controls;
+mod draft;
+mod framing;
+pub mod output;
+pub mod properties;
+
 use gst::prelude::*;
 
-use super::controls::CameraId;
-use super::{Accepts, Grouping, Output, Samples, Windows};
+use self::controls::CameraId;
+pub use self::framing::{Framing, SlidingWindow};
+pub use self::output::Output;
 use crate::cuda::{self, Queue};
+use crate::failure::Failure;
 use crate::format::Format;
+pub use crate::format::caps::Accepts;
 use crate::layout::{ArrayType, PlaneShape, SampleType};
-use crate::{CAT, Failure};
+use crate::log::CAT;
+pub use crate::session::Samples;
 
 /// An element's properties.
 pub trait Settings: Negotiation + Clone + Default {
@@ -35,8 +45,8 @@ pub trait Negotiation: Send + Sync + 'static {
     }
 
     /// How the buffers of a single input of audio or bytes are joined and cut.
-    fn grouping(&self, _input: &Format) -> Grouping {
-        Grouping::AsItComes
+    fn framing(&self, _input: &Format) -> Framing {
+        Framing::AsItComes
     }
 
     /// Whether several inputs must all be in the first one's format.
@@ -44,8 +54,8 @@ pub trait Negotiation: Send + Sync + 'static {
         false
     }
 
-    fn window(&self) -> Window {
-        Window::default()
+    fn span(&self) -> TemporalSpan {
+        TemporalSpan::default()
     }
 
     /// Whether an output depends on what the operation keeps from earlier ones. If so, each camera of a
@@ -58,7 +68,7 @@ pub trait Negotiation: Send + Sync + 'static {
 /// How many frames an operation wants to see before and after the one that it works on. From this the
 /// base works out latency and pool sizes, and when to drain.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Window {
+pub struct TemporalSpan {
     pub earlier: usize,
     pub later: usize,
 }
@@ -106,7 +116,7 @@ pub struct Formats {
     /// Whether the output is other than a buffer of the first input's layout and size.
     pub reshapes: bool,
     /// Set if each buffer is a run of these, and each of them makes one array of the output.
-    pub windows: Option<Windows>,
+    pub windows: Option<SlidingWindow>,
 }
 
 impl Formats {
@@ -178,19 +188,19 @@ impl Facts {
 }
 
 /// The values of read-only properties, by name.
-pub(super) type Readings = std::collections::BTreeMap<&'static str, f64>;
+pub type Readings = std::collections::BTreeMap<&'static str, f64>;
 
 /// The log and the bus. Messages wait until no lock is held, since a handler may call the element.
 pub struct Report<'a> {
-    pub(super) element: &'a gst::Element,
+    pub element: &'a gst::Element,
     /// Whose picture is being worked on.
-    pub(super) camera: std::cell::Cell<CameraId>,
+    pub camera: std::cell::Cell<CameraId>,
     waiting: std::cell::RefCell<Vec<gst::Message>>,
-    pub(super) readings: std::cell::RefCell<Readings>,
+    pub readings: std::cell::RefCell<Readings>,
 }
 
 impl<'a> Report<'a> {
-    pub(super) fn new(element: &'a gst::Element) -> Self {
+    pub fn new(element: &'a gst::Element) -> Self {
         Self {
             element,
             camera: None.into(),
@@ -215,7 +225,7 @@ impl<'a> Report<'a> {
         self.queue(gst::message::Element::builder(structure).src(self.element).build());
     }
 
-    pub(super) fn warn(&self, kind: impl gst::message::MessageErrorDomain, text: &str) {
+    pub fn warn(&self, kind: impl gst::message::MessageErrorDomain, text: &str) {
         gst::warning!(CAT, obj = self.element, "{text}");
         self.queue(gst::message::Warning::builder(kind, text).src(self.element).build());
     }
@@ -224,7 +234,7 @@ impl<'a> Report<'a> {
         self.waiting.borrow_mut().push(message);
     }
 
-    pub(super) fn send(self) {
+    pub fn send(self) {
         for message in self.waiting.into_inner() {
             // An element in no pipeline has no bus.
             let _ = self.element.post_message(message);

@@ -1,0 +1,27 @@
+//! How a stream of audio or bytes is to be cut into the buffers that an operation sees.
+
+#[derive(Clone, Default)]
+pub enum Framing {
+    #[default]
+    AsItComes,
+    Sliding(SlidingWindow),
+    /// A stream that has one of these sizes in bytes becomes a single buffer.
+    WholeIfSized(Vec<u64>),
+}
+
+/// Stretches of a stream, which may overlap or have gaps. Lengths count one sample of every channel.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct SlidingWindow {
+    pub length: usize,
+    /// From the start of one to the start of the next.
+    pub hop: usize,
+    /// How many one buffer may hold.
+    pub most: usize,
+}
+
+impl SlidingWindow {
+    /// How many whole ones that many samples hold.
+    pub fn count_in(self, samples: usize) -> usize {
+        samples.checked_sub(self.length).map_or(0, |spare| spare / self.hop + 1)
+    }
+}
