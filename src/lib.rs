@@ -37,7 +37,7 @@ fn plugin_init(plugin: &gst::Plugin) -> Result<(), glib::BoolError> {
     if let Err(error) = retain_unless_exclusive() {
         gst::info!(CAT, "No GPU at load; will try again at start: {error}");
     }
-    elements::ALL.iter().try_for_each(|element| element.register(plugin))
+    elements::register(plugin)
 }
 
 gst::plugin_define!(

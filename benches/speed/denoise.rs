@@ -9,7 +9,7 @@ use gstrscuda::elements::denoise::sequence::{Moment, Options};
 use gstrscuda::layout::{Inputs, Plane, Stack};
 use rayon::prelude::*;
 
-use crate::device::{FULL_HD, UHD, layout, video_info};
+use crate::device::{FULL_HD, UHD, enter, layout, video_info};
 use crate::elements::free_device_bytes;
 use crate::feed::{Feed, Memory};
 use crate::peers::Peers;
@@ -91,7 +91,7 @@ fn on_device(
     assert_eq!(stack.bytes, clip[0].len());
     let [inputs, outputs] = [clip.concat(), clip.concat()].map(|bytes| {
         let mut memory = DeviceMemory::default();
-        gpu.enter(|queue| memory.upload(queue, &bytes)).unwrap();
+        enter(&gpu, |queue| memory.upload(queue, &bytes)).unwrap();
         memory
     });
     let frame = |memory: &DeviceMemory, turn: usize| {
@@ -107,7 +107,7 @@ fn on_device(
         let (mut input, mut output) = (frame(&inputs, turn), frame(&outputs, turn));
         let mut later: Vec<_> = (1..=lookahead).map(|ahead| frame(&inputs, turn + ahead)).collect();
         let inputs = Inputs { later: later.iter_mut().collect(), ..Inputs::single(&mut input) };
-        gpu.enter(|queue| {
+        enter(&gpu, |queue| {
             gpu.run(queue, inputs, &mut output, |job| {
                 engine.denoise(&layout, &options, Moment::default(), job).map(drop)
             })

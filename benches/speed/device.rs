@@ -28,6 +28,10 @@ pub fn layout(format: &str, size: [u32; 2]) -> VideoLayout {
     }
 }
 
+pub fn enter<R>(gpu: &Gpu, work: impl FnOnce(&cuda::Queue) -> cuda::Result<R>) -> cuda::Result<R> {
+    gpu.context().enter(|current| work(&gpu.queue(current)))
+}
+
 pub struct Bench {
     gpu: Gpu,
     /// Inputs and outputs.
@@ -41,7 +45,7 @@ impl Bench {
 
     pub fn filled(context: &Context, bytes: &[u8]) -> Self {
         let (gpu, mut memory) = (Gpu::new(context).unwrap(), <[DeviceMemory; 2]>::default());
-        gpu.enter(|queue| {
+        enter(&gpu, |queue| {
             memory.iter_mut().try_for_each(|memory| memory.upload(queue, bytes).map(drop))
         })
         .unwrap();
@@ -75,9 +79,10 @@ impl Bench {
             let inputs =
                 Inputs { current: inputs.iter_mut().collect(), earlier: vec![], later: vec![] };
             let mut output = frame(&self.memory[1], turn);
-            self.gpu
-                .enter(|queue| self.gpu.run(queue, inputs, &mut output, |job| work(turn, job)))
-                .unwrap();
+            enter(&self.gpu, |queue| {
+                self.gpu.run(queue, inputs, &mut output, |job| work(turn, job))
+            })
+            .unwrap();
         })
     }
 

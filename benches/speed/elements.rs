@@ -11,7 +11,7 @@ use gstrscuda::cuda::{
 use gstrscuda::layout::{Inputs, Plane, PlaneShape};
 use gstrscuda::library::Library;
 
-use crate::device::{FULL_HD, UHD, layout};
+use crate::device::{FULL_HD, UHD, enter, layout};
 use crate::feed::{Feed, Memory};
 use crate::peers::{Peer, Peers, printed_number};
 use crate::report::{ROTATED_BYTES, compare, comparison, cores, median, table};
@@ -33,7 +33,7 @@ fn round_trip(context: &Context, bytes: usize) -> Option<f64> {
     };
     Some(median(|turn| {
         let (mut input, mut output) = (frame(inputs[turn % inputs.len()]), frame(output.access()));
-        gpu.enter(|queue| {
+        enter(&gpu, |queue| {
             gpu.run(queue, Inputs::single(&mut input), &mut output, |job| job.upload_all())
         })
         .unwrap();
@@ -167,7 +167,7 @@ pub fn changes(_: &Context, peers: &mut Peers) {
 const EMPTY_KERNEL: &str = ".version 6.3\n.target sm_53\n.address_size 64\n.visible .entry empty(.param .u64 p, .param .u32 n) { ret; }\n";
 
 fn bare_launch(context: &Context) -> cuda::Result<f64> {
-    Gpu::new(context)?.enter(|queue| {
+    enter(&Gpu::new(context)?, |queue| {
         // SAFETY: it is PTX that ends in a NUL.
         let module =
             unsafe { Module::load(queue.current(), format!("{EMPTY_KERNEL}\0").as_bytes()) }?;

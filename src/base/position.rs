@@ -5,14 +5,6 @@ use gst::prelude::*;
 use crate::format::Format;
 use crate::layout::Layout;
 
-pub fn stream_time(buffer: &gst::BufferRef, segment: &gst::Segment) -> Option<gst::ClockTime> {
-    segment.downcast_ref::<gst::ClockTime>()?.to_stream_time(buffer.pts())
-}
-
-pub fn running_time(buffer: &gst::BufferRef, segment: &gst::Segment) -> Option<gst::ClockTime> {
-    segment.downcast_ref::<gst::ClockTime>()?.to_running_time(buffer.pts())
-}
-
 /// Counts an array's samples.
 #[derive(Default)]
 pub struct Position {

@@ -4,8 +4,8 @@
 //! it goes the usual way of a BaseTransform, through `prepare_output_buffer` and `transform`.
 
 use std::collections::VecDeque;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, MutexGuard, OnceLock};
 
 use glib::translate::IntoGlibPtr;
 use gst::prelude::*;
@@ -16,19 +16,44 @@ use gst_base::subclass::base_transform::{
 };
 use gst_base::subclass::prelude::*;
 
+use super::CudaElementImpl;
 use super::arrays::WholeSamples;
-use super::core::Core;
+use super::core::{Core, State};
 use super::framer::{Framer, Urgency};
 use super::position::Position;
 use crate::failure::Failure;
 use crate::format::{Format, caps};
 use crate::log::CAT;
-use crate::operation::output::copy_metadata;
 use crate::operation::{Accepts, Framing, Output, Report, TemporalSpan};
-use crate::session::run::{Input, Run};
+use crate::session::processor::{Input, Work};
+use crate::session::run::Run;
 
 glib::wrapper! {
     pub struct Transform(ObjectSubclass<TransformImp>) @extends gst_base::BaseTransform, gst::Element, gst::Object;
+}
+
+impl Transform {
+    pub fn core(&self) -> Core<'_> {
+        self.imp().state.get().expect("each subclass has one").of(self)
+    }
+}
+
+// SAFETY: a subclass's class starts as a copy of this one, so it is whole once it is set up as an element.
+unsafe impl<T: CudaElementImpl + BaseTransformImpl> IsSubclassable<T> for Transform
+where
+    T::Type: IsA<Self>,
+{
+    /// The base's methods are called directly. By way of `parent_start`, a failure would be posted twice.
+    fn class_init(class: &mut glib::Class<Self>) {
+        <gst::Element as IsSubclassable<T>>::class_init(class.upcast_ref_mut());
+    }
+
+    fn instance_init(instance: &mut glib::subclass::InitializingObject<T>) {
+        <gst::Element as IsSubclassable<T>>::instance_init(instance);
+        // SAFETY: a base's part of an instance is made before its subclass's.
+        let element = unsafe { instance.as_ref() }.upcast_ref::<Self>();
+        element.imp().state.get_or_init(State::new::<T::Operation>);
+    }
 }
 
 /// What has come in and not yet gone out.
@@ -37,28 +62,45 @@ struct Stream {
     samples: WholeSamples,
     position: Position,
     /// Made at a segment's first buffer.
-    groups: Option<Framer>,
+    framer: Option<Framer>,
     waiting: VecDeque<Input>,
     /// The input that is on its way through BaseTransform.
     current: Option<Input>,
-    /// The window that the pipeline's latency and pools were last told of.
-    window: TemporalSpan,
+    /// The span that the pipeline's latency and pools were last told of.
+    span: TemporalSpan,
 }
 
+impl Stream {
+    fn work(&mut self) -> Work<'_, 'static> {
+        let later = self.waiting.len().min(self.span.later);
+        Work {
+            current: vec![self.current.as_mut().expect("`next_output` set it")],
+            pads: &[],
+            later: &mut self.waiting.make_contiguous()[..later],
+        }
+    }
+}
+
+#[derive(Default)]
 pub struct TransformImp {
-    core: Core,
+    state: OnceLock<State>,
     stream: Mutex<Stream>,
     is_video: AtomicBool,
 }
 
 impl TransformImp {
-    fn with_stream<R>(
+    /// To be locked after the run, where both are.
+    fn stream(&self) -> MutexGuard<'_, Stream> {
+        self.stream.lock().unwrap()
+    }
+
+    fn reporting<R>(
         &self,
-        work: impl FnOnce(&mut Stream, &mut Run, &Report) -> Result<R, Failure>,
+        work: impl FnOnce(&mut Run, &mut Stream, &Report) -> Result<R, Failure>,
     ) -> Result<R, gst::FlowError> {
-        self.core.with_run(self.obj().upcast_ref(), |run, report| {
-            work(&mut self.stream.lock().unwrap(), run, report)
-        })
+        let element = self.obj();
+        let core = element.core();
+        core.reporting(|report| work(&mut core.run(), &mut self.stream(), report))
     }
 
     /// Hands BaseTransform the buffer that its `generate_output` is to work on.
@@ -79,13 +121,13 @@ impl TransformImp {
     }
 
     fn admit(&self, buffer: gst::Buffer) -> Result<(), gst::FlowError> {
-        let (element, settings) = (self.obj(), self.core.settings());
-        let (segment, window) = (element.segment(), settings.span());
-        let is_first = self.stream.lock().unwrap().groups.is_none();
+        let (element, settings) = (self.obj(), self.obj().core().settings());
+        let (segment, span) = (element.segment(), settings.span());
+        let is_first = self.stream().framer.is_none();
         let file_bytes = is_first.then(|| self.file_bytes()).flatten();
-        let old_window = self.with_stream(|stream, run, _| {
+        let old_span = self.reporting(|run, stream, _| {
             let (formats, format) = (run.formats(), &run.formats().inputs[0]);
-            let groups = stream.groups.get_or_insert_with(|| {
+            let framer = stream.framer.get_or_insert_with(|| {
                 let agreed = formats.windows.map(Framing::Sliding);
                 Framer::new(agreed.unwrap_or_else(|| settings.framing(format)), file_bytes)
             });
@@ -96,11 +138,11 @@ impl TransformImp {
             };
             if let Some(buffer) = whole.filter(makes_output) {
                 let position = stream.position.advance(&buffer, format, &segment);
-                groups.push(buffer, position, format)?;
+                framer.push(buffer, position, format)?;
             }
-            Ok(std::mem::replace(&mut stream.window, window))
+            Ok(std::mem::replace(&mut stream.span, span))
         })?;
-        if old_window != window {
+        if old_span != span {
             element.reconfigure_sink();
             let _ = element.post_message(gst::message::Latency::builder().src(&*element).build());
         }
@@ -110,10 +152,10 @@ impl TransformImp {
     /// Processes the oldest input, if it has the later ones that it wants or must do without them.
     fn next_output(&self, urgency: Urgency) -> Result<GenerateOutputSuccess, gst::FlowError> {
         let segment = self.obj().segment();
-        let next = self.with_stream(|stream, run, report| {
-            let later = if urgency == Urgency::None { stream.window.later } else { 0 };
-            if let Some(groups) = &mut stream.groups
-                && let Some((buffer, position)) = groups.next(&run.formats().inputs[0], urgency)
+        let next = self.reporting(|run, stream, report| {
+            let later = if urgency == Urgency::None { stream.span.later } else { 0 };
+            if let Some(framer) = &mut stream.framer
+                && let Some((buffer, position)) = framer.next(&run.formats().inputs[0], urgency)
             {
                 stream.waiting.push_back(run.admit(0, buffer, position, &segment, report)?);
             }
@@ -123,10 +165,10 @@ impl TransformImp {
         })?;
         let Some((buffer, time)) = next else { return Ok(GenerateOutputSuccess::NoOutput) };
 
-        self.core.sync_settings(self.obj().upcast_ref(), time);
+        self.obj().core().sync_settings(&[], time);
         self.queue_buffer(buffer);
         let output = self.parent_generate_output();
-        self.stream.lock().unwrap().current = None;
+        self.stream().current = None;
         output
     }
 
@@ -141,27 +183,27 @@ impl TransformImp {
     /// Returns whether the samples came out even.
     fn end_segment(&self) -> bool {
         let is_drained = self.drain(Urgency::End).is_ok();
-        let ended = self.with_stream(|stream, run, _| {
+        let ended = self.reporting(|run, stream, _| {
             let format = &run.formats().inputs[0];
             stream.waiting.clear();
-            let groups = stream.groups.take().filter(|_| is_drained);
+            let framer = stream.framer.take().filter(|_| is_drained);
             stream.samples.finish(format)?;
-            groups.map_or(Ok(()), |groups| groups.finish(format))
+            framer.map_or(Ok(()), |framer| framer.finish(format))
         });
         ended != Err(gst::FlowError::Error)
     }
 
     /// A source of bytes may send no caps, but an output that is unlike them must have its own.
     fn supply_missing_caps(&self) -> bool {
-        let (element, settings) = (self.obj(), self.core.settings());
+        let (element, settings) = (self.obj(), self.obj().core().settings());
         element.sink_pad().has_current_caps()
             || matches!(settings.output(None), Ok(Output::Same))
             || element.sink_pad().send_event(gst::event::Caps::new(&caps::bytes()))
     }
 
     fn add_latency(&self, query: &mut gst::query::Latency) {
-        let (caps, settings) = (self.obj().sink_pad().current_caps(), self.core.settings());
-        let format = caps.and_then(|caps| self.core.format(&caps).ok());
+        let (caps, settings) = (self.obj().sink_pad().current_caps(), self.obj().core().settings());
+        let format = caps.and_then(|caps| self.obj().core().format(&caps).ok());
         let format = format.unwrap_or(Format::untyped(settings.untyped_samples()));
         let delay = match settings.framing(&format) {
             Framing::Sliding(windows) => format.time_of(windows.length).unwrap_or_default(),
@@ -178,18 +220,10 @@ impl ObjectSubclass for TransformImp {
     const ABSTRACT: bool = true;
     type Type = Transform;
     type ParentType = gst_base::BaseTransform;
-
-    fn with_class(class: &Self::Class) -> Self {
-        Self {
-            core: Core::new(class.type_()),
-            stream: Mutex::default(),
-            is_video: AtomicBool::new(false),
-        }
-    }
 }
 
-super::core::forward_properties!(TransformImp);
-
+impl ObjectImpl for TransformImp {}
+impl GstObjectImpl for TransformImp {}
 impl ElementImpl for TransformImp {}
 
 impl BaseTransformImpl for TransformImp {
@@ -199,15 +233,15 @@ impl BaseTransformImpl for TransformImp {
     const TRANSFORM_IP_ON_PASSTHROUGH: bool = false;
 
     fn start(&self) -> Result<(), gst::ErrorMessage> {
-        self.core.start(self.obj().upcast_ref())?;
-        self.stream.lock().unwrap().window = self.core.settings().span();
+        self.obj().core().start()?;
+        self.stream().span = self.obj().core().settings().span();
         self.is_video.store(false, Ordering::Relaxed);
         Ok(())
     }
 
     fn stop(&self) -> Result<(), gst::ErrorMessage> {
-        *self.stream.lock().unwrap() = Stream::default();
-        self.core.stop(self.obj().upcast_ref());
+        *self.stream() = Stream::default();
+        self.obj().core().stop();
         Ok(())
     }
 
@@ -218,28 +252,25 @@ impl BaseTransformImpl for TransformImp {
         filter: Option<&gst::Caps>,
     ) -> Option<gst::Caps> {
         Some(match direction {
-            gst::PadDirection::Sink => self.core.outputs_for(caps, filter),
-            _ => self.core.inputs_for(caps, filter),
+            gst::PadDirection::Sink => self.obj().core().outputs_for(caps, filter),
+            _ => self.obj().core().inputs_for(caps, filter),
         })
     }
 
     fn set_caps(&self, input: &gst::Caps, output: &gst::Caps) -> Result<(), gst::LoggableError> {
-        let (input, output) = (self.core.format(input)?, self.core.format(output)?);
+        let (input, output) = (self.obj().core().format(input)?, self.obj().core().format(output)?);
         self.is_video.store(input.video.is_some(), Ordering::Relaxed);
-        let _ = self.with_stream(|stream, run, _| {
-            if !run.formats().inputs[0].has_samples_like(&input) {
-                stream.position = Position::default();
-            }
-            Ok(())
-        });
-        let formats = self.core.formats(input, output).map_err(|failure| {
+        if !self.obj().core().run().formats().inputs[0].has_samples_like(&input) {
+            self.stream().position = Position::default();
+        }
+        let formats = self.obj().core().formats(input, output).map_err(|failure| {
             // Refused caps are sent again with each event and buffer.
-            if !self.core.has_failed() {
-                let _ = self.core.fail(self.obj().upcast_ref(), failure);
+            if !self.obj().core().status().has_failed {
+                let _ = self.obj().core().fail(failure);
             }
             gst::loggable_error!(CAT, "The settings do not suit these caps")
         })?;
-        self.core.set_formats(self.obj().upcast_ref(), formats)
+        self.obj().core().set_formats(formats)
     }
 
     fn query(&self, direction: gst::PadDirection, query: &mut gst::QueryRef) -> bool {
@@ -254,17 +285,14 @@ impl BaseTransformImpl for TransformImp {
                 let is_from_upstream = direction == gst::PadDirection::Sink;
                 let onward =
                     if is_from_upstream { element.src_pads() } else { element.sink_pads() };
-                if self.core.answer_context(element.upcast_ref(), asked, &onward) {
+                if self.obj().core().answer_context(asked, &onward) {
                     return true;
                 }
             }
             // Upstream wants its buffers back.
             gst::QueryViewMut::Drain(_) => {
                 let _ = self.drain(Urgency::Drain);
-                let _ = self.with_stream(|_, run, _| {
-                    run.release_earlier();
-                    Ok(())
-                });
+                self.obj().core().run().release_earlier();
             }
             _ => {}
         }
@@ -280,20 +308,17 @@ impl BaseTransformImpl for TransformImp {
         _: Option<&gst::query::Allocation>,
         query: &mut gst::query::Allocation,
     ) -> Result<(), gst::LoggableError> {
-        let (element, TemporalSpan { earlier, later }) = (self.obj(), self.core.settings().span());
-        self.core.propose_allocation(
-            element.upcast_ref(),
-            element.sink_pad(),
-            query,
-            (earlier + later) as u32,
-        )
+        let (element, TemporalSpan { earlier, later }) =
+            (self.obj(), self.obj().core().settings().span());
+        self.obj().core().propose_allocation(element.sink_pad(), query, (earlier + later) as u32);
+        Ok(())
     }
 
     fn decide_allocation(
         &self,
         query: &mut gst::query::Allocation,
     ) -> Result<(), gst::LoggableError> {
-        self.core.decide_allocation(self.obj().upcast_ref(), query, true);
+        self.obj().core().decide_allocation(query, true);
         self.parent_decide_allocation(query)
     }
 
@@ -309,12 +334,10 @@ impl BaseTransformImpl for TransformImp {
         if self.obj().sink_pad().has_current_caps() {
             return self.parent_submit_input_buffer(is_discont, input);
         }
-        if self.core.settings().accepts() != Accepts::VideoAndArrays {
+        if self.obj().core().settings().accepts() != Accepts::VideoAndArrays {
             let text =
                 "A buffer came without caps. Put a decoder or rawvideoparse before this element";
-            return Err(self
-                .core
-                .fail(self.obj().upcast_ref(), Failure::new(gst::CoreError::Negotiation, text)));
+            return Err(self.obj().core().fail(Failure::new(gst::CoreError::Negotiation, text)));
         }
         // BaseTransform would refuse a buffer without caps.
         self.queue_buffer(input);
@@ -335,15 +358,12 @@ impl BaseTransformImpl for TransformImp {
         if self.obj().buffer_pool().is_some() {
             return self.parent_prepare_output_buffer(input);
         }
-        let mut output = self.with_stream(|stream, run, report| {
-            run.new_output(stream.current.as_ref().expect("`next_output` set it"), report)
-        })?;
         let input: &gst::BufferRef = match input {
             InputBuffer::Readable(buffer) => buffer,
             InputBuffer::Writable(buffer) => buffer,
         };
-        self.copy_metadata(input, output.make_mut()).map_err(|_| gst::FlowError::Error)?;
-        Ok(PrepareOutputBufferSuccess::Buffer(output))
+        self.reporting(|run, _, report| run.new_output(input, report))
+            .map(PrepareOutputBufferSuccess::Buffer)
     }
 
     fn copy_metadata(
@@ -351,22 +371,23 @@ impl BaseTransformImpl for TransformImp {
         input: &gst::BufferRef,
         output: &mut gst::BufferRef,
     ) -> Result<(), gst::LoggableError> {
-        let copied = self.with_stream(|_, run, _| {
-            copy_metadata(input, output, run.formats());
-            Ok(())
-        });
-        copied.map_err(|_| gst::loggable_error!(CAT, "Not started"))
+        self.obj().core().run().formats().copy_metadata(input, output);
+        Ok(())
     }
 
+    /// Whichever thread calls this, the context is current for the work, and for no longer.
     fn transform(
         &self,
         _: &gst::Buffer,
         output: &mut gst::BufferRef,
     ) -> Result<gst::FlowSuccess, gst::FlowError> {
-        self.with_stream(|Stream { current, waiting, window, .. }, run, report| {
-            let current = current.as_mut().expect("`next_output` set it");
-            let later = waiting.len().min(window.later);
-            run.process(&mut [current], &mut waiting.make_contiguous()[..later], output, report)
+        self.reporting(|run, stream, report| {
+            let mut work = stream.work();
+            run.with_fallback(report, |session, processor| {
+                let entered = session.enter()?;
+                processor.process(&entered, &mut work, output, report)?;
+                entered.leave()
+            })
         })?;
         Ok(gst::FlowSuccess::Ok)
     }
@@ -390,18 +411,18 @@ impl BaseTransformImpl for TransformImp {
         match event.view() {
             Gap(_) => {
                 let _ = self.drain(Urgency::End);
-                self.stream.lock().unwrap().position.skip_gap();
+                self.stream().position.skip_gap();
             }
             // A request for a key frame, say, must not overtake the frames that wait for later ones.
             CustomDownstream(_) | CustomBoth(_) if self.is_video.load(Ordering::Relaxed) => {
                 let _ = self.drain(Urgency::Drain);
             }
-            Segment(_) => self.stream.lock().unwrap().position = Position::default(),
-            FlushStop(_) | StreamStart(_) => drop(self.with_stream(|stream, run, _| {
-                *stream = Stream { window: stream.window, ..Stream::default() };
-                run.reset();
-                Ok(())
-            })),
+            Segment(_) => self.stream().position = Position::default(),
+            FlushStop(_) | StreamStart(_) => {
+                self.obj().core().run().reset();
+                let mut stream = self.stream();
+                *stream = Stream { span: stream.span, ..Stream::default() };
+            }
             _ => {}
         }
         self.parent_sink_event(event)

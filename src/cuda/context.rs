@@ -3,7 +3,6 @@
 use std::any::Any;
 use std::cell::Cell;
 use std::collections::{BTreeMap, HashMap};
-use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
 use std::sync::{Arc, Mutex};
 use std::{mem, ptr};
@@ -99,16 +98,17 @@ impl Context {
         self.0.device
     }
 
-    /// Pushes the context, runs `work`, and pops it, after an error or a panic too.
-    pub fn enter<R, E: From<Error>>(
-        &self,
-        work: impl FnOnce(&Current) -> std::result::Result<R, E>,
-    ) -> std::result::Result<R, E> {
-        let _owner = process::KnownOwner::check()?;
-        let pushed = Pushed::new(&self.0.handle)?;
-        let result = work(&Current { context: self, on_this_thread: PhantomData })?;
-        pushed.pop()?;
-        Ok(result)
+    /// Makes the context current until the result is popped, or dropped after an error or a panic.
+    pub fn push(&self) -> Result<Current<'_>> {
+        let owner = process::KnownOwner::check()?;
+        Ok(Current { context: self, pushed: Pushed::new(&self.0.handle)?, _owner: owner })
+    }
+
+    /// Runs `work` between a push and a pop.
+    pub fn enter<R>(&self, work: impl FnOnce(&Current) -> Result<R>) -> Result<R> {
+        let current = self.push()?;
+        let result = work(&current)?;
+        current.pop().map(|()| result)
     }
 
     /// For `Drop`: makes a call that frees something, with the context pushed.
@@ -141,10 +141,16 @@ impl Drop for Inner {
 /// Proof that a context is current on this thread.
 pub struct Current<'a> {
     context: &'a Context,
-    on_this_thread: PhantomData<*const ()>,
+    pushed: Pushed,
+    /// It also keeps this from leaving its thread.
+    _owner: process::KnownOwner,
 }
 
 impl Current<'_> {
+    pub fn pop(self) -> Result<()> {
+        self.pushed.pop()
+    }
+
     pub fn context(&self) -> &Context {
         self.context
     }

@@ -9,7 +9,9 @@ use std::ops::Range;
 use super::queue::{Functions, Location};
 use super::staging::Spares;
 use super::stream::{Event, Stream};
-use super::{Address, Context, DeviceFrame, DeviceMemory, Error, HostBlock, Queue, Result};
+use super::{
+    Address, Context, Current, DeviceFrame, DeviceMemory, Error, HostBlock, Queue, Result,
+};
 use crate::layout::{self, Inputs, Plane, PlaneShape};
 
 /// Smaller bands cost more in driver calls than their overlap gains.
@@ -55,14 +57,14 @@ impl Gpu {
         Ok(())
     }
 
-    /// Pushes the context, runs `work` and pops.
-    pub fn enter<R, E: From<Error>>(
-        &self,
-        work: impl FnOnce(&Queue) -> std::result::Result<R, E>,
-    ) -> std::result::Result<R, E> {
-        self.context.enter(|current| {
-            work(&Queue { current, stream: &self.work, functions: &self.functions })
-        })
+    pub fn context(&self) -> &Context {
+        &self.context
+    }
+
+    /// `current` is the context that this was made in.
+    pub fn queue<'a>(&'a self, current: &'a Current) -> Queue<'a> {
+        assert!(*current.context() == self.context);
+        Queue { current, stream: &self.work, functions: &self.functions }
     }
 
     /// Gives an input a copy of its own on the device, so that its buffer can go.
@@ -70,7 +72,7 @@ impl Gpu {
         input.detach(queue, &self.spare_inputs)
     }
 
-    /// Lets `work` queue its kernels, and waits until `output` is written. `queue` is from `enter`.
+    /// Lets `work` queue its kernels, and waits until `output` is written. `queue` is this one's.
     pub fn run<E: From<Error>>(
         &self,
         queue: &Queue,

@@ -1,9 +1,9 @@
 //! What the buffers of a stream hold, as its caps say.
 
-mod bayer;
+pub(crate) mod bayer;
 pub(crate) mod caps;
 mod depth;
-mod packing;
+pub(crate) mod packing;
 mod video;
 
 use gst_video::{VideoInfo, VideoInterlaceMode};

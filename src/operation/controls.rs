@@ -1,205 +1,93 @@
-//! Joins an element's settings to its operation, and hides both of their types from the bases.
+//! Settings that change all at once.
+//!
+//! Properties are written to a draft. It is committed once GObject has sent all their notifications, which for
+//! one `g_object_set` is after the last write. So no buffer sees half of that call, even if a controller or
+//! another thread sends notifications in the middle of it.
 
-use std::collections::BTreeMap;
-use std::collections::btree_map::Entry;
-use std::panic::Location;
-use std::sync::Arc;
+use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex};
 
-use super::draft::Draft;
-use super::{Formats, Job, Negotiation, Operation, Report, Samples, Settings, Setup, TemporalSpan};
-use crate::cuda::{self, Queue};
-use crate::failure::Failure;
+use gst::prelude::*;
+use once_cell::sync::Lazy;
 
-/// `None` in a stream without batches.
-pub type CameraId = Option<(u32, u32)>;
+use super::worker::{Worker, WorkerOf};
+use super::{Negotiation, Operation, Settings};
 
-/// An element's properties, for any thread.
+/// An element's properties, for any thread. An index is that of a row in their table.
 pub trait Controls: Send + Sync {
-    fn properties(&self) -> Vec<glib::ParamSpec>;
-    fn set(&self, spec: &glib::ParamSpec, value: &glib::Value);
-    fn get(&self, spec: &glib::ParamSpec) -> glib::Value;
-    fn commit_if_whole(&self, element: &glib::Object, announced: &[glib::ParamSpec]);
+    fn set(&self, element: &gst::Element, index: usize, value: &glib::Value);
+    fn get(&self, index: usize) -> glib::Value;
+    /// Commits the draft if `announced` are the last notifications that it was waiting for.
+    fn commit_if_whole(&self, element: &gst::Element, announced: &[glib::ParamSpec]);
     fn committed(&self) -> Arc<dyn Negotiation>;
-    fn start(&self) -> Box<dyn Worker>;
+    fn new_worker(&self) -> Box<dyn Worker>;
 }
 
-/// An operation that follows its settings, for the streaming thread.
-pub trait Worker: Send {
-    fn runs_on_cpu(&self) -> bool;
-    fn probe(&self, queue: &Queue) -> cuda::Result<()>;
-    fn check(&mut self, queue: Option<&Queue>, report: &Report) -> Result<(), Failure>;
-    /// Once for each buffer, before `process`.
-    fn follow_settings(
-        &mut self,
-        formats: &Arc<Formats>,
-        queue: Option<&Queue>,
-        report: &Report,
-    ) -> Result<(), Failure>;
-    /// The window that the settings in force ask for.
-    fn span(&self) -> TemporalSpan;
-    fn process(&mut self, camera: CameraId, job: Job) -> Result<(), Failure>;
-    /// For one camera, or all.
-    fn reset(&mut self, camera: Option<CameraId>);
-    /// Drops everything that was made for one back end or context.
-    fn start_afresh(&mut self);
-}
-
-/// For [`super::Element::controls`].
-pub fn controls<O: Operation>() -> Box<dyn Controls> {
+pub fn controls_for<O: Operation>() -> Box<dyn Controls> {
     Box::new(ControlsOf::<O>(Arc::default()))
 }
 
-struct ControlsOf<O: Operation>(Arc<Draft<O::Settings>>);
+struct ControlsOf<O: Operation>(Arc<Mutex<Versions<O::Settings>>>);
+
+#[derive(Default)]
+struct Versions<S> {
+    /// Shared with `committed` until the next write, so a steady stream copies nothing.
+    draft: Arc<S>,
+    /// The properties whose notifications are still to come.
+    unannounced: BTreeSet<&'static str>,
+    committed: Arc<S>,
+    /// How often a name, a list or a choice has been set, as against a number that may be animated.
+    edits: u64,
+}
 
 impl<O: Operation> Controls for ControlsOf<O> {
-    fn properties(&self) -> Vec<glib::ParamSpec> {
-        O::Settings::properties()
+    fn set(&self, element: &gst::Element, index: usize, value: &glib::Value) {
+        let (table, mut versions) = (O::Settings::properties(), self.0.lock().unwrap());
+        let edits = [glib::Type::STRING, gst::Array::static_type(), glib::Type::ENUM];
+        versions.edits += u64::from(edits.iter().any(|kind| value.type_().is_a(*kind)));
+        versions.unannounced.insert(table[index].name);
+
+        let draft = Arc::make_mut(&mut versions.draft);
+        let followers = table.iter().filter(|row| row.follows_others);
+        let mut followers: Vec<_> = followers.map(|row| (row, (row.get)(draft))).collect();
+        (table[index].set)(draft, value);
+        draft.after_set(table[index].name);
+        followers.retain(|(row, before)| !GstValueExt::eq(&(row.get)(draft), before));
+        drop(versions);
+        followers.iter().for_each(|(row, _)| element.notify(row.name));
     }
 
-    fn set(&self, spec: &glib::ParamSpec, value: &glib::Value) {
-        self.0.write(spec, |settings| settings.set(spec.name(), value));
+    fn get(&self, index: usize) -> glib::Value {
+        (O::Settings::properties()[index].get)(&self.0.lock().unwrap().draft)
     }
 
-    fn get(&self, spec: &glib::ParamSpec) -> glib::Value {
-        self.0.read(|settings| settings.get(spec.name()))
-    }
-
-    fn commit_if_whole(&self, element: &glib::Object, announced: &[glib::ParamSpec]) {
-        self.0.commit_if_whole(element, announced);
+    fn commit_if_whole(&self, element: &gst::Element, announced: &[glib::ParamSpec]) {
+        let mut versions = self.0.lock().unwrap();
+        for spec in announced {
+            versions.unannounced.remove(spec.name());
+        }
+        if versions.unannounced.is_empty() && !is_being_set(element) {
+            versions.committed = versions.draft.clone();
+        }
     }
 
     fn committed(&self) -> Arc<dyn Negotiation> {
-        self.0.committed()
+        self.0.lock().unwrap().committed.clone()
     }
 
-    fn start(&self) -> Box<dyn Worker> {
-        let draft = self.0.clone();
-        Box::new(WorkerOf {
-            draft,
-            operation: O::default(),
-            of_cameras: BTreeMap::new(),
-            tried: None,
-            in_force: None,
-            complaint: None,
-        })
+    fn new_worker(&self) -> Box<dyn Worker> {
+        let versions = self.0.clone();
+        Box::new(WorkerOf::<O>::new(move || {
+            let versions = versions.lock().unwrap();
+            (versions.committed.clone(), versions.edits)
+        }))
     }
 }
 
-struct WorkerOf<O: Operation> {
-    draft: Arc<Draft<O::Settings>>,
-    operation: O,
-    /// For batches, while the settings make the operation remember.
-    of_cameras: BTreeMap<(u32, u32), O>,
-    /// The last settings that the operation was given, good or bad, and for which formats.
-    tried: Option<(Arc<O::Settings>, Arc<Formats>)>,
-    /// The last that worked.
-    in_force: Option<Arc<O::Settings>>,
-    /// While the settings are bad: the check that they last failed, and the count of edits then. So
-    /// an animated number warns once, and each new file or list warns again.
-    complaint: Option<(&'static Location<'static>, u64)>,
-}
-
-impl<O: Operation> WorkerOf<O> {
-    fn adopt(&mut self, settings: &Arc<O::Settings>, setup: &Setup) -> Result<(), Failure> {
-        self.operation.configure(settings, setup)?;
-        if !settings.remembers() {
-            self.of_cameras.clear();
-        }
-        self.of_cameras
-            .values_mut()
-            .try_for_each(|operation| operation.configure(settings, setup))?;
-        self.in_force = Some(settings.clone());
-        Ok(())
-    }
-
-    /// Bad settings end a stream only if none have ever worked for its present formats.
-    fn adopt_or_keep(&mut self, settings: &Arc<O::Settings>, setup: &Setup) -> Result<(), Failure> {
-        let (failure, last_good) = match (self.adopt(settings, setup), self.in_force.clone()) {
-            (Err(failure), Some(last_good)) if !failure.is_gpu_fault => (failure, last_good),
-            (result, _) => return result.map(|()| self.complaint = None),
-        };
-        match self.adopt(&Arc::new(settings.salvage(&last_good)), setup) {
-            Err(other) if !other.is_gpu_fault => {
-                self.adopt(&last_good, setup).map_err(|_| failure.clone())?
-            }
-            result => result?,
-        }
-        let complaint = Some((failure.origin, self.draft.edits()));
-        if std::mem::replace(&mut self.complaint, complaint) != complaint {
-            let text = format!("Keeping the last good settings. {}", failure.message());
-            setup.report.warn(gst::ResourceError::Settings, &text);
-        }
-        Ok(())
-    }
-}
-
-impl<O: Operation> Worker for WorkerOf<O> {
-    fn runs_on_cpu(&self) -> bool {
-        O::RUNS_ON_CPU
-    }
-
-    fn probe(&self, queue: &Queue) -> cuda::Result<()> {
-        O::probe(queue)
-    }
-
-    fn check(&mut self, queue: Option<&Queue>, report: &Report) -> Result<(), Failure> {
-        self.operation.check(&self.draft.committed(), queue, report)
-    }
-
-    fn follow_settings(
-        &mut self,
-        formats: &Arc<Formats>,
-        queue: Option<&Queue>,
-        report: &Report,
-    ) -> Result<(), Failure> {
-        let settings = self.draft.committed();
-        let is_known =
-            |tried: &(_, _)| Arc::ptr_eq(&tried.0, &settings) && Arc::ptr_eq(&tried.1, formats);
-        if !self.tried.as_ref().is_some_and(is_known) {
-            self.adopt_or_keep(&settings, &Setup { formats, queue, report })?;
-            self.tried = Some((settings, formats.clone()));
-        }
-        Ok(())
-    }
-
-    fn span(&self) -> TemporalSpan {
-        self.in_force.as_ref().map(|settings| settings.span()).unwrap_or_default()
-    }
-
-    fn process(&mut self, camera: CameraId, job: Job) -> Result<(), Failure> {
-        let Some((camera, settings)) =
-            camera.zip(self.in_force.as_ref().filter(|settings| settings.remembers()))
-        else {
-            return self.operation.process(job);
-        };
-        let operation = match self.of_cameras.entry(camera) {
-            Entry::Occupied(known) => known.into_mut(),
-            Entry::Vacant(place) => {
-                let queue =
-                    if let Samples::Gpu(job) = &job.samples { Some(job.queue) } else { None };
-                let mut operation = O::default();
-                operation.configure(
-                    settings,
-                    &Setup { formats: job.formats, queue: queue.as_ref(), report: job.report },
-                )?;
-                place.insert(operation)
-            }
-        };
-        operation.process(job)
-    }
-
-    fn reset(&mut self, camera: Option<CameraId>) {
-        let all = self
-            .of_cameras
-            .iter_mut()
-            .map(|(id, operation)| (Some(*id), operation))
-            .chain([(None, &mut self.operation)]);
-        all.filter(|(id, _)| camera.is_none_or(|camera| camera == *id))
-            .for_each(|(_, operation)| operation.reset());
-    }
-
-    fn start_afresh(&mut self) {
-        (self.operation, self.tried) = (O::default(), None);
-        self.of_cameras.clear();
-    }
+/// One call's notifications can arrive in the middle of the next call. GObject has no API to tell,
+/// but it attaches its queue of notifications under this name for as long as a call lasts.
+fn is_being_set(element: &gst::Element) -> bool {
+    static QUEUE: Lazy<glib::Quark> = Lazy::new(|| glib::Quark::from_str("GObject-notify-queue"));
+    // SAFETY: the pointer is only tested, never followed.
+    unsafe { element.qdata::<()>(*QUEUE) }.is_some()
 }

@@ -1,32 +1,46 @@
-//! What an element does, apart from being a GStreamer element.
+//! What an element does, apart from being a GStreamer element: its [`Settings`] and its [`Operation`].
+//!
+//! | File | Job |
+//! |---|---|
+//! | `properties.rs`, `values.rs` | The rows of a table of properties, and the types of their fields |
+//! | `controls.rs`, `worker.rs` | The way of settings from `g_object_set` to the operation |
+//! | `accepts.rs`, `output.rs`, `framing.rs`, `formats.rs` | What goes in and comes out |
+//! | `report.rs` | The log and the bus |
 
+mod accepts;
 pub mod controls;
-mod draft;
+mod formats;
 mod framing;
 pub mod output;
 pub mod properties;
+mod report;
+pub mod values;
+pub mod worker;
 
-use gst::prelude::*;
-
-use self::controls::CameraId;
+pub use self::accepts::Accepts;
+pub use self::formats::Formats;
 pub use self::framing::{Framing, SlidingWindow};
 pub use self::output::Output;
-use crate::cuda::{self, Queue};
+use self::properties::Property;
+pub use self::report::Report;
+use crate::cuda::{GpuJob, Queue};
 use crate::failure::Failure;
 use crate::format::Format;
-pub use crate::format::caps::Accepts;
-use crate::layout::{ArrayType, PlaneShape, SampleType};
-use crate::log::CAT;
-pub use crate::session::Samples;
+use crate::kernels::Kernel;
+use crate::layout::{ArrayType, HostOutput, Inputs, Plane, SampleType};
 
 /// An element's properties.
 pub trait Settings: Negotiation + Clone + Default {
-    fn properties() -> Vec<glib::ParamSpec>;
-    fn set(&mut self, name: &str, value: &glib::Value);
-    fn get(&self, name: &str) -> glib::Value;
+    /// Written with [`properties::table`].
+    fn properties() -> &'static [Property<Self>];
+
+    /// Lets other properties follow the one that has just been set.
+    fn after_set(&mut self, _name: &'static str) {}
 
     /// What to go on with when these settings have been refused in mid-stream.
-    fn salvage(&self, last_good: &Self) -> Self;
+    fn salvage(&self, last_good: &Self) -> Self {
+        last_good.clone()
+    }
 }
 
 /// What a base must know of the settings before any buffer.
@@ -79,19 +93,9 @@ pub trait Operation: Default + Send + 'static {
 
     const RUNS_ON_CPU: bool = true;
 
-    /// Finds out at start whether the GPU can run this, so that `backend=auto` can fall back.
-    fn probe(queue: &Queue) -> cuda::Result<()>;
-
-    /// Called at start, for all that can be refused without caps. `gst-launch-1.0` may hang on an error that
-    /// comes a moment later. `queue` is `None` on the CPU.
-    fn check(
-        &mut self,
-        _: &Self::Settings,
-        _queue: Option<&Queue>,
-        _: &Report,
-    ) -> Result<(), Failure> {
-        Ok(())
-    }
+    /// Finds out whether the GPU can run this, so that `backend=auto` can fall back, and refuses all that needs
+    /// no caps. `gst-launch-1.0` may hang on an error that comes a moment later.
+    fn start(&mut self, settings: &Self::Settings, setup: &Setup) -> Result<(), Failure>;
 
     /// Called before the first buffer, and whenever the settings or the formats have changed. If it
     /// fails, it must have changed nothing: the base goes on with the last settings that worked.
@@ -104,67 +108,37 @@ pub trait Operation: Default + Send + 'static {
     fn reset(&mut self) {}
 }
 
-#[derive(PartialEq)]
-pub struct Formats {
-    /// One for each input pad that has something to give.
-    pub inputs: Vec<Format>,
-    /// The numbers in those pads' names.
-    pub pads: Vec<u32>,
-    /// The pads that have nothing: video before its first frame, or audio after its last.
-    pub idle_pads: Vec<u32>,
-    pub output: Format,
-    /// Whether the output is other than a buffer of the first input's layout and size.
-    pub reshapes: bool,
-    /// Set if each buffer is a run of these, and each of them makes one array of the output.
-    pub windows: Option<SlidingWindow>,
-}
-
-impl Formats {
-    /// One input, and an output like it.
-    pub fn plain(format: Format) -> Self {
-        Self {
-            inputs: vec![format.clone()],
-            pads: vec![0],
-            idle_pads: Vec::new(),
-            output: format,
-            reshapes: false,
-            windows: None,
-        }
-    }
-
-    pub fn all(&self) -> impl Iterator<Item = &Format> {
-        self.inputs.iter().chain([&self.output])
-    }
-
-    /// For a buffer of that size from the first input.
-    pub fn output_shapes(&self, input_bytes: usize) -> Vec<PlaneShape> {
-        let layout = &self.output.layout;
-        let (true, Some(unit)) = (self.reshapes, layout.unit_bytes()) else {
-            return layout.plane_shapes(input_bytes);
-        };
-        let windows = self.windows.zip(self.inputs[0].layout.unit_bytes());
-        let arrays = windows.map_or(1, |(windows, unit)| windows.count_in(input_bytes / unit));
-        layout.plane_shapes(arrays * self.output.shape.iter().product::<usize>() * unit)
-    }
-}
-
 pub struct Setup<'a> {
+    /// At start, those of a stream without caps.
     pub formats: &'a Formats,
     /// With its context current. `None` on the CPU.
     pub queue: Option<&'a Queue<'a>>,
     pub report: &'a Report<'a>,
 }
 
+impl Setup<'_> {
+    /// Finds out whether the GPU, if there is one, takes our kernels.
+    pub fn try_kernel<P>(&self, kernel: Kernel<P>) -> Result<(), Failure> {
+        Ok(self.queue.map_or(Ok(()), |queue| queue.load(kernel))?)
+    }
+}
+
+/// A job's inputs and output, where the back end in use can reach them.
+pub enum Samples<'a, 'b> {
+    Cpu(&'a Inputs<Vec<Plane<&'a [u8]>>>, &'a mut HostOutput<'b>),
+    Gpu(&'a mut GpuJob<'b>),
+}
+
 pub struct Job<'a, 'b> {
     pub formats: &'a Formats,
     pub facts: &'a Facts,
-    /// Each input pad's `weight`, where pads have one.
-    pub weights: &'a [f64],
+    /// Those that the current inputs came through, for an element with request pads.
+    pub pads: &'a [gst::Pad],
     pub samples: Samples<'a, 'b>,
     pub report: &'a Report<'a>,
 }
 
-/// Of the first input's current buffer.
+/// What is known of the first input's current buffer.
 #[derive(Clone, Copy, Debug)]
 pub struct Facts {
     /// Whether a frame's rows alternate between two fields.
@@ -184,60 +158,5 @@ impl Facts {
     /// Stream time, or 0 where there is none.
     pub fn seconds(&self) -> f64 {
         self.time.map_or(0.0, gst::ClockTime::seconds_f64)
-    }
-}
-
-/// The values of read-only properties, by name.
-pub type Readings = std::collections::BTreeMap<&'static str, f64>;
-
-/// The log and the bus. Messages wait until no lock is held, since a handler may call the element.
-pub struct Report<'a> {
-    pub element: &'a gst::Element,
-    /// Whose picture is being worked on.
-    pub camera: std::cell::Cell<CameraId>,
-    waiting: std::cell::RefCell<Vec<gst::Message>>,
-    pub readings: std::cell::RefCell<Readings>,
-}
-
-impl<'a> Report<'a> {
-    pub fn new(element: &'a gst::Element) -> Self {
-        Self {
-            element,
-            camera: None.into(),
-            waiting: Default::default(),
-            readings: Default::default(),
-        }
-    }
-
-    /// A decision that a user may want to know of, at the INFO level.
-    pub fn log(&self, text: std::fmt::Arguments) {
-        gst::info!(CAT, obj = self.element, "{text}");
-    }
-
-    /// Gives a read-only property its value, until the element stops.
-    pub fn publish(&self, property: &'static str, value: f64) {
-        self.readings.borrow_mut().insert(property, value);
-    }
-
-    /// An element message. About a picture in a batch, it gains the muxer's `pad-index`.
-    pub fn post(&self, mut structure: gst::Structure) {
-        structure.set_if_some("pad-index", self.camera.get().map(|(pad, _)| pad));
-        self.queue(gst::message::Element::builder(structure).src(self.element).build());
-    }
-
-    pub fn warn(&self, kind: impl gst::message::MessageErrorDomain, text: &str) {
-        gst::warning!(CAT, obj = self.element, "{text}");
-        self.queue(gst::message::Warning::builder(kind, text).src(self.element).build());
-    }
-
-    fn queue(&self, message: gst::Message) {
-        self.waiting.borrow_mut().push(message);
-    }
-
-    pub fn send(self) {
-        for message in self.waiting.into_inner() {
-            // An element in no pipeline has no bus.
-            let _ = self.element.post_message(message);
-        }
     }
 }

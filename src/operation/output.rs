@@ -1,10 +1,7 @@
-//! The caps and the metas of an element's output.
+//! The caps of an element's output.
 
-use gst::meta::MetaTransformCopy;
-use gst_video::video_meta::VideoMetaTransformScale;
 use gst_video::{VideoFormat, VideoFormatInfo};
 
-use super::Formats;
 use crate::failure::Failure;
 use crate::format::{Format, caps};
 use crate::memory::KINDS;
@@ -144,38 +141,4 @@ fn memories(wanted: &gst::CapsFeaturesRef, input: &gst::CapsFeaturesRef) -> Vec<
     kinds.reverse();
     kinds.sort_by_key(|(name, _)| !input.contains(*name));
     kinds.into_iter().map(|(name, _)| gst::CapsFeatures::new([name])).collect()
-}
-
-/// Gives `output` the input's times and flags, and the metas that still hold.
-pub fn copy_metadata(input: &gst::BufferRef, output: &mut gst::BufferRef, formats: &Formats) {
-    let times_and_flags = gst::BufferCopyFlags::FLAGS | gst::BufferCopyFlags::TIMESTAMPS;
-    // It fails only to copy memory.
-    let _ = input.copy_into(output, times_and_flags, ..);
-    // Silence and black do not stay so.
-    output.unset_flags(gst::BufferFlags::GAP);
-    if formats.reshapes && formats.inputs[0].video.is_none() {
-        output.set_offset(gst::ffi::GST_BUFFER_OFFSET_NONE);
-        output.set_offset_end(gst::ffi::GST_BUFFER_OFFSET_NONE);
-    }
-
-    let pictures = formats.inputs[0].video.as_ref().zip(formats.output.video.as_ref());
-    for meta in input.iter_meta::<gst::Meta>() {
-        let is_about = |tag: &str| meta.tags().iter().any(|own| own.as_str() == tag);
-        // A meta that cannot be copied or scaled says so, and is left out.
-        let _ = match pictures {
-            _ if is_about("memory") || is_about("memory-reference") => continue,
-            _ if !formats.reshapes || meta.tags().is_empty() => {
-                meta.transform(output, &MetaTransformCopy::new(..))
-            }
-            Some((from, to)) if is_about("colorspace") && from.format() != to.format() => continue,
-            Some((from, to))
-                if is_about("size")
-                    && (from.width(), from.height()) != (to.width(), to.height()) =>
-            {
-                meta.transform(output, &VideoMetaTransformScale::new(from, to))
-            }
-            Some(_) => meta.transform(output, &MetaTransformCopy::new(..)),
-            None => continue,
-        };
-    }
 }

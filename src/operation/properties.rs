@@ -1,195 +1,208 @@
-//! Kinds of property that several elements have.
+//! An element's properties as a table, with one row for each.
+//!
+//! A row names a field of the settings and says what kind of property it is. Its default is that field's.
 
 use std::ops::RangeInclusive;
-use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
+use glib::translate::{FromGlib, IntoGlib};
+use glib::value::FromValue;
+use glib::{ParamFlags, ParamSpec, Value};
 use gst::prelude::*;
 
-use crate::layout::SampleType;
+use super::values::{Assigned, List, SampleFormat, Text};
 
 pub const ANY_FLOAT: RangeInclusive<f64> = f32::MIN as f64..=f32::MAX as f64;
 
-/// The value of a `set_property` call, whose type GObject has checked.
-pub fn get<'a, T: glib::value::FromValue<'a>>(value: &'a glib::Value) -> T {
-    value.get().expect("GObject checks a property's type")
+/// Writes `fn properties` from rows such as `cutoff: number("cutoff", "Cutoff", 0.0..=0.5, "The edge")`.
+macro_rules! table {
+    ($settings:ty: $($($field:ident).+: $kind:ident($($argument:expr),*) $(.$change:ident())*,)*) => {
+        fn properties() -> &'static [$crate::operation::properties::Property<$settings>] {
+            use $crate::operation::properties::{self, Field, Property};
+            static TABLE: once_cell::sync::Lazy<Vec<Property<$settings>>> = once_cell::sync::Lazy::new(|| {
+                vec![$({
+                    let field = Field::<$settings, _>(|own| own.$($field).+.clone(), |own| &mut own.$($field).+);
+                    properties::$kind(field, $($argument),*)$(.$change())*
+                }),*]
+            });
+            &TABLE
+        }
+    };
+}
+pub(crate) use table;
+
+/// How to read a field of the settings `S`, and where to write it.
+pub struct Field<S, T>(pub fn(&S) -> T, pub fn(&mut S) -> &mut T);
+
+type Words = &'static str;
+type Setter<S> = dyn Fn(&mut S, &Value) + Send + Sync;
+
+pub struct Property<S> {
+    pub name: Words,
+    /// Whether setting another property can change it.
+    pub follows_others: bool,
+    pub get: Box<dyn Fn(&S) -> Value + Send + Sync>,
+    pub set: Box<Setter<S>>,
+    flags: ParamFlags,
+    make_spec: Box<dyn Fn(ParamFlags) -> ParamSpec + Send + Sync>,
 }
 
-/// A number that can change while playing and follow a control binding.
-pub fn number(
-    name: &str,
-    nick: &str,
-    blurb: &str,
+impl<S> Property<S> {
+    pub fn spec(&self) -> ParamSpec {
+        (self.make_spec)(self.flags)
+    }
+
+    /// Other properties can change while playing.
+    pub fn when_stopped(self) -> Self {
+        Self { flags: ParamFlags::READWRITE | gst::PARAM_FLAG_MUTABLE_READY, ..self }
+    }
+
+    /// It can follow a control binding.
+    pub fn controllable(self) -> Self {
+        Self { flags: self.flags | gst::PARAM_FLAG_CONTROLLABLE, ..self }
+    }
+
+    pub fn read_only(self) -> Self {
+        Self { flags: ParamFlags::READABLE, ..self }
+    }
+
+    pub fn follows_others(self) -> Self {
+        Self { follows_others: true, ..self }
+    }
+}
+
+/// From a field, its words, a builder of its `ParamSpec`, and the ways to and from what GObject holds.
+macro_rules! row {
+    ($field:expr, [$name:expr, $nick:expr, $blurb:expr], $builder:expr, $to_value:expr, $from_value:expr) => {{
+        let Field(read, place) = $field;
+        Property {
+            name: $name,
+            follows_others: false,
+            get: Box::new(move |settings| $to_value(read(settings))),
+            set: Box::new(move |settings, value| {
+                *place(settings) = $from_value(value.get().expect("GObject checks its type"))
+            }),
+            flags: ParamFlags::READWRITE | gst::PARAM_FLAG_MUTABLE_PLAYING,
+            make_spec: Box::new(move |flags| {
+                $builder.nick($nick).blurb($blurb).flags(flags).build()
+            }),
+        }
+    }};
+    ($field:expr, $words:tt, $builder:expr) => {
+        row!($field, $words, $builder, Into::<Value>::into, std::convert::identity)
+    };
+}
+
+pub fn number<S: Default + 'static>(
+    field: Field<S, f64>,
+    name: Words,
+    nick: Words,
     range: RangeInclusive<f64>,
-    default: f64,
-) -> glib::ParamSpec {
-    let builder = glib::ParamSpecDouble::builder(name).nick(nick).blurb(blurb);
-    let builder = builder.minimum(*range.start()).maximum(*range.end()).default_value(default);
-    builder.mutable_playing().controllable().build()
+    blurb: Words,
+) -> Property<S> {
+    let (default, (least, most)) = (field.0(&S::default()), range.into_inner());
+    let builder = move || glib::ParamSpecDouble::builder(name).minimum(least).maximum(most);
+    row!(field, [name, nick, blurb], builder().default_value(default)).controllable()
 }
 
-/// One of an enum's values, which can change while playing.
-pub fn choice<T>(name: &str, nick: &str, blurb: &str) -> glib::ParamSpec
+pub fn whole<S: Default + 'static>(
+    field: Field<S, u32>,
+    name: Words,
+    nick: Words,
+    range: RangeInclusive<u32>,
+    blurb: Words,
+) -> Property<S> {
+    let (default, (least, most)) = (field.0(&S::default()), range.into_inner());
+    let builder = move || glib::ParamSpecUInt::builder(name).minimum(least).maximum(most);
+    row!(field, [name, nick, blurb], builder().default_value(default))
+}
+
+/// A number from 0 up, or -1 for none.
+pub fn index<S: 'static>(
+    field: Field<S, Option<u32>>,
+    name: Words,
+    nick: Words,
+    blurb: Words,
+) -> Property<S> {
+    let builder = || glib::ParamSpecInt::builder(name).minimum(-1).default_value(-1);
+    let to_value = |index: Option<u32>| index.map_or(-1, |index| index as i32).to_value();
+    row!(field, [name, nick, blurb], builder(), to_value, |index: i32| index.try_into().ok())
+}
+
+/// A number that an operation has measured, and that it writes to the settings' own cell.
+pub fn reading<S: 'static>(
+    field: Field<S, Arc<Mutex<f64>>>,
+    name: Words,
+    nick: Words,
+    blurb: Words,
+) -> Property<S> {
+    let builder = || glib::ParamSpecDouble::builder(name).minimum(0.0);
+    let to_value = |cell: Arc<Mutex<f64>>| cell.lock().unwrap().to_value();
+    row!(field, [name, nick, blurb], builder(), to_value, |value| Arc::new(Mutex::new(value)))
+        .read_only()
+}
+
+pub fn switch<S: Default + 'static>(
+    field: Field<S, bool>,
+    name: Words,
+    nick: Words,
+    blurb: Words,
+) -> Property<S> {
+    let default = field.0(&S::default());
+    row!(field, [name, nick, blurb], glib::ParamSpecBoolean::builder(name).default_value(default))
+}
+
+pub fn choice<S: 'static, T>(
+    field: Field<S, T>,
+    name: Words,
+    nick: Words,
+    blurb: Words,
+) -> Property<S>
 where
-    T: StaticType
-        + Default
-        + glib::translate::FromGlib<i32>
-        + glib::translate::IntoGlib<GlibType = i32>,
+    T: StaticType + Default + FromGlib<i32> + IntoGlib<GlibType = i32>,
+    T: Into<Value> + for<'a> FromValue<'a> + 'static,
 {
-    glib::ParamSpecEnum::builder::<T>(name).nick(nick).blurb(blurb).mutable_playing().build()
+    row!(field, [name, nick, blurb], glib::ParamSpecEnum::builder::<T>(name))
 }
 
-pub fn text(name: &str, nick: &str, blurb: &str) -> glib::ParamSpec {
-    glib::ParamSpecString::builder(name).nick(nick).blurb(blurb).mutable_playing().build()
+pub fn sample_format<S: 'static>(field: Field<S, SampleFormat>) -> Property<S> {
+    let blurb = "How to read application/octet-stream and buffers without caps";
+    choice(field, "sample-format", "Sample format", blurb).when_stopped()
+}
+
+pub fn text<S: 'static>(
+    field: Field<S, Text>,
+    name: Words,
+    nick: Words,
+    blurb: Words,
+) -> Property<S> {
+    let to_value = |text: Text| text.as_str().to_value();
+    row!(field, [name, nick, blurb], glib::ParamSpecString::builder(name), to_value, Text::new)
 }
 
 /// Its items have no set type, so that both `0` and `0.0` work.
-pub fn list(name: &str, nick: &str, blurb: &str) -> glib::ParamSpec {
-    gst::ParamSpecArray::builder(name).nick(nick).blurb(blurb).mutable_playing().build()
+pub fn list<S: 'static>(
+    field: Field<S, List>,
+    name: Words,
+    nick: Words,
+    blurb: Words,
+) -> Property<S> {
+    let to_value = |list: List| list.to_value();
+    row!(field, [name, nick, blurb], gst::ParamSpecArray::builder(name), to_value, Assigned::new)
 }
 
-/// Any finite number, whichever type GStreamer's parser gave it.
-pub fn as_number(value: &glib::Value) -> Option<f64> {
-    let number = value.transform::<f64>().ok()?.get::<f64>().ok()?;
-    number.is_finite().then_some(number)
-}
-
-/// `None` unless every item is a number.
-pub fn as_numbers(items: &[glib::SendValue]) -> Option<Vec<f64>> {
-    items.iter().map(|item| as_number(item)).collect()
-}
-
-/// Lengths above 0, as `256,256,8`, `256x256x8` or NumPy's `(256, 256, 8)`.
-pub fn parse_shape(text: &str) -> Option<Vec<usize>> {
-    let list = text.trim().trim_matches(['(', ')', '[', ']', '<', '>']).trim_end_matches(',');
-    list.split([',', 'x']).map(|side| side.trim().parse().ok().filter(|side| *side > 0)).collect()
-}
-
-/// The value as a user would type it.
-pub fn printed(value: &glib::Value) -> String {
-    value.serialize().map_or_else(|_| format!("{value:?}"), Into::into)
-}
-
-/// A property's value, which equals only its own clones. So setting a file name again reads the
-/// file again, and comparing settings on every frame costs nothing.
-#[derive(Debug)]
-pub struct Assigned<T>(Arc<T>);
-
-impl<T> Assigned<T> {
-    pub fn new(value: T) -> Self {
-        Self(Arc::new(value))
-    }
-}
-
-impl<T> From<&Arc<T>> for Assigned<T> {
-    fn from(value: &Arc<T>) -> Self {
-        Self(value.clone())
-    }
-}
-
-impl<T> Clone for Assigned<T> {
-    fn clone(&self) -> Self {
-        Self(self.0.clone())
-    }
-}
-
-impl<T> PartialEq for Assigned<T> {
-    fn eq(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.0, &other.0)
-    }
-}
-
-impl<T> std::ops::Deref for Assigned<T> {
-    type Target = T;
-    fn deref(&self) -> &T {
-        &self.0
-    }
-}
-
-/// A string property. Empty counts as unset.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Text(Option<Assigned<String>>);
-
-impl Text {
-    pub fn from_value(value: &glib::Value) -> Self {
-        Self(get::<Option<String>>(value).filter(|text| !text.is_empty()).map(Assigned::new))
-    }
-
-    pub fn as_str(&self) -> Option<&str> {
-        self.0.as_ref().map(|text| text.as_str())
-    }
-
-    pub fn as_path(&self) -> Option<&Path> {
-        self.as_str().map(Path::new)
-    }
-
-    pub fn to_value(&self) -> glib::Value {
-        self.as_str().to_value()
-    }
-}
-
-/// A list property, as it was given.
-#[derive(Clone, Debug, PartialEq)]
-pub struct List(Assigned<gst::Array>);
-
-impl Default for List {
-    fn default() -> Self {
-        Self(Assigned::new(gst::Array::default()))
-    }
-}
-
-impl List {
-    pub fn from_value(value: &glib::Value) -> Self {
-        Self(Assigned::new(get(value)))
-    }
-
-    pub fn items(&self) -> &[glib::SendValue] {
-        self.0.as_slice()
-    }
-
-    pub fn to_value(&self) -> glib::Value {
-        self.0.to_value()
-    }
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, glib::Enum)]
-#[enum_type(name = "GstRsCudaSampleFormat")]
-pub enum SampleFormat {
-    #[enum_value(name = "Unsigned 8-bit integers", nick = "u8")]
-    U8,
-    #[enum_value(name = "Unsigned 16-bit integers, little-endian", nick = "u16")]
-    U16,
-    #[enum_value(name = "Signed 16-bit integers, little-endian", nick = "s16")]
-    S16,
-    #[enum_value(name = "Signed 32-bit integers, little-endian", nick = "s32")]
-    S32,
-    #[default]
-    #[enum_value(name = "32-bit floats, little-endian", nick = "f32")]
-    F32,
-    #[enum_value(name = "Unsigned 32-bit integers, little-endian", nick = "u32")]
-    U32,
-    #[enum_value(name = "64-bit floats, little-endian", nick = "f64")]
-    F64,
-}
-
-impl SampleFormat {
-    pub fn param_spec() -> glib::ParamSpec {
-        glib::ParamSpecEnum::builder::<Self>("sample-format")
-            .nick("Sample format")
-            .blurb("How to read application/octet-stream and buffers without caps")
-            .mutable_ready()
-            .build()
-    }
-
-    pub fn sample_type(self) -> SampleType {
-        match self {
-            Self::U8 => SampleType::U8,
-            Self::U16 => SampleType::U16,
-            Self::S16 => SampleType::S16,
-            Self::S32 => SampleType::S32,
-            Self::F32 => SampleType::F32,
-            Self::U32 => SampleType::U32,
-            Self::F64 => SampleType::F64,
-        }
-    }
+/// A buffer, a structure or caps.
+pub fn boxed<S: 'static, T>(
+    field: Field<S, Option<Assigned<T>>>,
+    name: Words,
+    nick: Words,
+    blurb: Words,
+) -> Property<S>
+where
+    T: StaticType + glib::value::ToValueOptional + 'static,
+    Option<T>: for<'a> FromValue<'a>,
+{
+    let to_value = |own: Option<Assigned<T>>| T::to_value_optional(own.as_deref());
+    let from_value = |given: Option<T>| given.map(Assigned::new);
+    row!(field, [name, nick, blurb], glib::ParamSpecBoxed::builder::<T>(name), to_value, from_value)
 }

@@ -1,6 +1,7 @@
 //! The properties that choose where an element runs.
 
-use gst::prelude::*;
+use crate::cuda::DeviceInfo;
+use crate::operation::properties::{Property, table};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, glib::Enum)]
 #[enum_type(name = "GstRsCudaBackend")]
@@ -29,24 +30,28 @@ pub enum ActiveBackend {
     Cpu,
 }
 
-pub fn param_specs() -> Vec<glib::ParamSpec> {
-    vec![
-        glib::ParamSpecEnum::builder::<Backend>("backend")
-            .nick("Back end")
-            .blurb("Where to run. A GPU fault in mid-stream is an error, never a switch to the CPU")
-            .mutable_ready()
-            .build(),
-        glib::ParamSpecEnum::builder::<ActiveBackend>("active-backend")
-            .nick("Active back end")
-            .blurb("Where the element is running")
-            .read_only()
-            .build(),
-        glib::ParamSpecInt::builder("cuda-device-id")
-            .nick("CUDA device")
-            .blurb("Which GPU to use; -1 follows the pipeline's CUDA context, else takes device 0")
-            .minimum(-1)
-            .default_value(-1)
-            .mutable_ready()
-            .build(),
-    ]
+/// Where an element was asked to run, and where it does.
+#[derive(Clone, Copy, Default)]
+pub struct Status {
+    pub backend: Backend,
+    pub device_id: Option<u32>,
+    pub active: ActiveBackend,
+    /// Set while running on the GPU.
+    pub device: Option<&'static DeviceInfo>,
+    /// After an error, a failure to clean up follows from it and is not reported.
+    pub has_failed: bool,
+}
+
+impl Status {
+    table! { Status:
+        backend: choice("backend", "Back end",
+            "Where to run. A GPU fault in mid-stream is an error, never a switch to the CPU").when_stopped(),
+        active: choice("active-backend", "Active back end", "Where the element is running").read_only(),
+        device_id: index("cuda-device-id", "CUDA device",
+            "Which GPU to use; -1 follows the pipeline's CUDA context, else takes device 0").when_stopped(),
+    }
+
+    pub fn rows() -> &'static [Property<Self>] {
+        Self::properties()
+    }
 }

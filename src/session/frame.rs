@@ -3,8 +3,10 @@
 use std::slice;
 
 use crate::cuda::{DeviceFrame, ParentOnly, Planes};
+use crate::format::Format;
 use crate::layout::{Plane, PlaneShape, swap_bytes};
 use crate::memory::{Camera, Surface};
+use crate::operation::worker::CameraId;
 
 pub struct Frame {
     pub(super) device: DeviceFrame,
@@ -12,7 +14,7 @@ pub struct Frame {
     /// For the CPU, a big-endian input's planes the right way round.
     swapped: Vec<Vec<u8>>,
     surface: Surface,
-    /// An input's. It must not go back to its pool while it is read.
+    /// Set for an input, whose buffer must not go back to its pool while it is read.
     _buffer: Option<ParentOnly<gst::Buffer>>,
 }
 
@@ -23,7 +25,7 @@ impl Frame {
     pub(super) unsafe fn new(
         surface: Surface,
         shapes: &[PlaneShape],
-        is_big_endian: bool,
+        &Format { is_big_endian, .. }: &Format,
         buffer: Option<gst::Buffer>,
     ) -> Self {
         // SAFETY: the frame keeps the surface, and drops it after this.
@@ -54,6 +56,10 @@ impl Frame {
 
     pub fn camera(&self) -> Option<Camera> {
         self.surface.camera
+    }
+
+    pub fn camera_id(&self) -> CameraId {
+        self.surface.camera.map(|camera| camera.id)
     }
 
     /// Lets go of the buffer, once `device` has a copy of its own.

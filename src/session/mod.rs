@@ -3,27 +3,24 @@
 
 pub mod backend;
 mod frame;
+mod past;
+pub mod processor;
 pub mod run;
 
 use gst::prelude::*;
 
-pub use self::frame::Frame;
-use crate::cuda::{self, Context, Gpu, GpuJob, ParentOnly, Queue};
+use self::frame::Frame;
+use crate::cuda::{self, Context, Current, DeviceInfo, Gpu, ParentOnly, Queue};
 use crate::failure::Failure;
 use crate::format::Format;
 use crate::headroom;
-use crate::layout::{HostOutput, Inputs, Plane, PlaneShape};
+use crate::layout::{Inputs, PlaneShape};
 use crate::log::CAT;
 use crate::memory::{self, Access, Batch, Home, Pool};
+use crate::operation::Samples;
 
 /// An array under this size gains nothing from a pool.
 const LEAST_POOLED_BYTES: usize = 1 << 18;
-
-/// A job's inputs and output, where the back end in use can reach them.
-pub enum Samples<'a, 'b> {
-    Cpu(&'a Inputs<Vec<Plane<&'b [u8]>>>, &'a mut HostOutput<'b>),
-    Gpu(&'a mut GpuJob<'b>),
-}
 
 /// The default session works on the CPU.
 #[derive(Default)]
@@ -83,17 +80,14 @@ impl Session {
         Ok(is_elsewhere)
     }
 
-    /// Runs `work` with the context pushed, if there is one.
-    pub fn enter<R>(
-        &self,
-        work: impl FnOnce(&Entered) -> Result<R, Failure>,
-    ) -> Result<R, Failure> {
-        match &self.gpu {
-            Some((gpu, _)) => {
-                gpu.enter(|queue| work(&Entered { session: self, queue: Some(*queue) }))
-            }
-            None => work(&Entered { session: self, queue: None }),
-        }
+    pub fn device(&self) -> Option<&'static DeviceInfo> {
+        self.home().map(|home| home.context.device())
+    }
+
+    /// Pushes the context, if there is one. An error pops it again, by dropping the result.
+    pub fn enter(&self) -> Result<Entered<'_>, Failure> {
+        let Some((gpu, home)) = &self.gpu else { return Ok(Entered(None)) };
+        Ok(Entered(Some((gpu, home, home.context.push()?))))
     }
 
     /// A pool that beats any of a neighbour's, if there is such a thing for the format.
@@ -101,9 +95,10 @@ impl Session {
         let kind = memory::kind_of(format);
         let bytes = format.video.as_ref().map(gst_video::VideoInfo::size);
         let bytes = bytes.filter(|_| kind.has_better_pool(self.home()) && !cuda::is_forked());
-        bytes
-            .map(|bytes| self.enter(|_| kind.new_pool(self.home(), format, bytes, None)))
-            .transpose()
+        let Some(bytes) = bytes else { return Ok(None) };
+        let entered = self.enter()?;
+        let pool = kind.new_pool(self.home(), format, bytes, None)?;
+        entered.leave().map(|()| Some(pool))
     }
 
     pub fn new_output(
@@ -123,14 +118,13 @@ impl Session {
             (&output.format, output.batch) == (format, batch) && bytes <= output.bytes
         });
         // A pool may call the driver, which outside our context could spoil a neighbour's graph capture.
-        let (output, acquired) = self.enter(|_| {
-            let output =
-                known.map_or_else(|| self.new_output_pool(element, format, bytes, batch), Ok)?;
-            let acquired = output.pool.as_ref().and_then(|pool| pool.acquire_buffer(None).ok());
-            Ok((output, acquired.ok_or_else(no_memory)))
-        })?;
+        let entered = self.enter()?;
+        let output =
+            known.map_or_else(|| self.new_output_pool(element, format, bytes, batch), Ok)?;
+        let acquired = output.pool.as_ref().and_then(|pool| pool.acquire_buffer(None).ok());
+        entered.leave()?;
         self.output = Some(output);
-        let mut buffer = acquired?;
+        let mut buffer = acquired.ok_or_else(no_memory)?;
         if format.video.is_none() {
             buffer.make_mut().set_size(bytes);
         }
@@ -159,47 +153,46 @@ impl Session {
     }
 }
 
-/// A session whose context is current.
-pub struct Entered<'a> {
-    session: &'a Session,
-    /// `None` on the CPU.
-    pub queue: Option<Queue<'a>>,
-}
+/// A session whose context is current, or one on the CPU.
+pub struct Entered<'a>(Option<(&'a Gpu, &'a Home, Current<'a>)>);
 
 /// An output's frame, which borrows its buffer.
 pub struct OutputFrame<'a>(Frame, std::marker::PhantomData<&'a mut gst::BufferRef>);
 
 impl Entered<'_> {
-    fn home(&self) -> Option<(&Home, &cuda::Current<'_>)> {
-        self.session.home().zip(self.queue.as_ref().map(Queue::current))
+    /// Pops the context.
+    pub fn leave(self) -> Result<(), Failure> {
+        Ok(self.0.map_or(Ok(()), |(.., current)| current.pop())?)
+    }
+
+    fn queue(&self) -> Option<Queue<'_>> {
+        self.0.as_ref().map(|(gpu, _, current)| gpu.queue(current))
+    }
+
+    fn home(&self) -> Option<(&Home, &Current<'_>)> {
+        self.0.as_ref().map(|(_, home, current)| (*home, current))
     }
 
     /// Copies an input that is to be kept, and lets go of its buffer.
-    pub fn detach(&self, input: &mut Frame) -> cuda::Result<()> {
-        if let (Some((gpu, _)), Some(queue)) = (&self.session.gpu, &self.queue) {
-            gpu.detach(queue, &mut input.device)?;
+    fn detach(&self, input: &mut Frame) -> cuda::Result<()> {
+        if let Some((gpu, _, current)) = &self.0 {
+            gpu.detach(&gpu.queue(current), &mut input.device)?;
             input.release_buffer();
         }
         Ok(())
     }
 
-    pub fn open_input(
-        &self,
-        buffer: &gst::Buffer,
-        format: &Format,
-        shapes: &[PlaneShape],
-    ) -> Result<Vec<Frame>, Failure> {
+    fn open_input(&self, buffer: &gst::Buffer, format: &Format) -> Result<Vec<Frame>, Failure> {
+        let (kind, shapes) = (memory::kind_of(format), format.layout.plane_shapes(buffer.size()));
         // SAFETY: each frame holds the buffer, and `open` checks it against the shapes.
         unsafe {
-            let surfaces =
-                memory::kind_of(format).open(self.home(), buffer, format, shapes, Access::Read)?;
-            let frame =
-                |surface| Frame::new(surface, shapes, format.is_big_endian, Some(buffer.clone()));
+            let surfaces = kind.open(self.home(), buffer, format, &shapes, Access::Read)?;
+            let frame = |surface| Frame::new(surface, &shapes, format, Some(buffer.clone()));
             Ok(surfaces.into_iter().map(frame).collect())
         }
     }
 
-    pub fn open_output<'a>(
+    fn open_output<'a>(
         &self,
         buffer: &'a mut gst::BufferRef,
         format: &Format,
@@ -207,49 +200,36 @@ impl Entered<'_> {
         surfaces: usize,
         hands_over: bool,
     ) -> Result<Vec<OutputFrame<'a>>, Failure> {
+        let (kind, access) = (memory::kind_of(format), Access::Write { surfaces, hands_over });
         // SAFETY: each frame borrows the buffer exclusively, and `open` checks it against the shapes.
-        unsafe {
-            let surfaces = memory::kind_of(format).open(
-                self.home(),
-                buffer,
-                format,
-                shapes,
-                Access::Write { surfaces, hands_over },
-            )?;
-            let frame = |surface| {
-                OutputFrame(
-                    Frame::new(surface, shapes, format.is_big_endian, None),
-                    Default::default(),
-                )
-            };
-            Ok(surfaces.into_iter().map(frame).collect())
+        let frames: Vec<_> = unsafe {
+            let opened = kind.open(self.home(), buffer, format, shapes, access)?.into_iter();
+            opened.map(|surface| Frame::new(surface, shapes, format, None)).collect()
+        };
+        if frames.len() != surfaces {
+            return Err(Failure::bad_buffer(format!(
+                "A batch of {surfaces} pictures needs an output in NVMM. Ask for one, or take the batch apart with nvstreamdemux"
+            )));
         }
+        Ok(frames.into_iter().map(|frame| OutputFrame(frame, Default::default())).collect())
     }
 
     /// Returns once `work` has been done and the output is written.
-    pub fn run(
+    fn run(
         &self,
         mut inputs: Inputs<&mut Frame>,
         OutputFrame(output, _): &mut OutputFrame,
         work: impl FnOnce(Samples) -> Result<(), Failure>,
     ) -> Result<(), Failure> {
-        let (Some((gpu, _)), Some(queue)) = (&self.session.gpu, &self.queue) else {
+        let Some((gpu, home, current)) = &self.0 else {
             headroom::require(inputs.iter_mut().map(|input| input.bytes_to_swap()).sum())?;
             let inputs = inputs.map(Frame::read);
             // SAFETY: an `OutputFrame` was opened for writing.
-            return unsafe {
-                output.write(|planes| {
-                    let mut planes: Vec<_> = planes
-                        .iter_mut()
-                        .map(|plane| Plane { data: &mut *plane.data, stride: plane.stride })
-                        .collect();
-                    work(Samples::Cpu(&inputs, &mut planes))
-                })
-            };
+            return unsafe { output.write(|planes| work(Samples::Cpu(&inputs, planes))) };
         };
-        let follows =
-            output.is_on_device() && self.session.home().is_some_and(Home::has_neighbours_streams);
-        gpu.run(queue, inputs.map(|input| &mut input.device), &mut output.device, |job| {
+        let follows = output.is_on_device() && home.has_neighbours_streams();
+        let inputs = inputs.map(|input| &mut input.device);
+        gpu.run(&gpu.queue(current), inputs, &mut output.device, |job| {
             // Downstream may have let go of this output while a stream of its own still reads it.
             if follows {
                 job.follow_default_stream()?;
@@ -261,8 +241,7 @@ impl Entered<'_> {
     }
 
     /// For the log.
-    pub fn route(&self, input: &Frame, output: &OutputFrame) -> [&'static str; 2] {
-        [input, &output.0]
-            .map(|frame| if self.queue.is_some() { frame.route() } else { "on the CPU" })
+    fn route(&self, input: &Frame, output: &OutputFrame) -> [&'static str; 2] {
+        [input, &output.0].map(|frame| if self.0.is_some() { frame.route() } else { "on the CPU" })
     }
 }

@@ -16,7 +16,7 @@ mod pairing;
 mod piece;
 mod seeking;
 
-use std::sync::Mutex;
+use std::sync::{Mutex, MutexGuard, OnceLock};
 
 use glib::translate::ToGlibPtr;
 use gst::prelude::*;
@@ -29,17 +29,40 @@ use self::feed::Feed;
 use self::follower::PATIENCE_IN_FRAMES;
 use self::pairing::{Demands, Pairing, Step};
 use self::piece::{Piece, Time};
-use super::core::Core;
-use super::position::stream_time;
-use crate::elements::combine::pad::weight_of;
+use super::CudaElementImpl;
+use super::core::{Core, State};
 use crate::failure::Failure;
 use crate::format::Format;
-use crate::operation::output::copy_metadata;
-use crate::operation::{Formats, Framing, Report};
-use crate::session::run::{Input, Run};
+use crate::operation::{Formats, Framing};
+use crate::session::processor::{Input, Work};
+use crate::session::run::stream_time;
 
 glib::wrapper! {
     pub struct Aggregator(ObjectSubclass<AggregatorImp>) @extends gst_base::Aggregator, gst::Element, gst::Object, @implements gst::ChildProxy;
+}
+
+impl Aggregator {
+    pub fn core(&self) -> Core<'_> {
+        self.imp().state.get().expect("each subclass has one").of(self)
+    }
+}
+
+// SAFETY: a subclass's class starts as a copy of this one, so it is whole once it is set up as an element.
+unsafe impl<T: CudaElementImpl + AggregatorImpl> IsSubclassable<T> for Aggregator
+where
+    T::Type: IsA<Self>,
+{
+    /// The base's methods are called directly. By way of `parent_start`, a failure would be posted twice.
+    fn class_init(class: &mut glib::Class<Self>) {
+        <gst::Element as IsSubclassable<T>>::class_init(class.upcast_ref_mut());
+    }
+
+    fn instance_init(instance: &mut glib::subclass::InitializingObject<T>) {
+        <gst::Element as IsSubclassable<T>>::instance_init(instance);
+        // SAFETY: a base's part of an instance is made before its subclass's.
+        let element = unsafe { instance.as_ref() }.upcast_ref::<Self>();
+        element.imp().state.get_or_init(State::new::<T::Operation>);
+    }
 }
 
 #[derive(Default)]
@@ -53,13 +76,14 @@ struct Streams {
     is_in_segment_seek: bool,
     /// Each sink downstream sends the same seek.
     last_seek: Option<gst::Seqnum>,
-    /// With their pads' numbers, the frames that went into the last output. One that is repeated is
+    /// With their pads, the frames that went into the last output. One that is repeated is
     /// then on the device already.
-    opened: Vec<(u32, Input)>,
+    opened: Vec<(gst::Pad, Input)>,
 }
 
+#[derive(Default)]
 pub struct AggregatorImp {
-    core: Core,
+    state: OnceLock<State>,
     streams: Mutex<Streams>,
 }
 
@@ -80,43 +104,23 @@ impl AggregatorImp {
         self.pads().into_iter().next()
     }
 
-    /// Runs `work` with a feed for each pad that there is now.
-    fn with_streams<R>(
-        &self,
-        work: impl FnOnce(&mut Streams, &mut Run, &Report) -> Result<R, Failure>,
-    ) -> Result<R, gst::FlowError> {
-        self.core.with_run(self.obj().upcast_ref(), |run, report| {
-            let mut streams = self.streams.lock().unwrap();
-            let untyped = || Format::untyped(self.core.settings().untyped_samples());
-            streams.pairing.set_pads(self.pads(), untyped);
-            work(&mut streams, run, report)
-        })
+    /// With a feed for each pad that there is now. To be locked after the run, where both are.
+    fn streams(&self) -> MutexGuard<'_, Streams> {
+        let mut streams = self.streams.lock().unwrap();
+        let untyped = || Format::untyped(self.obj().core().settings().untyped_samples());
+        streams.pairing.set_pads(self.pads(), untyped);
+        streams
     }
 
-    fn with_feed(&self, pad: &AggregatorPad, work: impl FnOnce(&mut Feed)) {
-        let _ = self.with_streams(|streams, _, _| {
-            streams.pairing.feeds.iter_mut().find(|feed| feed.pad == *pad).map(work);
-            Ok(())
-        });
-    }
-
-    fn flush_pad(&self, pad: &AggregatorPad) {
-        let _ = self.with_streams(|Streams { pairing, .. }, run, _| {
-            let index = pairing.feeds.iter().position(|feed| feed.pad == *pad);
-            index.inspect(|index| pairing.flush(*index));
-            if index == Some(0) {
-                run.reset();
-            }
-            Ok(())
-        });
+    fn with_feed<R>(&self, pad: &AggregatorPad, work: impl FnOnce(&mut Feed) -> R) -> Option<R> {
+        self.streams().pairing.feeds.iter_mut().find(|feed| feed.pad == *pad).map(work)
     }
 
     fn set_input_format(&self, pad: &AggregatorPad, format: Format) {
-        let (frame_time, mut has_changed) = (format.frame_time(), false);
-        self.with_feed(pad, |feed| {
-            has_changed = feed.format.caps.is_some() && !feed.format.has_samples_like(&format);
-            feed.format = format;
-        });
+        let frame_time = format.frame_time();
+        let old = self.with_feed(pad, |feed| std::mem::replace(&mut feed.format, format.clone()));
+        let has_changed =
+            old.is_some_and(|old| old.caps.is_some() && !old.has_samples_like(&format));
         if let Some((_, others)) = self.pads().split_first().filter(|(leader, _)| *leader == pad) {
             self.obj().set_latency(frame_time * PATIENCE_IN_FRAMES, None);
             self.ask_to_reconfigure(if has_changed { others } else { &[] });
@@ -159,69 +163,71 @@ impl AggregatorImp {
     /// Tells the operation of any change in the pads or their formats.
     fn follow_formats(
         &self,
-        pads: &[AggregatorPad],
-        pieces: &[Option<Piece>],
+        pieces: &[(AggregatorPad, Option<Piece>)],
     ) -> Result<(), gst::FlowError> {
-        let changed = self.with_streams(|streams, run, _| {
-            let (input, output) = streams.agreed.clone().expect("`aggregate` has checked");
-            let numbers = |has_piece: bool| {
-                let matching =
-                    pads.iter().zip(pieces).filter(|(_, piece)| piece.is_some() == has_piece);
-                matching.map(|(pad, _)| number_of(pad)).collect()
-            };
-            let formats = Formats {
-                inputs: pieces.iter().flatten().map(|piece| piece.format.clone()).collect(),
-                pads: numbers(true),
-                idle_pads: numbers(false),
-                windows: None,
-                ..self.core.formats(input, output)?
-            };
-            Ok((*run.formats() != formats).then(|| {
-                streams.opened.clear();
-                formats
-            }))
-        })?;
-        let Some(formats) = changed else { return Ok(()) };
-        self.core.set_formats(self.obj().upcast_ref(), formats).map_err(|error| {
-            let failure = Failure::new(gst::CoreError::Negotiation, error.to_string());
-            self.core.fail(self.obj().upcast_ref(), failure)
-        })
+        let element = self.obj();
+        let core = element.core();
+        let (input, output) = self.streams().agreed.clone().expect("the pairing has checked");
+        let numbers = |has_piece: bool| {
+            let matching = pieces.iter().filter(|(_, piece)| piece.is_some() == has_piece);
+            matching.map(|(pad, _)| number_of(pad)).collect()
+        };
+        let formats = Formats {
+            inputs: pieces
+                .iter()
+                .filter_map(|(_, piece)| Some(piece.as_ref()?.format.clone()))
+                .collect(),
+            pads: numbers(true),
+            idle_pads: numbers(false),
+            windows: None,
+            ..core.formats(input, output).map_err(|failure| core.fail(failure))?
+        };
+        if *core.run().formats() == formats {
+            return Ok(());
+        }
+        self.streams().opened.clear();
+        let refuse = |error: gst::LoggableError| {
+            Failure::new(gst::CoreError::Negotiation, error.to_string())
+        };
+        core.set_formats(formats).map_err(|error| core.fail(refuse(error)))
     }
 
+    /// Whichever thread calls this, the context is current for the work, and for no longer.
     fn process(
         &self,
-        pads: &[AggregatorPad],
-        pieces: Vec<Option<Piece>>,
+        pieces: Vec<(AggregatorPad, Option<Piece>)>,
     ) -> Result<gst::Buffer, gst::FlowError> {
-        self.follow_formats(pads, &pieces)?;
-        let given: Vec<_> =
-            pads.iter().zip(pieces).filter_map(|(pad, piece)| Some((pad, piece?))).collect();
-        let time = stream_time(&given[0].1.buffer, &given[0].1.segment);
-        self.follow_segment(&given[0].1.segment);
-        self.core.sync_settings(self.obj().upcast_ref(), time);
-        let weights: Vec<_> = given.iter().map(|(pad, _)| weight_of(pad, time)).collect();
+        self.follow_formats(&pieces)?;
+        let given = pieces.into_iter().filter_map(|(pad, piece)| Some((pad.upcast(), piece?)));
+        let ((pads, pieces), element): ((Vec<gst::Pad>, Vec<_>), _) = (given.unzip(), self.obj());
+        self.follow_segment(&pieces[0].segment);
+        element.core().sync_settings(&pads, stream_time(&pieces[0].buffer, &pieces[0].segment));
 
-        self.with_streams(|Streams { opened, .. }, run, report| {
+        element.core().reporting(|report| {
+            let (mut run, mut opened) =
+                (element.core().run(), std::mem::take(&mut self.streams().opened));
             let mut inputs = Vec::new();
-            for (index, ((pad, piece), weight)) in given.into_iter().zip(weights).enumerate() {
-                let is_it = |(number, input): &(u32, Input)| {
-                    *number == number_of(pad) && input.buffer.as_ptr() == piece.buffer.as_ptr()
+            for (index, (pad, Piece { buffer, segment, position, .. })) in
+                pads.iter().zip(pieces).enumerate()
+            {
+                let is_it = |(own, input): &(_, Input)| {
+                    own == pad && input.buffer.as_ptr() == buffer.as_ptr()
                 };
-                let mut input = match opened.iter().position(is_it) {
+                inputs.push(match opened.iter().position(is_it) {
                     Some(known) => opened.swap_remove(known).1,
-                    None => {
-                        run.admit(index, piece.buffer, piece.position, &piece.segment, report)?
-                    }
-                };
-                input.weight = weight;
-                inputs.push((number_of(pad), input));
+                    None => run.admit(index, buffer, position, &segment, report)?,
+                });
             }
-            opened.clear();
-            let mut output = run.new_output(&inputs[0].1, report)?;
-            copy_metadata(&inputs[0].1.buffer, output.make_mut(), run.formats());
-            let mut current: Vec<_> = inputs.iter_mut().map(|(_, input)| input).collect();
-            run.process(&mut current, &mut [], output.make_mut(), report)?;
-            *opened = inputs.split_off(1);
+            drop(opened);
+            let mut output = run.new_output(&inputs[0].buffer, report)?;
+            let mut work =
+                Work { current: inputs.iter_mut().collect(), pads: &pads, later: &mut [] };
+            run.with_fallback(report, |session, processor| {
+                let entered = session.enter()?;
+                processor.process(&entered, &mut work, output.make_mut(), report)?;
+                entered.leave()
+            })?;
+            self.streams().opened = pads.iter().cloned().zip(inputs).skip(1).collect();
             Ok(output)
         })
     }
@@ -234,13 +240,10 @@ impl ObjectSubclass for AggregatorImp {
     type Type = Aggregator;
     type ParentType = gst_base::Aggregator;
     type Interfaces = (gst::ChildProxy,);
-
-    fn with_class(class: &Self::Class) -> Self {
-        Self { core: Core::new(class.type_()), streams: Mutex::default() }
-    }
 }
 
-super::core::forward_properties!(AggregatorImp);
+impl ObjectImpl for AggregatorImp {}
+impl GstObjectImpl for AggregatorImp {}
 
 impl ElementImpl for AggregatorImp {
     fn request_new_pad(
@@ -273,12 +276,12 @@ impl ChildProxyImpl for AggregatorImp {
 
 impl AggregatorImpl for AggregatorImp {
     fn start(&self) -> Result<(), gst::ErrorMessage> {
-        self.core.start(self.obj().upcast_ref())
+        self.obj().core().start()
     }
 
     fn stop(&self) -> Result<(), gst::ErrorMessage> {
         *self.streams.lock().unwrap() = Streams::default();
-        self.core.stop(self.obj().upcast_ref());
+        self.obj().core().stop();
         Ok(())
     }
 
@@ -286,7 +289,7 @@ impl AggregatorImpl for AggregatorImp {
         let is_leader = self.leader().as_ref() == Some(pad);
         match event.view() {
             gst::EventView::Caps(new) => {
-                let Ok(format) = self.core.format(&new.caps_owned()) else { return false };
+                let Ok(format) = self.obj().core().format(&new.caps_owned()) else { return false };
                 self.set_input_format(pad, format);
             }
             gst::EventView::Segment(_) | gst::EventView::SegmentDone(_)
@@ -295,18 +298,17 @@ impl AggregatorImpl for AggregatorImp {
                 return true;
             }
             gst::EventView::SegmentDone(_) if !is_leader => return true,
-            gst::EventView::Segment(_) => self.with_feed(pad, Feed::start_segment),
+            gst::EventView::Segment(_) => drop(self.with_feed(pad, Feed::start_segment)),
             gst::EventView::Gap(gap) => {
-                self.with_feed(pad, |feed| feed.has_open_gap = gap.get().1.is_none())
+                self.with_feed(pad, |feed| feed.has_open_gap = gap.get().1.is_none());
             }
-            gst::EventView::StreamStart(_) if is_leader => {
-                let _ = self.with_streams(|_, run, _| {
-                    run.reset();
-                    Ok(())
-                });
-            }
-            gst::EventView::FlushStop(_) => self.flush_pad(pad),
+            gst::EventView::FlushStop(_) => self.streams().pairing.flush(pad),
             _ => {}
+        }
+        if is_leader
+            && matches!(event.type_(), gst::EventType::StreamStart | gst::EventType::FlushStop)
+        {
+            self.obj().core().run().reset();
         }
         self.parent_sink_event(pad, event)
     }
@@ -319,7 +321,7 @@ impl AggregatorImpl for AggregatorImp {
                 true
             }
             gst::QueryViewMut::Context(asked) => {
-                self.core.answer_context(element.upcast_ref(), asked, &element.src_pads())
+                self.obj().core().answer_context(asked, &element.src_pads())
                     || self.parent_sink_query(pad, query)
             }
             _ => self.parent_sink_query(pad, query),
@@ -332,11 +334,13 @@ impl AggregatorImpl for AggregatorImp {
         match query.view_mut() {
             Caps(asked) => {
                 let inputs = leader.map_or(gst::Caps::new_any(), |pad| pad.peer_query_caps(None));
-                asked.set_result(&self.core.outputs_for(&inputs, asked.filter_owned().as_ref()));
+                asked.set_result(
+                    &self.obj().core().outputs_for(&inputs, asked.filter_owned().as_ref()),
+                );
                 true
             }
             Context(asked) => {
-                self.core.answer_context(element.upcast_ref(), asked, &element.sink_pads())
+                self.obj().core().answer_context(asked, &element.sink_pads())
                     || self.parent_src_query(query)
             }
             Scheduling(asked) => {
@@ -373,15 +377,16 @@ impl AggregatorImpl for AggregatorImp {
         query: &mut gst::query::Allocation,
     ) -> Result<(), gst::LoggableError> {
         // Two in a live pad's queue, and the last one.
-        let held = 3 + self.core.settings().span().earlier as u32;
-        self.core.propose_allocation(self.obj().upcast_ref(), pad.upcast_ref(), query, held)
+        let held = 3 + self.obj().core().settings().span().earlier as u32;
+        self.obj().core().propose_allocation(pad.upcast_ref(), query, held);
+        Ok(())
     }
 
     fn decide_allocation(
         &self,
         query: &mut gst::query::Allocation,
     ) -> Result<(), gst::LoggableError> {
-        self.core.decide_allocation(self.obj().upcast_ref(), query, false);
+        self.obj().core().decide_allocation(query, false);
         Ok(())
     }
 
@@ -396,26 +401,26 @@ impl AggregatorImpl for AggregatorImp {
     }
 
     fn aggregate(&self, is_late: bool) -> Result<gst::FlowSuccess, gst::FlowError> {
-        let (pads, step) = self.with_streams(|Streams { pairing, agreed, .. }, _, report| {
-            let (settings, leader) = (self.core.settings(), pairing.feeds.first());
+        let (element, src) = (self.obj(), self.obj().src_pad().clone());
+        let step = element.core().reporting(|report| {
+            let Streams { pairing, agreed, .. } = &mut *self.streams();
+            let (settings, leader) = (element.core().settings(), pairing.feeds.first());
             let most = match leader.map(|leader| settings.framing(&leader.format)) {
                 Some(Framing::Sliding(windows)) => Some(windows.length),
                 _ => None,
             };
             let format = agreed.as_ref().map(|(input, _)| input);
             let demands = Demands { format, most, are_alike: settings.needs_like_inputs() };
-            let step = pairing.next_step(demands, is_late, report)?;
-            Ok((pairing.feeds.iter().map(|feed| feed.pad.clone()).collect::<Vec<_>>(), step))
+            pairing.next_step(demands, is_late, report)
         })?;
-        let (element, src) = (self.obj(), self.obj().src_pad().clone());
         match step {
             Step::Renegotiate => src.mark_reconfigure(),
             Step::Wait => {}
             Step::End => return Err(gst::FlowError::Eos),
             Step::Gap(segment, gap) => self.push_gap(&segment, gap),
             Step::Output(pieces) => {
-                if !self.is_refused(pieces[0].as_ref().expect("the leader always gives one"))? {
-                    return match element.finish_buffer(self.process(&pads, pieces)?) {
+                if !self.is_refused(pieces[0].1.as_ref().expect("the leader always gives one"))? {
+                    return match element.finish_buffer(self.process(pieces)?) {
                         // Downstream changed its mind while the buffer was being made.
                         Err(gst::FlowError::NotNegotiated) if src.needs_reconfigure() => {
                             Ok(gst::FlowSuccess::Ok)

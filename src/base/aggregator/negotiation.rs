@@ -15,7 +15,7 @@ use crate::operation::output::in_any_memory;
 
 impl AggregatorImp {
     fn inputs_for_downstream(&self, filter: Option<&gst::Caps>) -> gst::Caps {
-        self.core.inputs_for(&self.obj().src_pad().peer_query_caps(None), filter)
+        self.obj().core().inputs_for(&self.obj().src_pad().peer_query_caps(None), filter)
     }
 
     /// First what would match downstream and the other inputs, so that sources which can choose do so alike.
@@ -26,7 +26,7 @@ impl AggregatorImp {
         let (mut for_downstream, all) = if self.leader().as_ref() == Some(pad) {
             (self.inputs_for_downstream(filter), gst::Caps::new_empty())
         } else {
-            let all = self.core.possible(&gst::Caps::new_any(), filter);
+            let all = self.obj().core().possible(&gst::Caps::new_any(), filter);
             (narrowed(all.clone(), self.inputs_for_downstream(None)), all)
         };
         let others = self.pads().into_iter().filter(|other| other != pad);
@@ -47,9 +47,7 @@ impl AggregatorImp {
 
     pub(super) fn output_caps(&self, downstream: &gst::Caps) -> Result<gst::Caps, gst::FlowError> {
         let (leader, src) = (self.leader(), self.obj().src_pad().clone());
-        let input = self.with_streams(|streams, _, _| {
-            Ok(streams.pairing.feeds.first().map(|feed| feed.format.clone()))
-        })?;
+        let input = self.streams().pairing.feeds.first().map(|feed| feed.format.clone());
         let (leader, input) = leader.zip(input).ok_or(AGGREGATOR_FLOW_NEED_DATA)?;
         if input.caps.is_none() && leader.peek_buffer().is_none() {
             // A stream that ends before its first buffer can have any caps.
@@ -57,14 +55,15 @@ impl AggregatorImp {
         }
         self.follow_segment(&leader.segment());
         let mut caps = self
-            .core
+            .obj()
+            .core()
             .outputs_for(&input.caps.clone().unwrap_or_else(caps::bytes), Some(downstream));
         let output = (!caps.is_empty()).then(|| {
             caps.fixate();
-            self.core.format(&caps).ok()
+            self.obj().core().format(&caps).ok()
         });
         if let Some(output) = output.flatten() {
-            let mut streams = self.streams.lock().unwrap();
+            let mut streams = self.streams();
             (streams.agreed, streams.refused_for) = (Some((input, output)), None);
             return Ok(caps);
         }
@@ -74,7 +73,8 @@ impl AggregatorImp {
             !leader.peer_query_caps(Some(&self.inputs_for_downstream(None))).is_empty();
         let current = src.current_caps().filter(|_| can_follow);
         let is_still_taken = current.as_ref().is_some_and(|caps| src.peer_query_accept_caps(caps));
-        self.with_streams(|streams, _, _| {
+        self.obj().core().reporting(|_| {
+            let streams = &mut *self.streams();
             let (caps, (agreed_for, _)) =
                 current.zip(streams.agreed.as_mut()).ok_or_else(|| unwanted(&input))?;
             if !(is_still_taken && *agreed_for == input) {
@@ -87,13 +87,13 @@ impl AggregatorImp {
 
     /// Whether downstream no longer takes what would be made from `lead`.
     pub(super) fn is_refused(&self, lead: &Piece) -> Result<bool, gst::FlowError> {
-        let refused_for = self.streams.lock().unwrap().refused_for.as_mut().map(|time| {
+        let refused_for = self.streams().refused_for.as_mut().map(|time| {
             *time += lead.share_of_wait();
             *time
         });
         match refused_for {
             Some(TIME_TO_RENEGOTIATE..) => {
-                return Err(self.core.fail(self.obj().upcast_ref(), unwanted(&lead.format)));
+                return Err(self.obj().core().fail(unwanted(&lead.format)));
             }
             Some(_) => gst::warning!(CAT, imp = self, "Dropping a buffer in the old format"),
             None => {}

@@ -31,7 +31,7 @@ pub enum Step {
     /// A gap event, and the leader's segment.
     Gap(gst::Segment, gst::Event),
     /// For each pad. The first is always there.
-    Output(Vec<Option<Piece>>),
+    Output(Vec<(AggregatorPad, Option<Piece>)>),
 }
 
 /// What the operation asks of its inputs.
@@ -84,9 +84,9 @@ impl Pairing {
     }
 
     /// Forgets all but its format.
-    pub fn flush(&mut self, index: usize) {
-        let Feed { pad, format, .. } = &self.feeds[index];
-        self.feeds[index] = Feed::new(pad.clone(), format.clone());
+    pub fn flush(&mut self, pad: &AggregatorPad) {
+        let Some(index) = self.feeds.iter().position(|feed| feed.pad == *pad) else { return };
+        self.feeds[index] = Feed::new(pad.clone(), self.feeds[index].format.clone());
         self.followers[index] = Follower::default();
         if index == 0 {
             (self.catch_up_to, self.covered, self.heard_at) = (None, None, None);
@@ -163,6 +163,7 @@ impl Pairing {
                     report.warn(gst::CoreError::Negotiation, &text);
                 }
             }
+            let pieces = self.feeds.iter().map(|feed| feed.pad.clone()).zip(pieces).collect();
             if lead.samples().is_some() {
                 return Ok(Step::Output(pieces));
             }
@@ -268,7 +269,7 @@ impl Pairing {
             };
             let offset = loop_offset.unwrap_or(base_of(&pad.segment()) - leaders_base);
             pad.drop_buffer();
-            self.flush(index);
+            self.flush(&pad.clone());
             self.feeds[index].loop_offset = (index > 0).then_some(offset);
         }
         Ok(())

@@ -53,7 +53,7 @@ fn is_seekable(sink: &gst::Pad, format: gst::Format) -> bool {
 impl AggregatorImp {
     /// The inputs that are one picture, which holds for all times and so needs no seek.
     fn stills(&self) -> Vec<(AggregatorPad, Piece)> {
-        let streams = self.streams.lock().unwrap();
+        let streams = self.streams();
         let others = streams.pairing.feeds.iter().skip(1);
         others.filter_map(|feed| Some((feed.pad.clone(), feed.still()?))).collect()
     }
@@ -70,7 +70,7 @@ impl AggregatorImp {
 
     pub(super) fn seek(&self, seek: &gst::event::Seek) -> bool {
         let (rate, flags, start_type, start, stop_type, stop) = seek.get();
-        let mut streams = self.streams.lock().unwrap();
+        let mut streams = self.streams();
         if streams.last_seek.replace(seek.seqnum()) == Some(seek.seqnum()) {
             return true;
         }
@@ -125,7 +125,7 @@ impl AggregatorImp {
     pub(super) fn holds_back(&self, pad: &AggregatorPad, event: &gst::Event) -> bool {
         let start = pad.segment().downcast_ref::<gst::ClockTime>().and_then(|old| old.start());
         let is_new = event.type_() == gst::EventType::Segment;
-        let is_in_seek = self.streams.lock().unwrap().is_in_segment_seek;
+        let is_in_seek = self.streams().is_in_segment_seek;
         let mut is_held = false;
         self.with_feed(pad, |feed| {
             is_held = match feed.segment_seek {

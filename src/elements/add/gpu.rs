@@ -6,7 +6,7 @@ use crate::kernels::add::{self, AddParams, LONGEST_PATTERN};
 use crate::kernels::common::VECTOR_BYTES;
 use crate::kernels::{Kernel, Plain};
 use crate::layout::{Layout, MAX_CHANNELS, Plane, SampleType, packed_bytes};
-use crate::operation::properties::Assigned;
+use crate::operation::values::Assigned;
 
 const _: () = assert!(LONGEST_PATTERN >= MAX_CHANNELS);
 

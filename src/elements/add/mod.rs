@@ -8,14 +8,31 @@ mod operation;
 pub mod plan;
 mod settings;
 
-use crate::base::{Element, Sinks, controls};
+use gst::subclass::prelude::*;
 
-pub(crate) static ELEMENT: Element = Element {
-    name: "cudaadd",
-    type_name: c"GstRsCudaAdd",
-    long_name: c"CUDA add",
-    classification: c"Filter/Effect/Video/Audio",
-    description: c"Adds constants and a second array to video, audio or raw numbers: out = in + value + channel-values[c] + weight * operand. Corrects video by a flat field",
-    sinks: Sinks::One,
-    controls: controls::<operation::Add>,
-};
+use crate::base::{CudaElementImpl, Transform, inherit};
+
+glib::wrapper! {
+    pub struct CudaAdd(ObjectSubclass<CudaAddImp>) @extends Transform, gst_base::BaseTransform, gst::Element, gst::Object;
+}
+
+#[derive(Default)]
+pub struct CudaAddImp;
+
+#[glib::object_subclass]
+impl ObjectSubclass for CudaAddImp {
+    const NAME: &'static str = "GstRsCudaAdd";
+    type Type = CudaAdd;
+    type ParentType = Transform;
+}
+
+impl CudaElementImpl for CudaAddImp {
+    type Operation = operation::Add;
+    const METADATA: [&str; 3] = [
+        "CUDA add",
+        "Filter/Effect/Video/Audio",
+        "Adds constants and a second array to video, audio or raw numbers: out = in + value + channel-values[c] + weight * operand. Corrects video by a flat field",
+    ];
+}
+
+inherit!(CudaAddImp: Transform);

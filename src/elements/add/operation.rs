@@ -10,9 +10,9 @@ use crate::files::NamedFile;
 use crate::files::frame::{self, Levels, Saved};
 use crate::format::Format;
 use crate::layout::{Layout, packed_bytes};
-use crate::operation::properties::{Assigned, Text};
-use crate::operation::{Job, Operation, Report, Samples, Setup};
-use crate::{cuda, headroom, kernels};
+use crate::operation::values::{Assigned, Text};
+use crate::operation::{Job, Operation, Samples, Setup};
+use crate::{headroom, kernels};
 
 #[derive(PartialEq)]
 enum Source {
@@ -116,16 +116,8 @@ impl Add {
 impl Operation for Add {
     type Settings = Settings;
 
-    fn probe(queue: &cuda::Queue) -> cuda::Result<()> {
-        queue.load(kernels::add::add_vectors_u8())
-    }
-
-    fn check(
-        &mut self,
-        settings: &Settings,
-        _: Option<&cuda::Queue>,
-        _: &Report,
-    ) -> Result<(), Failure> {
+    fn start(&mut self, settings: &Settings, setup: &Setup) -> Result<(), Failure> {
+        setup.try_kernel(kernels::add::add_vectors_u8())?;
         settings.channel_numbers()?;
         if settings.operand.is_none() {
             settings.operand_file()?.map_or(Ok(()), |file| file.check())?;

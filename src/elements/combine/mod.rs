@@ -3,18 +3,40 @@
 mod cpu;
 pub mod gpu;
 mod operation;
-pub(crate) mod pad;
+mod pad;
 pub mod plan;
 mod settings;
 
-use crate::base::{Element, Sinks, controls};
+use gst::prelude::*;
+use gst::subclass::prelude::*;
 
-pub(crate) static ELEMENT: Element = Element {
-    name: "cudacombine",
-    type_name: c"GstRsCudaCombine",
-    long_name: c"CUDA combine",
-    classification: c"Filter/Editor/Video/Audio/Compositor",
-    description: c"Adds, subtracts, multiplies, divides or averages streams of video, audio or raw numbers, sample by sample",
-    sinks: Sinks::Weighted,
-    controls: controls::<operation::Combine>,
-};
+use crate::base::{Aggregator, CudaElementImpl, inherit};
+
+glib::wrapper! {
+    pub struct CudaCombine(ObjectSubclass<CudaCombineImp>) @extends Aggregator, gst_base::Aggregator, gst::Element, gst::Object, @implements gst::ChildProxy;
+}
+
+#[derive(Default)]
+pub struct CudaCombineImp;
+
+#[glib::object_subclass]
+impl ObjectSubclass for CudaCombineImp {
+    const NAME: &'static str = "GstRsCudaCombine";
+    type Type = CudaCombine;
+    type ParentType = Aggregator;
+}
+
+impl CudaElementImpl for CudaCombineImp {
+    type Operation = operation::Combine;
+    const METADATA: [&str; 3] = [
+        "CUDA combine",
+        "Filter/Editor/Video/Audio/Compositor",
+        "Adds, subtracts, multiplies, divides or averages streams of video, audio or raw numbers, sample by sample",
+    ];
+
+    fn sink_pad_type() -> glib::Type {
+        pad::WeightedPad::static_type()
+    }
+}
+
+inherit!(CudaCombineImp: Aggregator);

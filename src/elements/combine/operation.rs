@@ -1,9 +1,9 @@
 //! Checks that `cudacombine`'s inputs agree, and combines them.
 
+use super::pad::weight_of;
 use super::plan::{Arithmetic, Combination};
 use super::settings::Settings;
 use super::{cpu, gpu};
-use crate::cuda;
 use crate::failure::Failure;
 use crate::format::Format;
 use crate::kernels::combine::{MOST_INPUTS, combine_vectors_u8};
@@ -15,8 +15,8 @@ pub struct Combine(Option<Combination>);
 impl Operation for Combine {
     type Settings = Settings;
 
-    fn probe(queue: &cuda::Queue) -> cuda::Result<()> {
-        queue.load(combine_vectors_u8())
+    fn start(&mut self, _: &Settings, setup: &Setup) -> Result<(), Failure> {
+        setup.try_kernel(combine_vectors_u8())
     }
 
     fn configure(
@@ -62,11 +62,12 @@ impl Operation for Combine {
 
     fn process(&mut self, job: Job) -> Result<(), Failure> {
         let combination = self.0.as_ref().expect("`configure` made it");
+        let weights: Vec<_> = job.pads.iter().map(weight_of).collect();
         match job.samples {
             Samples::Cpu(inputs, output) => {
-                cpu::combine(combination, job.weights, &inputs.current, output)
+                cpu::combine(combination, &weights, &inputs.current, output)
             }
-            Samples::Gpu(on_device) => gpu::combine(combination, job.weights, on_device)?,
+            Samples::Gpu(on_device) => gpu::combine(combination, &weights, on_device)?,
         }
         Ok(())
     }

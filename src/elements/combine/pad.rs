@@ -7,52 +7,57 @@ use gst::subclass::prelude::*;
 use gst_base::subclass::prelude::*;
 use once_cell::sync::Lazy;
 
-use crate::operation::properties;
+use crate::operation::properties::{ANY_FLOAT, table};
 
-const DEFAULT_WEIGHT: f64 = 1.0;
+#[derive(Clone, Copy)]
+struct Settings {
+    weight: f64,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self { weight: 1.0 }
+    }
+}
+
+impl Settings {
+    table! { Settings:
+        weight: number("weight", "Weight", ANY_FLOAT,
+            "Factor on this input, which counts from black (from neutral in chroma)"),
+    }
+}
 
 glib::wrapper! {
     pub struct WeightedPad(ObjectSubclass<WeightedPadImp>) @extends gst_base::AggregatorPad, gst::Pad, gst::Object;
 }
 
-/// The weight of any pad, at a stream time in case it is animated.
-pub fn weight_of(pad: &gst_base::AggregatorPad, time: Option<gst::ClockTime>) -> f64 {
-    let Some(pad) = pad.downcast_ref::<WeightedPad>() else { return DEFAULT_WEIGHT };
-    if let Some(time) = time {
-        // It fails when a control source has no value for this time, which leaves the old one.
-        let _ = pad.sync_values(time);
-    }
-    *pad.imp().0.lock().unwrap()
+pub fn weight_of(pad: &gst::Pad) -> f64 {
+    let pad: &WeightedPad = pad.downcast_ref().expect("that is the template's type");
+    pad.imp().0.lock().unwrap().weight
 }
 
-pub struct WeightedPadImp(Mutex<f64>);
+#[derive(Default)]
+pub struct WeightedPadImp(Mutex<Settings>);
 
 #[glib::object_subclass]
 impl ObjectSubclass for WeightedPadImp {
     const NAME: &'static str = "GstRsCudaWeightedPad";
     type Type = WeightedPad;
     type ParentType = gst_base::AggregatorPad;
-
-    fn new() -> Self {
-        Self(Mutex::new(DEFAULT_WEIGHT))
-    }
 }
 
 impl ObjectImpl for WeightedPadImp {
     fn properties() -> &'static [glib::ParamSpec] {
-        static PROPERTIES: Lazy<[glib::ParamSpec; 1]> = Lazy::new(|| {
-            let blurb = "Factor on this input, which counts from black (from neutral in chroma)";
-            [properties::number("weight", "Weight", blurb, properties::ANY_FLOAT, DEFAULT_WEIGHT)]
-        });
-        &*PROPERTIES
+        static SPECS: Lazy<[glib::ParamSpec; 1]> = Lazy::new(|| [Settings::properties()[0].spec()]);
+        &*SPECS
     }
 
     fn set_property(&self, _: usize, value: &glib::Value, _: &glib::ParamSpec) {
-        *self.0.lock().unwrap() = properties::get(value);
+        (Settings::properties()[0].set)(&mut self.0.lock().unwrap(), value);
     }
 
     fn property(&self, _: usize, _: &glib::ParamSpec) -> glib::Value {
-        self.0.lock().unwrap().to_value()
+        self.0.lock().unwrap().weight.to_value()
     }
 }
 

@@ -32,15 +32,31 @@ mod steps;
 mod tracker;
 mod tuning;
 
-use crate::base::{Element, Sinks, controls};
+use gst::subclass::prelude::*;
 
-pub(crate) static ELEMENT: Element = Element {
-    name: "cudadenoise",
-    type_name: c"GstRsCudaDenoise",
-    long_name: c"CUDA denoiser",
-    classification: c"Filter/Effect/Video",
-    description:
-        c"Measures the noise in video and removes it, along the motion and in the frequency domain",
-    sinks: Sinks::One,
-    controls: controls::<operation::Denoise>,
-};
+use crate::base::{CudaElementImpl, Transform, inherit};
+
+glib::wrapper! {
+    pub struct CudaDenoise(ObjectSubclass<CudaDenoiseImp>) @extends Transform, gst_base::BaseTransform, gst::Element, gst::Object;
+}
+
+#[derive(Default)]
+pub struct CudaDenoiseImp;
+
+#[glib::object_subclass]
+impl ObjectSubclass for CudaDenoiseImp {
+    const NAME: &'static str = "GstRsCudaDenoise";
+    type Type = CudaDenoise;
+    type ParentType = Transform;
+}
+
+impl CudaElementImpl for CudaDenoiseImp {
+    type Operation = operation::Denoise;
+    const METADATA: [&str; 3] = [
+        "CUDA denoiser",
+        "Filter/Effect/Video",
+        "Measures the noise in video and removes it, along the motion and in the frequency domain",
+    ];
+}
+
+inherit!(CudaDenoiseImp: Transform);

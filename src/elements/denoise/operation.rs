@@ -1,34 +1,43 @@
 //! Joins the denoiser to the element base.
 
+use std::sync::{Arc, Mutex};
+
 use super::sequence::{Denoiser, Moment, Options};
-use super::settings::{MEASURED_SIGMA, Settings};
+use super::settings::Settings;
 use super::{cpu, gpu};
 use crate::failure::Failure;
+use crate::kernels;
 use crate::layout::Layout;
 use crate::operation::{Job, Operation, Samples, Setup};
-use crate::{cuda, kernels};
 
 /// Only one of the two is ever used, since a change of back end makes a new operation.
 #[derive(Default)]
 pub struct Denoise {
     options: Options,
+    measured_sigma: Arc<Mutex<f64>>,
     cpu: Denoiser<cpu::Map>,
     gpu: gpu::Engine,
+}
+
+impl Drop for Denoise {
+    fn drop(&mut self) {
+        *self.measured_sigma.lock().unwrap() = 0.0;
+    }
 }
 
 impl Operation for Denoise {
     type Settings = Settings;
 
-    fn probe(queue: &cuda::Queue) -> cuda::Result<()> {
-        queue.load(kernels::denoise::load_canvases())
+    fn start(&mut self, _: &Settings, setup: &Setup) -> Result<(), Failure> {
+        setup.try_kernel(kernels::denoise::load_canvases())
     }
 
     fn configure(&mut self, settings: &Settings, _: &Setup) -> Result<(), Failure> {
-        self.options = settings.options;
+        (self.options, self.measured_sigma) = (settings.options(), settings.measured_sigma.clone());
         Ok(())
     }
 
-    fn process(&mut self, Job { formats, facts, samples, report, .. }: Job) -> Result<(), Failure> {
+    fn process(&mut self, Job { formats, facts, samples, .. }: Job) -> Result<(), Failure> {
         let Layout::Video(layout) = &formats.output.layout else {
             unreachable!("only video is negotiated");
         };
@@ -43,7 +52,7 @@ impl Operation for Denoise {
             Samples::Gpu(job) => self.gpu.denoise(layout, &self.options, moment, job)?,
         };
         if let Some(sigma) = sigma {
-            report.publish(MEASURED_SIGMA, sigma);
+            *self.measured_sigma.lock().unwrap() = sigma;
         }
         Ok(())
     }

@@ -1,14 +1,11 @@
 //! `cudadenoise`'s properties.
 
-use gst::prelude::*;
+use std::sync::{Arc, Mutex};
 
 use super::sequence::Options;
 use crate::kernels::denoise::MOST_LATER;
-use crate::operation::properties::{self, get};
+use crate::operation::properties::table;
 use crate::operation::{self, Accepts, Negotiation, TemporalSpan};
-
-pub const MEASURED_SIGMA: &str = "measured-sigma";
-const STRENGTHS: std::ops::RangeInclusive<f64> = 0.0..=10.0;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, glib::Enum)]
 #[enum_type(name = "GstRsCudaDenoiseQuality")]
@@ -22,78 +19,32 @@ enum Quality {
 
 #[derive(Clone, Default)]
 pub struct Settings {
-    pub options: Options,
+    options: Options,
+    quality: Quality,
     lookahead: u32,
+    /// Every copy of one element's settings shares it.
+    pub measured_sigma: Arc<Mutex<f64>>,
+}
+
+impl Settings {
+    pub fn options(&self) -> Options {
+        Options { is_fast: self.quality == Quality::Fast, ..self.options }
+    }
 }
 
 impl operation::Settings for Settings {
-    fn properties() -> Vec<glib::ParamSpec> {
-        let defaults = Options::default();
-        vec![
-            properties::number(
-                "sigma",
-                "Sigma",
-                "The standard deviation of white noise, in the format's own levels. 0 measures the noise from the stream, by brightness, frequency and component",
-                0.0..=u16::MAX.into(),
-                defaults.sigma,
-            ),
-            glib::ParamSpecDouble::builder(MEASURED_SIGMA)
-                .nick("Measured sigma")
-                .blurb("The standard deviation of the noise that was measured in luma, grey or the colours' common part, in levels")
-                .minimum(0.0)
-                .read_only()
-                .build(),
-            properties::number(
-                "strength",
-                "Strength",
-                "Factor on the noise's standard deviation. 0 returns the input exactly",
-                STRENGTHS,
-                defaults.strength,
-            ),
-            properties::number(
-                "chroma-strength",
-                "Chroma strength",
-                "A further factor for chroma, or for the differences between colours. 0 leaves chroma exactly as it is",
-                STRENGTHS,
-                defaults.chroma_strength,
-            ),
-            properties::choice::<Quality>("quality", "Quality", "How much work to do on a frame"),
-            glib::ParamSpecUInt::builder("lookahead")
-                .nick("Lookahead")
-                .blurb("Later frames to use. Each adds a frame of latency")
-                .maximum(MOST_LATER as u32)
-                .mutable_playing()
-                .build(),
-        ]
-    }
-
-    fn set(&mut self, name: &str, value: &glib::Value) {
-        match name {
-            "sigma" => self.options.sigma = get(value),
-            "strength" => self.options.strength = get(value),
-            "chroma-strength" => self.options.chroma_strength = get(value),
-            "quality" => self.options.is_fast = get::<Quality>(value) == Quality::Fast,
-            "lookahead" => self.lookahead = get(value),
-            name => unreachable!("{name} is not a property"),
-        }
-    }
-
-    fn get(&self, name: &str) -> glib::Value {
-        match name {
-            "sigma" => self.options.sigma.to_value(),
-            "strength" => self.options.strength.to_value(),
-            "chroma-strength" => self.options.chroma_strength.to_value(),
-            "quality" => {
-                if self.options.is_fast { Quality::Fast } else { Quality::High }.to_value()
-            }
-            "lookahead" => self.lookahead.to_value(),
-            name => unreachable!("{name} is not a property"),
-        }
-    }
-
-    /// No settings are ever refused.
-    fn salvage(&self, _: &Self) -> Self {
-        self.clone()
+    table! { Settings:
+        options.sigma: number("sigma", "Sigma", 0.0..=65535.0,
+            "The standard deviation of white noise, in the format's own levels. 0 measures the noise from the stream, by brightness, frequency and component"),
+        measured_sigma: reading("measured-sigma", "Measured sigma",
+            "The standard deviation of the noise that was measured in luma, grey or the colours' common part, in levels"),
+        options.strength: number("strength", "Strength", 0.0..=10.0,
+            "Factor on the noise's standard deviation. 0 returns the input exactly"),
+        options.chroma_strength: number("chroma-strength", "Chroma strength", 0.0..=10.0,
+            "A further factor for chroma, or for the differences between colours. 0 leaves chroma exactly as it is"),
+        quality: choice("quality", "Quality", "How much work to do on a frame"),
+        lookahead: whole("lookahead", "Lookahead", 0..=MOST_LATER as u32,
+            "Later frames to use. Each adds a frame of latency"),
     }
 }
 

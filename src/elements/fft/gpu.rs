@@ -10,7 +10,7 @@ use crate::cuda::cufft::{Cufft, Kind, Plan};
 use crate::cuda::{Cached, DeviceMemory, GpuJob, Result};
 use crate::kernels::fft::{self, FinishParams, GatherParams};
 use crate::kernels::{Kernel, Plain};
-use crate::operation::properties::Assigned;
+use crate::operation::values::Assigned;
 
 #[derive(Default)]
 pub struct Engine {

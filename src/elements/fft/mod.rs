@@ -7,14 +7,31 @@ mod plan;
 mod settings;
 mod window;
 
-use crate::base::{Element, Sinks, controls};
+use gst::subclass::prelude::*;
 
-pub(crate) static ELEMENT: Element = Element {
-    name: "cudafft",
-    type_name: c"GstRsCudaFft",
-    long_name: c"CUDA FFT",
-    classification: c"Filter/Analyzer/Audio",
-    description: c"The Fourier transform of each array in a stream of bytes, or of each channel of audio, as numpy.fft.fftn or rfftn",
-    sinks: Sinks::One,
-    controls: controls::<operation::Fft>,
-};
+use crate::base::{CudaElementImpl, Transform, inherit};
+
+glib::wrapper! {
+    pub struct CudaFft(ObjectSubclass<CudaFftImp>) @extends Transform, gst_base::BaseTransform, gst::Element, gst::Object;
+}
+
+#[derive(Default)]
+pub struct CudaFftImp;
+
+#[glib::object_subclass]
+impl ObjectSubclass for CudaFftImp {
+    const NAME: &'static str = "GstRsCudaFft";
+    type Type = CudaFft;
+    type ParentType = Transform;
+}
+
+impl CudaElementImpl for CudaFftImp {
+    type Operation = operation::Fft;
+    const METADATA: [&str; 3] = [
+        "CUDA FFT",
+        "Filter/Analyzer/Audio",
+        "The Fourier transform of each array in a stream of bytes, or of each channel of audio, as numpy.fft.fftn or rfftn",
+    ];
+}
+
+inherit!(CudaFftImp: Transform);

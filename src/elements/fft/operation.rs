@@ -8,9 +8,9 @@ use super::window::{Taper, Window};
 use super::{cpu, gpu};
 use crate::cuda::cufft::Cufft;
 use crate::failure::Failure;
-use crate::operation::properties::Text;
-use crate::operation::{Job, Operation, Report, Samples, Setup};
-use crate::{cuda, kernels};
+use crate::kernels;
+use crate::operation::values::Text;
+use crate::operation::{Job, Operation, Samples, Setup};
 
 struct Ready {
     transform: Transform,
@@ -28,17 +28,9 @@ pub struct Fft {
 impl Operation for Fft {
     type Settings = Settings;
 
-    fn probe(queue: &cuda::Queue) -> cuda::Result<()> {
-        queue.load(kernels::fft::fft_gather_f32())?;
-        Cufft::get(queue).map(drop)
-    }
-
-    fn check(
-        &mut self,
-        settings: &Settings,
-        _: Option<&cuda::Queue>,
-        _: &Report,
-    ) -> Result<(), Failure> {
+    fn start(&mut self, settings: &Settings, setup: &Setup) -> Result<(), Failure> {
+        setup.try_kernel(kernels::fft::fft_gather_f32())?;
+        setup.queue.map(Cufft::get).transpose()?;
         settings.check_lengths()?;
         settings.window_file()?.map_or(Ok(()), |file| file.check())
     }

@@ -1,14 +1,13 @@
 //! `cudafft`'s properties.
 
-use gst::prelude::*;
-
 use super::plan::{MOST_POINTS, Quantity, Transform};
 use super::window::Taper;
 use crate::failure::Failure;
 use crate::files::NamedFile;
 use crate::format::{Format, caps};
 use crate::layout::{ArrayType, Layout};
-use crate::operation::properties::{self, Text, get, parse_shape};
+use crate::operation::properties::table;
+use crate::operation::values::{self, Text, parse_shape};
 use crate::operation::{self, Accepts, Framing, Negotiation, Output};
 
 const DEFAULT_SHAPE: &str = "1024";
@@ -139,82 +138,23 @@ impl Settings {
 }
 
 impl operation::Settings for Settings {
-    fn properties() -> Vec<glib::ParamSpec> {
-        vec![
-            glib::ParamSpecString::builder("shape")
-                .nick("Shape")
-                .blurb("Of each array: one to three lengths in C order, as in \"256,256,8\". Unset, it is 1024, or the shape in the input's caps")
-                .default_value(DEFAULT_SHAPE)
-                .mutable_ready()
-                .build(),
-            glib::ParamSpecString::builder("size")
-                .nick("Size")
-                .blurb("The transform's lengths, with at most 2^27 points; zeros are appended to reach them. Unset, it is the shape")
-                .mutable_ready()
-                .build(),
-            properties::choice::<Taper>("window", "Window", "What to multiply every axis by"),
-            properties::text(
-                "window-location",
-                "Window file",
-                "An array of the shape to multiply by instead: .npy, or raw in the input's type",
-            ),
-            glib::ParamSpecUInt::builder("hop")
-                .nick("Hop")
-                .blurb("In one dimension, the samples from one transform's start to the next. 0 is the shape's length")
-                .maximum(MOST_POINTS as u32)
-                .mutable_ready()
-                .build(),
-            glib::ParamSpecEnum::builder::<Direction>("direction")
-                .nick("Direction")
-                .blurb("Forward, real input gives only the first half of the last axis, as numpy.fft.rfftn")
-                .mutable_ready()
-                .build(),
-            glib::ParamSpecBoolean::builder("shift")
-                .nick("Shift")
-                .blurb("Whether the spectrum has zero frequency in the middle of each axis that is not halved")
-                .mutable_playing()
-                .build(),
-            glib::ParamSpecEnum::builder::<Quantity>("output")
-                .nick("Output")
-                .blurb("What to give of each bin")
-                .mutable_ready()
-                .build(),
-            glib::ParamSpecEnum::builder::<NumberFormat>("sample-format")
-                .nick("Sample format")
-                .blurb("How to read little-endian bytes whose caps do not say")
-                .mutable_ready()
-                .build(),
-        ]
-    }
-
-    fn set(&mut self, name: &str, value: &glib::Value) {
-        match name {
-            "shape" => self.shape = Text::from_value(value),
-            "size" => self.size = Text::from_value(value),
-            "window" => self.taper = get(value),
-            "window-location" => self.window_location = Text::from_value(value),
-            "hop" => self.hop = get(value),
-            "direction" => self.direction = get(value),
-            "shift" => self.shift = get(value),
-            "output" => self.quantity = get(value),
-            "sample-format" => self.sample_format = get(value),
-            name => unreachable!("{name} is not a property"),
-        }
-    }
-
-    fn get(&self, name: &str) -> glib::Value {
-        match name {
-            "shape" => self.shape.as_str().unwrap_or(DEFAULT_SHAPE).to_value(),
-            "size" => self.size.to_value(),
-            "window" => self.taper.to_value(),
-            "window-location" => self.window_location.to_value(),
-            "hop" => self.hop.to_value(),
-            "direction" => self.direction.to_value(),
-            "shift" => self.shift.to_value(),
-            "output" => self.quantity.to_value(),
-            "sample-format" => self.sample_format.to_value(),
-            name => unreachable!("{name} is not a property"),
-        }
+    table! { Settings:
+        shape: text("shape", "Shape",
+            "Of each array: one to three lengths in C order, as in \"256,256,8\". Unset, it is 1024, or the shape in the input's caps").when_stopped(),
+        size: text("size", "Size",
+            "The transform's lengths, with at most 2^27 points; zeros are appended to reach them. Unset, it is the shape").when_stopped(),
+        taper: choice("window", "Window", "What to multiply every axis by"),
+        window_location: text("window-location", "Window file",
+            "An array of the shape to multiply by instead: .npy, or raw in the input's type"),
+        hop: whole("hop", "Hop", 0..=MOST_POINTS as u32,
+            "In one dimension, the samples from one transform's start to the next. 0 is the shape's length").when_stopped(),
+        direction: choice("direction", "Direction",
+            "Forward, real input gives only the first half of the last axis, as numpy.fft.rfftn").when_stopped(),
+        shift: switch("shift", "Shift",
+            "Whether the spectrum has zero frequency in the middle of each axis that is not halved"),
+        quantity: choice("output", "Output", "What to give of each bin").when_stopped(),
+        sample_format: choice("sample-format", "Sample format",
+            "How to read little-endian bytes whose caps do not say").when_stopped(),
     }
 
     fn salvage(&self, last_good: &Self) -> Self {
@@ -228,10 +168,7 @@ impl Negotiation for Settings {
     }
 
     fn untyped_samples(&self) -> ArrayType {
-        let value = self.sample_format.to_value();
-        let named = glib::EnumValue::from_value(&value)
-            .and_then(|(_, choice)| ArrayType::named(choice.nick()));
-        named.expect("each choice is named after its type")
+        values::array_type(self.sample_format)
     }
 
     fn output(&self, input: Option<&Format>) -> Result<Output, Failure> {

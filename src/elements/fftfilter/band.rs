@@ -7,8 +7,10 @@ use super::settings::{self, FREQUENCIES, Mode, PsfKind, PsfSettings, Settings};
 use crate::failure::Failure;
 use crate::files::{NamedFile, luma};
 use crate::layout::MAX_SIDE;
-use crate::operation::properties::{Text, as_numbers, printed};
+use crate::operation::values::{Text, as_numbers, printed};
 
+const USUAL_BALANCE: f64 = 0.01;
+const USUAL_NOTCH_WIDTH: f64 = 0.01;
 const SRGB_WEIGHTS: (f64, f64) = (0.2126, 0.0722);
 
 /// Keeps the last PSF and mask, so that changing another property reads no file.
@@ -53,7 +55,7 @@ impl BandMaker {
             }
             Mode::Deconvolve => Band::Deconvolve {
                 psf: cached(&mut self.psf, &(settings.psf.clone(), true), psf)?,
-                balance: settings.balance,
+                balance: settings.balance().unwrap_or(USUAL_BALANCE),
             },
         })
     }
@@ -71,7 +73,7 @@ fn cached<Key: Clone + PartialEq, T>(
 }
 
 fn notches(settings: &Settings) -> Result<Vec<Notch>, Failure> {
-    let items = settings.notches.items();
+    let items = settings.notches.as_slice();
     if items.len() > MAX_NOTCHES {
         return Err(Failure::settings(format!(
             "notches has {} entries, over the limit of {MAX_NOTCHES}. For more, use mode=mask",
@@ -88,7 +90,7 @@ fn notches(settings: &Settings) -> Result<Vec<Notch>, Failure> {
         };
         let numbers = item.get::<gst::ArrayRef>().ok().and_then(|entry| as_numbers(&entry));
         let (fx, fy, width) = match numbers.as_deref() {
-            Some(&[fx, fy]) => (fx, fy, settings.notch_width),
+            Some(&[fx, fy]) => (fx, fy, settings.notch_width().unwrap_or(USUAL_NOTCH_WIDTH)),
             Some(&[fx, fy, width]) => (fx, fy, width),
             _ => {
                 return refuse(

@@ -5,6 +5,7 @@ use glib::prelude::*;
 use super::settings::Mode::{self, *};
 use super::settings::{PsfKind, Settings, Shape};
 use crate::failure::{Failure, OrBadSettings};
+use crate::operation::values::nick;
 
 /// Properties that only some values of a choice use, with those values.
 type Uses<T> = &'static [(&'static str, &'static [T])];
@@ -38,20 +39,22 @@ const PSFS: Uses<PsfKind> = &[
 ];
 
 impl Settings {
-    /// After a property has been set. An empty name or list counts as unset.
-    pub fn note_given(&mut self, name: &str) {
+    /// After a property has been set. An empty name or list, and a 0 that means automatic, count as unset.
+    pub fn note_given(&mut self, name: &'static str) {
         let is_empty = match name {
-            "notches" => self.notches.items().is_empty(),
+            "notches" => self.notches.is_empty(),
+            "notch-width" => self.notch_width().is_none(),
+            "balance" => self.balance().is_none(),
             "psf-location" => self.psf.location.as_str().is_none(),
             "mask-location" => self.mask_location.as_str().is_none(),
             _ => false,
         };
         for (name, is_given) in [(name, !is_empty), (AUTO_PSF, self.psf.kind == PsfKind::Auto)] {
-            if !is_given {
-                self.given.remove(name);
-            } else if !self.given.contains(name) {
-                self.given.insert(name.into());
-            }
+            if is_given {
+                self.given.insert(name)
+            } else {
+                self.given.remove(name)
+            };
         }
         self.mode = self.choice("mode", self.mode, MODES).unwrap_or(self.mode);
         self.shape = self.choice("shape", self.shape, SHAPES).unwrap_or(self.shape);
@@ -90,13 +93,10 @@ impl Settings {
             _ if suits(&T::default()) => Ok(T::default()),
             [only] => Ok(only),
             _ => {
-                let nick = |value: &T| {
-                    glib::EnumValue::from_value(&value.to_value())
-                        .map(|found| found.1.nick().to_owned())
-                };
                 let choices: Vec<_> = if suitable.is_empty() { &named } else { &suitable }
                     .iter()
-                    .filter_map(nick)
+                    .copied()
+                    .map(nick)
                     .collect();
                 let properties: Vec<_> = given().map(|(property, _)| *property).collect();
                 Err(format!(

@@ -95,7 +95,7 @@ impl Learner {
         let search = search.get_or_insert_with(|| {
             Search::new(look.layout, look.is_interlaced, settings.luma_only)
         });
-        let width = settings.given.contains("notch-width").then_some(settings.notch_width);
+        let width = settings.notch_width();
         let remedy = match tracker.skip(width) {
             Some(remedy) => remedy,
             None => {
@@ -126,8 +126,8 @@ impl Learner {
             .blur
             .get_or_insert_with(|| BlurFinder::new(look.layout, look.is_interlaced));
         let mut blur = finder.update(&mut look)?.cloned();
-        if let (Some(blur), true) = (&mut blur, look.settings.given.contains("balance")) {
-            blur.balance = look.settings.balance;
+        if let Some((blur, balance)) = blur.as_mut().zip(look.settings.balance()) {
+            blur.balance = balance;
         }
         if self.posted_blur.as_ref() != Some(&blur) {
             look.report.post(blur_message(blur.as_ref()));

@@ -10,15 +10,31 @@ mod operation;
 pub mod plan;
 mod settings;
 
-use crate::base::{Element, Sinks, controls};
+use gst::subclass::prelude::*;
 
-pub(crate) static ELEMENT: Element = Element {
-    name: "cudafftfilter",
-    type_name: c"GstRsCudaFftFilter",
-    long_name: c"CUDA FFT filter",
-    classification: c"Filter/Effect/Video",
-    description:
-        c"Filters video in the frequency domain: blurs, sharpens, removes stripes and undoes blur",
-    sinks: Sinks::One,
-    controls: controls::<operation::FftFilter>,
-};
+use crate::base::{CudaElementImpl, Transform, inherit};
+
+glib::wrapper! {
+    pub struct CudaFftFilter(ObjectSubclass<CudaFftFilterImp>) @extends Transform, gst_base::BaseTransform, gst::Element, gst::Object;
+}
+
+#[derive(Default)]
+pub struct CudaFftFilterImp;
+
+#[glib::object_subclass]
+impl ObjectSubclass for CudaFftFilterImp {
+    const NAME: &'static str = "GstRsCudaFftFilter";
+    type Type = CudaFftFilter;
+    type ParentType = Transform;
+}
+
+impl CudaElementImpl for CudaFftFilterImp {
+    type Operation = operation::FftFilter;
+    const METADATA: [&str; 3] = [
+        "CUDA FFT filter",
+        "Filter/Effect/Video",
+        "Filters video in the frequency domain: blurs, sharpens, removes stripes and undoes blur",
+    ];
+}
+
+inherit!(CudaFftFilterImp: Transform);

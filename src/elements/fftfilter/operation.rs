@@ -7,9 +7,9 @@ use super::plan::view::Drawing;
 use super::plan::{Filter, Plan, Response};
 use super::settings::{Settings, View};
 use crate::failure::Failure;
+use crate::kernels;
 use crate::layout::Layout;
-use crate::operation::{Job, Operation, Report, Setup};
-use crate::{cuda, kernels};
+use crate::operation::{Job, Operation, Setup};
 
 /// The settings in force, and what was worked out from them.
 struct Applied {
@@ -37,16 +37,8 @@ pub struct FftFilter {
 impl Operation for FftFilter {
     type Settings = Settings;
 
-    fn probe(queue: &cuda::Queue) -> cuda::Result<()> {
-        queue.load(kernels::fftfilter::fill_response())
-    }
-
-    fn check(
-        &mut self,
-        settings: &Settings,
-        _: Option<&cuda::Queue>,
-        _: &Report,
-    ) -> Result<(), Failure> {
+    fn start(&mut self, settings: &Settings, setup: &Setup) -> Result<(), Failure> {
+        setup.try_kernel(kernels::fftfilter::fill_response())?;
         self.bands.make(settings).map(drop)
     }
 

@@ -2,10 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use gst::prelude::*;
-
 use super::plan::MAX_PSF_SIDE;
-use crate::operation::properties::{List, Text, choice, get, list, number, text};
+use crate::operation::properties::table;
+use crate::operation::values::{List, Text};
 use crate::operation::{self, Accepts, Negotiation};
 
 /// Cutoffs and widths, in cycles per pixel.
@@ -104,7 +103,7 @@ pub struct PsfSettings {
     pub location: Text,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone)]
 pub struct Settings {
     pub mode: Mode,
     pub shape: Shape,
@@ -117,15 +116,15 @@ pub struct Settings {
     pub offset: f64,
     pub luma_only: bool,
     pub notches: List,
-    pub notch_width: f64,
+    notch_width: f64,
     pub sensitivity: f64,
     pub stripes: Direction,
     pub psf: PsfSettings,
     pub mask_location: Text,
-    pub balance: f64,
+    balance: f64,
     pub view: View,
     /// The properties that have been set.
-    pub given: BTreeSet<String>,
+    pub given: BTreeSet<&'static str>,
 }
 
 impl Default for Settings {
@@ -142,7 +141,7 @@ impl Default for Settings {
             offset: 0.0,
             luma_only: false,
             notches: List::default(),
-            notch_width: 0.01,
+            notch_width: 0.0,
             sensitivity: 0.5,
             stripes: Direction::default(),
             psf: PsfSettings {
@@ -152,7 +151,7 @@ impl Default for Settings {
                 location: Text::default(),
             },
             mask_location: Text::default(),
-            balance: 0.01,
+            balance: 0.0,
             view: View::default(),
             given: BTreeSet::new(),
         }
@@ -160,112 +159,67 @@ impl Default for Settings {
 }
 
 impl Settings {
+    /// `None` for automatic.
+    pub fn notch_width(&self) -> Option<f64> {
+        (self.notch_width > 0.0).then_some(self.notch_width.max(*FREQUENCIES.start()))
+    }
+
+    /// `None` for automatic.
+    pub fn balance(&self) -> Option<f64> {
+        (self.balance > 0.0).then_some(self.balance.max(1e-6))
+    }
+
     pub fn finds_blur(&self) -> bool {
         (self.mode, self.psf.kind) == (Mode::Deconvolve, PsfKind::Auto)
     }
 }
 
 impl operation::Settings for Settings {
-    fn properties() -> Vec<glib::ParamSpec> {
-        let default = Self::default();
-        let gains = || -100.0..=100.0;
-        vec![
-            choice::<Mode>("mode", "Mode", "Which frequencies pass. Unset, it follows the other properties: notches means notch, for one"),
-            choice::<Shape>("shape", "Shape", "The slope of a band's or a notch's edge. The gain at the edge is one half. Unset, order means butterworth"),
-            glib::ParamSpecUInt::builder("order")
-                .nick("Order")
-                .blurb("Steepness of shape=butterworth. High orders ring, and reach further, which is slower")
-                .minimum(1)
-                .maximum(16)
-                .default_value(default.order)
-                .mutable_playing()
-                .controllable()
-                .build(),
-            number("cutoff", "Cutoff", "The band's edge, or its lower edge, in cycles per luma pixel: 0.1 is detail that repeats every 10 pixels", FREQUENCIES, default.cutoff),
-            number("cutoff-high", "Upper cutoff", "The upper edge for bandpass and bandstop, in cycles per luma pixel; not below cutoff", FREQUENCIES, default.cutoff_high),
-            number("pass-gain", "Pass gain", "Factor on the frequencies that pass. mode=highpass stop-gain=1 pass-gain=2 sharpens", gains(), default.pass_gain),
-            number("stop-gain", "Stop gain", "Factor on the frequencies that do not pass", gains(), default.stop_gain),
-            glib::ParamSpecBoolean::builder("keep-mean")
-                .nick("Keep mean")
-                .blurb("Keep each component's mean over the frame, so that a high-pass is not black")
-                .default_value(default.keep_mean)
-                .mutable_playing()
-                .controllable()
-                .build(),
-            number("offset", "Offset", "Added last to luma, grey, R, G, B and Bayer sites, in the format's own levels (0-255 at 8 bits, 0-1023 at 10)", -65535.0..=65535.0, default.offset),
-            glib::ParamSpecBoolean::builder("luma-only")
-                .nick("Luma only")
-                .blurb("Pass chroma unchanged, which is faster. Only YUV and grey are then negotiated")
-                .default_value(default.luma_only)
-                .mutable_ready()
-                .build(),
-            list("notches", "Notches", "For mode=notch, up to 256 frequencies as \"<<fx,fy>,<fx,fy,width>>\", in cycles per luma pixel from -0.5 to 0.5, x to the right and y down. Each also removes (-fx,-fy)"),
-            number("notch-width", "Notch width", "The distance from a notch's centre at which the gain is one half, in cycles per luma pixel; for notches that give none. Unset, autonotch measures each peak's own", FREQUENCIES, default.notch_width),
-            number("sensitivity", "Sensitivity", "How readily autonotch takes a peak for interference. Raise it for faint stripes; lower it if scenery is being removed", 0.0..=1.0, default.sensitivity),
-            choice::<Direction>("stripes", "Stripes", "Which stripes mode=destripe removes"),
-            choice::<PsfKind>("psf", "Point-spread function", "The blur for convolve and deconvolve. Unset, psf-angle means motion and psf-location means image"),
-            number("psf-size", "PSF size", "Sigma (at most 31), diameter or length, in luma pixels", 0.1..=MAX_PSF_SIDE as f64, default.psf.size),
-            number("psf-angle", "PSF angle", "Direction of psf=motion, in degrees anticlockwise from horizontal", -360.0..=360.0, default.psf.angle),
-            text("psf-location", "PSF file", "For psf=image, a grey PNG, JPEG, TIFF, BMP, PGM, FITS or .npy picture of at most 255x255, white on black and centred on pixel size/2"),
-            text("mask-location", "Mask file", "For mode=mask, a picture of at most 8192x8192, laid out like view=spectrum and scaled to fit. White and transparent pass; black is removed, with its mirror image"),
-            number("balance", "Balance", "For deconvolve: lower is sharper, higher has less noise and ringing. Unset, psf=auto raises it for a noisy picture", 1e-6..=1000.0, default.balance),
-            choice::<View>("view", "View", "What to show. In a spectrum or response, zero frequency is in the middle and the edges are at -0.5 and 0.5 cycles per pixel"),
-        ]
+    table! { Settings:
+        mode: choice("mode", "Mode",
+            "Which frequencies pass. Unset, it follows the other properties: notches means notch, for one").follows_others(),
+        shape: choice("shape", "Shape",
+            "The slope of a band's or a notch's edge. The gain at the edge is one half. Unset, order means butterworth").follows_others(),
+        order: whole("order", "Order", 1..=16,
+            "Steepness of shape=butterworth. High orders ring, and reach further, which is slower").controllable(),
+        cutoff: number("cutoff", "Cutoff", FREQUENCIES,
+            "The band's edge, or its lower edge, in cycles per luma pixel: 0.1 is detail that repeats every 10 pixels"),
+        cutoff_high: number("cutoff-high", "Upper cutoff", FREQUENCIES,
+            "The upper edge for bandpass and bandstop, in cycles per luma pixel; not below cutoff"),
+        pass_gain: number("pass-gain", "Pass gain", -100.0..=100.0,
+            "Factor on the frequencies that pass. mode=highpass stop-gain=1 pass-gain=2 sharpens"),
+        stop_gain: number("stop-gain", "Stop gain", -100.0..=100.0, "Factor on the frequencies that do not pass"),
+        keep_mean: switch("keep-mean", "Keep mean",
+            "Keep each component's mean over the frame, so that a high-pass is not black").controllable(),
+        offset: number("offset", "Offset", -65535.0..=65535.0,
+            "Added last to luma, grey, R, G, B and Bayer sites, in the format's own levels (0-255 at 8 bits, 0-1023 at 10)"),
+        luma_only: switch("luma-only", "Luma only",
+            "Pass chroma unchanged, which is faster. Only YUV and grey are then negotiated").when_stopped(),
+        notches: list("notches", "Notches",
+            "For mode=notch, up to 256 frequencies as \"<<fx,fy>,<fx,fy,width>>\", in cycles per luma pixel from -0.5 to 0.5, x to the right and y down. Each also removes (-fx,-fy)"),
+        notch_width: number("notch-width", "Notch width", 0.0..=0.5,
+            "The distance from a notch's centre at which the gain is one half, in cycles per luma pixel and at least 0.001; for notches that give none. 0 is automatic: 0.01, and each peak's own for autonotch"),
+        sensitivity: number("sensitivity", "Sensitivity", 0.0..=1.0,
+            "How readily autonotch takes a peak for interference. Raise it for faint stripes; lower it if scenery is being removed"),
+        stripes: choice("stripes", "Stripes", "Which stripes mode=destripe removes"),
+        psf.kind: choice("psf", "Point-spread function",
+            "The blur for convolve and deconvolve. Unset, psf-angle means motion and psf-location means image").follows_others(),
+        psf.size: number("psf-size", "PSF size", 0.1..=MAX_PSF_SIDE as f64,
+            "Sigma (at most 31), diameter or length, in luma pixels"),
+        psf.angle: number("psf-angle", "PSF angle", -360.0..=360.0,
+            "Direction of psf=motion, in degrees anticlockwise from horizontal"),
+        psf.location: text("psf-location", "PSF file",
+            "For psf=image, a grey PNG, JPEG, TIFF, BMP, PGM, FITS or .npy picture of at most 255x255, white on black and centred on pixel size/2"),
+        mask_location: text("mask-location", "Mask file",
+            "For mode=mask, a picture of at most 8192x8192, laid out like view=spectrum and scaled to fit. White and transparent pass; black is removed, with its mirror image"),
+        balance: number("balance", "Balance", 0.0..=1000.0,
+            "For deconvolve: lower is sharper, down to 1e-6, and higher has less noise and ringing. 0 is automatic: 0.01, which psf=auto raises for a noisy picture"),
+        view: choice("view", "View",
+            "What to show. In a spectrum or response, zero frequency is in the middle and the edges are at -0.5 and 0.5 cycles per pixel"),
     }
 
-    fn set(&mut self, name: &str, value: &glib::Value) {
-        match name {
-            "mode" => self.mode = get(value),
-            "shape" => self.shape = get(value),
-            "order" => self.order = get(value),
-            "cutoff" => self.cutoff = get(value),
-            "cutoff-high" => self.cutoff_high = get(value),
-            "pass-gain" => self.pass_gain = get(value),
-            "stop-gain" => self.stop_gain = get(value),
-            "keep-mean" => self.keep_mean = get(value),
-            "offset" => self.offset = get(value),
-            "luma-only" => self.luma_only = get(value),
-            "notches" => self.notches = List::from_value(value),
-            "notch-width" => self.notch_width = get(value),
-            "sensitivity" => self.sensitivity = get(value),
-            "stripes" => self.stripes = get(value),
-            "psf" => self.psf.kind = get(value),
-            "psf-size" => self.psf.size = get(value),
-            "psf-angle" => self.psf.angle = get(value),
-            "psf-location" => self.psf.location = Text::from_value(value),
-            "mask-location" => self.mask_location = Text::from_value(value),
-            "balance" => self.balance = get(value),
-            "view" => self.view = get(value),
-            name => unreachable!("{name} is not a property"),
-        }
+    fn after_set(&mut self, name: &'static str) {
         self.note_given(name);
-    }
-
-    fn get(&self, name: &str) -> glib::Value {
-        match name {
-            "mode" => self.mode.to_value(),
-            "shape" => self.shape.to_value(),
-            "order" => self.order.to_value(),
-            "cutoff" => self.cutoff.to_value(),
-            "cutoff-high" => self.cutoff_high.to_value(),
-            "pass-gain" => self.pass_gain.to_value(),
-            "stop-gain" => self.stop_gain.to_value(),
-            "keep-mean" => self.keep_mean.to_value(),
-            "offset" => self.offset.to_value(),
-            "luma-only" => self.luma_only.to_value(),
-            "notches" => self.notches.to_value(),
-            "notch-width" => self.notch_width.to_value(),
-            "sensitivity" => self.sensitivity.to_value(),
-            "stripes" => self.stripes.to_value(),
-            "psf" => self.psf.kind.to_value(),
-            "psf-size" => self.psf.size.to_value(),
-            "psf-angle" => self.psf.angle.to_value(),
-            "psf-location" => self.psf.location.to_value(),
-            "mask-location" => self.mask_location.to_value(),
-            "balance" => self.balance.to_value(),
-            "view" => self.view.to_value(),
-            name => unreachable!("{name} is not a property"),
-        }
     }
 
     /// The last good pass band, with the new gains and view.

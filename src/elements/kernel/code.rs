@@ -6,11 +6,11 @@ use std::sync::Arc;
 use super::plan::parameters::{Number, Parameters, Value};
 use super::plan::source::{Source, check_size};
 use super::plan::{Program, options};
-use super::settings::{Origin, Settings};
+use super::settings::Settings;
 use crate::failure::{Failure, OrBadSettings};
 use crate::files::NamedFile;
 use crate::operation::Formats;
-use crate::operation::properties::{as_number, printed};
+use crate::operation::values::{as_number, printed};
 
 pub enum Code {
     Expression(String),
@@ -37,17 +37,15 @@ impl PartialEq for Recipe {
 
 impl Code {
     pub fn read(settings: &Settings) -> Result<Self, Failure> {
-        let text = settings.code.as_str().ok_or_else(|| {
-            Failure::settings("There is no kernel. Set expression, source or location")
-        })?;
-        match settings.origin {
-            Origin::Expression => Ok(Self::Expression(text.into())),
-            Origin::Source => Ok(Self::Source {
-                name: "source".into(),
-                text: text.trim_start_matches('\u{feff}').into(),
-                folder: None,
-            }),
-            Origin::Location => Self::read_file(Path::new(text)),
+        match (settings.location.as_path(), settings.source.as_str(), settings.expression.as_str())
+        {
+            (Some(path), ..) => Self::read_file(path),
+            (_, Some(source), _) => {
+                let text = source.trim_start_matches('\u{feff}').into();
+                Ok(Self::Source { name: "source".into(), text, folder: None })
+            }
+            (.., Some(expression)) => Ok(Self::Expression(expression.into())),
+            _ => Err(Failure::settings("There is no kernel. Set expression, source or location")),
         }
     }
 

@@ -8,23 +8,56 @@ mod output;
 pub mod plan;
 mod settings;
 
-use crate::base::{Element, Sinks, controls};
+use gst::subclass::prelude::*;
 
-pub(crate) static ELEMENT: Element = Element {
-    name: "cudakernel",
-    type_name: c"GstRsCudaKernel",
-    long_name: c"CUDA kernel",
-    classification: c"Filter/Effect/Video/Audio/Hardware",
-    description: c"Runs your own CUDA kernel or expression on each buffer",
-    sinks: Sinks::One,
-    controls: controls::<operation::UserKernel>,
-};
+use crate::base::{Aggregator, CudaElementImpl, Transform, inherit};
 
-pub(crate) static MUX: Element = Element {
-    name: "cudakernelmux",
-    type_name: c"GstRsCudaKernelMux",
-    long_name: c"CUDA kernel with several inputs",
-    description: c"Runs your own CUDA kernel or expression on buffers from several streams",
-    sinks: Sinks::OnRequest,
-    ..ELEMENT
-};
+glib::wrapper! {
+    pub struct CudaKernel(ObjectSubclass<CudaKernelImp>) @extends Transform, gst_base::BaseTransform, gst::Element, gst::Object;
+}
+
+#[derive(Default)]
+pub struct CudaKernelImp;
+
+#[glib::object_subclass]
+impl ObjectSubclass for CudaKernelImp {
+    const NAME: &'static str = "GstRsCudaKernel";
+    type Type = CudaKernel;
+    type ParentType = Transform;
+}
+
+impl CudaElementImpl for CudaKernelImp {
+    type Operation = operation::UserKernel;
+    const METADATA: [&str; 3] = [
+        "CUDA kernel",
+        "Filter/Effect/Video/Audio/Hardware",
+        "Runs your own CUDA kernel or expression on each buffer",
+    ];
+}
+
+inherit!(CudaKernelImp: Transform);
+
+glib::wrapper! {
+    pub struct CudaKernelMux(ObjectSubclass<CudaKernelMuxImp>) @extends Aggregator, gst_base::Aggregator, gst::Element, gst::Object, @implements gst::ChildProxy;
+}
+
+#[derive(Default)]
+pub struct CudaKernelMuxImp;
+
+#[glib::object_subclass]
+impl ObjectSubclass for CudaKernelMuxImp {
+    const NAME: &'static str = "GstRsCudaKernelMux";
+    type Type = CudaKernelMux;
+    type ParentType = Aggregator;
+}
+
+impl CudaElementImpl for CudaKernelMuxImp {
+    type Operation = operation::UserKernel;
+    const METADATA: [&str; 3] = [
+        "CUDA kernel with several inputs",
+        "Filter/Effect/Video/Audio/Hardware",
+        "Runs your own CUDA kernel or expression on buffers from several streams",
+    ];
+}
+
+inherit!(CudaKernelMuxImp: Aggregator);

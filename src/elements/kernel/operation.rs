@@ -11,13 +11,12 @@ use super::plan::launch::Launch;
 use super::plan::parameters::{Parameters, Value};
 use super::plan::types::Type;
 use super::plan::{Program, words};
-use super::settings::{Origin, Settings};
-use crate::cuda::{self, Function, Module, Queue};
+use super::settings::Settings;
+use crate::cuda::{Function, Module, Queue};
 use crate::failure::{Failure, OrBadSettings};
-use crate::format::Format;
 use crate::layout::{Layout, SampleType};
-use crate::operation::properties::Text;
-use crate::operation::{Formats, Job, Operation, Report, Samples, Setup};
+use crate::operation::values::Text;
+use crate::operation::{Job, Operation, Samples, Setup};
 
 /// Code in one context. It outlasts changes to its arguments.
 struct Loaded {
@@ -51,7 +50,7 @@ pub struct UserKernel {
     ready: Option<Ready>,
     runner: Runner,
     /// The last code that did not load, which is not compiled again for each new parameter value.
-    rejected: Option<(Text, Recipe, Failure)>,
+    rejected: Option<([Text; 3], Recipe, Failure)>,
 }
 
 impl UserKernel {
@@ -81,13 +80,13 @@ impl UserKernel {
             return Ok(old.loaded.clone());
         }
         if let Some((.., failure)) =
-            self.rejected.as_ref().filter(|old| old.0 == settings.code && old.1 == recipe)
+            self.rejected.as_ref().filter(|old| old.0 == settings.code() && old.1 == recipe)
         {
             return Err(failure.clone());
         }
         load(setup, recipe.clone()).map(Arc::new).inspect_err(|failure| {
             if !failure.is_gpu_fault {
-                self.rejected = Some((settings.code.clone(), recipe, failure.clone()));
+                self.rejected = Some((settings.code(), recipe, failure.clone()));
             }
         })
     }
@@ -213,16 +212,7 @@ impl Operation for UserKernel {
 
     const RUNS_ON_CPU: bool = false;
 
-    fn probe(_: &Queue) -> cuda::Result<()> {
-        Ok(())
-    }
-
-    fn check(
-        &mut self,
-        settings: &Settings,
-        queue: Option<&Queue>,
-        report: &Report,
-    ) -> Result<(), Failure> {
+    fn start(&mut self, settings: &Settings, setup: &Setup) -> Result<(), Failure> {
         let (code, parameters) = (Code::read(settings)?, code::parameters(settings)?);
         let passes = settings.passes().or_bad_settings()?;
         let in_parameters = parameters.0.iter().filter_map(|(_, value)| match value {
@@ -233,10 +223,9 @@ impl Operation for UserKernel {
             gpu::find_file(path)?;
         }
         // The names and types in an expression depend on the caps. Other code does not, and stays compiled.
-        let formats = &Formats::plain(Format::untyped(SampleType::F32.into()));
-        let recipe = code.recipe(settings, formats, &parameters).or_bad_settings()?;
-        if settings.origin != Origin::Expression {
-            let program = compile(&Setup { formats, queue, report }, &recipe)?;
+        let recipe = code.recipe(settings, setup.formats, &parameters).or_bad_settings()?;
+        if !settings.is_expression() {
+            let program = compile(setup, &recipe)?;
             passes
                 .iter()
                 .try_for_each(|[name, ..]| program.find(*name).map(drop))
@@ -249,20 +238,18 @@ impl Operation for UserKernel {
         if !setup.formats.idle_pads.is_empty() {
             return Ok(());
         }
-        let same_code = self.ready.as_ref().filter(|old| {
-            old.settings.code == settings.code && old.settings.origin == settings.origin
-        });
+        let same_code = self.ready.as_ref().filter(|old| old.settings.code() == settings.code());
         let code = same_code
             .map_or_else(|| Code::read(settings).map(Arc::new), |old| Ok(old.code.clone()))?;
         let (queue, parameters) = (queue_of(setup), code::parameters(settings)?);
         let loaded = self.loaded(setup, settings, &code, &parameters)?;
         let constants = constants(settings, &loaded.program, &parameters)?;
-        let work = match settings.origin {
-            Origin::Expression => Work::Expression(
+        let work = match settings.is_expression() {
+            true => Work::Expression(
                 Function::find(queue.current(), &loaded.module, "expression")?,
                 parameters.packed(),
             ),
-            _ => Work::Passes(self.passes(setup, settings, &loaded, &parameters)?),
+            false => Work::Passes(self.passes(setup, settings, &loaded, &parameters)?),
         };
 
         let (old, layouts) =

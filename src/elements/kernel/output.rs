@@ -4,7 +4,7 @@ use crate::failure::Failure;
 use crate::format::caps;
 use crate::layout::{ArrayType, MAX_SIDE};
 use crate::memory::{KINDS, SYSTEM};
-use crate::operation::properties::parse_shape;
+use crate::operation::values::parse_shape;
 use crate::operation::{Accepts, Output};
 
 const MOST_ARRAY_BYTES: usize = 1 << 30;

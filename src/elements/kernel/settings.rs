@@ -2,40 +2,20 @@
 
 use std::path::Path;
 
-use gst::prelude::*;
-
 use super::plan::{split_passes, words};
 use super::{gpu, output};
 use crate::failure::Failure;
 use crate::format::Format;
 use crate::layout::ArrayType;
-use crate::operation::properties::{Assigned, SampleFormat, Text, get, text};
+use crate::operation::properties::table;
+use crate::operation::values::{self, Assigned, SampleFormat, Text};
 use crate::operation::{self, Accepts, Framing, Negotiation, Output, SlidingWindow, TemporalSpan};
 
-/// Which of `location`, `source` and `expression` holds the code.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum Origin {
-    #[default]
-    Location,
-    Source,
-    Expression,
-}
-
-impl Origin {
-    fn of(property: &str) -> Option<Self> {
-        match property {
-            "location" => Some(Self::Location),
-            "source" => Some(Self::Source),
-            "expression" => Some(Self::Expression),
-            _ => None,
-        }
-    }
-}
-
-#[derive(Clone, Default, PartialEq)]
+#[derive(Clone, Default)]
 pub struct Settings {
-    pub origin: Origin,
-    pub code: Text,
+    pub location: Text,
+    pub source: Text,
+    pub expression: Text,
     pub function: Text,
     pub parameters: Option<Assigned<gst::Structure>>,
     pub arguments: Text,
@@ -43,12 +23,20 @@ pub struct Settings {
     pub grid: Text,
     pub shared_memory: u32,
     pub options: Text,
-    pub output_caps: Option<gst::Caps>,
+    pub output_caps: Option<Assigned<gst::Caps>>,
     pub output_array: Text,
     pub sample_format: SampleFormat,
 }
 
 impl Settings {
+    pub fn code(&self) -> [Text; 3] {
+        [&self.location, &self.source, &self.expression].map(Text::clone)
+    }
+
+    pub fn is_expression(&self) -> bool {
+        self.expression.as_str().is_some()
+    }
+
     fn words(&self) -> impl Iterator<Item = &str> {
         words::split(self.arguments.as_str().unwrap_or_default())
     }
@@ -74,110 +62,44 @@ impl Settings {
 }
 
 impl operation::Settings for Settings {
-    fn properties() -> Vec<glib::ParamSpec> {
-        vec![
-            text(
-                "location",
-                "Kernel file",
-                "A .cu, .ptx or .cubin file, which is trusted code. Setting it unsets source and expression",
-            ),
-            text(
-                "source",
-                "Source",
-                "CUDA C++, at most 4 MiB, which is trusted code. Setting it unsets location and expression",
-            ),
-            text(
-                "expression",
-                "Expression",
-                "One C expression for each sample, such as \"255 - v\", over v (its level; v1 is sink_1's), x, y, nx and ny (those from 0 to 1), c (component or channel), t (seconds), width, height and parameters. On video it sets luma, grey, R, G and B. Setting it unsets location and source",
-            ),
-            text(
-                "function",
-                "Function",
-                "The kernel's name, mangled or not, or a template's instance such as \"reduce<float>\". Needed only where there are several. Semicolons separate passes, here and in arguments, block and grid",
-            ),
-            glib::ParamSpecBoxed::builder::<gst::Structure>("parameters")
-                .nick("Parameters")
-                .blurb("Named numbers, as in \"p,gain=1.5,taps=3\". Each also fills the __constant__ of its name, which may take a list such as <1,2,1>, or file:PATH. New values need no compile")
-                .mutable_playing()
-                .build(),
-            text(
-                "arguments",
-                "Arguments",
-                "The kernel's arguments in order, as in \"out, in, file:b.f32, count, gain\". Each is a number, a name from parameters, in, out, inout or previous (in1 is plane 1), in-frame, out-frame, previous-frame, texture, previous-texture, file:PATH, stream:PATH, state:NAME:TYPE:LENGTH, result:NAME:TYPE:LENGTH, count, pixels, width, height or stride (bytes; out-width is the output's, and count/4 a quarter), time (seconds), frame or position. sink_1 and sink_1.width are of another input. Unset, the kernel takes (Frame in, Frame out[, Parameters p]) from <rscuda.h>",
-            ),
-            text(
-                "block",
-                "Block",
-                "Threads in a block, as in \"400\", \"16,16\" or \"16x16\". Unset, there are 256",
-            ),
-            text(
-                "grid",
-                "Grid",
-                "Blocks in the grid, as in \"120,68\" or \"height\". Unset, they cover the output, in as many dimensions as the kernel's index has",
-            ),
-            glib::ParamSpecUInt::builder("shared-memory")
-                .nick("Shared memory")
-                .blurb("Bytes of dynamic shared memory for each block, for an extern __shared__ array")
-                .maximum(1 << 20)
-                .mutable_playing()
-                .build(),
-            text(
-                "options",
-                "Compiler options",
-                "For NVRTC, as in \"-I include -DRADIUS=4 --use_fast_math\"",
-            ),
-            glib::ParamSpecBoxed::builder::<gst::Caps>("output-caps")
-                .nick("Output caps")
-                .blurb("The output's video caps, as in \"video/x-raw,format=RGB,width=224,height=224\". Fields left out follow the input")
-                .mutable_ready()
-                .build(),
-            glib::ParamSpecString::builder("output-array")
-                .nick("Output array")
-                .blurb("The output as an array of at most 1 GiB for each buffer, as in \"f32:3,224,224\"")
-                .mutable_ready()
-                .build(),
-            SampleFormat::param_spec(),
-        ]
+    table! { Settings:
+        location: text("location", "Kernel file",
+            "A .cu, .ptx or .cubin file, which is trusted code. Setting it unsets source and expression").follows_others(),
+        source: text("source", "Source",
+            "CUDA C++, at most 4 MiB, which is trusted code. Setting it unsets location and expression").follows_others(),
+        expression: text("expression", "Expression",
+            "One C expression for each sample, such as \"255 - v\", over v (its level; v1 is sink_1's), x, y, nx and ny (those from 0 to 1), c (component or channel), t (seconds), width, height and parameters. On video it sets luma, grey, R, G and B. Setting it unsets location and source").follows_others(),
+        function: text("function", "Function",
+            "The kernel's name, mangled or not, or a template's instance such as \"reduce<float>\". Needed only where there are several. Semicolons separate passes, here and in arguments, block and grid"),
+        parameters: boxed("parameters", "Parameters",
+            "Named numbers, as in \"p,gain=1.5,taps=3\". Each also fills the __constant__ of its name, which may take a list such as <1,2,1>, or file:PATH. New values need no compile"),
+        arguments: text("arguments", "Arguments",
+            "The kernel's arguments in order, as in \"out, in, file:b.f32, count, gain\". Each is a number, a name from parameters, in, out, inout or previous (in1 is plane 1), in-frame, out-frame, previous-frame, texture, previous-texture, file:PATH, stream:PATH, state:NAME:TYPE:LENGTH, result:NAME:TYPE:LENGTH, count, pixels, width, height or stride (bytes; out-width is the output's, and count/4 a quarter), time (seconds), frame or position. sink_1 and sink_1.width are of another input. Unset, the kernel takes (Frame in, Frame out[, Parameters p]) from <rscuda.h>"),
+        block: text("block", "Block",
+            "Threads in a block, as in \"400\", \"16,16\" or \"16x16\". Unset, there are 256"),
+        grid: text("grid", "Grid",
+            "Blocks in the grid, as in \"120,68\" or \"height\". Unset, they cover the output, in as many dimensions as the kernel's index has"),
+        shared_memory: whole("shared-memory", "Shared memory", 0..=1 << 20,
+            "Bytes of dynamic shared memory for each block, for an extern __shared__ array"),
+        options: text("options", "Compiler options", "For NVRTC, as in \"-I include -DRADIUS=4 --use_fast_math\""),
+        output_caps: boxed("output-caps", "Output caps",
+            "The output's video caps, as in \"video/x-raw,format=RGB,width=224,height=224\". Fields left out follow the input").when_stopped(),
+        output_array: text("output-array", "Output array",
+            "The output as an array of at most 1 GiB for each buffer, as in \"f32:3,224,224\"").when_stopped(),
+        sample_format: sample_format(),
     }
 
-    fn set(&mut self, name: &str, value: &glib::Value) {
-        match name {
-            "function" => self.function = Text::from_value(value),
-            "parameters" => {
-                self.parameters = get::<Option<gst::Structure>>(value).map(Assigned::new)
-            }
-            "arguments" => self.arguments = Text::from_value(value),
-            "block" => self.block = Text::from_value(value),
-            "grid" => self.grid = Text::from_value(value),
-            "shared-memory" => self.shared_memory = get(value),
-            "options" => self.options = Text::from_value(value),
-            "output-caps" => self.output_caps = get(value),
-            "output-array" => self.output_array = Text::from_value(value),
-            "sample-format" => self.sample_format = get(value),
-            name => {
-                let (origin, code) =
-                    (Origin::of(name).expect("no other property is left"), Text::from_value(value));
-                if code.as_str().is_some() || origin == self.origin {
-                    (self.origin, self.code) = (origin, code);
-                }
-            }
-        }
-    }
-
-    fn get(&self, name: &str) -> glib::Value {
-        match name {
-            "function" => self.function.to_value(),
-            "parameters" => self.parameters.as_deref().to_value(),
-            "arguments" => self.arguments.to_value(),
-            "block" => self.block.to_value(),
-            "grid" => self.grid.to_value(),
-            "shared-memory" => self.shared_memory.to_value(),
-            "options" => self.options.to_value(),
-            "output-caps" => self.output_caps.to_value(),
-            "output-array" => self.output_array.to_value(),
-            "sample-format" => self.sample_format.to_value(),
-            name => self.code.as_str().filter(|_| Origin::of(name) == Some(self.origin)).to_value(),
+    /// Only one of the three holds the code.
+    fn after_set(&mut self, name: &'static str) {
+        let mut all = [
+            ("location", &mut self.location),
+            ("source", &mut self.source),
+            ("expression", &mut self.expression),
+        ];
+        if all.iter().any(|(own, text)| *own == name && text.as_str().is_some()) {
+            all.iter_mut()
+                .filter(|(own, _)| *own != name)
+                .for_each(|(_, text)| **text = Text::default());
         }
     }
 
@@ -193,7 +115,7 @@ impl Negotiation for Settings {
     }
 
     fn untyped_samples(&self) -> ArrayType {
-        self.sample_format.sample_type().into()
+        values::array_type(self.sample_format)
     }
 
     fn output(&self, _: Option<&Format>) -> Result<Output, Failure> {
@@ -226,7 +148,7 @@ impl Negotiation for Settings {
     /// A kernel that is told nothing of another input's size takes it to be the first's.
     fn needs_like_inputs(&self) -> bool {
         let is_about_another = |word: &str| word.starts_with("sink_") && word.contains('.');
-        self.origin == Origin::Expression
+        self.is_expression()
             || (self.arguments.as_str().is_some() && !self.words().any(is_about_another))
     }
 
