@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use gstrscuda::cuda::{self, Address, Context, DeviceFrame, DeviceMemory, Gpu, GpuJob, Planes};
 use gstrscuda::elements::fftfilter;
-use gstrscuda::elements::fftfilter::plan::{Band, Filter, Mask, Notch, Plan, Psf, Response, Slope};
+use gstrscuda::elements::fftfilter::filter::plan::{
+    Band, Filter, Mask, Notch, Plan, Psf, Response, Slope,
+};
 use gstrscuda::format::Format;
 use gstrscuda::layout::{Inputs, Layout, PlaneShape, SampleType, Stack, VideoLayout};
 
@@ -87,7 +89,7 @@ impl Bench {
     }
 
     pub fn time_filter(&mut self, layout: &VideoLayout, band: Band) -> f64 {
-        let (plan, mut engine) = (plan(layout, band), fftfilter::gpu::Engine::default());
+        let (plan, mut engine) = (plan(layout, band), fftfilter::filter::gpu::Engine::default());
         self.time(&layout.planes, |_, frame| engine.filter(&plan, frame))
     }
 
@@ -206,7 +208,7 @@ pub fn modes(context: &Context, peers: &mut Peers) {
         }
 
         for cutoff in [0.1, 0.01, 0.002] {
-            let mut engine = fftfilter::gpu::Engine::default();
+            let mut engine = fftfilter::filter::gpu::Engine::default();
             let moving =
                 |turn: usize| plan(&layout, low_pass(cutoff * (1.0 + (turn % 100) as f64 * 1e-4)));
             let animated =

@@ -3,11 +3,11 @@
 use std::time::Instant;
 
 use gstrscuda::cuda::{self, Context, GpuJob};
-use gstrscuda::elements::fftfilter::gpu::Engine;
-use gstrscuda::elements::fftfilter::plan::search::Search;
-use gstrscuda::elements::fftfilter::plan::stripes::Stripes;
-use gstrscuda::elements::fftfilter::plan::tracker::Tracker;
-use gstrscuda::elements::fftfilter::plan::{Filter, Notch, Plan};
+use gstrscuda::elements::fftfilter::filter::gpu::Engine;
+use gstrscuda::elements::fftfilter::filter::plan::{Filter, Notch, Plan};
+use gstrscuda::elements::fftfilter::repair::notches::search::Search;
+use gstrscuda::elements::fftfilter::repair::notches::tracker::Tracker;
+use gstrscuda::elements::fftfilter::repair::stripes::Stripes;
 use gstrscuda::layout::VideoLayout;
 
 use crate::device::{Bench, UHD, layout, notches, plain_filter, plan};

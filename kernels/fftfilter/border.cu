@@ -1,5 +1,5 @@
 // Copies components into the middle of larger ones, and fills the border with a guess at the
-// scene outside the frame. src/elements/fftfilter/plan/border.rs explains the guess, and makes it for
+// scene outside the frame. src/elements/fftfilter/filter/plan/border.rs explains the guess, and makes it for
 // the CPU in the same steps. blockIdx.z is the component.
 #include "tables.h"
 

@@ -2,7 +2,7 @@
 //
 // A mirrored picture repeats after twice its size, and its spectrum is its cosine transform.
 // Bluestein's chirp turns that transform, of any length, into a convolution, which is done here
-// in sections. src/elements/fftfilter/plan/chirp.rs explains them. blockIdx.x is the line, and
+// in sections. src/elements/fftfilter/filter/plan/chirp.rs explains them. blockIdx.x is the line, and
 // blockIdx.z counts components.
 #include "line_fft.h"
 #include "tables.h"

@@ -1,5 +1,5 @@
 // Convolves with a short Gaussian, down and then across, without any transform. Built once a radius.
-// src/elements/fftfilter/plan/direct.rs makes the taps.
+// src/elements/fftfilter/filter/plan/direct.rs makes the taps.
 //
 // A block moves down its columns 16 rows at a time, and loads the next rows while it works on these.
 // A thread takes a column for the loads and the first sums, so that neighbours read neighbouring samples.

@@ -1,4 +1,4 @@
-// Takes deconvolution's ghosts out of flat areas. src/elements/fftfilter/plan/gate.rs explains it, and
+// Takes deconvolution's ghosts out of flat areas. src/elements/fftfilter/filter/plan/gate.rs explains it, and
 // src/elements/fftfilter/cpu/gate.rs does the same on the CPU.
 #include "tables.h"
 

@@ -76,7 +76,7 @@ shared! {
         is_complex: u32,
     }
 
-    /// The slices of a spectrum that are filtered. src/elements/fftfilter/plan/slices.rs explains them.
+    /// The slices of a spectrum that are filtered. src/elements/fftfilter/filter/plan/slices.rs explains them.
     struct Slices {
         /// Their numbers in order, four bits each.
         list: u64,
@@ -154,7 +154,7 @@ shared! {
         offset: f32,
     }
 
-    /// src/elements/fftfilter/plan/inverse.rs explains these two.
+    /// src/elements/fftfilter/filter/plan/inverse.rs explains these two.
     struct WienerParams {
         /// By x frequency, then y frequency.
         spectrum: Out<Complex>,
@@ -224,7 +224,7 @@ shared! {
         border_y: i32,
     }
 
-    /// Which way a PSF blurs, and how far. src/elements/fftfilter/plan/border.rs explains it.
+    /// Which way a PSF blurs, and how far. src/elements/fftfilter/filter/plan/border.rs explains it.
     struct Spread {
         x_for_y: f32,
         y_for_x: f32,
@@ -332,7 +332,7 @@ shared! {
         skirt: [f32; RINGS],
     }
 
-    /// The size of the rings, in cycles per sample. src/elements/fftfilter/plan/search.rs explains them.
+    /// The size of the rings, in cycles per sample. src/elements/fftfilter/repair/notches/search.rs explains them.
     struct Rings {
         radii: [f32; RINGS],
         least_x: [f32; RINGS],
@@ -404,7 +404,7 @@ shared! {
         black: f32,
     }
 
-    /// src/elements/fftfilter/plan/gate.rs explains these.
+    /// src/elements/fftfilter/filter/plan/gate.rs explains these.
     struct DetailParams {
         input: Components,
         /// By row, then column.

@@ -1,5 +1,5 @@
 // Draws a response or a power spectrum with zero frequency in the middle.
-// src/elements/fftfilter/plan/view.rs states the layout and the scale.
+// src/elements/fftfilter/filter/plan/view.rs states the layout and the scale.
 #include "tables.h"
 
 KERNEL(paint_table, 64) {

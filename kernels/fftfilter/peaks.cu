@@ -1,4 +1,4 @@
-// Gathers what autonotch judges a frame by. src/elements/fftfilter/plan/search.rs explains it, and
+// Gathers what autonotch judges a frame by. src/elements/fftfilter/repair/notches/search.rs explains it, and
 // src/elements/fftfilter/cpu/search.rs does the same on the CPU. blockIdx.z is the component.
 #include "tables.h"
 #include "texture.h"

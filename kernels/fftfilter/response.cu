@@ -1,5 +1,5 @@
 // Fills the table of a radial or notch response, so that it can change on every frame.
-// src/elements/fftfilter/plan/response.rs states the same formulas for the CPU.
+// src/elements/fftfilter/filter/plan/response.rs states the same formulas for the CPU.
 #include "tables.h"
 
 DEVICE float low_pass(float ratio_squared, unsigned butterworth_order) {

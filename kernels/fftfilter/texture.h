@@ -1,4 +1,4 @@
-// How a sample differs from its four neighbours. src/elements/fftfilter/plan/search.rs says what that is for.
+// How a sample differs from its four neighbours. src/elements/fftfilter/repair/notches/search.rs says what that is for.
 #pragma once
 #include "samples.h"
 

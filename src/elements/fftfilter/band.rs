@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use super::plan::{Band, MAX_NOTCHES, MAX_PSF_SIDE, Mask, Notch, Psf, Slope, remove_background};
+use super::filter::plan::{
+    Band, MAX_NOTCHES, MAX_PSF_SIDE, Mask, Notch, Psf, Slope, remove_background,
+};
 use super::settings::{self, FREQUENCIES, Mode, PsfKind, PsfSettings, Settings};
 use crate::failure::Failure;
 use crate::files::{NamedFile, luma};

@@ -1,13 +1,10 @@
 //! `cudafftfilter`. Its kernels are in kernels/fftfilter/.
 
 mod band;
-pub mod cpu;
-mod engines;
-pub mod gpu;
+pub mod filter;
 mod implied;
-mod learning;
 mod operation;
-pub mod plan;
+pub mod repair;
 mod settings;
 
 use gst::subclass::prelude::*;

@@ -1,10 +1,10 @@
 //! Turns `cudafftfilter`'s settings into a plan, and runs that on each frame.
 
 use super::band::BandMaker;
-use super::engines::Engines;
-use super::learning::{Learner, Look};
-use super::plan::view::Drawing;
-use super::plan::{Filter, Plan, Response};
+use super::filter::Engines;
+use super::filter::plan::view::Drawing;
+use super::filter::plan::{Filter, Plan, Response};
+use super::repair::{Learner, Look};
 use super::settings::{Settings, View};
 use crate::failure::Failure;
 use crate::kernels;

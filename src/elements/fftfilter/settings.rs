@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::plan::MAX_PSF_SIDE;
+use super::filter::plan::MAX_PSF_SIDE;
 use crate::operation::properties::table;
 use crate::operation::values::{List, Text};
 use crate::operation::{self, Accepts, Negotiation};

@@ -1,0 +1,275 @@
+//! `cudafftfilter` on the CPU.
+
+mod direct;
+mod gate;
+mod lines;
+pub mod samples;
+pub mod spectrum;
+mod tiles;
+pub mod transforms;
+mod whole_frame;
+
+use std::sync::Mutex;
+
+use fft_plans::SinglePlanner;
+use rustfft::num_complex::Complex32;
+
+use self::samples::{Reader, Writer};
+pub use self::spectrum::levels;
+use self::transforms::{Transforms, Workspace};
+use crate::elements::fftfilter::filter::plan::analysis::Analysis;
+use crate::elements::fftfilter::filter::plan::lines::{Correction, Crossing};
+use crate::elements::fftfilter::filter::plan::table::{Grid, Table};
+use crate::elements::fftfilter::filter::plan::view::{Drawing, Subject};
+use crate::elements::fftfilter::filter::plan::{
+    MAX_PSF_SIDE, Method, Pass, Plan, Response, Tiling,
+};
+use crate::elements::fftfilter::repair::notches::cpu as search;
+use crate::elements::fftfilter::repair::notches::search::{Findings, Search};
+use crate::elements::fftfilter::repair::notches::tracker::may_hold_a_seed;
+use crate::kernels::common::MOST_COMPONENTS;
+use crate::kernels::fftfilter::{MOST_PASSES, MOST_SPOTS, SPOT_GRID, Spot, Step};
+use crate::layout::{HostInput, HostOutput, Plane, VideoLayout, packed_bytes};
+use crate::workers;
+
+/// Keeps FFT plans, response tables and scratch memory from frame to frame.
+#[derive(Default)]
+pub struct Engine {
+    planner: SinglePlanner,
+    /// For progressive frames and interlaced ones: one for each pass.
+    tables: [[ResponseTable; MOST_PASSES]; 2],
+    shifts: whole_frame::Shifts,
+    workspaces: Mutex<Vec<Workspace>>,
+    bordered: Vec<u8>,
+    /// The planes of a frame between its correction and its filter.
+    corrected: Vec<Vec<u8>>,
+}
+
+#[derive(Default)]
+struct ResponseTable(Option<((Response, Grid), Table)>);
+
+impl ResponseTable {
+    fn get(&mut self, response: &Response, grid: &Grid) -> &Table {
+        let origin = (response.clone(), *grid);
+        self.0.take_if(|(made_from, _)| *made_from != origin);
+        &self.0.get_or_insert_with(|| (origin, Table::new(response, grid))).1
+    }
+}
+
+impl Engine {
+    pub fn filter(&mut self, plan: &Plan, input: &HostInput, output: &mut HostOutput) {
+        workers::COMPUTE.run(|| {
+            let layout = &plan.layout;
+            copy_planes(layout, &plan.copied_planes, input, output);
+            let mut sums = [0; MOST_COMPONENTS];
+            for group in plan.summed_groups() {
+                for component in group.components.clone() {
+                    sums[component] = Reader::new(layout, &group, component, input).sum();
+                }
+            }
+
+            let gate = plan.gate.as_ref().map(|gate| (gate, gate::openness(layout, gate, input)));
+            for (pass, table) in
+                plan.passes.iter().zip(&mut self.tables[usize::from(plan.is_interlaced)])
+            {
+                for component in pass.group.components.clone() {
+                    let bias = pass.bias.constant + pass.bias.sum_weight * sums[component] as f32;
+                    let reader = Reader::new(layout, &pass.group, component, input);
+                    let writer = Writer::new(layout, &pass.group, component, output, bias);
+                    let table = pass.grid().map(|grid| table.get(&plan.response, &grid));
+                    let mut transforms =
+                        |lengths| Transforms::new(&mut self.planner, lengths, &self.workspaces);
+                    match (&pass.method, table) {
+                        (Method::Direct(taps), _) => direct::filter(taps, &reader, writer),
+                        (Method::Tiles(tiling), Some(table)) => tiles::filter(
+                            &transforms(tiling.size()),
+                            table,
+                            tiling,
+                            &reader,
+                            [0; 2],
+                            writer,
+                        ),
+                        (Method::BorderedTiles { tiling, border }, Some(table)) => {
+                            let bordered = tiles::with_border(&reader, border, &mut self.bordered);
+                            let transforms = transforms(tiling.size());
+                            tiles::filter(
+                                &transforms,
+                                table,
+                                tiling,
+                                &bordered,
+                                border.size,
+                                writer,
+                            )
+                        }
+                        (Method::Cosine(_) | Method::Chirps(_), Some(table)) => {
+                            let transforms = transforms([pass.group.width, pass.group.height]);
+                            whole_frame::filter(
+                                &transforms,
+                                &mut self.shifts,
+                                table,
+                                &reader,
+                                writer,
+                            )
+                        }
+                        (_, None) => unreachable!("every method that transforms has a grid"),
+                    }
+                    if let Some((gate, openness)) = &gate {
+                        let writer = Writer::new(layout, &pass.group, component, output, bias);
+                        gate::apply(
+                            gate,
+                            openness,
+                            &pass.group,
+                            plan.response.at_zero() as f32,
+                            &reader,
+                            writer,
+                        );
+                    }
+                }
+            }
+        });
+    }
+
+    /// Corrects the lines, and then filters.
+    pub fn correct(
+        &mut self,
+        correction: &Correction,
+        plan: &Plan,
+        input: &HostInput,
+        output: &mut HostOutput,
+    ) {
+        let layout = &plan.layout;
+        let correct = |output: &mut HostOutput| {
+            copy_planes(layout, &correction.copied_planes, input, output);
+            correction.lines.iter().for_each(|lines| lines::correct(layout, lines, input, output));
+        };
+        if plan.passes.is_empty() {
+            return workers::COMPUTE.run(|| correct(output));
+        }
+        let mut memory = std::mem::take(&mut self.corrected);
+        memory.resize(layout.planes.len(), Vec::new());
+        let mut planes = Vec::new();
+        for (bytes, shape) in memory.iter_mut().zip(&layout.planes) {
+            bytes.resize(shape.bytes(), 0);
+            planes.push(Plane { data: &mut bytes[..], stride: shape.row_bytes });
+        }
+        workers::COMPUTE.run(|| correct(&mut planes));
+        let planes: Vec<_> =
+            planes.iter().map(|plane| Plane { data: &*plane.data, stride: plane.stride }).collect();
+        self.filter(plan, &planes, output);
+        self.corrected = memory;
+    }
+
+    /// It skips what only a seed at that `sensitivity` would need.
+    pub fn search(&mut self, search: &Search, sensitivity: f64, input: &HostInput) -> Findings {
+        workers::COMPUTE.run(|| {
+            let mut findings = Findings::default();
+            if let Some(rows) = &search.rows {
+                [findings.steps, findings.ratios] = [false, true]
+                    .map(|as_ratios| lines::measure(&search.layout, rows, as_ratios, input));
+            }
+            let mut components = Vec::new();
+            for part in &search.analyses {
+                for component in part.0.group.components.clone() {
+                    let transforms =
+                        Transforms::new(&mut self.planner, part.0.size, &self.workspaces);
+                    let reader = Reader::new(&search.layout, &part.0.group, component, input);
+                    let found = search::candidates(
+                        &transforms,
+                        part,
+                        &reader,
+                        component,
+                        search.least_power(),
+                    );
+                    findings.candidates.extend(found);
+                    components.push((component, transforms, &part.0, reader));
+                }
+            }
+            if may_hold_a_seed(search, &findings.candidates, sensitivity) {
+                findings.spots = vec![Spot { level: 0.0, roughness: 0.0 }; MOST_SPOTS];
+                for (component, transforms, analysis, reader) in components {
+                    let spots = SPOT_GRID * SPOT_GRID;
+                    search::take_spots(&reader, &mut findings.spots[component * spots..][..spots]);
+                    let own: Vec<_> = findings
+                        .candidates
+                        .iter_mut()
+                        .filter(|found| found.component == component as u32)
+                        .collect();
+                    if !own.is_empty() {
+                        search::add_contrast(&transforms, analysis, &reader, own);
+                    }
+                }
+            }
+            findings
+        })
+    }
+
+    /// By crossing, component and line.
+    pub fn steps(
+        &mut self,
+        layout: &VideoLayout,
+        crossings: &[Crossing],
+        input: &HostInput,
+    ) -> Vec<Step> {
+        let measure = |crossing| lines::measure(layout, crossing, false, input);
+        workers::COMPUTE.run(|| crossings.iter().flat_map(measure).collect())
+    }
+
+    pub fn power(&mut self, analysis: &Analysis, input: &HostInput) -> Table {
+        let transforms = Transforms::new(&mut self.planner, analysis.size, &self.workspaces);
+        workers::COMPUTE.run(|| spectrum::power(&transforms, analysis, input))
+    }
+
+    pub fn draw(&mut self, drawing: &Drawing, input: &HostInput, output: &mut HostOutput) {
+        workers::COMPUTE.run(|| {
+            copy_planes(&drawing.layout, &drawing.copied_planes, input, output);
+            match &drawing.subject {
+                Subject::Spectrum(analysis) => {
+                    spectrum::paint(drawing, &self.power(analysis, input), output)
+                }
+                Subject::Response(response, grid) => {
+                    spectrum::paint(drawing, self.tables[0][0].get(response, grid), output)
+                }
+            }
+        });
+    }
+}
+
+/// At most, with the rows of a PSF that are transformed on the way.
+pub fn bytes_for_table(grid: &Grid) -> usize {
+    (grid.entries() + 2 * MAX_PSF_SIDE * grid.period[0] * grid.step[0]) * size_of::<Complex32>()
+}
+
+/// Two arrays for the transform, and the powers.
+pub fn bytes_to_analyse(analysis: &Analysis) -> usize {
+    analysis.size[0] * analysis.size[1] * 3 * size_of::<Complex32>()
+}
+
+/// At most: every pass's table, and the scratch memory of the largest.
+pub fn bytes_to_filter(plan: &Plan, is_corrected: bool) -> usize {
+    let scratch = |pass: &Pass| {
+        let samples = pass.group.width * pass.group.height;
+        let of_tiles = |tiling: &Tiling| {
+            let at_once = workers::COMPUTE.threads().min(tiling.x.count * tiling.pair_rows());
+            at_once * 2 * tiling.points() * size_of::<Complex32>()
+        };
+        match &pass.method {
+            Method::Direct(_) => 0,
+            Method::Tiles(tiling) => of_tiles(tiling),
+            Method::BorderedTiles { tiling, .. } => of_tiles(tiling) + 3 * samples,
+            Method::Cosine(_) | Method::Chirps(_) => samples * 3 / 2 * size_of::<Complex32>(),
+        }
+    };
+    let tables: usize =
+        plan.passes.iter().filter_map(Pass::grid).map(|grid| bytes_for_table(&grid)).sum();
+    let frame = if is_corrected { packed_bytes(&plan.layout.planes) } else { 0 };
+    tables + frame + plan.passes.iter().map(scratch).max().unwrap_or(0)
+}
+
+fn copy_planes(layout: &VideoLayout, planes: &[usize], input: &HostInput, output: &mut HostOutput) {
+    for &plane in planes {
+        let (from, to, bytes) = (&input[plane], &mut output[plane], layout.planes[plane].row_bytes);
+        for (from, to) in from.data.chunks(from.stride).zip(to.data.chunks_mut(to.stride)) {
+            to[..bytes].copy_from_slice(&from[..bytes]);
+        }
+    }
+}

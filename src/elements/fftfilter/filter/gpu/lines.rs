@@ -1,0 +1,73 @@
+//! Launches kernels/fftfilter/lines.cu.
+
+use crate::cuda::{Address, DeviceMemory, GpuJob, Result};
+use crate::elements::fftfilter::filter::plan::lines::{Correction, Crossing};
+use crate::kernels::common::Components;
+use crate::kernels::fftfilter::{self as kernels, COPIED_ROWS, CorrectionParams, StepParams};
+use crate::layout::{Plane, VideoLayout};
+
+/// # Safety
+///
+/// The input must have `layout` and be uploaded, and both addresses need room for all of the crossing's steps.
+pub unsafe fn queue_steps(
+    job: &GpuJob,
+    layout: &VideoLayout,
+    crossing: &Crossing,
+    steps: Address,
+    ratios: Option<Address>,
+) -> Result<()> {
+    let params = StepParams {
+        input: Components::new(layout, &crossing.group, job.input().planes()),
+        steps: steps.into(),
+        ratios: ratios.unwrap_or(0).into(),
+        clipping: crossing.clipping,
+        is_between_rows: crossing.axis as u32,
+        spacing: crossing.spacing as u32,
+        count: crossing.count() as u32,
+    };
+    let kernel = kernels::measure_steps();
+    let kinds = 1 + usize::from(ratios.is_some());
+    let grid = [crossing.count().div_ceil(kernel.block[0]), kinds, crossing.group.components.len()];
+    // SAFETY: each counted step ends inside the group; the rest is the caller's promise.
+    unsafe { job.queue.launch(kernel, grid, &params) }
+}
+
+/// `tables` takes the offsets and gains.
+///
+/// # Safety
+///
+/// The input must be uploaded, and it, `output` and `correction` must have `layout`.
+pub unsafe fn correct(
+    job: &GpuJob,
+    layout: &VideoLayout,
+    correction: &Correction,
+    output: &[Plane<Address>],
+    tables: &mut DeviceMemory,
+) -> Result<()> {
+    let all = correction
+        .lines
+        .iter()
+        .flat_map(|lines| [&lines.offsets[0][..], &lines.offsets[1], &lines.row_gains]);
+    let mut next = tables.upload(&job.queue, &all.collect::<Vec<_>>().concat())?;
+    let mut place = |table: &[f32]| {
+        let address = next;
+        next += size_of_val(table) as Address;
+        address.into()
+    };
+    for lines in &correction.lines {
+        let group = &lines.group;
+        let params = CorrectionParams {
+            input: Components::new(layout, group, job.input().planes()),
+            output: Components::new(layout, group, output),
+            column_offsets: place(&lines.offsets[0]),
+            row_offsets: place(&lines.offsets[1]),
+            row_gains: place(&lines.row_gains),
+            clipping: lines.clipping,
+            black: lines.black,
+        };
+        let threads = [group.width, group.height.div_ceil(COPIED_ROWS), group.components.len()];
+        // SAFETY: the kernel stays inside the group, and the tables have an entry for each of its lines.
+        unsafe { job.queue.launch_threads(kernels::correct_lines(), threads, &params) }?;
+    }
+    Ok(())
+}

@@ -1,0 +1,113 @@
+//! Hands each piece of work to the back end that holds the frame.
+
+pub mod cpu;
+pub mod gpu;
+pub mod plan;
+
+use self::plan::Plan;
+use self::plan::analysis::Analysis;
+use self::plan::lines::{Correction, Crossing};
+use self::plan::table::Table;
+use self::plan::view::{Drawing, Subject};
+use crate::elements::fftfilter::repair::notches::search::{Findings, Search};
+use crate::failure::Failure;
+use crate::kernels::fftfilter::Step;
+use crate::layout::VideoLayout;
+use crate::operation::Samples;
+use crate::{headroom, workers};
+
+type Result<T> = std::result::Result<T, Failure>;
+
+#[derive(Default)]
+pub struct Engines {
+    cpu: cpu::Engine,
+    gpu: gpu::Engine,
+    /// The most that the CPU's engine has needed, which it keeps.
+    granted_bytes: usize,
+}
+
+impl Engines {
+    /// Before the CPU is given work that needs that much memory.
+    fn reserve(&mut self, samples: &Samples, bytes: impl FnOnce() -> usize) -> Result<()> {
+        let Samples::Cpu(..) = samples else { return Ok(()) };
+        let bytes = bytes();
+        if bytes > self.granted_bytes {
+            workers::COMPUTE.run(|| headroom::require(bytes))?;
+            self.granted_bytes = bytes;
+        }
+        Ok(())
+    }
+
+    pub fn filter(
+        &mut self,
+        correction: Option<&Correction>,
+        plan: &Plan,
+        samples: Samples,
+    ) -> Result<()> {
+        self.reserve(&samples, || cpu::bytes_to_filter(plan, correction.is_some()))?;
+        match (samples, correction) {
+            (Samples::Cpu(inputs, output), None) => {
+                self.cpu.filter(plan, &inputs.current[0], output)
+            }
+            (Samples::Cpu(inputs, output), Some(lines)) => {
+                self.cpu.correct(lines, plan, &inputs.current[0], output)
+            }
+            (Samples::Gpu(job), None) => self.gpu.filter(plan, job)?,
+            (Samples::Gpu(job), Some(lines)) => self.gpu.correct(lines, plan, job)?,
+        }
+        Ok(())
+    }
+
+    pub fn draw(&mut self, drawing: &Drawing, samples: Samples) -> Result<()> {
+        self.reserve(&samples, || match &drawing.subject {
+            Subject::Spectrum(analysis) => cpu::bytes_to_analyse(analysis),
+            Subject::Response(_, grid) => cpu::bytes_for_table(grid),
+        })?;
+        match samples {
+            Samples::Cpu(inputs, output) => self.cpu.draw(drawing, &inputs.current[0], output),
+            Samples::Gpu(job) => self.gpu.draw(drawing, job)?,
+        }
+        Ok(())
+    }
+
+    pub fn search(
+        &mut self,
+        search: &Search,
+        sensitivity: f64,
+        samples: &mut Samples,
+    ) -> Result<Findings> {
+        self.reserve(samples, || cpu::bytes_to_analyse(&search.analyses[0].0))?;
+        match samples {
+            Samples::Cpu(inputs, _) => Ok(self.cpu.search(search, sensitivity, &inputs.current[0])),
+            Samples::Gpu(job) => Ok(self.gpu.search(search, job)?),
+        }
+    }
+
+    pub fn power(&mut self, analysis: &Analysis, samples: &mut Samples) -> Result<Table> {
+        self.reserve(samples, || cpu::bytes_to_analyse(analysis))?;
+        match samples {
+            Samples::Cpu(inputs, _) => Ok(self.cpu.power(analysis, &inputs.current[0])),
+            Samples::Gpu(job) => Ok(self.gpu.power(analysis, job)?),
+        }
+    }
+
+    /// The analysed part row by row, with its components added up. Its zero differs between back ends.
+    pub fn levels(&mut self, analysis: &Analysis, samples: &mut Samples) -> Result<Vec<f32>> {
+        match samples {
+            Samples::Cpu(inputs, _) => Ok(cpu::levels(analysis, &inputs.current[0])),
+            Samples::Gpu(job) => Ok(self.gpu.levels(analysis, job)?),
+        }
+    }
+
+    pub fn steps(
+        &mut self,
+        layout: &VideoLayout,
+        crossings: &[Crossing],
+        samples: &mut Samples,
+    ) -> Result<Vec<Step>> {
+        match samples {
+            Samples::Cpu(inputs, _) => Ok(self.cpu.steps(layout, crossings, &inputs.current[0])),
+            Samples::Gpu(job) => Ok(self.gpu.steps(layout, crossings, job)?),
+        }
+    }
+}

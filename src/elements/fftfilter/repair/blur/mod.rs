@@ -1,0 +1,3 @@
+mod edges;
+pub mod finder;
+mod fit;
