@@ -3,7 +3,7 @@
 //! Each folder has an `interface.rs`. Its [`shared!`] constants and structs are compiled as Rust,
 //! and the build writes the same ones to a C++ header, `<FOLDER_interface.h>`. Its [`kernels!`]
 //! list names each kernel's struct and block, which `KERNEL(...)` in platform.h then declares it
-//! with. So neither side can change without the other.
+//! with. So none of these can change on one side alone.
 //!
 //! The build scripts compile this module too, so it uses nothing but `std`.
 
@@ -43,12 +43,13 @@ macro_rules! shared {
 /// Declares a function for each kernel, to launch it by, and lists their files as `SOURCES`.
 ///
 /// `"file" for length in LENGTHS` builds the file once for each length, with `LENGTH` defined. Each
-/// build is a PTX module of its own, so that the driver compiles only those in use.
+/// build is a PTX module of its own, so that the driver compiles only those in use. A function of the
+/// length that follows, after a comma, becomes a constant with its name in capitals.
 macro_rules! kernels {
-    ($($file:literal $(for $length:ident in $lengths:path)? { $($entries:tt)* })*) => {
+    ($($file:literal $(for $length:ident in $lengths:path $(, $derived:ident)?)? { $($entries:tt)* })*) => {
         $(kernels!(@functions $file ($($length)?) $($entries)*);)*
         pub const SOURCES: &[super::Source] =
-            &[$(kernels!(@source $file ($($length $lengths)?) $($entries)*)),*];
+            &[$(kernels!(@source $file ($($length $lengths $(, $derived)?)?) $($entries)*)),*];
     };
     (@functions $file:literal () $($name:ident($params:ty) in $block:expr;)*) => {$(
         pub fn $name() -> super::Kernel<$params> {
@@ -63,10 +64,11 @@ macro_rules! kernels {
     (@source $file:literal () $($entries:tt)*) => {
         kernels!(@source $file (_length super::NO_LENGTHS) $($entries)*)
     };
-    (@source $file:literal ($length:ident $lengths:path) $($name:ident($params:ty) in $block:expr;)*) => {
+    (@source $file:literal ($length:ident $lengths:path $(, $derived:ident)?) $($name:ident($params:ty) in $block:expr;)*) => {
         super::Source {
             file: $file,
             lengths: $lengths,
+            derived: &[$((stringify!($derived), $derived))?],
             entries: |$length| vec![$((stringify!($name), stringify!($params), $block)),*],
         }
     };
@@ -113,10 +115,14 @@ pub struct Struct {
 /// A kernel's name, the name of its struct, and its block.
 pub type Entry = (&'static str, &'static str, [usize; 2]);
 
+/// A constant's name, and its value for each length.
+pub type Derived = (&'static str, fn(usize) -> usize);
+
 pub struct Source {
     /// From kernels/, without `.cu`.
     pub file: &'static str,
     pub lengths: &'static [usize],
+    pub derived: &'static [Derived],
     pub entries: fn(usize) -> Vec<Entry>,
 }
 

@@ -16,6 +16,7 @@ pub mod layout;
 pub mod library;
 mod log;
 mod memory;
+mod numeric;
 mod operation;
 mod samples;
 mod session;

@@ -27,6 +27,9 @@ impl Module {
         sources.flat_map(|source| {
             source.lengths.iter().map(|&length| {
                 let mut defines = vec![format!("-DLENGTH={length}")];
+                for (name, value) in source.derived {
+                    defines.push(format!("-D{}={}", name.to_uppercase(), value(length)));
+                }
                 for (name, params, [x, y]) in (source.entries)(length) {
                     let params = params.replace(' ', "");
                     let facts = [format!("params={params}"), format!("x={x}"), format!("y={y}")];

@@ -1,7 +1,8 @@
 //! Plans that are plain data, tested without an element. They are here so that the library is compiled only once.
 
-use gstrscuda::elements::fftfilter::filter::plan::slices::{Remainder, Slices};
-use gstrscuda::elements::fftfilter::filter::plan::{Band, Method, Notch, Response, Slope, Tiling};
+use gstrscuda::elements::fftfilter::filter::plan::{
+    Band, Method, Notch, Remainder, Response, Slope, Tiling,
+};
 use gstrscuda::elements::kernel::plan::Program;
 
 #[test]

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use gstrscuda::cuda::{self, Address, Context, DeviceFrame, DeviceMemory, Gpu, GpuJob, Planes};
 use gstrscuda::elements::fftfilter;
 use gstrscuda::elements::fftfilter::filter::plan::{
-    Band, Filter, Mask, Notch, Plan, Psf, Response, Slope,
+    Filter, Mask, Notch, PassBand, Plan, Psf, Response, Slope,
 };
 use gstrscuda::format::Format;
 use gstrscuda::layout::{Inputs, Layout, PlaneShape, SampleType, Stack, VideoLayout};
@@ -88,7 +88,7 @@ impl Bench {
         })
     }
 
-    pub fn time_filter(&mut self, layout: &VideoLayout, band: Band) -> f64 {
+    pub fn time_filter(&mut self, layout: &VideoLayout, band: PassBand) -> f64 {
         let (plan, mut engine) = (plan(layout, band), fftfilter::filter::gpu::Engine::default());
         self.time(&layout.planes, |_, frame| engine.filter(&plan, frame))
     }
@@ -100,7 +100,7 @@ impl Bench {
     }
 }
 
-pub fn plain_filter(band: Band) -> Filter {
+pub fn plain_filter(band: PassBand) -> Filter {
     let response = Response { band, pass_gain: 1.0, stop_gain: 0.0 };
     Filter {
         response,
@@ -112,15 +112,15 @@ pub fn plain_filter(band: Band) -> Filter {
     }
 }
 
-pub fn plan(layout: &VideoLayout, band: Band) -> Plan {
+pub fn plan(layout: &VideoLayout, band: PassBand) -> Plan {
     Plan::new(&plain_filter(band), layout, false)
 }
 
-pub fn radial(shape: Slope, remove_below: Option<f64>, keep_below: Option<f64>) -> Band {
-    Band::Radial { shape, remove_below, keep_below, is_inverted: false }
+pub fn radial(shape: Slope, remove_below: Option<f64>, keep_below: Option<f64>) -> PassBand {
+    PassBand::Radial { shape, remove_below, keep_below, is_inverted: false }
 }
 
-fn low_pass(cutoff: f64) -> Band {
+fn low_pass(cutoff: f64) -> PassBand {
     radial(Slope::Gaussian, None, Some(cutoff))
 }
 
@@ -163,15 +163,15 @@ pub fn formats(context: &Context, peers: &mut Peers) {
 }
 
 /// A mask with one spot, whose gain is a function of the distance from it.
-pub fn mask(gain: fn(f32) -> f32) -> Band {
+pub fn mask(gain: fn(f32) -> f32) -> PassBand {
     let pixel = |i: usize| {
         gain(((i % 1024) as f32 / 1024.0 - 0.61).hypot((i / 1024) as f32 / 1024.0 - 0.57))
     };
-    Band::Mask(Arc::new(Mask::new([1024; 2], (0..1 << 20).map(pixel))))
+    PassBand::Mask(Arc::new(Mask::new([1024; 2], (0..1 << 20).map(pixel))))
 }
 
-pub fn notches(notches: Vec<Notch>) -> Band {
-    Band::Notches { shape: Slope::Gaussian, notches }
+pub fn notches(notches: Vec<Notch>) -> PassBand {
+    PassBand::Notches { shape: Slope::Gaussian, notches }
 }
 
 pub fn modes(context: &Context, peers: &mut Peers) {
@@ -179,7 +179,7 @@ pub fn modes(context: &Context, peers: &mut Peers) {
     let hard_spot = mask(|distance| f32::from(distance > 0.01));
     // Unlike a spot, it leaves almost no column of the spectrum alone.
     let hard_disk = mask(|distance| f32::from(distance < 0.45));
-    let undo_motion = Band::Deconvolve { psf: motion.clone(), balance: 0.01 };
+    let undo_motion = PassBand::Deconvolve { psf: motion.clone(), balance: 0.01 };
     let steepest = radial(Slope::Butterworth { order: 16 }, None, Some(0.001));
     let ramp = (0..48).map(f64::from).collect();
     let bands = [
@@ -192,9 +192,9 @@ pub fn modes(context: &Context, peers: &mut Peers) {
         ("mask, soft spot", mask(|distance| 1.0 - (-(distance / 0.02).powi(2)).exp2())),
         ("mask, hard spot", hard_spot.clone()),
         ("mask, hard disk", hard_disk.clone()),
-        ("convolve, Gaussian", Band::Convolve(Arc::new(Psf::gaussian(2.0).unwrap()))),
-        ("convolve, motion", Band::Convolve(motion)),
-        ("convolve, lopsided", Band::Convolve(Arc::new(Psf::from_weights(8, ramp).unwrap()))),
+        ("convolve, Gaussian", PassBand::Convolve(Arc::new(Psf::gaussian(2.0).unwrap()))),
+        ("convolve, motion", PassBand::Convolve(motion)),
+        ("convolve, lopsided", PassBand::Convolve(Arc::new(Psf::from_weights(8, ramp).unwrap()))),
         ("deconvolve, motion", undo_motion.clone()),
         ("butterworth order=16 cutoff=0.001", steepest.clone()),
     ];

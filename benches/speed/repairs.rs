@@ -5,8 +5,10 @@ use std::time::Instant;
 use gstrscuda::cuda::{self, Context, GpuJob};
 use gstrscuda::elements::fftfilter::filter::gpu::Engine;
 use gstrscuda::elements::fftfilter::filter::plan::{Filter, Notch, Plan};
+use gstrscuda::elements::fftfilter::repair::notches::gpu::Searcher;
 use gstrscuda::elements::fftfilter::repair::notches::search::Search;
 use gstrscuda::elements::fftfilter::repair::notches::tracker::Tracker;
+use gstrscuda::elements::fftfilter::repair::steps;
 use gstrscuda::elements::fftfilter::repair::stripes::Stripes;
 use gstrscuda::layout::VideoLayout;
 
@@ -45,17 +47,18 @@ fn autonotch(context: &Context, layout: &VideoLayout, amplitude: f64) -> f64 {
         .for_each(|(level, stripe)| *level = *level / 2 + stripe);
     let (search, mut tracker, mut engine) =
         (Search::new(layout, false, false), Tracker::default(), Engine::default());
+    let mut searcher = Searcher::default();
     let mut current = (Vec::new(), plan(layout, notches(Vec::new())));
     mean_time(context, &frames, layout, |frame| {
-        let found = match tracker.skip(None) {
-            Some(found) => found,
-            None => tracker.update(&search, &engine.search(&search, frame)?, 0.5, None),
-        };
-        assert!(found.notches.is_empty() == (amplitude == 0.0) && found.correction.is_none());
-        if found.notches != current.0 {
-            let filter =
-                Filter { waves: found.waves, ..plain_filter(notches(found.notches.clone())) };
-            current = (found.notches, Plan::new(&filter, layout, false));
+        if !tracker.skips_frame() {
+            let findings = searcher.search(&search, &mut engine, frame)?;
+            assert!(tracker.update(&search, &findings, 0.5, None).is_none());
+        }
+        let (found, waves) = (tracker.notches(None), tracker.waves());
+        assert!(found.is_empty() == (amplitude == 0.0));
+        if found != current.0 {
+            let filter = Filter { waves, ..plain_filter(notches(found.clone())) };
+            current = (found, Plan::new(&filter, layout, false));
         }
         engine.filter(&current.1, frame)
     })
@@ -76,7 +79,7 @@ fn destripe(context: &Context, layout: &VideoLayout) -> f64 {
     let plan = plan(layout, notches(Vec::new()));
     mean_time(context, &frames, layout, |frame| {
         let correction = stripes
-            .update(|crossings| engine.steps(layout, crossings, frame))?
+            .update(|crossings| steps::on_gpu(layout, crossings, &mut engine, frame))?
             .expect("there are stripes");
         assert!(correction.lines[0].offsets.iter().all(|offsets| offsets[9] != 0.0));
         engine.correct(correction, &plan, frame)

@@ -41,11 +41,9 @@ struct alignas(16) ColumnPair {
 // kernels by less than they slow the column kernel.
 constexpr unsigned kPairsInStrip = 4;
 
-DEVICE unsigned pairs_in_slice(unsigned width) { return (width / 2 + SLICES - 1) / SLICES; }
-
 // blockIdx.y counts components.
 DEVICE ColumnPair* scratch_pair(const CosineParams& p, unsigned pair, unsigned place) {
-  const unsigned strip_start = blockIdx.y * SLICES * pairs_in_slice(p.input.width) + pair / kPairsInStrip * kPairsInStrip;
+  const unsigned strip_start = blockIdx.y * SLICES * p.pairs_in_slice + pair / kPairsInStrip * kPairsInStrip;
   return reinterpret_cast<ColumnPair*>(&p.scratch[0]) +
          (strip_start * p.input.height + place * kPairsInStrip + pair % kPairsInStrip);
 }

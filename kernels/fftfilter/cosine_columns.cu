@@ -31,7 +31,7 @@ DEVICE void transform_pair(const CosineParams& p, unsigned pair, Complex* spectr
 // odd rows as the conjugate response would filter them, so a real response needs no more.
 template <bool IsComplex>
 DEVICE void filter_pair(const CosineParams& p, bool is_for_odd_rows, Complex* shared) {
-  const unsigned pair = sliced_line(p.slices, pairs_in_slice(p.input.width), blockIdx.x);
+  const unsigned pair = sliced_line(p.slices, p.pairs_in_slice, blockIdx.x);
   transform_pair(p, pair, shared, shared + kLineShared);
   barrier();
 

@@ -14,7 +14,7 @@ DEVICE void visit_pairs(const CosineParams& p, unsigned t, unsigned place, Visit
     const unsigned pair = t + j * kApart;
     // The first form is quicker, where it holds.
     ColumnPair* const own = kApart % kPairsInStrip ? scratch_pair(p, pair, place) : stepped(first, p.input.height, j * kApart * sizeof(ColumnPair));
-    if (has_slice(p.slices, pair / pairs_in_slice(kLength))) visit(j, *own);
+    if (has_slice(p.slices, pair / PAIRS_IN_SLICE)) visit(j, *own);
   }
 }
 

@@ -8,7 +8,6 @@
 #include "tables.h"
 
 constexpr int kRadius = LENGTH, kColumns = convolve_directly_x, kRows = 16, kPiece = VECTOR_BYTES;
-constexpr int kKept = kColumns - 2 * ((kRadius + 7) / 8 * 8);
 // With this pitch, eight threads move four floats each in eight rows without a bank conflict.
 constexpr int kPitch = kColumns + 4;
 static_assert(kRadius < DIRECT_TAPS && kPiece * kRows == kColumns && DIRECT_ROWS % kRows == 0, "the pieces do not fit");
@@ -84,7 +83,7 @@ template <class Word, bool kStoresPieces>
 DEVICE void convolve_block(const DirectPart& part, unsigned component, int left, int top, float* shared) {
   const Component input(part.input, component);
   const int width = part.input.width, height = part.input.height;
-  const int end = lesser(top + DIRECT_ROWS, height), kept = lesser(kKept, width - left);
+  const int end = lesser(top + DIRECT_ROWS, height), kept = lesser(DIRECT_COLUMNS, width - left);
   const float bias = level_of(part.bias, component);
   const auto level = [&](unsigned word) { return float(sizeof(Word) == 1 ? word : word >> input.shift); };
 
@@ -133,7 +132,7 @@ KERNEL(convolve_directly, kRadius > 12 ? 128 : kRadius > 8 ? 80 : 64) {
   const DirectPart& part = p.parts[index];
   // threadIdx.y is 0. Without it the strides would sit in registers that a warp shares, and need a move for each row.
   const unsigned across = quotient(blockIdx.x, part.input.count), component = threadIdx.y + blockIdx.x - across * part.input.count;
-  const int left = across * kKept, top = part.first_row + (blockIdx.y - part.first_block) * DIRECT_ROWS;
+  const int left = across * DIRECT_COLUMNS, top = part.first_row + (blockIdx.y - part.first_block) * DIRECT_ROWS;
   if (left >= part.input.width) return;
   float* const sums = reinterpret_cast<float*>(shared);
   const Component output(part.output, component);

@@ -98,7 +98,7 @@ shared! {
         inverse_width_squared: f32,
     }
 
-    struct Run {
+    struct Columns {
         first: u32,
         count: u32,
     }
@@ -106,7 +106,7 @@ shared! {
     struct ResponseParams {
         table: Out<f32>,
         /// The columns to fill.
-        runs: [Run; MOST_RUNS],
+        runs: [Columns; MOST_RUNS],
         period_x: i32,
         period_y: i32,
         /// Cycles per luma pixel from one entry to the next.
@@ -125,7 +125,7 @@ shared! {
     }
 
     /// Some points of a line whose positions wrap round.
-    struct Window {
+    struct Segment {
         /// The position of the first, which may be negative.
         first: i32,
         count: u32,
@@ -135,12 +135,12 @@ shared! {
         is_complex: u32,
     }
 
-    /// The transform of each line of a picture, of which only a window is given and another is wanted.
+    /// The transform of each line of a picture, of which only a segment is given and another is wanted.
     struct LinesParams {
         input: In<f32>,
         output: Out<f32>,
-        given: Window,
-        wanted: Window,
+        given: Segment,
+        wanted: Segment,
         lines: u32,
         /// The frequencies in the transform.
         period: u32,
@@ -253,6 +253,7 @@ shared! {
         output: Components,
         response: Table,
         slices: Slices,
+        pairs_in_slice: u32,
         bias: Level,
         /// A point for each sample of the launch's components, with rows padded to whole slices.
         scratch: Out<Complex>,
@@ -478,7 +479,7 @@ kernels! {
     "fftfilter/psf_fft" for length in TILE_LENGTHS {
         transform_lines(LinesParams) in row_block(length);
     }
-    "fftfilter/direct" for _radius in DIRECT_RADII {
+    "fftfilter/direct" for _radius in DIRECT_RADII, direct_columns {
         convolve_directly(DirectParams) in [256, 1];
     }
     "fftfilter/small_tiles" {
@@ -494,7 +495,7 @@ kernels! {
     "fftfilter/border" {
         add_border(BorderParams) in [256, 1];
     }
-    "fftfilter/cosine_rows" for width in COSINE_WIDTHS {
+    "fftfilter/cosine_rows" for width in COSINE_WIDTHS, pairs_in_slice {
         transform_two_rows(CosineParams) in [mixed_fft_threads(width), 1];
         invert_row(CosineParams) in [mixed_fft_threads(width), 1];
     }
@@ -530,7 +531,11 @@ kernels! {
 }
 
 /// The columns that a block of the direct convolution writes. Its margins are a multiple of 8.
-/// This is `kKept` in direct.cu.
 pub fn direct_columns(radius: usize) -> usize {
     convolve_directly(radius).block[0] - 2 * radius.next_multiple_of(8)
+}
+
+/// The pairs of columns, as cosine.h makes them, in each slice of a spectrum.
+pub fn pairs_in_slice(width: usize) -> usize {
+    (width / 2).div_ceil(SLICES)
 }

@@ -1,4 +1,4 @@
-// Measures and corrects what differs from one column or row to the next. src/elements/fftfilter/filter/plan/lines.rs
+// Measures and corrects what differs from one column or row to the next. src/elements/fftfilter/filter/plan/correction.rs
 // explains both, and src/elements/fftfilter/cpu/steps.rs does the same on the CPU. blockIdx.z is the component.
 #include "tables.h"
 

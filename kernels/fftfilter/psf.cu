@@ -1,6 +1,6 @@
 // With psf_fft.cu, fills the table of a PSF or of its inverse, so that it can change on every frame.
 // src/elements/fftfilter/filter/plan/inverse.rs explains the inverse, and makes it for the CPU.
-#include "window.h"
+#include "segment.h"
 
 // exp(-2 pi i turns) for up to half a turn either way. The GPU's own sine is ten times coarser, which
 // deconvolution would amplify.

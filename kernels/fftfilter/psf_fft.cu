@@ -1,13 +1,13 @@
 // Transforms the lines of a PSF or its spectrum, where they have a tile's length. Built once a LENGTH.
 #include "line_fft.h"
-#include "window.h"
+#include "segment.h"
 
 constexpr int kLinesPerBlock = transform_lines_y;
 static_assert(transform_lines_x == kLineThreads, "the block does not suit the FFT");
 
-// Of the point at `position` in the line. It is past the window's count if the window lacks that point.
-DEVICE unsigned index_in(const Window& window, unsigned position) {
-  const unsigned index = position - window.first;
+// Of the point at `position` in the line. It is past the segment's count if the segment lacks that point.
+DEVICE unsigned index_in(const Segment& segment, unsigned position) {
+  const unsigned index = position - segment.first;
   return lesser(index, index - kLength);
 }
 

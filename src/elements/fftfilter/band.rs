@@ -2,12 +2,11 @@
 
 use std::sync::Arc;
 
-use super::filter::plan::{
-    Band, MAX_NOTCHES, MAX_PSF_SIDE, Mask, Notch, Psf, Slope, remove_background,
-};
-use super::settings::{self, FREQUENCIES, Mode, PsfKind, PsfSettings, Settings};
+use super::filter::plan::{MAX_PSF_SIDE, Mask, Notch, PassBand, Psf, remove_background};
+use super::settings::{FREQUENCIES, Mode, PsfKind, PsfSettings, Settings};
 use crate::failure::Failure;
 use crate::files::{NamedFile, luma};
+use crate::kernels::fftfilter::MAX_NOTCHES;
 use crate::layout::MAX_SIDE;
 use crate::operation::values::{Text, as_numbers, printed};
 
@@ -25,14 +24,11 @@ pub struct BandMaker {
 
 impl BandMaker {
     /// Where the band depends on the frames, it passes everything for now.
-    pub fn make(&mut self, settings: &Settings) -> Result<Band, Failure> {
+    pub fn make(&mut self, settings: &Settings) -> Result<PassBand, Failure> {
         settings.check_choices()?;
-        let shape = match settings.shape {
-            settings::Shape::Gaussian => Slope::Gaussian,
-            settings::Shape::Butterworth => Slope::Butterworth { order: settings.order },
-        };
+        let shape = settings.slope();
         let (low, high) = (settings.cutoff, settings.cutoff_high);
-        let radial = |remove_below, keep_below| Band::Radial {
+        let radial = |remove_below, keep_below| PassBand::Radial {
             shape,
             remove_below,
             keep_below,
@@ -47,15 +43,14 @@ impl BandMaker {
                 )));
             }
             Mode::Bandpass | Mode::Bandstop => radial(Some(low), Some(high)),
-            Mode::Notch => Band::Notches { shape, notches: notches(settings)? },
-            Mode::Autonotch => Band::Notches { shape, notches: Vec::new() },
-            Mode::Destripe => Band::everything(),
-            Mode::Deconvolve if settings.finds_blur() => Band::everything(),
-            Mode::Mask => Band::Mask(cached(&mut self.mask, &settings.mask_location, mask)?),
+            Mode::Notch => PassBand::Notches { shape, notches: notches(settings)? },
+            Mode::Autonotch | Mode::Destripe => PassBand::everything(),
+            Mode::Deconvolve if settings.finds_blur() => PassBand::everything(),
+            Mode::Mask => PassBand::Mask(cached(&mut self.mask, &settings.mask_location, mask)?),
             Mode::Convolve => {
-                Band::Convolve(cached(&mut self.psf, &(settings.psf.clone(), false), psf)?)
+                PassBand::Convolve(cached(&mut self.psf, &(settings.psf.clone(), false), psf)?)
             }
-            Mode::Deconvolve => Band::Deconvolve {
+            Mode::Deconvolve => PassBand::Deconvolve {
                 psf: cached(&mut self.psf, &(settings.psf.clone(), true), psf)?,
                 balance: settings.balance().unwrap_or(USUAL_BALANCE),
             },

@@ -1,34 +1,46 @@
-//! Turns `cudafftfilter`'s settings into a plan, and runs that on each frame.
+//! Turns `cudafftfilter`'s settings, and what a repair finds, into a plan, and runs that on each frame.
 
 use super::band::BandMaker;
 use super::filter::Engines;
-use super::filter::plan::view::Drawing;
-use super::filter::plan::{Filter, Plan, Response};
-use super::repair::{Learner, Look};
+use super::filter::plan::{Drawing, Filter, Plan, Response};
+use super::repair::{Look, Remedy, Repairs};
 use super::settings::{Settings, View};
 use crate::failure::Failure;
 use crate::kernels;
-use crate::layout::Layout;
-use crate::operation::{Job, Operation, Setup};
-
-/// The settings in force, and what was worked out from them.
-struct Applied {
-    settings: Settings,
-    filter: Filter,
-    /// For progressive frames and for interlaced ones, which a stream may mix.
-    tasks: [Option<Task>; 2],
-}
+use crate::layout::{Layout, VideoLayout};
+use crate::operation::{Job, Operation, Samples, Setup};
 
 enum Task {
     Filter(Box<Plan>),
     Draw(Box<Drawing>),
 }
 
+/// Planning is slow for a mask or for found notches, so a task is kept with what it was made from.
+struct Planned {
+    task: Task,
+    origin: (View, Filter, VideoLayout),
+}
+
+impl Planned {
+    /// A plan can follow an animated `offset`.
+    fn follows(&mut self, view: View, filter: &Filter, layout: &VideoLayout) -> bool {
+        let (own_view, own, own_layout) = &self.origin;
+        (own_view, &own.response, &own.gate) == (&view, &filter.response, &filter.gate)
+            && (own.luma_only, own_layout) == (filter.luma_only, layout)
+            && match &mut self.task {
+                Task::Filter(plan) => plan.follow_levels(filter),
+                Task::Draw(_) => true,
+            }
+    }
+}
+
 #[derive(Default)]
 pub struct FftFilter {
-    applied: Option<Applied>,
+    applied: Option<(Settings, Response)>,
     bands: BandMaker,
-    learner: Learner,
+    repairs: Repairs,
+    /// For progressive frames and for interlaced ones, which a stream may mix.
+    planned: [Option<Planned>; 2],
     /// The methods that the log last named.
     logged: String,
     engines: Engines,
@@ -42,73 +54,57 @@ impl Operation for FftFilter {
         self.bands.make(settings).map(drop)
     }
 
-    fn configure(&mut self, settings: &Settings, setup: &Setup) -> Result<(), Failure> {
-        let Settings { pass_gain, stop_gain, keep_mean, offset, luma_only, .. } = *settings;
-        let response = Response { band: self.bands.make(settings)?, pass_gain, stop_gain };
-        let filter =
-            Filter { response, keep_mean, offset, luma_only, waves: Vec::new(), gate: None };
-        let subject = |settings: &Settings| (settings.mode, settings.psf.kind, settings.luma_only);
-        if self.applied.as_ref().is_some_and(|last| subject(&last.settings) != subject(settings)) {
-            self.learner.forget();
-        }
-        // Planning for a mask is slow, and an animated `offset` comes here for every frame.
-        let is_alike = |last: &Applied| {
-            last.settings.view == settings.view
-                && Filter { keep_mean, offset, ..last.filter.clone() } == filter
-        };
-        let tasks = self.applied.take().filter(is_alike).map(|last| last.tasks).unwrap_or_default();
-        let still_suits = |task: &mut Task| match (task, &setup.formats.output.layout) {
-            (Task::Filter(plan), Layout::Video(layout)) => {
-                plan.layout == *layout && plan.follow_levels(&filter)
-            }
-            _ => false,
-        };
-        let tasks = tasks.map(|mut task| task.take_if(still_suits));
-        self.applied = Some(Applied { settings: settings.clone(), filter, tasks });
+    fn configure(&mut self, settings: &Settings, _: &Setup) -> Result<(), Failure> {
+        let (band, Settings { pass_gain, stop_gain, .. }) = (self.bands.make(settings)?, settings);
+        let response = Response { band, pass_gain: *pass_gain, stop_gain: *stop_gain };
+        self.applied = Some((settings.clone(), response));
         Ok(())
     }
 
-    fn process(
-        &mut self,
-        Job { formats, facts, mut samples, report, .. }: Job,
-    ) -> Result<(), Failure> {
-        let (Layout::Video(layout), Some(applied)) = (&formats.output.layout, &mut self.applied)
+    fn process(&mut self, job: Job) -> Result<(), Failure> {
+        let Job { formats, facts, mut samples, report, .. } = job;
+        let (Layout::Video(layout), Some((settings, response))) =
+            (&formats.output.layout, &self.applied)
         else {
             unreachable!("only video is negotiated, and `configure` comes first");
         };
-        let Applied { settings, filter, tasks } = applied;
         let (is_interlaced, engines) = (facts.is_interlaced, &mut self.engines);
         let look = Look { settings, layout, is_interlaced, engines, samples: &mut samples, report };
-        let lesson = self.learner.learn(look, filter)?;
-        if lesson.has_changed_filter {
-            *tasks = Default::default();
-        }
+        let Remedy { band, waves, gate, correction } = self.repairs.examine(look)?;
+        let Settings { keep_mean, offset, luma_only, view, .. } = *settings;
+        let response =
+            Response { band: band.unwrap_or_else(|| response.band.clone()), ..*response };
+        let filter = Filter { response, keep_mean, offset, luma_only, waves, gate };
 
-        let task = tasks[usize::from(is_interlaced)].get_or_insert_with(|| match settings.view {
-            View::Picture => {
-                let plan = Plan::new(filter, layout, is_interlaced);
-                let methods = plan.to_string();
-                if methods != self.logged {
-                    report.log(format_args!("Filtering {methods}"));
-                    self.logged = methods;
+        let planned = &mut self.planned[usize::from(is_interlaced)];
+        planned.take_if(|planned| !planned.follows(view, &filter, layout));
+        let planned = planned.get_or_insert_with(|| {
+            let task = match view {
+                View::Picture => {
+                    let plan = Plan::new(&filter, layout, is_interlaced);
+                    let methods = plan.describe(matches!(samples, Samples::Gpu(_)));
+                    if methods != self.logged {
+                        report.log(format_args!("Filtering {methods}"));
+                        self.logged = methods;
+                    }
+                    Task::Filter(plan.into())
                 }
-                Task::Filter(plan.into())
-            }
-            View::Spectrum => {
-                Task::Draw(Drawing::spectrum(layout, is_interlaced, filter.luma_only).into())
-            }
-            View::Response => {
-                Task::Draw(Drawing::response(layout, &filter.response, filter.luma_only).into())
-            }
+                View::Spectrum => {
+                    Task::Draw(Drawing::spectrum(layout, is_interlaced, luma_only).into())
+                }
+                View::Response => {
+                    Task::Draw(Drawing::response(layout, &filter.response, luma_only).into())
+                }
+            };
+            Planned { task, origin: (view, filter, layout.clone()) }
         });
-        match task {
-            Task::Filter(plan) => engines.filter(lesson.correction.as_ref(), plan, samples)?,
-            Task::Draw(drawing) => engines.draw(drawing, samples)?,
+        match &planned.task {
+            Task::Filter(plan) => engines.filter(correction.as_ref(), plan, samples),
+            Task::Draw(drawing) => engines.draw(drawing, samples),
         }
-        Ok(())
     }
 
     fn reset(&mut self) {
-        self.learner.forget();
+        self.repairs.forget();
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::filter::plan::MAX_PSF_SIDE;
+use super::filter::plan::{MAX_PSF_SIDE, Slope};
 use crate::operation::properties::table;
 use crate::operation::values::{List, Text};
 use crate::operation::{self, Accepts, Negotiation};
@@ -159,6 +159,13 @@ impl Default for Settings {
 }
 
 impl Settings {
+    pub fn slope(&self) -> Slope {
+        match self.shape {
+            Shape::Gaussian => Slope::Gaussian,
+            Shape::Butterworth => Slope::Butterworth { order: self.order },
+        }
+    }
+
     /// `None` for automatic.
     pub fn notch_width(&self) -> Option<f64> {
         (self.notch_width > 0.0).then_some(self.notch_width.max(*FREQUENCIES.start()))

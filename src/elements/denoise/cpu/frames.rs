@@ -7,14 +7,10 @@ use super::map::Map;
 use crate::kernels::denoise::MARGIN;
 use crate::lanes::widest;
 use crate::layout::{HostInput, HostOutput, SampleType, VideoLayout};
+use crate::numeric::mirror;
 
 /// Rows for one task.
 const BAND: usize = 16;
-
-fn mirror(position: usize, length: usize) -> usize {
-    let turned = (position as isize - MARGIN as isize).rem_euclid(2 * length as isize) as usize;
-    turned.min(2 * length - 1 - turned)
-}
 
 /// Runs `$work` with `$step` as a constant for the usual distances between samples, so that it vectorises.
 macro_rules! with_known_step {
@@ -106,7 +102,8 @@ pub fn load(layout: &VideoLayout, picture: &Picture, frame: &HostInput, channels
                         let component = &layout.components[group.components.start];
                         let plane = &frame[component.plane];
                         let (first, stride) = group.locate(component, plane.stride);
-                        let bytes = &plane.data[first + mirror(y, group.height) * stride..];
+                        let bytes = &plane.data
+                            [first + mirror(y as isize - MARGIN as isize, group.height) * stride..];
                         read_row(
                             layout,
                             component.pixel_bytes,
@@ -114,7 +111,8 @@ pub fn load(layout: &VideoLayout, picture: &Picture, frame: &HostInput, channels
                             &mut levels[MARGIN..][..group.width],
                         );
                         for x in (0..MARGIN).chain(MARGIN + group.width..width) {
-                            levels[x] = levels[MARGIN + mirror(x, group.width)];
+                            levels[x] =
+                                levels[MARGIN + mirror(x as isize - MARGIN as isize, group.width)];
                         }
                         add_scaled(row, *weight, &levels);
                     }

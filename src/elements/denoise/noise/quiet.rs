@@ -10,6 +10,7 @@ use super::super::steps::PatchNotes;
 use super::knot_scale;
 use super::model::{Model, weighted_energy};
 use crate::kernels::denoise::{BANDS, KNOTS};
+use crate::numeric::quantile;
 
 /// Neighbouring samples in a patch.
 const PAIRS: f32 = 112.0;
@@ -48,10 +49,6 @@ struct Patch<'a> {
     score: f32,
 }
 
-fn quantile(values: &mut [f32], share: f32) -> f32 {
-    *values.select_nth_unstable_by((values.len() as f32 * share) as usize, f32::total_cmp).1
-}
-
 impl Quiet {
     /// `None` if hardly any patch could hold noise.
     pub fn measure(notes: &[PatchNotes], white: f32, leniency: Leniency) -> Option<Self> {
@@ -80,14 +77,12 @@ impl Quiet {
 
     fn of_scored(by_knot: &[Vec<Patch>; KNOTS], leniency: Leniency) -> Self {
         let (mut variances, mut counts) = ([0.0; KNOTS], [0.0; KNOTS]);
-        let (mut spectra, mut spreads, mut scores) =
-            ([[0.0; BANDS]; KNOTS], [0.0; KNOTS], Vec::new());
+        let (mut spectra, mut spreads) = ([[0.0; BANDS]; KNOTS], [0.0; KNOTS]);
         for (knot, patches) in by_knot.iter().enumerate().filter(|(_, patches)| !patches.is_empty())
         {
-            scores.clear();
-            scores.extend(patches.iter().map(|patch| patch.score));
-            let low = quantile(&mut scores, leniency.low);
-            spreads[knot] = quantile(&mut scores, 0.5) / low;
+            let scores = || patches.iter().map(|patch| patch.score);
+            let low = quantile(scores(), leniency.low);
+            spreads[knot] = quantile(scores(), 0.5) / low;
             for patch in patches.iter().filter(|patch| patch.score <= leniency.patch * low) {
                 variances[knot] += patch.score;
                 counts[knot] += 1.0;

@@ -1,18 +1,11 @@
-//! Hands each piece of work to the back end that holds the frame.
+//! The filter: a response in, samples out, on whichever back end holds the frame. It knows no repair.
 
 pub mod cpu;
 pub mod gpu;
 pub mod plan;
 
-use self::plan::Plan;
-use self::plan::analysis::Analysis;
-use self::plan::lines::{Correction, Crossing};
-use self::plan::table::Table;
-use self::plan::view::{Drawing, Subject};
-use crate::elements::fftfilter::repair::notches::search::{Findings, Search};
+use self::plan::{Analysis, Correction, Drawing, Plan, Subject, Table};
 use crate::failure::Failure;
-use crate::kernels::fftfilter::Step;
-use crate::layout::VideoLayout;
 use crate::operation::Samples;
 use crate::{headroom, workers};
 
@@ -20,15 +13,15 @@ type Result<T> = std::result::Result<T, Failure>;
 
 #[derive(Default)]
 pub struct Engines {
-    cpu: cpu::Engine,
-    gpu: gpu::Engine,
+    pub cpu: cpu::Engine,
+    pub gpu: gpu::Engine,
     /// The most that the CPU's engine has needed, which it keeps.
     granted_bytes: usize,
 }
 
 impl Engines {
     /// Before the CPU is given work that needs that much memory.
-    fn reserve(&mut self, samples: &Samples, bytes: impl FnOnce() -> usize) -> Result<()> {
+    pub fn reserve(&mut self, samples: &Samples, bytes: impl FnOnce() -> usize) -> Result<()> {
         let Samples::Cpu(..) = samples else { return Ok(()) };
         let bytes = bytes();
         if bytes > self.granted_bytes {
@@ -70,44 +63,11 @@ impl Engines {
         Ok(())
     }
 
-    pub fn search(
-        &mut self,
-        search: &Search,
-        sensitivity: f64,
-        samples: &mut Samples,
-    ) -> Result<Findings> {
-        self.reserve(samples, || cpu::bytes_to_analyse(&search.analyses[0].0))?;
-        match samples {
-            Samples::Cpu(inputs, _) => Ok(self.cpu.search(search, sensitivity, &inputs.current[0])),
-            Samples::Gpu(job) => Ok(self.gpu.search(search, job)?),
-        }
-    }
-
     pub fn power(&mut self, analysis: &Analysis, samples: &mut Samples) -> Result<Table> {
         self.reserve(samples, || cpu::bytes_to_analyse(analysis))?;
         match samples {
             Samples::Cpu(inputs, _) => Ok(self.cpu.power(analysis, &inputs.current[0])),
             Samples::Gpu(job) => Ok(self.gpu.power(analysis, job)?),
-        }
-    }
-
-    /// The analysed part row by row, with its components added up. Its zero differs between back ends.
-    pub fn levels(&mut self, analysis: &Analysis, samples: &mut Samples) -> Result<Vec<f32>> {
-        match samples {
-            Samples::Cpu(inputs, _) => Ok(cpu::levels(analysis, &inputs.current[0])),
-            Samples::Gpu(job) => Ok(self.gpu.levels(analysis, job)?),
-        }
-    }
-
-    pub fn steps(
-        &mut self,
-        layout: &VideoLayout,
-        crossings: &[Crossing],
-        samples: &mut Samples,
-    ) -> Result<Vec<Step>> {
-        match samples {
-            Samples::Cpu(inputs, _) => Ok(self.cpu.steps(layout, crossings, &inputs.current[0])),
-            Samples::Gpu(job) => Ok(self.gpu.steps(layout, crossings, job)?),
         }
     }
 }

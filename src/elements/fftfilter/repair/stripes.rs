@@ -9,10 +9,15 @@
 //! On video the steps are averaged over time, as far as they stay the same. So a fixed pattern settles, and
 //! row noise that is new in each frame is taken from that frame alone.
 
-use crate::elements::fftfilter::filter::plan::lines::{Correction, Crossing};
-use crate::elements::fftfilter::filter::plan::quantile;
+use super::filter::plan::Correction;
+use super::steps::{self, Crossing};
+use super::{Direction, Look, Remedy};
+use crate::failure::Failure;
 use crate::kernels::fftfilter::Step;
 use crate::layout::{Group, VideoLayout};
+use crate::numeric::quantile;
+use crate::operation::Samples;
+use crate::workers;
 
 /// Neighbouring points of a line show the same scenery, so a step errs this much more than its variance says.
 const DEPENDENCE: f32 = 8.0;
@@ -32,6 +37,31 @@ const RESTING_FRAMES: u32 = 4;
 const LEAST_STEPS: usize = 15;
 /// A step of no size and more variance than this had no usable point, as in a bar.
 const BLANK: f32 = 1e4;
+
+#[derive(Default)]
+pub struct Destripe(Option<(Direction, Stripes)>);
+
+impl Destripe {
+    pub fn examine(&mut self, look: Look) -> Result<Remedy, Failure> {
+        let Look { settings, layout, is_interlaced, engines, samples, .. } = look;
+        let axes: &[usize] = match settings.stripes {
+            Direction::Both => &[0, 1],
+            Direction::Columns => &[0],
+            Direction::Rows => &[1],
+        };
+        let new = || Stripes::new(layout, is_interlaced, settings.luma_only, axes);
+        self.0.take_if(|(known, _)| *known != settings.stripes);
+        let (_, stripes) = self.0.get_or_insert_with(|| (settings.stripes, new()));
+        let correction = stripes.update(|crossings| match samples {
+            Samples::Cpu(inputs, _) => {
+                let measure = |crossing| steps::on_cpu(layout, crossing, false, &inputs.current[0]);
+                Ok(workers::COMPUTE.run(|| crossings.iter().flat_map(measure).collect()))
+            }
+            Samples::Gpu(job) => steps::on_gpu(layout, crossings, &mut engines.gpu, job),
+        })?;
+        Ok(Remedy { correction: correction.cloned(), ..Remedy::default() })
+    }
+}
 
 pub struct Stripes {
     /// Each with an average for each component.
@@ -183,7 +213,7 @@ fn offset_variance(count: usize, step: impl Fn(usize) -> Step) -> f32 {
         };
         let changes: Vec<_> =
             (0..count - apart).step_by((count / 256) | 1).filter_map(beyond_error).collect();
-        if changes.len() < LEAST_STEPS - 3 { 0.0 } else { quantile(changes.into_iter(), 0.5) }
+        if changes.len() < LEAST_STEPS - 3 { 0.0 } else { quantile(changes, 0.5) }
     };
     ((change(1) / 6.0).max(change(3) / 4.0) - SHADING / 2.0).max(0.0)
 }

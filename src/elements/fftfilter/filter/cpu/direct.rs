@@ -2,9 +2,10 @@
 
 use rayon::prelude::*;
 
+use super::plan::Direct;
 use super::samples::{Reader, Writer};
-use crate::elements::fftfilter::filter::plan::{Direct, mirror};
 use crate::lanes::{LANES, Lanes, one_turn_at_a_time, widest};
+use crate::numeric::mirror;
 
 /// Rows for one task. Neighbouring tasks both read the rows between them.
 const BAND: usize = 128;

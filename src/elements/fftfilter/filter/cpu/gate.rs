@@ -2,10 +2,11 @@
 
 use rayon::prelude::*;
 
+use super::plan::Gate;
 use super::samples::{Reader, Writer};
-use crate::elements::fftfilter::filter::plan::gate::Gate;
 use crate::kernels::fftfilter::DETAIL_POINTS;
 use crate::layout::{Group, HostInput, VideoLayout};
+use crate::numeric::lerp;
 
 /// At each node, by row and then column.
 pub fn openness(layout: &VideoLayout, gate: &Gate, input: &HostInput) -> Vec<f32> {
@@ -52,7 +53,6 @@ pub fn apply(
     output: Writer,
 ) {
     let (Writer { data, geometry, bias }, scale) = (output, gate.scale(group));
-    let between = |from: f32, to: f32, share: f32| from + (to - from) * share;
     data.par_chunks_mut(geometry.stride).enumerate().with_min_len(16).for_each(|(y, row)| {
         let down = y as f32 * scale[1];
         let (above, below) = openness[down as usize * gate.nodes[0]..].split_at(gate.nodes[0]);
@@ -63,11 +63,11 @@ pub fn apply(
             let across = x as f32 * scale[0];
             let (left, right) = (across as usize, across - (across as u32) as f32);
             let [above, below] =
-                [above, below].map(|nodes| between(nodes[left], nodes[left + 1], right));
-            between(
+                [above, below].map(|nodes| lerp(nodes[left], nodes[left + 1], right));
+            lerp(
                 original(x) * gain + bias,
                 filtered[x],
-                between(above, below, down - (down as u32) as f32),
+                lerp(above, below, down - (down as u32) as f32),
             )
         };
         geometry.store(row, (0..geometry.width).map(gated));

@@ -1,12 +1,12 @@
 //! `cudafftfilter` on the CPU.
 
+mod correction;
 mod direct;
 mod gate;
-mod lines;
-pub mod samples;
-pub mod spectrum;
+mod samples;
+mod spectrum;
 mod tiles;
-pub mod transforms;
+mod transforms;
 mod whole_frame;
 
 use std::sync::Mutex;
@@ -14,21 +14,18 @@ use std::sync::Mutex;
 use fft_plans::SinglePlanner;
 use rustfft::num_complex::Complex32;
 
-use self::samples::{Reader, Writer};
-pub use self::spectrum::levels;
-use self::transforms::{Transforms, Workspace};
-use crate::elements::fftfilter::filter::plan::analysis::Analysis;
-use crate::elements::fftfilter::filter::plan::lines::{Correction, Crossing};
-use crate::elements::fftfilter::filter::plan::table::{Grid, Table};
-use crate::elements::fftfilter::filter::plan::view::{Drawing, Subject};
-use crate::elements::fftfilter::filter::plan::{
-    MAX_PSF_SIDE, Method, Pass, Plan, Response, Tiling,
+pub use self::correction::is_at_limit;
+pub use self::samples::Reader;
+use self::samples::Writer;
+pub use self::spectrum::{add_components, add_levels, power_of};
+pub use self::transforms::Transforms;
+use self::transforms::Workspace;
+use super::plan::{
+    self, Analysis, Correction, Drawing, Grid, MAX_PSF_SIDE, Method, Pass, Plan, Response, Subject,
+    Table, Tiling,
 };
-use crate::elements::fftfilter::repair::notches::cpu as search;
-use crate::elements::fftfilter::repair::notches::search::{Findings, Search};
-use crate::elements::fftfilter::repair::notches::tracker::may_hold_a_seed;
 use crate::kernels::common::MOST_COMPONENTS;
-use crate::kernels::fftfilter::{MOST_PASSES, MOST_SPOTS, SPOT_GRID, Spot, Step};
+use crate::kernels::fftfilter::MOST_PASSES;
 use crate::layout::{HostInput, HostOutput, Plane, VideoLayout, packed_bytes};
 use crate::workers;
 
@@ -78,51 +75,28 @@ impl Engine {
                     let writer = Writer::new(layout, &pass.group, component, output, bias);
                     let table = pass.grid().map(|grid| table.get(&plan.response, &grid));
                     let mut transforms =
-                        |lengths| Transforms::new(&mut self.planner, lengths, &self.workspaces);
+                        |size| Transforms::new(&mut self.planner, size, &self.workspaces);
                     match (&pass.method, table) {
                         (Method::Direct(taps), _) => direct::filter(taps, &reader, writer),
-                        (Method::Tiles(tiling), Some(table)) => tiles::filter(
-                            &transforms(tiling.size()),
-                            table,
-                            tiling,
-                            &reader,
-                            [0; 2],
-                            writer,
-                        ),
+                        (Method::Tiles(tiling), Some(table)) => {
+                            let ffts = transforms(tiling.size());
+                            tiles::filter(&ffts, table, tiling, &reader, [0; 2], writer)
+                        }
                         (Method::BorderedTiles { tiling, border }, Some(table)) => {
                             let bordered = tiles::with_border(&reader, border, &mut self.bordered);
-                            let transforms = transforms(tiling.size());
-                            tiles::filter(
-                                &transforms,
-                                table,
-                                tiling,
-                                &bordered,
-                                border.size,
-                                writer,
-                            )
+                            let ffts = transforms(tiling.size());
+                            tiles::filter(&ffts, table, tiling, &bordered, border.size, writer)
                         }
                         (Method::Cosine(_) | Method::Chirps(_), Some(table)) => {
-                            let transforms = transforms([pass.group.width, pass.group.height]);
-                            whole_frame::filter(
-                                &transforms,
-                                &mut self.shifts,
-                                table,
-                                &reader,
-                                writer,
-                            )
+                            let ffts = transforms([pass.group.width, pass.group.height]);
+                            whole_frame::filter(&ffts, &mut self.shifts, table, &reader, writer)
                         }
                         (_, None) => unreachable!("every method that transforms has a grid"),
                     }
                     if let Some((gate, openness)) = &gate {
                         let writer = Writer::new(layout, &pass.group, component, output, bias);
-                        gate::apply(
-                            gate,
-                            openness,
-                            &pass.group,
-                            plan.response.at_zero() as f32,
-                            &reader,
-                            writer,
-                        );
+                        let gain = plan.response.at_zero() as f32;
+                        gate::apply(gate, openness, &pass.group, gain, &reader, writer);
                     }
                 }
             }
@@ -140,7 +114,10 @@ impl Engine {
         let layout = &plan.layout;
         let correct = |output: &mut HostOutput| {
             copy_planes(layout, &correction.copied_planes, input, output);
-            correction.lines.iter().for_each(|lines| lines::correct(layout, lines, input, output));
+            correction
+                .lines
+                .iter()
+                .for_each(|lines| correction::correct(layout, lines, input, output));
         };
         if plan.passes.is_empty() {
             return workers::COMPUTE.run(|| correct(output));
@@ -159,63 +136,12 @@ impl Engine {
         self.corrected = memory;
     }
 
-    /// It skips what only a seed at that `sensitivity` would need.
-    pub fn search(&mut self, search: &Search, sensitivity: f64, input: &HostInput) -> Findings {
-        workers::COMPUTE.run(|| {
-            let mut findings = Findings::default();
-            if let Some(rows) = &search.rows {
-                [findings.steps, findings.ratios] = [false, true]
-                    .map(|as_ratios| lines::measure(&search.layout, rows, as_ratios, input));
-            }
-            let mut components = Vec::new();
-            for part in &search.analyses {
-                for component in part.0.group.components.clone() {
-                    let transforms =
-                        Transforms::new(&mut self.planner, part.0.size, &self.workspaces);
-                    let reader = Reader::new(&search.layout, &part.0.group, component, input);
-                    let found = search::candidates(
-                        &transforms,
-                        part,
-                        &reader,
-                        component,
-                        search.least_power(),
-                    );
-                    findings.candidates.extend(found);
-                    components.push((component, transforms, &part.0, reader));
-                }
-            }
-            if may_hold_a_seed(search, &findings.candidates, sensitivity) {
-                findings.spots = vec![Spot { level: 0.0, roughness: 0.0 }; MOST_SPOTS];
-                for (component, transforms, analysis, reader) in components {
-                    let spots = SPOT_GRID * SPOT_GRID;
-                    search::take_spots(&reader, &mut findings.spots[component * spots..][..spots]);
-                    let own: Vec<_> = findings
-                        .candidates
-                        .iter_mut()
-                        .filter(|found| found.component == component as u32)
-                        .collect();
-                    if !own.is_empty() {
-                        search::add_contrast(&transforms, analysis, &reader, own);
-                    }
-                }
-            }
-            findings
-        })
-    }
-
-    /// By crossing, component and line.
-    pub fn steps(
-        &mut self,
-        layout: &VideoLayout,
-        crossings: &[Crossing],
-        input: &HostInput,
-    ) -> Vec<Step> {
-        let measure = |crossing| lines::measure(layout, crossing, false, input);
-        workers::COMPUTE.run(|| crossings.iter().flat_map(measure).collect())
+    pub fn transforms(&mut self, size: [usize; 2]) -> Transforms<'_> {
+        Transforms::new(&mut self.planner, size, &self.workspaces)
     }
 
     pub fn power(&mut self, analysis: &Analysis, input: &HostInput) -> Table {
-        let transforms = Transforms::new(&mut self.planner, analysis.size, &self.workspaces);
+        let transforms = self.transforms(analysis.size);
         workers::COMPUTE.run(|| spectrum::power(&transforms, analysis, input))
     }
 

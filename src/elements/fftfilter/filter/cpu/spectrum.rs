@@ -3,11 +3,9 @@
 use rayon::prelude::*;
 use rustfft::num_complex::Complex32;
 
+use super::plan::{Analysis, Drawing, LOG_SCALE, POWER_FLOOR, Subject, Table};
 use super::samples::{Reader, Writer};
 use super::transforms::{Transforms, in_batches, transpose};
-use crate::elements::fftfilter::filter::plan::analysis::Analysis;
-use crate::elements::fftfilter::filter::plan::table::Table;
-use crate::elements::fftfilter::filter::plan::view::{Drawing, LOG_SCALE, POWER_FLOOR, Subject};
 use crate::layout::{HostInput, HostOutput};
 
 /// Of the sum of the analysed components.
@@ -15,17 +13,7 @@ pub fn power(transforms: &Transforms, analysis: &Analysis, input: &HostInput) ->
     power_of(transforms, analysis, |y, line| add_components(analysis, input, y, line))
 }
 
-/// The analysed part row by row, with its components added up.
-pub fn levels(analysis: &Analysis, input: &HostInput) -> Vec<f32> {
-    let [width, height] = analysis.extent;
-    let mut levels = vec![0.0; width * height];
-    (0..)
-        .zip(levels.chunks_mut(width))
-        .for_each(|(y, line)| add_components(analysis, input, y, line));
-    levels
-}
-
-fn add_components(analysis: &Analysis, input: &HostInput, y: usize, line: &mut [f32]) {
+pub fn add_components(analysis: &Analysis, input: &HostInput, y: usize, line: &mut [f32]) {
     for component in analysis.group.components.clone() {
         let reader = Reader::new(&analysis.layout, &analysis.group, component, input);
         add_levels(analysis, &reader, y, line);

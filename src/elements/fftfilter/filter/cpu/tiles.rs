@@ -3,11 +3,10 @@
 use rayon::prelude::*;
 use rustfft::num_complex::Complex32;
 
+use super::plan::{Border, Table, Tiling};
 use super::samples::{Geometry, Reader, Writer};
 use super::transforms::{Transforms, batch_lines, in_batches, transpose};
-use crate::elements::fftfilter::filter::plan::border::Border;
-use crate::elements::fftfilter::filter::plan::table::Table;
-use crate::elements::fftfilter::filter::plan::{Tiling, mirror};
+use crate::numeric::mirror;
 
 /// Small tiles go to a thread several at a time.
 const TASK_POINTS: usize = 1 << 14;

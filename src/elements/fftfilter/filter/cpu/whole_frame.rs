@@ -8,9 +8,9 @@ use std::f64::consts::FRAC_PI_2;
 use rayon::prelude::*;
 use rustfft::num_complex::Complex32;
 
+use super::plan::Table;
 use super::samples::{Geometry, Reader, Writer};
 use super::transforms::{Transforms, batch_lines, in_batches, transpose};
-use crate::elements::fftfilter::filter::plan::table::Table;
 
 /// [`half_sample_shifts`] by length.
 pub type Shifts = BTreeMap<usize, Vec<Complex32>>;

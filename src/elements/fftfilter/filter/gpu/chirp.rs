@@ -1,8 +1,8 @@
 //! Launches kernels/fftfilter/chirp.cu.
 
-use super::{COMPLEX_BYTES, PassMemory, batch_size};
+use super::memory::{COMPLEX_BYTES, PassMemory, batch_size};
+use super::plan::{Chirp, Chirps};
 use crate::cuda::{Address, Cached, Queue, Result};
-use crate::elements::fftfilter::filter::plan::chirp::{Chirp, Chirps};
 use crate::kernels::fftfilter::{self as kernels, ChirpParams};
 
 /// In the spectrum of one component.
@@ -60,7 +60,7 @@ impl Tables {
                     response,
                     first_column: columns.start as i32,
                     columns: columns.len() as u32,
-                    own: own as f32,
+                    own,
                     bias,
                     // The first step's result has been used up when the third writes over it.
                     cosines_across: scratch.into(),

@@ -1,9 +1,9 @@
 //! Launches the kernels of kernels/fftfilter/cosine.h.
 
-use super::{COMPLEX_BYTES, PassMemory, batch_size};
+use super::memory::{COMPLEX_BYTES, PassMemory, batch_size};
+use super::plan::pairs_of_slice;
 use crate::cuda::{Queue, Result};
-use crate::elements::fftfilter::filter::plan::slices::{Slices, pairs_of_slice};
-use crate::kernels::fftfilter::{self as kernels, CosineParams, SLICES};
+use crate::kernels::fftfilter::{self as kernels, CosineParams, SLICES, Slices, pairs_in_slice};
 use crate::layout::Group;
 
 fn components_in_batch(group: &Group) -> usize {
@@ -11,12 +11,8 @@ fn components_in_batch(group: &Group) -> usize {
 }
 
 pub fn scratch_bytes(group: &Group) -> usize {
-    components_in_batch(group)
-        * 2
-        * SLICES
-        * pairs_of_slice(group.width, 0).len()
-        * group.height
-        * COMPLEX_BYTES
+    let padded_width = 2 * SLICES * pairs_in_slice(group.width);
+    components_in_batch(group) * padded_width * group.height * COMPLEX_BYTES
 }
 
 /// # Safety
@@ -50,7 +46,8 @@ pub unsafe fn filter(
             input,
             output,
             response,
-            slices: slices.into(),
+            slices,
+            pairs_in_slice: pairs_in_slice(width) as u32,
             bias,
             scratch: scratch.into(),
             first_component: first as u32,

@@ -1,8 +1,8 @@
 //! Launches kernels/fftfilter/direct.cu.
 
-use super::PassMemory;
+use super::memory::PassMemory;
+use super::plan::{Direct, Method, Plan};
 use crate::cuda::{Queue, Result};
-use crate::elements::fftfilter::filter::plan::{Direct, Method, Plan};
 use crate::kernels::fftfilter::{
     DIRECT_ROWS, DirectParams, DirectPart, convolve_directly, direct_columns,
 };

@@ -1,8 +1,8 @@
 //! Launches kernels/fftfilter/gate.cu.
 
-use super::PassMemory;
+use super::memory::PassMemory;
+use super::plan::Gate;
 use crate::cuda::{Address, DeviceMemory, Queue, Result};
-use crate::elements::fftfilter::filter::plan::gate::Gate;
 use crate::kernels::common::Components;
 use crate::kernels::fftfilter::{self as kernels, COPIED_ROWS, DetailParams, GateParams};
 use crate::layout::Group;

@@ -1,42 +1,27 @@
 //! `cudafftfilter` on the GPU.
 
 mod chirp;
+mod correction;
 mod cosine;
 mod direct;
 mod gate;
-pub mod lines;
+mod memory;
 mod passes;
 mod psf;
 mod response;
-pub mod spectrum;
+mod spectrum;
 mod tiles;
 
-use self::passes::PassMemory;
-use super::plan::analysis::Analysis;
-use super::plan::lines::{Correction, Crossing};
-use super::plan::view::{Drawing, Subject};
-use super::plan::{Plan, table};
-use crate::cuda::{Address, DeviceMemory, GpuJob, Result};
-use crate::elements::fftfilter::repair::notches::gpu as search;
-use crate::elements::fftfilter::repair::notches::search::{Findings, Search};
-use crate::kernels::common::{Complex, Components};
-use crate::kernels::fftfilter::{GatherParams, Step, sum_components};
+pub use self::spectrum::Analyser;
+use super::plan::{self, Analysis, Correction, Drawing, Plan, Subject, Table};
+use crate::cuda::{DeviceMemory, GpuJob, Result};
 use crate::layout::{Stack, VideoLayout};
-
-const COMPLEX_BYTES: usize = size_of::<Complex>();
-
-/// How many of `count` spectra, of `points` each, go through the kernels together. A batch is about
-/// what a large GPU's cache can hold.
-fn batch_size(points: usize, count: usize) -> usize {
-    ((40 << 20) / (points * COMPLEX_BYTES)).clamp(1, count)
-}
 
 /// The filter's memory in one context.
 #[derive(Default)]
 pub struct Engine {
     passes: passes::Passes,
-    analyser: spectrum::Analyser,
-    searcher: search::Searcher,
+    analyser: Analyser,
     line_tables: DeviceMemory,
     /// A frame between its correction and its filter.
     corrected: DeviceMemory,
@@ -69,65 +54,24 @@ impl Engine {
         };
         // SAFETY: `check` compared the frames with the layout, and the other planes were just reserved for it.
         unsafe {
-            lines::correct(job, &plan.layout, correction, &corrected, &mut self.line_tables)
+            correction::correct(job, &plan.layout, correction, &corrected, &mut self.line_tables)
         }?;
         if plan.passes.is_empty() { Ok(()) } else { self.passes.run(plan, &corrected, job) }
     }
 
-    pub fn search(&mut self, search: &Search, job: &mut GpuJob) -> Result<Findings> {
-        check(&search.layout, job);
-        self.searcher.search(search, job, self.passes.scratch())
-    }
-
-    /// By crossing, component and line.
-    pub fn steps(
-        &mut self,
-        layout: &VideoLayout,
-        crossings: &[Crossing],
-        job: &mut GpuJob,
-    ) -> Result<Vec<Step>> {
+    /// For measuring a frame: checks that it has `layout`, uploads it, and lends the filter's scratch memory.
+    pub fn prepare(&mut self, layout: &VideoLayout, job: &mut GpuJob) -> Result<&mut DeviceMemory> {
         check(layout, job);
-        let count = |crossing: &Crossing| crossing.count() * crossing.group.components.len();
-        let total: usize = crossings.iter().map(count).sum();
-        if total == 0 {
-            return Ok(Vec::new());
-        }
-        job.upload_all()?;
-        let mut next = self.passes.scratch().reserve(&job.queue, total * size_of::<Step>())?;
-        for crossing in crossings {
-            // SAFETY: `check` compared the input with the layout, and the scratch holds every crossing's steps.
-            unsafe { lines::queue_steps(job, layout, crossing, next, None) }?;
-            next += (count(crossing) * size_of::<Step>()) as Address;
-        }
-        self.passes.scratch().download(&job.queue, 0, total)
+        job.upload_all().map(|()| self.passes.scratch())
     }
 
     /// The columns up to the Nyquist frequency. The rest are their mirror image.
-    pub fn power(&mut self, analysis: &Analysis, job: &mut GpuJob) -> Result<table::Table> {
+    pub fn power(&mut self, analysis: &Analysis, job: &mut GpuJob) -> Result<Table> {
         check(&analysis.layout, job);
         self.analyser.power(job, analysis, self.passes.scratch())?;
         let [width, height] = analysis.size;
         let values = self.passes.scratch().download(&job.queue, 0, (width / 2 + 1) * height)?;
-        Ok(table::Table { values, height, is_complex: false })
-    }
-
-    /// The analysed part row by row, with its components added up.
-    pub fn levels(&mut self, analysis: &Analysis, job: &mut GpuJob) -> Result<Vec<f32>> {
-        check(&analysis.layout, job);
-        job.upload_all()?;
-        let [width, height] = analysis.extent;
-        let params = GatherParams {
-            input: Components::new(&analysis.layout, &analysis.group, job.input().planes())
-                .cropped(analysis.corner, analysis.extent),
-            levels: self
-                .passes
-                .scratch()
-                .reserve(&job.queue, width * height * size_of::<f32>())?
-                .into(),
-        };
-        // SAFETY: the crop lies inside the frame, and the scratch was just reserved for it.
-        unsafe { job.queue.launch_threads(sum_components(), [width, height, 1], &params) }?;
-        self.passes.scratch().download(&job.queue, 0, width * height)
+        Ok(Table { values, height, is_complex: false })
     }
 
     pub fn draw(&mut self, drawing: &Drawing, job: &mut GpuJob) -> Result<()> {

@@ -1,26 +1,15 @@
 //! Queues a plan's passes, as the rows that they read arrive.
 
-use super::psf::DevicePsf;
-use super::response::ResponseTable;
+use super::memory::PassMemory;
+use super::plan::{Grid, Method, Pass, Plan, Portion, Response};
+use super::response::{QueueMemory, ResponseTable};
 use super::{chirp, cosine, direct, gate, tiles};
 use crate::cuda::{Address, DeviceMemory, GpuJob, Queue, Result};
-use crate::elements::fftfilter::filter::plan::table::Grid;
-use crate::elements::fftfilter::filter::plan::{Method, Pass, Plan, Portion, Response};
 use crate::kernels::common::Components;
 use crate::kernels::fftfilter::{
     DIRECT_ROWS, Level, MOST_PASSES, SUMMED_ROWS, SumParams, Table, sum_samples,
 };
 use crate::layout::Plane;
-
-/// What every way of running a pass starts from.
-#[derive(Clone, Copy)]
-pub struct PassMemory {
-    pub input: Components,
-    pub output: Components,
-    pub response: Table,
-    pub bias: Level,
-    pub scratch: Address,
-}
 
 /// What one pass keeps from frame to frame.
 #[derive(Default)]
@@ -30,21 +19,13 @@ struct PassCache {
     bordered: DeviceMemory,
 }
 
-/// Memory that the passes on one queue use in turn.
-///
-/// A pass's kernels each wait for the one before, and some fill only part of a large GPU. So passes that transform
-/// take turns between two queues, and each fills the other's gaps.
-#[derive(Default)]
-pub struct Lane {
-    pub scratch: DeviceMemory,
-    pub psf: DevicePsf,
-}
-
 #[derive(Default)]
 pub struct Passes {
     /// For progressive frames and interlaced ones.
     caches: [[PassCache; MOST_PASSES]; 2],
-    lanes: [Lane; 2],
+    /// A pass's kernels each wait for the one before, and some fill only part of a large GPU. So passes that
+    /// transform take turns between two queues, and each fills the other's gaps.
+    of_queues: [QueueMemory; 2],
     sums: DeviceMemory,
     openness: DeviceMemory,
 }
@@ -62,7 +43,7 @@ struct Progress<'a> {
 impl Passes {
     /// For other work on the job's own queue, while no pass runs.
     pub fn scratch(&mut self) -> &mut DeviceMemory {
-        &mut self.lanes[0].scratch
+        &mut self.of_queues[0].scratch
     }
 
     pub fn whole_table(
@@ -72,7 +53,7 @@ impl Passes {
         grid: &Grid,
     ) -> Result<Table> {
         let portion = Portion::first(grid.columns);
-        self.caches[0][0].response.get(queue, response, grid, &portion, &mut self.lanes[0])
+        self.caches[0][0].response.get(queue, response, grid, &portion, &mut self.of_queues[0])
     }
 
     /// `input` and the job's frames must have the plan's layout. What passes unchanged comes from the job's own input.
@@ -87,7 +68,7 @@ impl Passes {
                 Some(unsafe { gate::openness(&job.queue, gate, input, &mut self.openness) }?);
         }
         let mut progress = Progress { plan, input, sums, openness, done: [0; _] };
-        let has_two_lanes = plan.passes.iter().filter(|pass| pass.grid().is_some()).count() > 1;
+        let has_two_queues = plan.passes.iter().filter(|pass| pass.grid().is_some()).count() > 1;
 
         let mut copied = vec![0; plan.layout.planes.len()];
         job.in_bands(|job, available| {
@@ -99,7 +80,7 @@ impl Passes {
             let is_last =
                 available.iter().zip(&plan.layout.planes).all(|(rows, shape)| *rows == shape.rows);
             let mut advance = |second: &Queue| self.advance(&mut progress, job, second, available);
-            if has_two_lanes && is_last {
+            if has_two_queues && is_last {
                 job.with_second_queue(advance)
             } else {
                 advance(&job.queue)
@@ -120,7 +101,7 @@ impl Passes {
         let (layout, caches) = (&plan.layout, &mut self.caches[usize::from(plan.is_interlaced)]);
         let (mut complete, mut strips) = (available.to_vec(), direct::Strips::new(plan));
         for (index, pass) in plan.passes.iter().enumerate() {
-            let (queue, lane) = ([&job.queue, second][index % 2], &mut self.lanes[index % 2]);
+            let (queue, shared) = ([&job.queue, second][index % 2], &mut self.of_queues[index % 2]);
             let (group, cache) = (&pass.group, &mut caches[index]);
             let planes = || {
                 layout.components[group.components.clone()].iter().map(|component| component.plane)
@@ -136,7 +117,7 @@ impl Passes {
                 response: match pass.grid() {
                     Some(grid) => {
                         let portion = pass.method.portion(group.width);
-                        cache.response.get(queue, &plan.response, &grid, &portion, lane)?
+                        cache.response.get(queue, &plan.response, &grid, &portion, shared)?
                     }
                     None => Table { values: 0.into(), height: 0, is_complex: 0 },
                 },
@@ -145,7 +126,7 @@ impl Passes {
                     constant: pass.bias.constant,
                     sum_weight: pass.bias.sum_weight,
                 },
-                scratch: lane.scratch.reserve(queue, scratch_bytes(pass))?,
+                scratch: shared.scratch.reserve(queue, scratch_bytes(pass))?,
             };
             let done_before = done[index];
             // SAFETY: `memory` was made for this pass, from planes of its layout.

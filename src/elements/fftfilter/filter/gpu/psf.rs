@@ -2,12 +2,11 @@
 
 use std::sync::Arc;
 
-use super::COMPLEX_BYTES;
+use super::memory::COMPLEX_BYTES;
+use super::plan::{DOUBT, Grid, PassBand, Psf, Response, inverse};
 use crate::cuda::{Address, Cached, DeviceMemory, Queue, Result};
-use crate::elements::fftfilter::filter::plan::table::Grid;
-use crate::elements::fftfilter::filter::plan::{Band, Psf, Response, inverse};
 use crate::kernels::fftfilter::{
-    self as kernels, FadeParams, LinesParams, TILE_LENGTHS, WienerParams, Window,
+    self as kernels, FadeParams, LinesParams, Segment, TILE_LENGTHS, WienerParams,
 };
 
 /// Real weights on the device, row by row. Both sides are odd, and the centre is in the middle.
@@ -18,10 +17,10 @@ struct Weights {
 }
 
 /// Points that lie `strides` apart along a line and from line to line.
-fn window(first: isize, count: usize, strides: [usize; 2], is_complex: bool) -> Window {
+fn segment(first: isize, count: usize, strides: [usize; 2], is_complex: bool) -> Segment {
     let [point_stride, line_stride] =
         strides.map(|stride| (stride << usize::from(is_complex)) as u32);
-    Window {
+    Segment {
         first: first as i32,
         count: count as u32,
         point_stride,
@@ -30,14 +29,14 @@ fn window(first: isize, count: usize, strides: [usize; 2], is_complex: bool) -> 
     }
 }
 
-fn centred(count: usize, strides: [usize; 2], is_complex: bool) -> Window {
-    window(-(count as isize / 2), count, strides, is_complex)
+fn centred(count: usize, strides: [usize; 2], is_complex: bool) -> Segment {
+    segment(-(count as isize / 2), count, strides, is_complex)
 }
 
 /// A plain forward transform of `lines` lines, along one axis of `grid`.
 fn lines(
-    (input, given): (Address, Window),
-    (output, wanted): (Address, Window),
+    (input, given): (Address, Segment),
+    (output, wanted): (Address, Segment),
     lines: usize,
     grid: &Grid,
     axis: usize,
@@ -59,13 +58,13 @@ fn lines(
 
 /// # Safety
 ///
-/// Both windows must lie in memory that outlives the queued work, for each line. Unless the lines have a tile's length
+/// Both segments must lie in memory that outlives the queued work, for each line. Unless the lines have a tile's length
 /// and a step of 1, and no more than that length is given, the whole of each must be wanted.
 unsafe fn transform(queue: &Queue, params: &LinesParams) -> Result<()> {
     let [period, lines] = [params.period, params.lines].map(|count| count as usize);
     let has_fft =
         TILE_LENGTHS.contains(&period) && params.step == 1 && params.given.count <= params.period;
-    // SAFETY: the kernels touch only those windows.
+    // SAFETY: the kernels touch only those segments.
     unsafe {
         if has_fft {
             let kernel = kernels::transform_lines(period);
@@ -82,7 +81,7 @@ const LEAST_BALANCE: f64 = 1e-3;
 
 /// Whether [`DevicePsf::fill`] is accurate enough for this response.
 pub fn is_accurate(response: &Response) -> bool {
-    !matches!(response.band, Band::Deconvolve { balance, .. }
+    !matches!(response.band, PassBand::Deconvolve { balance, .. }
         if balance < LEAST_BALANCE * response.gain_range().abs())
 }
 
@@ -112,7 +111,7 @@ impl DevicePsf {
         let weights = Weights { address, size: self.cropped.0 };
         let row_bytes = |height: usize| grid.period[0] * height * COMPLEX_BYTES;
         let (weights, rows, grid) = match response.band {
-            Band::Deconvolve { balance, .. } => {
+            PassBand::Deconvolve { balance, .. } => {
                 let reach = inverse::reach(psf, grid.step);
                 let spare_bytes = row_bytes(2 * reach[1] + 1);
                 let (taps, spare) =
@@ -148,14 +147,14 @@ fn forward_steps(
     [
         lines(
             (weights.address, centred(width, [1, width], false)),
-            (rows, window(0, period_x, [height, 1], true)),
+            (rows, segment(0, period_x, [height, 1], true)),
             height,
             grid,
             0,
         ),
         lines(
             (rows, centred(height, [1, height], true)),
-            (spectrum, window(0, period_y, [1, period_y], is_complex)),
+            (spectrum, segment(0, period_y, [1, period_y], is_complex)),
             grid.columns,
             grid,
             1,
@@ -190,17 +189,17 @@ fn invert(
         bin_x: grid.bin(0) as f32,
         bin_y: grid.bin(1) as f32,
         balance: balance as f32,
-        doubt: inverse::DOUBT as f32,
+        doubt: DOUBT as f32,
     };
     let down = lines(
-        (spectrum, window(0, period_y, [1, period_y], true)),
+        (spectrum, segment(0, period_y, [1, period_y], true)),
         (rows, centred(height, [1, height], true)),
         period_x,
         &grid,
         1,
     );
     let across = lines(
-        (rows, window(0, period_x, [height, 1], true)),
+        (rows, segment(0, period_x, [height, 1], true)),
         (taps, centred(width, [1, width], false)),
         height,
         &grid,
@@ -212,7 +211,7 @@ fn invert(
         reach_x: reach[0] as i32,
         reach_y: reach[1] as i32,
     };
-    // SAFETY: all three were just reserved for these windows, and the grid has a tile's lengths.
+    // SAFETY: all three were just reserved for these segments, and the grid has a tile's lengths.
     unsafe {
         for params in forward_steps(psf, &grid, rows, spectrum, true) {
             transform(queue, &LinesParams { averages_nyquist: 0, ..params })?;

@@ -2,21 +2,21 @@
 
 use std::ops::Range;
 
-use super::passes::Lane;
+use super::plan::{Grid, PassBand, Portion, Response, Slope, Table};
 use super::psf;
-use crate::cuda::{Cached, Queue, Result};
-use crate::elements::fftfilter::filter::plan::table::{Grid, Table};
-use crate::elements::fftfilter::filter::plan::{Band, MAX_NOTCHES, Portion, Response, Slope};
-use crate::kernels::fftfilter::{self as kernels, MOST_RUNS, NotchTerm, ResponseParams, Run};
+use crate::cuda::{Cached, DeviceMemory, Queue, Result};
+use crate::kernels::fftfilter::{
+    self as kernels, Columns, MAX_NOTCHES, MOST_RUNS, NotchTerm, ResponseParams,
+};
 
 impl ResponseParams {
     /// `None` for the responses that come from pictures.
     fn new(response: &Response, grid: &Grid, columns: &[Range<usize>]) -> Option<Self> {
         let (shape, edges, is_inverted, notches) = match &response.band {
-            Band::Radial { shape, remove_below, keep_below, is_inverted } => {
+            PassBand::Radial { shape, remove_below, keep_below, is_inverted } => {
                 (shape, [*remove_below, *keep_below], *is_inverted, &[][..])
             }
-            Band::Notches { shape, notches } => (shape, [None; 2], false, &notches[..]),
+            PassBand::Notches { shape, notches } => (shape, [None; 2], false, &notches[..]),
             _ => return None,
         };
         let inverse_square = |cutoff: f64| cutoff.powi(-2) as f32;
@@ -29,9 +29,9 @@ impl ResponseParams {
                 inverse_width_squared: inverse_square(notch.width),
             };
         }
-        let mut runs = [Run { first: 0, count: 0 }; MOST_RUNS];
+        let mut runs = [Columns { first: 0, count: 0 }; MOST_RUNS];
         for (index, run) in columns.iter().enumerate() {
-            runs[index] = Run { first: run.start as u32, count: run.len() as u32 };
+            runs[index] = Columns { first: run.start as u32, count: run.len() as u32 };
         }
         Some(Self {
             table: 0.into(),
@@ -55,6 +55,13 @@ impl ResponseParams {
     }
 }
 
+/// What the passes on one queue use in turn.
+#[derive(Default)]
+pub struct QueueMemory {
+    pub scratch: DeviceMemory,
+    psf: psf::DevicePsf,
+}
+
 #[derive(Default)]
 pub struct ResponseTable(Cached<(Response, Grid, Portion)>);
 
@@ -65,14 +72,14 @@ impl ResponseTable {
         response: &Response,
         grid: &Grid,
         portion: &Portion,
-        lane: &mut Lane,
+        QueueMemory { scratch, psf: on_device }: &mut QueueMemory,
     ) -> Result<kernels::Table> {
         let values = self.0.get(&(response.clone(), *grid, portion.clone()), |memory| {
             let response = &response.without(portion.own);
-            if let Band::Convolve(psf) | Band::Deconvolve { psf, .. } = &response.band
+            if let PassBand::Convolve(psf) | PassBand::Deconvolve { psf, .. } = &response.band
                 && psf::is_accurate(response)
             {
-                return lane.psf.fill(queue, response, psf, grid, [memory, &mut lane.scratch]);
+                return on_device.fill(queue, response, psf, grid, [memory, scratch]);
             }
             let Some(params) = ResponseParams::new(response, grid, &portion.columns) else {
                 return memory.upload(queue, &Table::new(response, grid).values);

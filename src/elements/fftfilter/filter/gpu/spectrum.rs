@@ -1,9 +1,8 @@
 //! Power spectra: launches the kernels that compute and draw them.
 
-use super::COMPLEX_BYTES;
+use super::memory::COMPLEX_BYTES;
+use super::plan::{Analysis, Drawing, LOG_SCALE, POWER_FLOOR, Subject};
 use crate::cuda::{Address, Cached, DeviceMemory, GpuJob, Result};
-use crate::elements::fftfilter::filter::plan::analysis::Analysis;
-use crate::elements::fftfilter::filter::plan::view::{Drawing, LOG_SCALE, POWER_FLOOR, Subject};
 use crate::kernels::common::Components;
 use crate::kernels::fftfilter::{self as kernels, PaintParams, SpectrumParams, Table};
 

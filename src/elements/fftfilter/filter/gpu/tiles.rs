@@ -2,10 +2,9 @@
 
 use std::ops::Range;
 
-use super::{COMPLEX_BYTES, PassMemory, batch_size};
+use super::memory::{COMPLEX_BYTES, PassMemory, batch_size};
+use super::plan::{Border, Fill, TileAxis, Tiling};
 use crate::cuda::{Address, DeviceMemory, Queue, Result};
-use crate::elements::fftfilter::filter::plan::border::{Border, Fill};
-use crate::elements::fftfilter::filter::plan::{TileAxis, Tiling};
 use crate::kernels::common::Components;
 use crate::kernels::fftfilter::{self as kernels, BorderParams, COPIED_ROWS, Spread, TileParams};
 
@@ -55,7 +54,7 @@ pub unsafe fn filter(
             x,
             y,
             response,
-            slices: slices.into(),
+            slices,
             bias,
             scratch,
             first_pair,

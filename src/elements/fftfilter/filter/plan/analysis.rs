@@ -2,9 +2,8 @@
 
 use std::f64::consts::PI;
 
-use super::Group;
 use crate::kernels::fftfilter::SPECTRUM_LENGTHS;
-use crate::layout::VideoLayout;
+use crate::layout::{Group, VideoLayout};
 
 /// The middle of some of a frame's components; of its first field if it has two.
 #[derive(Clone, Debug, PartialEq)]

@@ -16,8 +16,10 @@
 
 use std::f64::consts::TAU;
 
-use super::{Group, Psf, inverse};
+use super::{Psf, inverse};
 use crate::kernels::fftfilter::Spread;
+use crate::layout::Group;
+use crate::numeric::lerp;
 
 /// The share of the departure that is sent back out. Some of it came from detail further inside.
 const ECHO: f32 = 0.7;
@@ -111,7 +113,6 @@ impl Border {
             }
             Fill::Blur(spread) => spread,
         };
-        let between = |from: f32, to: f32, share: f32| (to - from) * share + from;
         let within = |position: f32, length: usize| position.max(0.0).min((length - 1) as f32);
         let squared_distance =
             |dx: f32, dy: f32| dx * (spread.xx * dx + spread.xy * dy) + spread.yy * dy * dy;
@@ -124,10 +125,10 @@ impl Border {
                 if across == 0.0 {
                     level(left, y)
                 } else {
-                    between(level(left, y), level(left + 1, y), across)
+                    lerp(level(left, y), level(left + 1, y), across)
                 }
             };
-            if down == 0.0 { row(top) } else { between(row(top), row(top + 1), down) }
+            if down == 0.0 { row(top) } else { lerp(row(top), row(top + 1), down) }
         };
 
         let (row, column) = (within(y, height), within(x, width));
@@ -144,7 +145,7 @@ impl Border {
             let scale = lengths / distance;
             sample((edge_x - x) * scale + edge_x, (edge_y - y) * scale + edge_y)
         };
-        spread.echo * (between(inside(1.0), edge, distance) - inside(1.0 - distance)) + edge
+        spread.echo * (lerp(inside(1.0), edge, distance) - inside(1.0 - distance)) + edge
     }
 }
 

@@ -20,7 +20,7 @@ pub struct Chirps {
     pub across: Chirp,
     pub down: Chirp,
     /// The weight with which the input is added to the result.
-    pub own: f64,
+    pub own: f32,
 }
 
 impl Chirps {
@@ -32,14 +32,6 @@ impl Chirps {
     /// Those of the spectrum that are filtered.
     pub fn columns(&self) -> Range<usize> {
         self.across.frequencies.first as usize..self.across.frequencies.end as usize
-    }
-
-    /// In the units of `Tiling::cost`.
-    pub fn cost(&self) -> f64 {
-        let rows = self.down.length() * self.across.points();
-        // A column goes there once, and back twice.
-        let columns = self.columns().len() * self.down.points() * 3 / 2;
-        19.0 + 3.7 * (rows + columns) as f64 / 1e6
     }
 }
 
@@ -84,7 +76,7 @@ impl Chirp {
     }
 
     /// The points that go through an FFT for one line, both ways.
-    fn points(&self) -> usize {
+    pub fn points(&self) -> usize {
         let transforms = self.ways().map(|[given, wanted]| match given.count {
             1 => 1 + wanted.count,
             count => (count + 1) * wanted.count,

@@ -6,7 +6,7 @@
 use std::f64::consts::TAU;
 
 use super::reach::reach_of_direct_taps;
-use super::{Band, Response, Slope};
+use super::{PassBand, Response, Slope};
 use crate::kernels::fftfilter::{DIRECT_RADII, DIRECT_TAPS, Taps};
 
 /// Frequencies from zero to Nyquist's, over which a tap is summed.
@@ -22,8 +22,12 @@ impl Direct {
     /// `None` for any other response, or if it reaches too far. `step` is in luma pixels, and `maximum` is the
     /// largest level.
     pub fn new(response: &Response, step: [usize; 2], maximum: u32) -> Option<Self> {
-        let Band::Radial { shape: Slope::Gaussian, remove_below, keep_below, is_inverted: false } =
-            response.band
+        let PassBand::Radial {
+            shape: Slope::Gaussian,
+            remove_below,
+            keep_below,
+            is_inverted: false,
+        } = response.band
         else {
             return None;
         };

@@ -5,8 +5,8 @@
 //! of a grid, a plane is fitted to the square that reaches to the next nodes. Where it leaves no more than
 //! the sensor's noise the gate is shut, and the input passes. Between nodes, the gate is interpolated.
 
-use super::Group;
-use super::analysis::Analysis;
+use super::Analysis;
+use crate::layout::Group;
 
 /// As multiples of the noise's variance.
 const SHUT_BELOW: f32 = 1.2;

@@ -6,33 +6,21 @@
 //! where tiles meet. So they are faded out beforehand, and each tile then applies exactly the same
 //! finite filter.
 
-use std::f64::consts::{FRAC_PI_2, TAU};
+use std::f64::consts::FRAC_PI_2;
 
 use rayon::prelude::*;
 use rustfft::FftDirection;
 use rustfft::num_complex::Complex64;
 
-use super::table::{Grid, psf_columns};
-use super::{Psf, signed_bin, wrapped_bin};
+use super::grid::{Grid, psf_columns};
+use super::{Psf, laplacian, wiener};
 use crate::kernels::fftfilter::TILE_LENGTHS;
+use crate::numeric::{signed_bin, wrapped_bin};
 
-/// How far the PSF's transform is doubted at every frequency, as a factor on `balance`. Without this,
-/// the zeros that a long blur has at low frequencies turn any error into bars across the picture.
-pub const DOUBT: f64 = 0.25;
 /// The filter reaches this many of the PSF's standard deviations, and `LEAST_REACH` pixels more.
 const DEVIATIONS: f64 = 16.0;
 const LEAST_REACH: usize = 32;
 const MOST_REACH: usize = 512;
-
-/// One axis's share of `Λ`.
-pub fn laplacian(frequency: f64) -> f64 {
-    2.0 - 2.0 * (TAU * frequency).cos()
-}
-
-pub fn wiener(psf: Complex64, balance: f64, laplacian: f64) -> Complex64 {
-    let power = psf.norm_sqr();
-    psf.conj() / (power + balance * (laplacian * laplacian + DOUBT * (1.0 - power).max(0.0)))
-}
 
 /// In samples across and down, for a component of `step`.
 pub fn reach(psf: &Psf, step: [usize; 2]) -> [usize; 2] {
@@ -58,7 +46,7 @@ pub fn taps(psf: &Psf, balance: f64, step: [usize; 2]) -> Psf {
     let [across, down] = period.map(|length| fft_plans::double(length, FftDirection::Inverse));
     let offsets = |axis: usize| -(reach[axis] as isize)..=reach[axis] as isize;
 
-    let transform = psf_columns(psf, &grid);
+    let transform = psf_columns(psf, grid);
     let laplacians: Vec<_> = grid.bins(1).map(|ky| laplacian(ky as f64 * grid.bin(1))).collect();
     let column = |x: usize| -> Vec<Complex64> {
         // On both axes, the Nyquist frequency is the negative one.

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{quantile, wrapped_bin};
+use crate::numeric::{quantile, wrapped_bin};
 
 #[derive(Debug)]
 pub struct Mask {

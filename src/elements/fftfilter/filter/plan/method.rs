@@ -1,13 +1,10 @@
 //! The ways to filter one picture, and the choice among them.
 
-use std::fmt;
 use std::ops::Range;
 
-use super::border::Border;
-use super::chirp::Chirps;
-use super::slices::{Remainder, Slices, pairs_of_slice};
-use super::{Direct, Tiling};
-use crate::kernels::fftfilter::{COSINE_HEIGHTS, COSINE_WIDTHS, SLICES};
+use super::slices::{Remainder, pairs_of_slice};
+use super::{Border, Chirps, Direct, Tiling, cost};
+use crate::kernels::fftfilter::{COSINE_HEIGHTS, COSINE_WIDTHS, SLICES, Slices};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Method {
@@ -28,24 +25,47 @@ pub enum Method {
 impl Method {
     pub fn cheapest(extent: [usize; 2], reach: [usize; 2], remainder: Remainder) -> Self {
         let [width, height] = extent;
-        let (whole, cost) = if COSINE_WIDTHS.contains(&width) && COSINE_HEIGHTS.contains(&height) {
-            let slices = remainder.in_pairs(width);
-            (Self::Cosine(slices), cosine_cost(extent, slices))
-        } else {
-            let chirps = Chirps::new(extent, remainder);
-            (Self::Chirps(chirps), chirps.cost())
-        };
+        let (whole, of_whole) =
+            if COSINE_WIDTHS.contains(&width) && COSINE_HEIGHTS.contains(&height) {
+                let slices = remainder.in_pairs(width);
+                (Self::Cosine(slices), cost::of_cosine(extent, slices))
+            } else {
+                let chirps = Chirps::new(extent, remainder);
+                (Self::Chirps(chirps), cost::of_chirps(&chirps))
+            };
         // A wider margin would hold the same samples many times over, and their errors would add up.
         let suits =
             |tiling: &Tiling| tiling.is_small() || (reach[0] <= width && reach[1] <= height);
         let tiling = cheapest(Tiling::options(extent, reach, remainder.in_tile()).filter(suits));
-        tiling.filter(|tiling| tiling.cost() < cost).map_or(whole, Self::Tiles)
+        tiling.filter(|tiling| cost::of_tiles(tiling) < of_whole).map_or(whole, Self::Tiles)
     }
 
     pub fn with_border(extent: [usize; 2], border: Border, remainder: Remainder) -> Self {
         let options = Tiling::options(extent, border.size, remainder.in_tile());
         let tiling = cheapest(options.filter(|tiling| !tiling.is_small()));
         Self::BorderedTiles { tiling: tiling.expect("a border fits a large tile"), border }
+    }
+
+    /// For the log, as "in 40x23 tiles of 64x64". The CPU transforms the whole of every spectrum.
+    pub fn describe(&self, is_on_gpu: bool) -> String {
+        let part = |slices: &Slices| match slices.count as usize {
+            count if is_on_gpu && count < SLICES => {
+                format!(", over {count}/{SLICES} of the spectrum")
+            }
+            _ => String::new(),
+        };
+        match self {
+            Self::Direct(direct) => format!("directly, with {} taps", 2 * direct.radius + 1),
+            Self::Tiles(tiling) | Self::BorderedTiles { tiling, .. } => {
+                let Tiling { x, y, slices } = tiling;
+                format!("in {}x{} tiles of {}x{}{}", x.count, y.count, x.size, y.size, part(slices))
+            }
+            Self::Cosine(slices) => format!("as a whole{}", part(slices)),
+            Self::Chirps(chirps) if is_on_gpu => {
+                format!("as a whole, by Bluestein's method over {} columns", chirps.columns().len())
+            }
+            Self::Chirps(_) => "as a whole".into(),
+        }
     }
 
     /// What the GPU needs of the response's table, for a picture of `width`.
@@ -83,7 +103,7 @@ impl Portion {
         Self::new(0.0, std::iter::once(0..columns))
     }
 
-    fn new(own: f64, runs: impl IntoIterator<Item = Range<usize>>) -> Self {
+    fn new(own: f32, runs: impl IntoIterator<Item = Range<usize>>) -> Self {
         let mut columns: Vec<Range<usize>> = Vec::new();
         for run in runs {
             match columns.last_mut() {
@@ -91,41 +111,11 @@ impl Portion {
                 _ => columns.push(run),
             }
         }
-        Self { own, columns }
+        Self { own: own.into(), columns }
     }
 }
 
 fn cheapest(tilings: impl Iterator<Item = Tiling>) -> Option<Tiling> {
-    let costed = tilings.map(|tiling| (tiling, tiling.cost()));
+    let costed = tilings.map(|tiling| (tiling, cost::of_tiles(&tiling)));
     costed.min_by(|a, b| a.1.total_cmp(&b.1)).map(|(tiling, _)| tiling)
-}
-
-/// In the units of [`Tiling::cost`].
-fn cosine_cost([width, height]: [usize; 2], slices: Slices) -> f64 {
-    14.0 + (5.0 + 10.5 * slices.share()) * (width * height) as f64 / 1e6
-}
-
-/// For the log, as "in 40x23 tiles of 64x64".
-impl fmt::Display for Method {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let slices = match self {
-            Self::Direct(direct) => {
-                return write!(f, "directly, with {} taps", 2 * direct.radius + 1);
-            }
-            Self::Chirps(chirps) => {
-                let columns = chirps.columns().len();
-                return write!(f, "as a whole, by Bluestein's method over {columns} columns");
-            }
-            Self::Tiles(tiling) | Self::BorderedTiles { tiling, .. } => {
-                let Tiling { x, y, slices } = tiling;
-                write!(f, "in {}x{} tiles of {}x{}", x.count, y.count, x.size, y.size)
-                    .map(|()| slices)
-            }
-            Self::Cosine(slices) => f.write_str("as a whole").map(|()| slices),
-        }?;
-        match slices.count() {
-            SLICES => Ok(()),
-            count => write!(f, ", over {count}/{SLICES} of the spectrum"),
-        }
-    }
 }

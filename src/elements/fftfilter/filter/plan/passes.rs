@@ -1,12 +1,9 @@
 //! From settings and a frame layout to the passes that filter a frame.
 
-use super::border::{Border, Wave};
-use super::gate::Gate;
 use super::reach::{reach, reach_of_found_notches};
 use super::slices::Remainder;
-use super::table::Grid;
-use super::{Band, Direct, Group, Method, Response, Tiling};
-use crate::layout::VideoLayout;
+use super::{Border, Direct, Gate, Grid, Method, PassBand, Response, Tiling, Wave};
+use crate::layout::{Group, VideoLayout};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Filter {
@@ -22,7 +19,7 @@ pub struct Filter {
 impl Filter {
     /// Whether it is the notch filter that has no notches.
     fn changes_nothing(&self) -> bool {
-        matches!(&self.response.band, Band::Notches { notches, .. } if notches.is_empty())
+        matches!(&self.response.band, PassBand::Notches { notches, .. } if notches.is_empty())
             && (self.response.pass_gain, self.offset) == (1.0, 0.0)
     }
 }
@@ -81,7 +78,7 @@ impl Pass {
         let method = |group: &Group| {
             let extent = [group.width, group.height];
             let border = match &response.band {
-                Band::Deconvolve { psf, .. } => Border::blurred(psf, step),
+                PassBand::Deconvolve { psf, .. } => Border::blurred(psf, step),
                 _ if filter.waves.is_empty() => return Method::cheapest(extent, reach, remainder),
                 _ => Border::repeating(&filter.waves, group, reach),
             };
@@ -103,10 +100,6 @@ impl Pass {
                 Some(Grid::for_filtering([2 * width, 2 * height], width, step))
             }
         }
-    }
-
-    pub fn needs_sums(&self) -> bool {
-        self.bias.sum_weight != 0.0
     }
 }
 
@@ -149,31 +142,23 @@ impl Plan {
         self.passes.is_empty() == filter.changes_nothing()
     }
 
+    /// For the log, as "1920x1080 in 40x23 tiles of 64x64; 960x540 as a whole".
+    pub fn describe(&self, is_on_gpu: bool) -> String {
+        let describe = |Pass { group, method, .. }: &Pass| {
+            format!("{}x{} {}", group.width, group.height, method.describe(is_on_gpu))
+        };
+        let passes = self.passes.iter().map(describe).reduce(|all, next| all + "; " + &next);
+        passes.unwrap_or("with no transform".into())
+    }
+
     /// The whole-frame groups whose sums some pass needs.
     pub fn summed_groups(&self) -> Vec<Group> {
-        let passes =
-            self.passes.iter().filter(|pass| pass.needs_sums() && pass.group.first_row == 0);
+        let passes = self
+            .passes
+            .iter()
+            .filter(|pass| pass.bias.sum_weight != 0.0 && pass.group.first_row == 0);
         passes
             .flat_map(|pass| Group::split(&self.layout, pass.group.components.clone(), false))
             .collect()
-    }
-}
-
-/// For the log, as "1920x1080 in 40x23 tiles of 64x64; 960x540 as a whole".
-impl std::fmt::Display for Plan {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        if self.passes.is_empty() {
-            return f.write_str("with no transform");
-        }
-        for (index, Pass { group, method, .. }) in self.passes.iter().enumerate() {
-            write!(
-                f,
-                "{}{}x{} {method}",
-                if index == 0 { "" } else { "; " },
-                group.width,
-                group.height
-            )?;
-        }
-        Ok(())
     }
 }

@@ -4,6 +4,8 @@ use std::f64::consts::TAU;
 
 use rustfft::num_complex::Complex64;
 
+use crate::numeric::quantile;
+
 pub const MAX_PSF_SIDE: usize = 255;
 
 /// A weight that is no larger than this is no tap.
@@ -188,16 +190,15 @@ pub fn remove_background(width: usize, weights: &mut [f64]) {
     const NOISE_BOUND: f64 = 4.0;
 
     let height = weights.len() / width;
-    let median = |mut values: Vec<f64>| {
-        let middle = values.len() / 2;
-        *values.select_nth_unstable_by(middle, f64::total_cmp).1
-    };
     let is_on_edge = |index: &usize| {
         [0, width - 1].contains(&(index % width)) || [0, height - 1].contains(&(index / width))
     };
     let edge: Vec<_> = (0..weights.len()).filter(is_on_edge).map(|index| weights[index]).collect();
-    let (sky, peak) = (median(edge.clone()), weights.iter().copied().fold(f64::MIN, f64::max));
-    if width.min(height) < LEAST_SIDE || median(weights.to_vec()) - sky >= FLATNESS * (peak - sky) {
+    let (sky, peak) =
+        (quantile(edge.clone(), 0.5), weights.iter().copied().fold(f64::MIN, f64::max));
+    if width.min(height) < LEAST_SIDE
+        || quantile(weights.to_vec(), 0.5) - sky >= FLATNESS * (peak - sky)
+    {
         return;
     }
     // The star's light only adds, so what lies below the sky is noise alone.

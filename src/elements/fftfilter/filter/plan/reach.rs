@@ -10,8 +10,9 @@ use rayon::prelude::*;
 use rustfft::FftDirection;
 use rustfft::num_complex::Complex64;
 
-use super::{Band, Group, Mask, Notch, Response, Slope, inverse, signed_bin};
-use crate::layout::MAX_SIDE;
+use super::{Mask, Notch, PassBand, Response, Slope, inverse};
+use crate::layout::{Group, MAX_SIDE};
+use crate::numeric::signed_bin;
 use crate::workers;
 
 /// Five standard deviations of the difference of two samples of uniform full-scale noise come to 2.
@@ -28,21 +29,21 @@ pub fn reach(response: &Response, group: &Group, maximum: u32, axis: usize) -> u
     let most_pixels = QUICKLY_MEASURED.max(4 * group.width * step[0] * group.height * step[1]);
     let band = &response.band;
     let samples = match band {
-        Band::Radial { .. } => axis.radial(band),
-        Band::Notches { shape, notches } => {
+        PassBand::Radial { .. } => axis.radial(band),
+        PassBand::Notches { shape, notches } => {
             let narrowest = notches.iter().map(|notch| notch.width).fold(0.5, f64::min);
             let edge = axis.nyquist_edge(band, 16.max((1.0 / narrowest) as usize));
             axis.notches(*shape, notches).max(edge)
         }
         // Transforming the whole frame is exact, and needs no measurement.
-        Band::Mask(mask) if mask.size[0] * mask.size[1] > most_pixels => f64::INFINITY,
-        Band::Mask(mask) => axis.mask(mask),
-        Band::Convolve(psf) if axis.own_step() == 1.0 => psf.radii[axis.axis] as f64,
-        Band::Convolve(psf) => {
+        PassBand::Mask(mask) if mask.size[0] * mask.size[1] > most_pixels => f64::INFINITY,
+        PassBand::Mask(mask) => axis.mask(mask),
+        PassBand::Convolve(psf) if axis.own_step() == 1.0 => psf.radii[axis.axis] as f64,
+        PassBand::Convolve(psf) => {
             let edge = axis.nyquist_edge(band, 16 + 2 * psf.radii[1 - axis.axis]);
             psf.radii[axis.axis] as f64 / axis.own_step() + edge
         }
-        Band::Deconvolve { psf, .. } => inverse::reach(psf, step)[axis.axis] as f64,
+        PassBand::Deconvolve { psf, .. } => inverse::reach(psf, step)[axis.axis] as f64,
     };
     samples.ceil().min(1e6) as usize
 }
@@ -67,7 +68,7 @@ pub fn reach_of_found_notches(
     axis: usize,
 ) -> usize {
     const MOST: f64 = 1024.0;
-    let Band::Notches { shape, notches } = &response.band else {
+    let PassBand::Notches { shape, notches } = &response.band else {
         unreachable!("only notches are found for waves");
     };
     Axis::new(response, step, maximum, axis).notches(*shape, notches).ceil().clamp(1.0, MOST)
@@ -123,8 +124,8 @@ impl Axis {
         }
     }
 
-    fn radial(&self, band: &Band) -> f64 {
-        let Band::Radial { shape, remove_below, keep_below, .. } = band else {
+    fn radial(&self, band: &PassBand) -> f64 {
+        let PassBand::Radial { shape, remove_below, keep_below, .. } = band else {
             unreachable!("the callers have matched it");
         };
         let edges = [remove_below, keep_below].into_iter().flatten();
@@ -148,7 +149,7 @@ impl Axis {
 
     /// A sampled spectrum wraps round at the Nyquist frequency. A jump there leaves taps that fall
     /// as 1 / n, and a kink taps that fall as 1 / n².
-    fn nyquist_edge(&self, band: &Band, points: usize) -> f64 {
+    fn nyquist_edge(&self, band: &PassBand, points: usize) -> f64 {
         const NUDGE: f64 = 1e-5;
         let jump = self.gains_along(band, &[(0.5, 1.0), (-0.5, -1.0)]);
         let slope_change = self.gains_along(
@@ -182,11 +183,11 @@ impl Axis {
     /// A weighted sum of the gains at several frequencies along this axis, for any frequency across it.
     fn gains_along<'a>(
         &'a self,
-        band: &'a Band,
+        band: &'a PassBand,
         terms: &'a [(f64, f64)],
     ) -> Box<dyn Fn(f64) -> Complex64 + 'a> {
         // Each point of a PSF's transform would otherwise cost the whole PSF.
-        if let Band::Convolve(psf) = band {
+        if let PassBand::Convolve(psf) = band {
             let terms: Vec<_> =
                 terms.iter().map(|(along, weight)| (along / self.own_step(), *weight)).collect();
             let transform = psf.transform_along(self.axis, &terms);

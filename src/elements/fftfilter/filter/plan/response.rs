@@ -1,11 +1,25 @@
 //! The frequency response `H`. Frequencies are in cycles per luma pixel, x right and y down.
 
+use std::f64::consts::TAU;
 use std::sync::Arc;
 
 use rustfft::num_complex::Complex64;
 
-use super::inverse::{laplacian, wiener};
 use super::{Mask, Psf};
+
+/// How far the PSF's transform is doubted at every frequency, as a factor on `balance`. Without this,
+/// the zeros that a long blur has at low frequencies turn any error into bars across the picture.
+pub const DOUBT: f64 = 0.25;
+
+/// One axis's share of `Λ`.
+pub fn laplacian(frequency: f64) -> f64 {
+    2.0 - 2.0 * (TAU * frequency).cos()
+}
+
+pub fn wiener(psf: Complex64, balance: f64, laplacian: f64) -> Complex64 {
+    let power = psf.norm_sqr();
+    psf.conj() / (power + balance * (laplacian * laplacian + DOUBT * (1.0 - power).max(0.0)))
+}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Slope {
@@ -43,7 +57,7 @@ pub struct Notch {
 
 /// The pass band `B`.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Band {
+pub enum PassBand {
     /// Low-pass, high-pass, band-pass or, inverted, band-stop.
     Radial {
         shape: Slope,
@@ -63,7 +77,7 @@ pub enum Band {
     },
 }
 
-impl Band {
+impl PassBand {
     pub fn everything() -> Self {
         Self::Notches { shape: Slope::Gaussian, notches: Vec::new() }
     }
@@ -109,7 +123,7 @@ impl Band {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Response {
-    pub band: Band,
+    pub band: PassBand,
     pub pass_gain: f64,
     pub stop_gain: f64,
 }
@@ -132,7 +146,7 @@ impl Response {
     pub fn at_zero(&self) -> f64 {
         match self.band {
             // A PSF sums to 1.
-            Band::Convolve(_) | Band::Deconvolve { .. } => self.pass_gain,
+            PassBand::Convolve(_) | PassBand::Deconvolve { .. } => self.pass_gain,
             _ => self.with_gains(self.band.at(0.0, 0.0)).re,
         }
     }

@@ -7,8 +7,8 @@
 
 use std::ops::Range;
 
-use super::{Band, Response};
-use crate::kernels::fftfilter::{self as kernels, SLICES};
+use super::{PassBand, Response};
+use crate::kernels::fftfilter::{SLICES, Slices, pairs_in_slice};
 
 /// Frequencies across, from zero to Nyquist's, are counted in this many equal cells.
 const CELLS: usize = u32::BITS as usize;
@@ -20,7 +20,7 @@ const MOST_WORTH_CHOOSING: u32 = 12;
 /// Where across the spectrum a response departs from one gain.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Remainder {
-    constant: f64,
+    constant: f32,
     /// A bit for each cell.
     cells: u32,
 }
@@ -32,12 +32,12 @@ impl Remainder {
     pub fn new(response: &Response, step: usize, maximum: u32) -> Self {
         let tolerance = LEFT_OUT / f64::from(maximum) / response.gain_range().abs().max(1.0);
         let (band, spans) = match &response.band {
-            Band::Radial { shape, remove_below, keep_below, is_inverted } => {
+            PassBand::Radial { shape, remove_below, keep_below, is_inverted } => {
                 let highest = keep_below.or(*remove_below).unwrap_or(0.0);
                 let is_passed = keep_below.is_none() != *is_inverted;
                 (f64::from(is_passed), vec![0.0..highest * shape.ratio_at(tolerance)])
             }
-            Band::Notches { shape, notches } => {
+            PassBand::Notches { shape, notches } => {
                 let ratio = shape.ratio_at(tolerance / (2 * notches.len().max(1)) as f64);
                 let span = |middle: f64, half: f64| middle - half..middle + half;
                 (
@@ -45,12 +45,12 @@ impl Remainder {
                     notches.iter().map(|notch| span(notch.fx.abs(), notch.width * ratio)).collect(),
                 )
             }
-            Band::Mask(mask) => mask.marks(tolerance),
-            Band::Convolve(_) | Band::Deconvolve { .. } => return Self::EVERYWHERE,
+            PassBand::Mask(mask) => mask.marks(tolerance),
+            PassBand::Convolve(_) | PassBand::Deconvolve { .. } => return Self::EVERYWHERE,
         };
         let in_samples = |span: Range<f64>| cells(span.start * step as f64..span.end * step as f64);
         let cells = spans.into_iter().map(in_samples).fold(0, |all, own| all | own);
-        Self { constant: response.with_gains(band.into()).re, cells }
+        Self { constant: response.with_gains(band.into()).re as f32, cells }
     }
 
     /// Of a tile's spectrum, whose second half has the negative frequencies.
@@ -78,7 +78,7 @@ impl Remainder {
     }
 
     /// The weight of the input, and one run of a whole frame's columns that holds the rest.
-    pub fn in_one_run(self, width: usize) -> (f64, Range<usize>) {
+    pub fn in_one_run(self, width: usize) -> (f32, Range<usize>) {
         let cells = if self.cells == 0 { 1 } else { self.cells };
         let first = cells.trailing_zeros() as usize * width / CELLS;
         let end = ((CELLS - cells.leading_zeros() as usize) * width).div_ceil(CELLS);
@@ -88,11 +88,10 @@ impl Remainder {
     fn slices(self, cells_of: impl Fn(usize) -> u32) -> Slices {
         let needed = (0..SLICES).filter(|slice| cells_of(*slice) & self.cells != 0);
         // A launch cannot be empty.
-        let mask = needed.map(|slice| 1 << slice).sum::<u16>().max(1);
-        match mask.count_ones() <= MOST_WORTH_CHOOSING {
-            true => Slices { mask, own: self.constant },
-            false => Slices::ALL,
-        }
+        let mask = needed.map(|slice| 1 << slice).sum::<u32>().max(1);
+        let mut slices = Slices { list: 0, mask, count: mask.count_ones(), own: self.constant };
+        slices.list = slices.numbers().rev().fold(0, |list, slice| list << 4 | slice as u64);
+        if slices.count <= MOST_WORTH_CHOOSING { slices } else { Slices::ALL }
     }
 }
 
@@ -103,43 +102,19 @@ fn cells(span: Range<f64>) -> u32 {
     touched.map(|cell| 1 << cell).sum()
 }
 
-/// Must agree with `pairs_in_slice` in kernels/fftfilter/cosine.h.
 pub fn pairs_of_slice(width: usize, slice: usize) -> Range<usize> {
-    let each = (width / 2).div_ceil(SLICES);
+    let each = pairs_in_slice(width);
     (slice * each).min(width / 2)..((slice + 1) * each).min(width / 2)
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Slices {
-    /// A bit for each slice that is filtered.
-    mask: u16,
-    /// The gain that is taken off the response, and applied to the input instead.
-    pub own: f64,
-}
-
 impl Slices {
-    pub const ALL: Self = Self { mask: u16::MAX, own: 0.0 };
+    pub const ALL: Self = Self { list: 0xfedc_ba98_7654_3210, mask: 0xffff, count: 16, own: 0.0 };
 
     pub fn numbers(self) -> impl DoubleEndedIterator<Item = usize> {
         (0..SLICES).filter(move |slice| self.mask >> slice & 1 == 1)
     }
 
-    pub fn count(self) -> usize {
-        self.mask.count_ones() as usize
-    }
-
     pub fn share(self) -> f64 {
-        self.count() as f64 / SLICES as f64
-    }
-}
-
-impl From<Slices> for kernels::Slices {
-    fn from(slices: Slices) -> Self {
-        Self {
-            list: slices.numbers().rev().fold(0, |list, slice| list << 4 | slice as u64),
-            mask: slices.mask.into(),
-            count: slices.count() as u32,
-            own: slices.own as f32,
-        }
+        f64::from(self.count) / SLICES as f64
     }
 }

@@ -1,7 +1,6 @@
 //! Overlap-save tiles, and the choice of their size. kernels/fftfilter/tiling.h is the GPU's side.
 
-use super::slices::Slices;
-use crate::kernels::fftfilter::{SLICES, SMALL_TILE, TILE_LENGTHS};
+use crate::kernels::fftfilter::{SLICES, SMALL_TILE, Slices, TILE_LENGTHS};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct TileAxis {
@@ -75,7 +74,7 @@ impl Tiling {
 
     /// The columns of a tile's spectrum that are filtered.
     pub fn columns(&self) -> usize {
-        self.x.size / SLICES * self.slices.count()
+        self.x.size / SLICES * self.slices.count as usize
     }
 
     /// How many rows of pairs read nothing below the first `rows` rows of a picture of `height`.
@@ -85,21 +84,5 @@ impl Tiling {
         }
         let below = self.y.size - self.y.kept - self.y.margin;
         rows.saturating_sub(below) / (2 * self.y.kept)
-    }
-
-    /// Roughly the microseconds that an H200 takes, beyond those of one launch.
-    pub fn cost(&self) -> f64 {
-        let millions = (self.x.count * self.pair_rows() * self.points()) as f64 / 1e6;
-        // Past these heights fewer columns fit a block, and their loads no longer fill a sector.
-        let columns = match self.y.size {
-            SMALL_TILE => return 5.0 * millions,
-            256 => 7.0,
-            257..=1280 => 8.5,
-            1281..=2560 => 11.5,
-            _ => 14.0,
-        };
-        let (rows, kept) =
-            (1.9 + self.x.size as f64 / 8192.0, self.y.kept as f64 / self.y.size as f64);
-        9.0 + millions * (rows * (1.0 + kept) + columns * self.slices.share())
     }
 }

@@ -1,9 +1,8 @@
 //! Pictures of a spectrum or a response: zero frequency on pixel `size / 2`, ±0.5 at the edges.
 
-use super::analysis::Analysis;
-use super::table::Grid;
-use super::{Group, Response, wrapped_bin};
-use crate::layout::VideoLayout;
+use super::{Analysis, Grid, Response};
+use crate::layout::{Group, VideoLayout};
+use crate::numeric::wrapped_bin;
 
 /// A spectrum's black is this power, 120 dB below its white.
 pub const POWER_FLOOR: f32 = 1e-12;

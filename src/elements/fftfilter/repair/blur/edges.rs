@@ -6,8 +6,13 @@
 
 use std::f32::consts::PI;
 
-use super::finder::Guess;
-use crate::elements::fftfilter::filter::plan::analysis::Analysis;
+use super::filter::{Engines, cpu};
+use super::fit::Guess;
+use super::plan::Analysis;
+use crate::cuda::Result;
+use crate::kernels::common::Components;
+use crate::kernels::fftfilter::{GatherParams, sum_components};
+use crate::operation::Samples;
 
 /// The sharp picture is taken to span at most this many times the blurred one's levels.
 const LOST_CONTRAST: f32 = 2.5;
@@ -16,8 +21,34 @@ const DEVIATIONS: f32 = 3.0;
 /// Of the slopes' energy, that may lie beyond the limit.
 const MOST_SHARE: f32 = 0.3;
 
+/// The analysed part row by row, with its components added up. Its zero differs between back ends.
+pub fn levels(
+    analysis: &Analysis,
+    engines: &mut Engines,
+    samples: &mut Samples,
+) -> Result<Vec<f32>> {
+    let Analysis { layout, group, corner, extent: [width, height], .. } = analysis;
+    let job = match samples {
+        Samples::Gpu(job) => job,
+        Samples::Cpu(inputs, _) => {
+            let mut levels = vec![0.0; width * height];
+            let rows = levels.chunks_mut(*width).enumerate();
+            rows.for_each(|(y, row)| cpu::add_components(analysis, &inputs.current[0], y, row));
+            return Ok(levels);
+        }
+    };
+    let scratch = engines.gpu.prepare(layout, job)?;
+    let input =
+        Components::new(layout, group, job.input().planes()).cropped(*corner, analysis.extent);
+    let levels = scratch.reserve(&job.queue, width * height * size_of::<f32>())?.into();
+    let params = GatherParams { input, levels };
+    // SAFETY: the crop lies inside the frame, and the scratch was just reserved for it.
+    unsafe { job.queue.launch_threads(sum_components(), [*width, *height, 1], &params) }?;
+    scratch.download(&job.queue, 0, width * height)
+}
+
 /// `levels` are the analysed part's, and `noise` is the variance in the mean of its components.
-pub(super) fn are_too_sharp(analysis: &Analysis, levels: &[f32], blur: Guess, noise: f32) -> bool {
+pub fn are_too_sharp(analysis: &Analysis, levels: &[f32], blur: Guess, noise: f32) -> bool {
     let (width, components) = (analysis.extent[0], analysis.group.components.len() as f32);
     let (least, most) = levels
         .iter()

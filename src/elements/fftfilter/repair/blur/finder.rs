@@ -1,4 +1,4 @@
-//! `psf=auto`: finds the straight motion or the defocus that explains a frame's spectrum best.
+//! Finds the straight motion or the defocus that explains a frame's spectrum best.
 //!
 //! Seen from any direction, a motion is a shorter line and a disk is the same disk. So each direction is
 //! fitted once with every line and every disk (fit.rs), and a blur's misfit is then a sum from that table.
@@ -12,14 +12,12 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use super::edges;
-use super::fit::{Curve, DIRECTIONS, Polar, Shape, angle, radius};
-use crate::elements::fftfilter::filter::plan::analysis::Analysis;
-use crate::elements::fftfilter::filter::plan::gate::Gate;
-use crate::elements::fftfilter::filter::plan::inverse::{laplacian, wiener};
-use crate::elements::fftfilter::filter::plan::table::Table;
-use crate::elements::fftfilter::filter::plan::{Psf, quantile};
+use super::fit::{Curve, DIRECTIONS, Guess, Polar, Shape, angle, radius};
+use super::plan::{Analysis, Gate, Psf, laplacian, wiener};
+use super::{Look, edges};
+use crate::failure::Failure;
 use crate::layout::VideoLayout;
+use crate::numeric::quantile;
 use crate::workers;
 
 const LARGEST_SPECTRUM: usize = 1024;
@@ -60,24 +58,6 @@ fn line_index(length: f32) -> f32 {
     36.0 * (length / 20.0).asinh()
 }
 
-/// In samples and radians.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Guess {
-    Motion { length: f32, angle: f32 },
-    Disk { diameter: f32 },
-}
-
-impl Guess {
-    fn shape(self, direction: usize) -> Shape {
-        match self {
-            Self::Motion { length, angle: own } => {
-                Shape::Line(length * (angle(direction) - own).cos().abs())
-            }
-            Self::Disk { diameter } => Shape::Disk(diameter),
-        }
-    }
-}
-
 /// As the properties state it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Blur {
@@ -92,18 +72,8 @@ pub struct Blur {
     noise: f32,
 }
 
-/// A frame, on whichever back end holds it.
-pub trait Examined {
-    type Error;
-
-    fn power(&mut self, analysis: &Analysis) -> Result<Table, Self::Error>;
-
-    /// The analysed part row by row, with its components added up.
-    fn levels(&mut self, analysis: &Analysis) -> Result<Vec<f32>, Self::Error>;
-}
-
 pub struct BlurFinder {
-    pub analysis: Analysis,
+    analysis: Analysis,
     /// Of each size of line, disk, Gaussian and smoothed disk.
     responses: [Vec<Curve>; 4],
     frames_since_search: Option<u32>,
@@ -128,21 +98,25 @@ impl BlurFinder {
     }
 
     /// Takes each frame, and examines few of them.
-    pub fn update<F: Examined>(&mut self, frame: &mut F) -> Result<Option<&Blur>, F::Error> {
+    pub fn update(
+        &mut self,
+        Look { engines, samples, .. }: &mut Look,
+    ) -> Result<Option<&Blur>, Failure> {
         let frames = self.frames_since_search.map_or(0, |frames| (frames + 1) % SEARCH_INTERVAL);
         self.frames_since_search = Some(frames);
         if frames == 0 && extent(&self.analysis) >= LEAST_SIDE {
-            let polar = Polar::new(&self.analysis, &frame.power(&self.analysis)?, 1);
+            let polar = Polar::new(&self.analysis, &engines.power(&self.analysis, samples)?, 1);
             let mut found = workers::COMPUTE.run(|| self.search(&polar));
             if let Some((guess, blur)) = found.as_ref().filter(|_| found != self.held) {
-                let levels = frame.levels(&self.analysis)?;
+                let levels = edges::levels(&self.analysis, engines, samples)?;
                 if edges::are_too_sharp(&self.analysis, &levels, *guess, blur.noise) {
                     found = None;
                 }
             }
             self.held = found;
         } else if let (0, Some((guess, _))) = (frames % CHECK_INTERVAL, &self.held) {
-            let polar = Polar::new(&self.analysis, &frame.power(&self.analysis)?, CHECK_STRIDE);
+            let polar =
+                Polar::new(&self.analysis, &engines.power(&self.analysis, samples)?, CHECK_STRIDE);
             let sharp = self.misfit(&polar, CHECK_STRIDE, |_| Shape::Gaussian(0.5));
             let own = self.misfit(&polar, CHECK_STRIDE, |direction| guess.shape(direction));
             if sharp - own < STAYING_SHARE * LEAD_OVER_SHARP {
@@ -272,7 +246,7 @@ impl BlurFinder {
         }
         let (least, balance) =
             after.into_iter().zip(BALANCES).min_by(|a, b| a.0.total_cmp(&b.0))?;
-        (least < MOST_LEFT * before).then(|| (balance, quantile(noises.into_iter(), 0.3)))
+        (least < MOST_LEFT * before).then(|| (balance, quantile(noises, 0.3)))
     }
 }
 

@@ -11,9 +11,8 @@
 
 use std::f32::consts::PI;
 
-use crate::elements::fftfilter::filter::plan::analysis::Analysis;
-use crate::elements::fftfilter::filter::plan::quantile;
-use crate::elements::fftfilter::filter::plan::table::Table;
+use super::plan::{Analysis, Table};
+use crate::numeric::{lerp, quantile};
 
 /// Over half a turn, anticlockwise on screen.
 pub const DIRECTIONS: usize = 120;
@@ -38,6 +37,24 @@ pub fn radius(index: usize) -> f32 {
 
 pub fn angle(direction: usize) -> f32 {
     PI * direction as f32 / DIRECTIONS as f32
+}
+
+/// In samples and radians.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Guess {
+    Motion { length: f32, angle: f32 },
+    Disk { diameter: f32 },
+}
+
+impl Guess {
+    pub fn shape(self, direction: usize) -> Shape {
+        match self {
+            Self::Motion { length, angle: own } => {
+                Shape::Line(length * (angle(direction) - own).cos().abs())
+            }
+            Self::Disk { diameter } => Shape::Disk(diameter),
+        }
+    }
 }
 
 /// A blur along one direction. Sizes are in samples.
@@ -122,16 +139,11 @@ impl Polar {
         let at = |x: f32, y: f32| {
             let (x, y) = if x < 0.0 { (-x, size[1] as f32 - y) } else { (x, size[1] as f32 + y) };
             let (left, top) = (x as usize, y as usize);
-            let between = |from: f32, to: f32, share: f32| from + (to - from) * share;
             let column = |x: usize| {
                 let column = power.column(x);
-                between(
-                    column[top & (size[1] - 1)],
-                    column[(top + 1) & (size[1] - 1)],
-                    y - top as f32,
-                )
+                lerp(column[top & (size[1] - 1)], column[(top + 1) & (size[1] - 1)], y - top as f32)
             };
-            between(column(left), column(left + 1), x - left as f32)
+            lerp(column(left), column(left + 1), x - left as f32)
         };
         let along = |direction: usize| -> Curve {
             let rays = [-1.0, 0.0, 1.0]

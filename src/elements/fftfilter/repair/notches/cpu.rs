@@ -2,13 +2,62 @@
 
 use rayon::prelude::*;
 
-use crate::elements::fftfilter::filter::cpu::samples::{Geometry, Reader};
-use crate::elements::fftfilter::filter::cpu::spectrum::{add_levels, power_of};
-use crate::elements::fftfilter::filter::cpu::transforms::Transforms;
-use crate::elements::fftfilter::filter::plan::analysis::Analysis;
-use crate::elements::fftfilter::filter::plan::signed_bin;
-use crate::elements::fftfilter::repair::notches::search::LEAST_PROMINENCE;
-use crate::kernels::fftfilter::{Candidate, RING_PAIRS, RINGS, Rings, SPOT_GRID, Spot};
+use super::filter::cpu::{Engine, Reader, Transforms, add_levels, power_of};
+use super::peaks::may_hold_a_seed;
+use super::plan::Analysis;
+use super::search::{Findings, LEAST_PROMINENCE, Search};
+use super::steps;
+use crate::kernels::fftfilter::{Candidate, MOST_SPOTS, RING_PAIRS, RINGS, Rings, SPOT_GRID, Spot};
+use crate::layout::HostInput;
+use crate::numeric::signed_bin;
+
+/// It skips what only a seed at that `sensitivity` would need.
+pub fn search(
+    search: &Search,
+    sensitivity: f64,
+    engine: &mut Engine,
+    input: &HostInput,
+) -> Findings {
+    let (layout, mut findings) = (&search.layout, Findings::default());
+    if let Some(rows) = &search.rows {
+        [findings.steps, findings.ratios] =
+            [false, true].map(|as_ratios| steps::on_cpu(layout, rows, as_ratios, input));
+    }
+    let components = || {
+        search.analyses.iter().flat_map(|part @ (Analysis { group, .. }, _)| {
+            group
+                .components
+                .clone()
+                .map(move |index| (part, index, Reader::new(layout, group, index, input)))
+        })
+    };
+    for (part, component, reader) in components() {
+        let ffts = engine.transforms(part.0.size);
+        findings.candidates.extend(candidates(
+            &ffts,
+            part,
+            &reader,
+            component,
+            search.least_power(),
+        ));
+    }
+    if may_hold_a_seed(search, &findings.candidates, sensitivity) {
+        findings.spots = vec![Spot { level: 0.0, roughness: 0.0 }; MOST_SPOTS];
+        for ((analysis, _), component, reader) in components() {
+            let spots = SPOT_GRID * SPOT_GRID;
+            take_spots(&reader, &mut findings.spots[component * spots..][..spots]);
+            let own: Vec<_> = findings
+                .candidates
+                .iter_mut()
+                .filter(|found| found.component == component as u32)
+                .collect();
+            if !own.is_empty() {
+                add_contrast(&engine.transforms(analysis.size), analysis, &reader, own);
+            }
+        }
+    }
+    findings
+}
 
 /// The Laplacian and the roughness of `level` among its neighbours.
 fn texture(level: f32, neighbours: [f32; 4]) -> (f32, f32) {
@@ -17,7 +66,7 @@ fn texture(level: f32, neighbours: [f32; 4]) -> (f32, f32) {
 }
 
 /// Their contrast is left at 0.
-pub fn candidates(
+fn candidates(
     transforms: &Transforms,
     (analysis, rings): &(Analysis, Rings),
     reader: &Reader,
@@ -95,7 +144,7 @@ pub fn candidates(
         .collect()
 }
 
-pub fn add_contrast(
+fn add_contrast(
     transforms: &Transforms,
     analysis: &Analysis,
     reader: &Reader,
@@ -122,8 +171,8 @@ pub fn add_contrast(
     }
 }
 
-pub fn take_spots(reader: &Reader, spots: &mut [Spot]) {
-    let Geometry { width, height, .. } = reader.geometry;
+fn take_spots(reader: &Reader, spots: &mut [Spot]) {
+    let (width, height) = (reader.geometry.width, reader.geometry.height);
     for (index, spot) in spots.iter_mut().enumerate() {
         let x = (64 * (index % SPOT_GRID) + index * 37 % 61) * width / (64 * SPOT_GRID);
         let y = (64 * (index / SPOT_GRID) + index * 23 % 59) * height / (64 * SPOT_GRID);

@@ -14,10 +14,11 @@ use rustfft::num_complex::Complex32;
 use rustfft::{Fft, FftDirection};
 
 use super::peaks::Peak;
+use super::plan::Correction;
 use super::search::{Findings, Search};
-use crate::elements::fftfilter::filter::plan::lines::{Correction, Crossing};
-use crate::elements::fftfilter::filter::plan::quantile;
+use super::steps::Crossing;
 use crate::kernels::fftfilter::{FLICKER_STEPS, Step};
+use crate::numeric::quantile;
 
 /// Down the frame.
 const BANDS: RangeInclusive<f32> = 4.5..=32.0;

@@ -2,10 +2,10 @@
 
 use std::mem::offset_of;
 
+use super::filter::gpu::{Analyser, Engine};
+use super::search::{Findings, LEAST_PROMINENCE, Search};
+use super::steps::queue_steps;
 use crate::cuda::{Address, DeviceMemory, GpuJob, Result};
-use crate::elements::fftfilter::filter::gpu::lines::queue_steps;
-use crate::elements::fftfilter::filter::gpu::spectrum::Analyser;
-use crate::elements::fftfilter::repair::notches::search::{Findings, LEAST_PROMINENCE, Search};
 use crate::kernels::common::{Components, MOST_COMPONENTS};
 use crate::kernels::fftfilter::{
     self as kernels, Candidate, Found, PeakParams, SPOT_GRID, Spot, SpotParams, USUAL_CANDIDATES,
@@ -24,10 +24,10 @@ impl Searcher {
     pub fn search(
         &mut self,
         search: &Search,
+        engine: &mut Engine,
         job: &mut GpuJob,
-        scratch: &mut DeviceMemory,
     ) -> Result<Findings> {
-        job.upload_all()?;
+        let scratch = engine.prepare(&search.layout, job)?;
         let queue = &{ job.queue };
         let first_candidate = offset_of!(Found, candidates);
         self.found.reserve(queue, first_candidate + MOST_CANDIDATES * size_of::<Candidate>())?;

@@ -10,10 +10,10 @@
 
 use std::f64::consts::TAU;
 
+use super::plan::Analysis;
 use super::search::{Findings, LEAST_AMPLITUDE, Search, ring_radius};
-use crate::elements::fftfilter::filter::plan::analysis::Analysis;
-use crate::elements::fftfilter::filter::plan::{MAX_NOTCHES, quantile, signed_bin};
-use crate::kernels::fftfilter::{Candidate, RINGS, SPOT_GRID, Spot};
+use crate::kernels::fftfilter::{Candidate, MAX_NOTCHES, RINGS, SPOT_GRID, Spot};
+use crate::numeric::{quantile, signed_bin};
 
 /// It leaves room for twins at the Nyquist frequency.
 pub const MAX_PEAKS: usize = MAX_NOTCHES - 32;

@@ -11,8 +11,8 @@
 
 use std::f32::consts::PI;
 
-use crate::elements::fftfilter::filter::plan::analysis::Analysis;
-use crate::elements::fftfilter::filter::plan::lines::Crossing;
+use super::plan::Analysis;
+use super::steps::Crossing;
 use crate::kernels::fftfilter::{Candidate, FLICKER_STEPS, RING_PAIRS, RINGS, Rings, Spot, Step};
 use crate::layout::{Group, VideoLayout};
 

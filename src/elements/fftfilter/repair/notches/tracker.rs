@@ -1,12 +1,10 @@
 //! Follows periodic interference from frame to frame, so that its notches neither lag nor flicker.
 
 use super::flicker::Flicker;
-pub use super::peaks::may_hold_a_seed;
-use super::peaks::{self, LEAST_CYCLES, MAX_PEAKS, Peak, length, rounded};
+use super::peaks::{self, LEAST_CYCLES, MAX_PEAKS, Peak, length, may_hold_a_seed, rounded};
+use super::plan::{Notch, Wave};
 use super::search::{Findings, Search};
-use crate::elements::fftfilter::filter::plan::border::Wave;
-use crate::elements::fftfilter::filter::plan::lines::Correction;
-use crate::elements::fftfilter::filter::plan::{MAX_NOTCHES, Notch};
+use crate::kernels::fftfilter::MAX_NOTCHES;
 
 /// Searched frames for which a notch outlasts its peak.
 const HOLD_FRAMES: u32 = 12;
@@ -40,34 +38,26 @@ pub struct Tracker {
     had_flicker: bool,
 }
 
-/// What to do about one frame.
-pub struct Remedy {
-    pub notches: Vec<Notch>,
-    /// What those remove.
-    pub waves: Vec<Wave>,
-    /// For flicker, with its number of bands.
-    pub correction: Option<(Correction, f64)>,
-}
-
 impl Tracker {
-    /// Takes the place of [`Self::update`] for a frame that needs no search.
-    pub fn skip(&mut self, width: Option<f64>) -> Option<Remedy> {
-        let is_due = self.frames_steady < SEARCH_INTERVAL
-            || self.frames_steady.is_multiple_of(SEARCH_INTERVAL);
-        (!is_due).then(|| {
+    /// Whether this frame needs no search. If it does, [`Self::update`] must follow.
+    pub fn skips_frame(&mut self) -> bool {
+        let skips = self.frames_steady > SEARCH_INTERVAL
+            && !self.frames_steady.is_multiple_of(SEARCH_INTERVAL);
+        if skips {
             self.count_frame();
-            self.remedy(width)
-        })
+        }
+        skips
     }
 
-    /// `sensitivity` runs from 0 to 1. Without a `width`, each notch gets its peak's.
+    /// `sensitivity` runs from 0 to 1. Without a `width`, each notch gets its peak's. Returns this frame's
+    /// flicker.
     pub fn update(
         &mut self,
         search: &Search,
         findings: &Findings,
         sensitivity: f64,
         width: Option<f64>,
-    ) -> Remedy {
+    ) -> Option<Flicker> {
         let mut flicker = search
             .rows
             .as_ref()
@@ -94,8 +84,7 @@ impl Tracker {
         });
         self.had_flicker = flicker.is_some();
         self.apply_tracks();
-        let correction = flicker.map(|flicker| (flicker.correction(search), flicker.bands));
-        Remedy { correction, ..self.remedy(width) }
+        flicker
     }
 
     fn count_frame(&mut self) {
@@ -103,20 +92,17 @@ impl Tracker {
         self.frames_steady = self.frames_steady.wrapping_add(1);
     }
 
-    fn remedy(&self, width: Option<f64>) -> Remedy {
-        let peaks = || self.applied.iter();
-        let twins = peaks().filter_map(|peak| twin(notch(peak, width), peak.step));
-        Remedy {
-            notches: peaks()
-                .map(|peak| notch(peak, width))
-                .chain(twins)
-                .take(MAX_NOTCHES)
-                .collect(),
-            waves: peaks()
-                .map(|peak| Wave { frequency: peak.frequency, amplitude: peak.amplitude })
-                .collect(),
-            correction: None,
-        }
+    pub fn notches(&self, width: Option<f64>) -> Vec<Notch> {
+        let twins = self.applied.iter().filter_map(|peak| twin(notch(peak, width), peak.step));
+        self.applied.iter().map(|peak| notch(peak, width)).chain(twins).take(MAX_NOTCHES).collect()
+    }
+
+    /// What the notches remove.
+    pub fn waves(&self) -> Vec<Wave> {
+        self.applied
+            .iter()
+            .map(|&Peak { frequency, amplitude, .. }| Wave { frequency, amplitude })
+            .collect()
     }
 
     fn apply_tracks(&mut self) {

@@ -2,7 +2,7 @@
 #pragma once
 #include "tables.h"
 
-// `index` counts from the window's first point. A real point comes as both parts, which takes no branch.
+// `index` counts from the segment's first point. A real point comes as both parts, which takes no branch.
 DEVICE Complex load_given(const LinesParams& p, unsigned line, unsigned index) {
   const float* point = p.input + (line * p.given.line_stride + index * p.given.point_stride);
   return {point[0], point[p.given.is_complex]};

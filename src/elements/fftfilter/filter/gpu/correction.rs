@@ -1,36 +1,10 @@
-//! Launches kernels/fftfilter/lines.cu.
+//! Launches the correction in kernels/fftfilter/lines.cu.
 
+use super::plan::Correction;
 use crate::cuda::{Address, DeviceMemory, GpuJob, Result};
-use crate::elements::fftfilter::filter::plan::lines::{Correction, Crossing};
 use crate::kernels::common::Components;
-use crate::kernels::fftfilter::{self as kernels, COPIED_ROWS, CorrectionParams, StepParams};
+use crate::kernels::fftfilter::{self as kernels, COPIED_ROWS, CorrectionParams};
 use crate::layout::{Plane, VideoLayout};
-
-/// # Safety
-///
-/// The input must have `layout` and be uploaded, and both addresses need room for all of the crossing's steps.
-pub unsafe fn queue_steps(
-    job: &GpuJob,
-    layout: &VideoLayout,
-    crossing: &Crossing,
-    steps: Address,
-    ratios: Option<Address>,
-) -> Result<()> {
-    let params = StepParams {
-        input: Components::new(layout, &crossing.group, job.input().planes()),
-        steps: steps.into(),
-        ratios: ratios.unwrap_or(0).into(),
-        clipping: crossing.clipping,
-        is_between_rows: crossing.axis as u32,
-        spacing: crossing.spacing as u32,
-        count: crossing.count() as u32,
-    };
-    let kernel = kernels::measure_steps();
-    let kinds = 1 + usize::from(ratios.is_some());
-    let grid = [crossing.count().div_ceil(kernel.block[0]), kinds, crossing.group.components.len()];
-    // SAFETY: each counted step ends inside the group; the rest is the caller's promise.
-    unsafe { job.queue.launch(kernel, grid, &params) }
-}
 
 /// `tables` takes the offsets and gains.
 ///

@@ -1,39 +1,12 @@
-//! Faults that affect whole columns or rows: how they are measured and corrected.
+//! A correction of whole columns and rows, which comes before the filter.
 //!
-//! A *step* is the commonest difference between two lines. It starts as their mean difference, and is
-//! then averaged again a few times with less and less weight on the points that disagree. So it comes from
-//! where the picture is smooth, and edges and texture leave it alone. Points where both lines are clipped
-//! alike show nothing of the fault. They are left out, and are not corrected either. The same goes for a
-//! letterbox bar, which shows as a row or a column that is perfectly even.
+//! Samples that are clipped show nothing of a fault, and are not corrected. The same goes for a letterbox bar,
+//! which shows as a row or a column that is perfectly even.
 
-use super::Group;
 use crate::kernels::fftfilter::Clipping;
-use crate::layout::VideoLayout;
+use crate::layout::{Group, VideoLayout};
 
-/// Where to measure steps.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Crossing {
-    pub group: Group,
-    /// 0 from column to column, 1 from row to row.
-    pub axis: usize,
-    /// Lines from the start of a step to its end, which starts the next. Its points start on each of
-    /// those lines in turn, or a fine pattern could pass for a coarse one.
-    pub spacing: usize,
-    pub clipping: Clipping,
-}
-
-impl Crossing {
-    pub fn new(layout: &VideoLayout, group: Group, axis: usize) -> Self {
-        Self { clipping: clipping(layout, &group), group, axis, spacing: 1 }
-    }
-
-    /// Steps in each component.
-    pub fn count(&self) -> usize {
-        [self.group.width, self.group.height][self.axis] / self.spacing - 1
-    }
-}
-
-fn clipping(layout: &VideoLayout, group: &Group) -> Clipping {
+pub fn clipping(layout: &VideoLayout, group: &Group) -> Clipping {
     match &layout.components[group.components.start] {
         chroma if chroma.is_chroma => Clipping { low: 0.0, high: layout.maximum as f32 },
         other => Clipping { low: other.black as f32, high: (other.black + other.range) as f32 },
