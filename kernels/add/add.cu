@@ -4,36 +4,36 @@
 #include <add_interface.h>
 
 template <class Real>
-struct Lane {
+struct Terms {
   Real constant, weight, zero, black;
 };
 
 template <class Real>
-DEVICE Lane<Real> lane_of(const AddParams<Real>& p, unsigned index) {
+DEVICE Terms<Real> terms_at(const AddParams<Real>& p, unsigned index) {
   return {p.constant[index], p.weight[index % 4], p.zero[index % 4], p.black[index % 4]};
 }
 
 template <bool HasOperand, bool HasGain, class Sample, class Real>
-DEVICE Sample add_one(const AddParams<Real>& p, Lane<Real> lane, Sample input, Sample operand, float gain) {
+DEVICE Sample add_one(const AddParams<Real>& p, Terms<Real> terms, Sample input, Sample operand, float gain) {
   using Code = Coding<Sample, Real>;
-  Real sum = add(Code::decode(p, input), HasGain ? -lane.black : lane.constant);
-  if (HasOperand) sum = add(sum, multiply(lane.weight, add(Code::decode(p, operand), -lane.zero)));
-  if (HasGain) sum = add(multiply(sum, Real(gain)), lane.constant);
+  Real sum = add(Code::decode(p, input), HasGain ? -terms.black : terms.constant);
+  if (HasOperand) sum = add(sum, multiply(terms.weight, add(Code::decode(p, operand), -terms.zero)));
+  if (HasGain) sum = add(multiply(sum, Real(gain)), terms.constant);
   return Code::encode(p, sum);
 }
 
 // Any alignment, any period, and an operand that wraps.
 template <bool HasGain, class Sample, class Real>
 DEVICE void add_sample(const AddParams<Real>& p, unsigned x, unsigned y) {
-  const Lane<Real> lane = lane_of(p, x % p.period);
+  const Terms<Real> terms = terms_at(p, x % p.period);
   const Sample input = reinterpret_cast<const Sample*>(p.input + y * p.input_stride)[x];
   Sample& output = reinterpret_cast<Sample*>(p.output + y * p.output_stride)[x];
   const float gain = HasGain ? reinterpret_cast<const float*>(p.gains + y * p.gain_stride)[x] : 1;
   if (p.operand.address) {
     const Sample* operand = reinterpret_cast<const Sample*>(p.operand + y * p.operand_stride);
-    output = add_one<true, HasGain>(p, lane, input, operand[(p.operand_start + x) % p.operand_samples], gain);
+    output = add_one<true, HasGain>(p, terms, input, operand[(p.operand_start + x) % p.operand_samples], gain);
   } else {
-    output = add_one<false, HasGain>(p, lane, input, Sample(), gain);
+    output = add_one<false, HasGain>(p, terms, input, Sample(), gain);
   }
 }
 
@@ -49,11 +49,11 @@ DEVICE void add_vector(const AddParams<Real>& p, unsigned x, unsigned y) {
   UNROLL for (int i = 0; HasGain && i < Samples::kSamples; i += 4) {
     gains[i / 4] = Vector<float>::load(p.gains + (y * p.gain_stride + (x + i) * sizeof(float)));
   }
-  Lane<Real> lanes[Period];
-  UNROLL for (int i = 0; i < Period; i++) lanes[i] = lane_of(p, Samples::kSamples % Period ? (x + i) % Period : i);
+  Terms<Real> pattern[Period];
+  UNROLL for (int i = 0; i < Period; i++) pattern[i] = terms_at(p, Samples::kSamples % Period ? (x + i) % Period : i);
   UNROLL for (int i = 0; i < Samples::kSamples; i++) {
     const float gain = gains[i / 4].sample[i % 4];
-    values.sample[i] = add_one<HasOperand, HasGain>(p, lanes[i % Period], values.sample[i], operands.sample[i], gain);
+    values.sample[i] = add_one<HasOperand, HasGain>(p, pattern[i % Period], values.sample[i], operands.sample[i], gain);
   }
   values.store(p.output + (y * p.output_stride + offset));
 }

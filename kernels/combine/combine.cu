@@ -54,12 +54,12 @@ struct Combiner {
   template <int Operation>
   DEVICE Real step(Real a, Real b) const {
     if (Operation == SUBTRACT) return add(a, -b);
-    if (Operation == DIFFERENCE && sizeof(Sample) <= 2) return absolute(add(a, -b));
+    if (Operation == DIFFERENCE && sizeof(Sample) <= 2) return abs(float(add(a, -b)));
     if (Operation == DIFFERENCE) return a < b ? add(b, -a) : add(a, -b);
     if (Operation == MULTIPLY) return multiply(multiply(a, b), p.per_unit);
     if (Operation == DIVIDE) return divide(multiply(a, p.unit), b);
-    if (Operation == MINIMUM && sizeof(Sample) <= 2) return smaller(a, b);
-    if (Operation == MAXIMUM && sizeof(Sample) <= 2) return larger(a, b);
+    if (Operation == MINIMUM && sizeof(Sample) <= 2) return min(a, b);
+    if (Operation == MAXIMUM && sizeof(Sample) <= 2) return max(a, b);
     // A NaN wins, as in NumPy.
     if (Operation == MINIMUM) return a <= b || a != a ? a : b;
     if (Operation == MAXIMUM) return a >= b || a != a ? a : b;

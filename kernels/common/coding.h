@@ -12,7 +12,7 @@ struct Coding {
   }
   template <class Params>
   static DEVICE Sample encode(const Params& p, Real value) {
-    const int level = nearest_integer(smaller(larger(value, p.lowest), p.highest));
+    const int level = nearest_integer(min(max(value, p.lowest), p.highest));
     return kShifts ? level << p.shift : level;
   }
 };
@@ -23,7 +23,7 @@ struct Coding<unsigned, double> {
   static DEVICE double decode(const Params&, unsigned sample) { return sample; }
   template <class Params>
   static DEVICE unsigned encode(const Params& p, double value) {
-    return nearest_unsigned(smaller(larger(value, p.lowest), p.highest));
+    return nearest_unsigned(min(max(value, p.lowest), p.highest));
   }
 };
 

@@ -56,7 +56,7 @@ struct Component {
     store_if(is_wanted, at, nearest_byte(value));
   }
   DEVICE void store(u16, u8* at, float value, bool is_wanted = true) const {
-    const unsigned level = nearest_integer(smaller(larger(value, 0.0f), maximum));
+    const unsigned level = nearest_integer(min(max(value, 0.0f), maximum));
     store_if(is_wanted, reinterpret_cast<u16*>(at), level << shift);
   }
 };
@@ -79,8 +79,6 @@ DEVICE unsigned quotient(unsigned dividend, unsigned divisor) {
   return unsigned((float(dividend) + 0.5f) * reciprocal(float(divisor)));
 }
 
-DEVICE unsigned lesser(unsigned a, unsigned b) { return a < b ? a : b; }
-
 // Walks in equal steps along a line that goes on mirrored beyond both ends.
 struct MirroredWalk {
   unsigned period, position, step;
@@ -93,8 +91,8 @@ struct MirroredWalk {
   DEVICE unsigned next() {
     const unsigned here = position;
     // Short of the period, the second wraps round to a huge number.
-    position = lesser(here + step, here + step - period);
-    return lesser(here, period - 1 - here);
+    position = umin(here + step, here + step - period);
+    return umin(here, period - 1 - here);
   }
 };
 

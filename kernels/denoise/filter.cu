@@ -18,7 +18,7 @@ struct Place {
     UNROLL for (int v = 0; v < 8; v++) {
       UNROLL for (int u = 0; u < 8; u += kRun) {
         const float* const source = row(map, y + v, within(x + u, map.width - kRun + 1));
-        Run<kRun> run;
+        Floats<kRun> run;
         load_floats(source, run.value);
         UNROLL for (int k = 0; k < kRun; k++) block[8 * v + u + k] = run.value[k];
       }
@@ -56,7 +56,7 @@ struct Place {
     }
     UNROLL for (int v = 0; v < 4; v++) {
       UNROLL for (int u = 0; u < 4; u += kRun) {
-        Run<kRun> run;
+        Floats<kRun> run;
         UNROLL for (int k = 0; k < kRun; k++) run.value[k] = upper[v][u + k];
         if (unsigned(x + u) < map.width && unsigned(y + v) < map.height) {
           store_floats(map.data + ((y + v) * map.width + x + u), run.value);
@@ -83,8 +83,8 @@ struct Place {
   }
 
   DEVICE float variance(const Noise& noise, const Map& brightness, Scale scale) const {
-    const float level = larger(brightness_at(brightness, scale, 4 * i, 4 * j), 0.0f);
-    const float position = smaller(square_root(level * noise.knot_scale), KNOTS - 1.001f);
+    const float level = max(brightness_at(brightness, scale, 4 * i, 4 * j), 0.0f);
+    const float position = min(sqrt(level * noise.knot_scale), KNOTS - 1.001f);
     const int knot = int(position);
     return noise.by_level[knot] + (position - knot) * (noise.by_level[knot + 1] - noise.by_level[knot]);
   }
@@ -124,14 +124,14 @@ DEVICE float blend(const Trust& trust, const Noise& noise, float variance, Block
   const auto difference = [&](int k) { return other[k] * noise.whitening[k] * other[k]; };
   with_neighbours(difference, [&](int k, float energy, float sum) {
     const float drift = trust.drift + trust.slow_drift * (1.0f / (1 + k % 8 * (k % 8) + k / 8 * (k / 8)));
-    const float change = larger(base + own * energy + near * sum, 0.0f) + drift;
+    const float change = max(base + own * energy + near * sum, 0.0f) + drift;
     const float gain = share * reciprocal(expected + change);
     block[k] += gain * other[k];
     gains += gain;
   });
   const float if_independent = share * (1 - gains * (1.0f / 64));
-  const float if_same = larger(smaller(share, other_share), if_independent);
-  const float novelty = smaller(total * unit * reciprocal(64 * trust.novelty * expected), 1.0f);
+  const float if_same = max(min(share, other_share), if_independent);
+  const float novelty = min(total * unit * reciprocal(64 * trust.novelty * expected), 1.0f);
   return if_same + novelty * (if_independent - if_same);
 }
 
@@ -177,7 +177,7 @@ KERNEL(merge_blocks, 255) {
   // The mean says nothing about its neighbours.
   const auto detail = [&](int k) { return k ? energy(k) : 0.5f * (energy(1) + energy(8)); };
   with_neighbours(detail, [&](int k, float energy, float sum) {
-    const float evidence = larger(near * sum + (own * energy - p.threshold.allowance), 0.0f);
+    const float evidence = max(near * sum + (own * energy - p.threshold.allowance), 0.0f);
     if (k) block[k] -= block[k] * reciprocal(1 + evidence * evidence);
   });
   place.write(p.basis, block, shared, p.estimate, &p.frame);

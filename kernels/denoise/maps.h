@@ -6,11 +6,11 @@
 
 // Floats that move in one instruction.
 template <int kCount>
-struct alignas(4 * kCount) Run {
+struct alignas(4 * kCount) Floats {
   float value[kCount];
 };
-using Pair = Run<2>;
-using Quad = Run<4>;
+using Pair = Floats<2>;
+using Quad = Floats<4>;
 
 DEVICE bool exists(const Map& map) { return map.data.address != 0; }
 
@@ -48,5 +48,3 @@ DEVICE Pair motion_at(const Map& vectors, int cell, Scale scale, int x, int y) {
 DEVICE float brightness_at(const Map& brightness, Scale scale, int x, int y) {
   return around(brightness, on_guide(x, scale.across) >> 2, on_guide(y, scale.down) >> 2);
 }
-
-DEVICE int magnitude(int value) { return value < 0 ? -value : value; }

@@ -50,7 +50,7 @@ KERNEL(search_motion, 64) {
   Column* const columns = reinterpret_cast<Column*>(area);
   if (v == 0) {
     const auto trial = [&](int j) -> Best {
-      const float cost = costs[j * WINDOW + u], distance = magnitude(u - REACH) + magnitude(j - REACH);
+      const float cost = costs[j * WINDOW + u], distance = abs(u - REACH) + abs(j - REACH);
       return {cost + p.matching.step_cost * distance, cost, float(u - REACH), float(j - REACH)};
     };
     Column column = {trial(0), 0, 0};
@@ -119,8 +119,8 @@ struct Team {
 
 // The lowest point of the parabola through three costs, within half a sample of the middle one.
 DEVICE float fraction(float before, float middle, float after, float stiffness) {
-  const float curvature = larger(before + after - 2 * middle, 0.0f) + stiffness;
-  return smaller(larger(0.5f * (before - after) * reciprocal(curvature), -0.5f), 0.5f);
+  const float curvature = max(before + after - 2 * middle, 0.0f) + stiffness;
+  return min(max(0.5f * (before - after) * reciprocal(curvature), -0.5f), 0.5f);
 }
 
 // Takes the best of its starts, and then the best of the 3×3 round that.
@@ -179,7 +179,7 @@ KERNEL(refine_motion, 64) {
   int du = 0, dv = 0;
   least = costs[4];
   UNROLL for (int k = 0; k < 9; k++) {
-    const float cost = costs[k] + p.matching.step_cost * (magnitude(k % 3 - 1) + magnitude(k / 3 - 1));
+    const float cost = costs[k] + p.matching.step_cost * (abs(k % 3 - 1) + abs(k / 3 - 1));
     if (cost < least) least = cost, du = k % 3 - 1, dv = k / 3 - 1;
   }
   u += du, v += dv;

@@ -33,7 +33,7 @@ KERNEL(note_patches, 168) {
     UNROLL for (int k = 0; k < 64; k++) block[k] = is_repeated ? 0 : block[k];
     const Pair motion = motion_at(p.vectors, p.cell, p.scale, x + 4, y + 4);
     UNROLL for (int axis = 0; axis < 2; axis++) {
-      const float offset = motion.value[axis] - nearest_integer(motion.value[axis]), fraction = larger(offset, -offset);
+      const float offset = motion.value[axis] - nearest_integer(motion.value[axis]), fraction = max(offset, -offset);
       kept[axis] = 1 - 2 * fraction * (1 - fraction);
     }
   }

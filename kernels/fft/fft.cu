@@ -66,7 +66,7 @@ DEVICE void gather(const GatherParams<Real>& p) {
 
 // The GPU has no instruction for this in doubles. The exponent gives the whole part, and the series
 // for 2 atanh((m - 1) / (m + 1)) the natural logarithm of the mantissa m.
-DEVICE double log_base_two(double x) {
+DEVICE double fast_log2(double x) {
   if (!(x - x == 0)) return x;
   u64 bits;
   memcpy(&bits, &x, sizeof x);
@@ -99,8 +99,8 @@ DEVICE void finish(const FinishParams<Real>& p) {
     // The square overflows or vanishes long before the magnitude does.
     const Real step = range_step(re), up = power > step ? 1 / step : power < 1 / step ? step : 1;
     const Real down = power > step ? step : power < 1 / step ? 1 / step : 1;
-    const Real magnitude = square_root((re * up) * (re * up) + (im * up) * (im * up)) * down;
-    const Real decibels = p.quantity == DECIBELS ? Real(6.020599913279624) * log_base_two(magnitude) : 0;
+    const Real magnitude = sqrt((re * up) * (re * up) + (im * up) * (im * up)) * down;
+    const Real decibels = p.quantity == DECIBELS ? Real(6.020599913279624) * fast_log2(magnitude) : 0;
     p.output[index] = p.quantity == MAGNITUDE ? magnitude : decibels < -DEEPEST_DECIBELS ? -DEEPEST_DECIBELS : decibels;
   }
 }

@@ -10,18 +10,18 @@ DEVICE void copy_column(const BorderParams& p, int x, int top) {
   u8 *const source = input.address(x, top), *const target = output.address(x + p.border_x, top + p.border_y);
   const unsigned last = p.input.height - 1 - top;
   unsigned words[COPIED_ROWS];
-  UNROLL for (int j = 0; j < COPIED_ROWS; j++) words[j] = *reinterpret_cast<Word*>(stepped(source, input.stride, lesser(j, last)));
+  UNROLL for (int j = 0; j < COPIED_ROWS; j++) words[j] = *reinterpret_cast<Word*>(stepped(source, input.stride, umin(j, last)));
   // Like the border, the copy holds no level that the format lacks.
   const unsigned largest = unsigned(output.maximum) << output.shift;
   UNROLL for (int j = 0; j < COPIED_ROWS; j++) {
-    store_if(j <= last, reinterpret_cast<Word*>(stepped(target, output.stride, j)), sizeof(Word) == 1 ? words[j] : lesser(words[j], largest));
+    store_if(j <= last, reinterpret_cast<Word*>(stepped(target, output.stride, j)), sizeof(Word) == 1 ? words[j] : umin(words[j], largest));
   }
 }
 
 // Deconvolution would amplify a sample that was rounded the other way, so nothing here may be fused.
 DEVICE float multiply_add(float a, float b, float c) { return add(multiply(a, b), c); }
 DEVICE float between(float from, float to, float share) { return multiply_add(to - from, share, from); }
-DEVICE float within(float position, int length) { return smaller(larger(position, 0.0f), float(length - 1)); }
+DEVICE float within(float position, int length) { return min(max(position, 0.0f), float(length - 1)); }
 
 DEVICE float squared_distance(const Spread& spread, float dx, float dy) {
   return multiply_add(dx, multiply_add(spread.xx, dx, multiply(spread.xy, dy)), multiply(multiply(spread.yy, dy), dy));
@@ -36,7 +36,7 @@ DEVICE float continued(const BorderParams& p, Word word, float x, float y) {
   };
   const auto sample = [&](float at_x, float at_y) {
     at_x = within(at_x, width), at_y = within(at_y, height);
-    const int left = at_x, top = at_y, right = lesser(left + 1, width - 1), bottom = lesser(top + 1, height - 1);
+    const int left = at_x, top = at_y, right = umin(left + 1, width - 1), bottom = umin(top + 1, height - 1);
     const auto row = [&](int y) { return between(level(left, y), level(right, y), at_x - left); };
     return between(row(top), row(bottom), at_y - top);
   };
@@ -48,9 +48,9 @@ DEVICE float continued(const BorderParams& p, Word word, float x, float y) {
   const float edge_x = to_row < to_column ? on_row : column, edge_y = to_row < to_column ? row : on_column;
   // A point on the edge lies between two samples, not four.
   const int left = edge_x, top = edge_y, is_on_row = to_row < to_column;
-  const float next = level(lesser(left + is_on_row, width - 1), lesser(top + !is_on_row, height - 1));
+  const float next = level(umin(left + is_on_row, width - 1), umin(top + !is_on_row, height - 1));
   const float edge = between(level(left, top), next, is_on_row ? edge_x - left : edge_y - top);
-  const float distance = square_root(smaller(to_row, to_column));
+  const float distance = sqrt(min(to_row, to_column));
   if (!(distance > 0 && distance < 1)) return edge;
 
   const auto inside = [&](float lengths) {

@@ -12,11 +12,11 @@
 template <class Make, class Store>
 DEVICE void visit_section(const Sections& sections, int section, Make make, Store store) {
   constexpr int kTogether = 8;
-  const unsigned start = sections.first + section * sections.length, count = lesser(sections.length, sections.end - start);
+  const unsigned start = sections.first + section * sections.length, count = umin(sections.length, sections.end - start);
   const auto visit_from = [&](int first) {
     const auto point = [&](int j) { return opaque(threadIdx.x) + (first + j) * kLineThreads; };
     decltype(make(0, 0)) made[kTogether];
-    UNROLL for (int j = 0; j < kTogether; j++) made[j] = make(first + j, start + lesser(point(j), count - 1));
+    UNROLL for (int j = 0; j < kTogether; j++) made[j] = make(first + j, start + umin(point(j), count - 1));
     UNROLL for (int j = 0; j < kTogether; j++) {
       if (point(j) < count) store(first + j, start + point(j), made[j]);
     }

@@ -83,7 +83,7 @@ template <class Word, bool kStoresPieces>
 DEVICE void convolve_block(const DirectPart& part, unsigned component, int left, int top, float* shared) {
   const Component input(part.input, component);
   const int width = part.input.width, height = part.input.height;
-  const int end = lesser(top + DIRECT_ROWS, height), kept = lesser(DIRECT_COLUMNS, width - left);
+  const int end = umin(top + DIRECT_ROWS, height), kept = umin(DIRECT_COLUMNS, width - left);
   const float bias = level_of(part.bias, component);
   const auto level = [&](unsigned word) { return float(sizeof(Word) == 1 ? word : word >> input.shift); };
 

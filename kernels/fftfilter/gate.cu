@@ -30,7 +30,7 @@ KERNEL(find_detail, 64) {
   });
   constexpr float kCount = DETAIL_POINTS * DETAIL_POINTS;
   const float variance = (squares - (sum * sum + (across * across + down * down) * (3 / (kCount - 1))) / kCount) / kCount;
-  p.openness[row * p.nodes_x + column] = smaller(larger((variance - p.shut_below) / (p.open_above - p.shut_below), 0.0f), 1.0f);
+  p.openness[row * p.nodes_x + column] = min(max((variance - p.shut_below) / (p.open_above - p.shut_below), 0.0f), 1.0f);
 }
 
 // blockIdx.z is the component.

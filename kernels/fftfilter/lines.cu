@@ -8,7 +8,7 @@ DEVICE bool is_at_limit(const Clipping& clipping, float level) { return (level <
 // Unlike `&&`, it lets the loads for the second go out before those for the first are back.
 DEVICE bool both(bool first, bool second) { return first && second; }
 // To about six digits, in a tenth of the instructions of a division. `value` must be positive.
-DEVICE float rough_reciprocal(float value) { return power_of_two(-log_base_two(value)); }
+DEVICE float rough_reciprocal(float value) { return fast_exp2(-fast_log2(value)); }
 
 struct Sums {
   float weight, value, distance;
@@ -38,7 +38,7 @@ KERNEL(measure_steps, 80) {
     UNROLL for (int j = 0; j < kPointsEach; j++) {
       const u8* const start = line_start(j) + (first + late) * across;
       const float from = input.load(word, start), to = input.load(word, start + p.spacing * across);
-      const float percent = 200 * rough_reciprocal(larger(to + from - 2 * p.clipping.low, 4.0f));
+      const float percent = 200 * rough_reciprocal(max(to + from - 2 * p.clipping.low, 4.0f));
       values[j] = (to - from) * (blockIdx.y ? percent : 1), ends[j] = to;
       late = late + skip < p.spacing ? late + skip : late + skip - p.spacing;
     }
@@ -54,7 +54,7 @@ KERNEL(measure_steps, 80) {
   const auto weighed = [&](float centre, float sharpness) {
     Sums own{}, all{1e-6f, 0, 0};
     UNROLL for (int j = 0; j < kPointsEach; j++) {
-      const float distance = absolute(values[j] - centre), far = distance * sharpness;
+      const float distance = abs(values[j] - centre), far = distance * sharpness;
       const float weight = shares[j] * rough_reciprocal(1 + far * far);
       own.weight += weight, own.value += weight * values[j], own.distance += weight * distance;
     }

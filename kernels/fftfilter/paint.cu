@@ -9,10 +9,10 @@ KERNEL(paint_table, 64) {
   float brightness = 0;
   if (p.range != 0 && p.bin_of_column[x] >= 0 && p.bin_of_row[y] >= 0) {
     const Complex value = entry_at(p.table, p.bin_of_column[x], p.bin_of_row[y]);
-    brightness = p.is_logarithmic ? 1 + p.log_scale * log_base_two(value.re + p.power_floor)
-                                  : square_root(power(value));
+    brightness = p.is_logarithmic ? 1 + p.log_scale * fast_log2(value.re + p.power_floor)
+                                  : sqrt(power(value));
   }
-  const float level = p.black + p.range * smaller(brightness, 1.0f);
+  const float level = p.black + p.range * min(brightness, 1.0f);
   const Component output(p.output, blockIdx.z);
   with_word_type(p.output, [&](auto word) { output.store(word, output.address(x, y), level); });
 }

@@ -14,19 +14,19 @@ KERNEL(find_peaks, 64) {
   const float power = at(0, 0);
   if (power < p.least_power) return;
   const float left = at(-1, 0), right = at(1, 0), above = at(0, -1), below = at(0, 1);
-  if (power < larger(larger(left, right), larger(above, below)) || (x == 0 && y == 0)) return;
+  if (power < max(max(left, right), max(above, below)) || (x == 0 && y == 0)) return;
 
   const float fx = float(x) / p.width, fy = float(2 * y > p.height ? y - p.height : y) / p.height;
-  const float half_way = square_root(fx * fx + fy * fy) / 2;
+  const float half_way = sqrt(fx * fx + fy * fy) / 2;
   const auto read_ring = [&](int ring, float (&pairs)[RING_PAIRS]) {
-    const float radius = smaller(p.rings.radii[ring], half_way);
-    const float across = larger(radius, p.rings.least_x[ring]), down = larger(radius, p.rings.least_y[ring]);
-    const float u = fx / across, v = fy / down, scale = 1 / square_root(u * u + v * v);
+    const float radius = min(p.rings.radii[ring], half_way);
+    const float across = max(radius, p.rings.least_x[ring]), down = max(radius, p.rings.least_y[ring]);
+    const float u = fx / across, v = fy / down, scale = 1 / sqrt(u * u + v * v);
     UNROLL for (int i = 0; i < RING_PAIRS; i++) {
       const float cosine = p.rings.cosines[i], sine = p.rings.sines[i];
       const int dx = nearest_integer((u * cosine - v * sine) * (scale * across * p.width));
       const int dy = nearest_integer((v * cosine + u * sine) * (scale * down * p.height));
-      pairs[i] = smaller(at(dx, dy), at(-dx, -dy));
+      pairs[i] = min(at(dx, dy), at(-dx, -dy));
     }
   };
 
@@ -44,11 +44,11 @@ KERNEL(find_peaks, 64) {
     read_ring(ring, pairs);
     float highest = 0, sum = 0;
     UNROLL for (int i = 0; i < RING_PAIRS; i++) {
-      highest = larger(highest, pairs[i]);
+      highest = max(highest, pairs[i]);
       if (i > 1 && i < RING_PAIRS - 1) sum += pairs[i];
     }
     found.skirt[ring] = sum / (RING_PAIRS - 3);
-    found.surroundings = smaller(found.surroundings, larger(inner, highest));
+    found.surroundings = min(found.surroundings, max(inner, highest));
     inner = highest;
   }
   if (power < p.least_ratio * found.surroundings) return;

@@ -33,7 +33,7 @@ DEVICE Complex line_at(const LinesParams& p, unsigned line, int bin) {
   Complex sum = {};
   NO_UNROLL for (unsigned start = 0; start < p.given.count; start += kRun) {
     Complex run = {};
-    for (unsigned index = lesser(start + kRun, p.given.count); index-- > start;) {
+    for (unsigned index = umin(start + kRun, p.given.count); index-- > start;) {
       run = run * next + as_given(p, load_given(p, line, index));
     }
     sum = sum + run * rotation(bin * (p.given.first + int(start)), period);
@@ -64,11 +64,11 @@ KERNEL(invert_psf, 64) {
   Complex& entry = p.spectrum[x * p.period_y + y];
   const Complex psf = fetch(entry);
   const float both = laplacian(signed_bin(x, p.period_x) * p.bin_x) + laplacian(signed_bin(y, p.period_y) * p.bin_y);
-  entry = conjugate(psf) * (1 / (power(psf) + p.balance * (both * both + p.doubt * larger(1 - power(psf), 0.0f))));
+  entry = conjugate(psf) * (1 / (power(psf) + p.balance * (both * both + p.doubt * max(1 - power(psf), 0.0f))));
 }
 
 DEVICE float fade(int index, int reach) {
-  const float cosine = rotation(0.25f * larger(2 * absolute(float(index - reach)) / reach - 1, 0.0f)).re;
+  const float cosine = rotation(0.25f * max(2 * abs(float(index - reach)) / reach - 1, 0.0f)).re;
   return cosine * cosine;
 }
 

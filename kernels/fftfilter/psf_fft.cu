@@ -8,7 +8,7 @@ static_assert(transform_lines_x == kLineThreads, "the block does not suit the FF
 // Of the point at `position` in the line. It is past the segment's count if the segment lacks that point.
 DEVICE unsigned index_in(const Segment& segment, unsigned position) {
   const unsigned index = position - segment.first;
-  return lesser(index, index - kLength);
+  return umin(index, index - kLength);
 }
 
 KERNEL(transform_lines, 64) {

@@ -3,7 +3,7 @@
 #include "tables.h"
 
 DEVICE float low_pass(float ratio_squared, unsigned butterworth_order) {
-  if (butterworth_order == 0) return power_of_two(-ratio_squared);
+  if (butterworth_order == 0) return fast_exp2(-ratio_squared);
   float ratio_power = 1;
   for (unsigned i = 0; i < butterworth_order; i++) ratio_power *= ratio_squared;
   // An overflow to infinity gives the right answer, zero.
@@ -19,7 +19,7 @@ DEVICE float pass_band(const ResponseParams& p, float fx, float fy) {
   NO_UNROLL for (unsigned i = 0; i < p.notch_count; i++) {
     const float x = p.notches[i].x, y = p.notches[i].y, scale = p.notches[i].inverse_width_squared;
     // Of many notches, few come near this column.
-    if (order == 0 && smaller((fx - x) * (fx - x), (fx + x) * (fx + x)) * scale > 40) continue;
+    if (order == 0 && min((fx - x) * (fx - x), (fx + x) * (fx + x)) * scale > 40) continue;
     band *= 1 - low_pass(squared_length(fx - x, fy - y) * scale, order);
     band *= 1 - low_pass(squared_length(fx + x, fy + y) * scale, order);
   }

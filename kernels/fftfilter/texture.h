@@ -13,6 +13,6 @@ struct Texture {
     level = at(0, 0);
     const float a = at(-1, 0) - level, b = at(1, 0) - level, c = at(0, -1) - level, d = at(0, 1) - level;
     laplacian = a + b + c + d;
-    roughness = square_root(a * a + b * b + c * c + d * d + 2);
+    roughness = sqrt(a * a + b * b + c * c + d * d + 2);
   }
 };

@@ -71,12 +71,12 @@ KERNEL(invert_rows, 64) {
       UNROLL for (int j = 0; j < 16; j++) store(j, v[j]);
       return;
     }
-    const u8 *upper_input = input.address(0, p.border_y + upper), *lower_input = input.address(0, lesser(p.border_y + lower, p.input.height - 1));
+    const u8 *upper_input = input.address(0, p.border_y + upper), *lower_input = input.address(0, umin(p.border_y + lower, p.input.height - 1));
     // Half at a time, for want of registers. A sample that is not wanted may come from anywhere in its row.
     UNROLL for (int half = 0; half < 16; half += 8) {
       Complex samples[8];
       UNROLL for (int j = 0; j < 8; j++) {
-        const unsigned x = lesser(p.border_x + pair.left + t + (half + j) * kLineThreads, p.input.width - 1);
+        const unsigned x = umin(p.border_x + pair.left + t + (half + j) * kLineThreads, p.input.width - 1);
         samples[j] = load_two(input, word, upper_input, lower_input, x);
       }
       UNROLL for (int j = 0; j < 8; j++) store(half + j, v[half + j] + samples[j] * p.slices.own);

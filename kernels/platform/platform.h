@@ -70,17 +70,9 @@ DEVICE void split(unsigned long long bits, float& low, float& high) {
     asm(instruction " %0, %1;" : "=f"(result) : "f"(x));  \
     return result;                                        \
   }
-UNARY_PTX(power_of_two, "ex2.approx.ftz.f32")
-UNARY_PTX(log_base_two, "lg2.approx.ftz.f32")
+UNARY_PTX(fast_exp2, "ex2.approx.ftz.f32")
+UNARY_PTX(fast_log2, "lg2.approx.ftz.f32")
 UNARY_PTX(reciprocal, "rcp.approx.ftz.f32")
-UNARY_PTX(absolute, "abs.f32")
-UNARY_PTX(square_root, "sqrt.rn.f32")
-
-DEVICE double square_root(double x) {
-  double result;
-  asm("sqrt.rn.f64 %0, %1;" : "=d"(result) : "d"(x));
-  return result;
-}
 
 // `add`, `multiply` and `divide` round once each and are never fused, so they match the CPU bit for bit.
 #define BINARY_PTX(Type, constraint, name, instruction)                                      \
@@ -95,10 +87,23 @@ BINARY_PTX(float, "f", multiply, "mul.rn.f32")
 BINARY_PTX(double, "d", multiply, "mul.rn.f64")
 BINARY_PTX(float, "f", divide, "div.rn.f32")
 BINARY_PTX(double, "d", divide, "div.rn.f64")
-BINARY_PTX(float, "f", smaller, "min.f32")
-BINARY_PTX(double, "d", smaller, "min.f64")
-BINARY_PTX(float, "f", larger, "max.f32")
-BINARY_PTX(double, "d", larger, "max.f64")
+
+// nvcc has these itself.
+#ifdef __clang__
+DEVICE unsigned umin(unsigned a, unsigned b) { return a < b ? a : b; }
+DEVICE int abs(int x) { return x < 0 ? -x : x; }
+UNARY_PTX(abs, "abs.f32")
+UNARY_PTX(sqrt, "sqrt.rn.f32")
+DEVICE double sqrt(double x) {
+  double result;
+  asm("sqrt.rn.f64 %0, %1;" : "=d"(result) : "d"(x));
+  return result;
+}
+BINARY_PTX(float, "f", min, "min.f32")
+BINARY_PTX(double, "d", min, "min.f64")
+BINARY_PTX(float, "f", max, "max.f32")
+BINARY_PTX(double, "d", max, "max.f64")
+#endif
 
 // Ties go to the even neighbour.
 DEVICE int nearest_integer(float x) {

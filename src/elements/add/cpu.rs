@@ -2,17 +2,17 @@
 
 use rayon::prelude::*;
 
-use super::plan::{Addition, Lane};
+use super::plan::{Addition, Terms};
 use crate::layout::{HostInput, HostOutput, Layout};
 use crate::samples::{Real, Sample, for_sample_type};
 use crate::workers;
 
 /// Enough work to be worth handing to another thread.
 const TASK_SAMPLES: usize = 1 << 16;
-/// The lane pattern is repeated to about this length, so that the inner loop vectorises.
+/// A pattern is repeated to about this length, so that the inner loop vectorises.
 const RUN_SAMPLES: usize = 256;
 
-/// A row's lanes, repeated, as one array for each term.
+/// A row's pattern, repeated, as one array for each term.
 struct Pattern<R> {
     constant: Vec<R>,
     weight: Vec<R>,
@@ -23,17 +23,17 @@ struct Pattern<R> {
 }
 
 impl<R: Real> Pattern<R> {
-    fn new(addition: &Addition, lanes: &[Lane]) -> Self {
-        let repeated = |term: fn(&Lane) -> f64| {
-            let terms = lanes.iter().cycle().take(RUN_SAMPLES.next_multiple_of(lanes.len()));
-            terms.map(|lane| R::narrow(term(lane))).collect()
+    fn new(addition: &Addition, pattern: &[Terms]) -> Self {
+        let repeated = |term: fn(&Terms) -> f64| {
+            let cycle = pattern.iter().cycle().take(RUN_SAMPLES.next_multiple_of(pattern.len()));
+            cycle.map(|terms| R::narrow(term(terms))).collect()
         };
         let (lowest, highest) = addition.layout.limits();
         Self {
-            constant: repeated(|lane| lane.constant),
-            weight: repeated(|lane| lane.weight),
-            zero: repeated(|lane| lane.zero),
-            black: repeated(|lane| lane.black),
+            constant: repeated(|terms| terms.constant),
+            weight: repeated(|terms| terms.weight),
+            zero: repeated(|terms| terms.zero),
+            black: repeated(|terms| terms.black),
             shift: addition.layout.shift(),
             limits: (R::narrow(lowest), R::narrow(highest)),
         }
@@ -53,13 +53,14 @@ impl<R: Real> Pattern<R> {
         let mut done = 0;
         while done < output.len() {
             let within = |length: usize| ((position + done as u64) % length as u64) as usize;
-            let lane = within(self.constant.len());
-            let mut length = (self.constant.len() - lane).min(output.len() - done);
-            let samples = output[done..].iter_mut().zip(&input[done..]).zip(&self.constant[lane..]);
+            let phase = within(self.constant.len());
+            let mut length = (self.constant.len() - phase).min(output.len() - done);
+            let samples =
+                output[done..].iter_mut().zip(&input[done..]).zip(&self.constant[phase..]);
             if let Some(operand) = operand.map(|bytes| bytes.as_chunks::<BYTES>().0) {
                 let operand = &operand[within(operand.len())..];
                 length = length.min(operand.len());
-                let terms = operand.iter().zip(&self.weight[lane..]).zip(&self.zero[lane..]);
+                let terms = operand.iter().zip(&self.weight[phase..]).zip(&self.zero[phase..]);
                 for (((output, input), constant), ((operand, weight), zero)) in samples.zip(terms) {
                     let weighted = *weight * (S::decode(*operand, shift) - *zero);
                     *output =
@@ -108,8 +109,10 @@ fn add_planes<const BYTES: usize, S: Sample<BYTES>>(
 ) {
     let operand = addition.operand.as_ref().map(|operand| &operand.samples);
     for (plane, (input, output)) in input.iter().zip(output).enumerate() {
-        let patterns: Vec<_> =
-            addition.patterns[plane].iter().map(|lanes| Pattern::new(addition, lanes)).collect();
+        let patterns: Vec<_> = addition.patterns[plane]
+            .iter()
+            .map(|pattern| Pattern::new(addition, pattern))
+            .collect();
         let Layout::Video(video) = &addition.layout else {
             let tasks = output.data.par_chunks_mut(TASK_SAMPLES * BYTES).enumerate();
             return tasks.for_each(|(task, output)| {

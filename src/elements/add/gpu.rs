@@ -1,6 +1,6 @@
 //! `cudaadd` on the GPU: launches kernels/add/add.cu.
 
-use super::plan::{Addition, Gains, Lane, Operand};
+use super::plan::{Addition, Gains, Operand, Terms};
 use crate::cuda::{Address, Cached, GpuJob, Queue, Result};
 use crate::kernels::add::{self, AddParams, LONGEST_PATTERN};
 use crate::kernels::common::VECTOR_BYTES;
@@ -28,7 +28,7 @@ struct Rows {
     /// The operand's sample for each row's first, and how many it has before it repeats.
     operand_start: usize,
     operand_samples: usize,
-    lanes: Vec<Lane>,
+    pattern: Vec<Terms>,
 }
 
 impl Engine {
@@ -86,7 +86,7 @@ impl Rows {
         };
         let [output, input] =
             [job.output(), job.input()].map(|frame| chosen(frame.planes()[plane]));
-        let mut lanes = patterns[first % patterns.len()].clone();
+        let mut pattern = patterns[first % patterns.len()].clone();
         let (mut operand, mut repeat) = (Plane { data: 0, stride: row_bytes }, None);
         if let Some(Operand { samples: whole, .. }) = addition.operand.as_deref() {
             let Plane { data, stride } = whole.offset(plane);
@@ -98,8 +98,8 @@ impl Rows {
         }
         let position =
             if let Layout::Array { .. } = addition.layout { position + first as u64 } else { 0 };
-        let phase = position % lanes.len() as u64;
-        lanes.rotate_left(phase as usize);
+        let phase = position % pattern.len() as u64;
+        pattern.rotate_left(phase as usize);
 
         // Rows without gaps between them are one long row.
         let mut planes = [output, input, operand];
@@ -122,7 +122,7 @@ impl Rows {
             rows,
             operand_start,
             operand_samples: repeat.unwrap_or(row_samples),
-            lanes,
+            pattern,
         }
     }
 
@@ -153,9 +153,9 @@ impl Rows {
         queue: &Queue,
         layout: &Layout,
     ) -> Result<()> {
-        let ([output, input, operand], lanes) = (self.planes, &self.lanes);
+        let ([output, input, operand], pattern) = (self.planes, &self.pattern);
         let sample_bytes = layout.sample_type().bytes();
-        let period = if 4 % lanes.len() == 0 { 4 } else { lanes.len() };
+        let period = if 4 % pattern.len() == 0 { 4 } else { pattern.len() };
         let mut offsets = self
             .planes
             .iter()
@@ -166,7 +166,7 @@ impl Rows {
             && offsets.all(|offset| offset % VECTOR_BYTES == 0)
             && self.operand_start + self.row_samples <= self.operand_samples;
 
-        let lane = |index: usize| lanes[index % lanes.len()];
+        let terms = |index: usize| pattern[index % pattern.len()];
         let params = AddParams {
             output: output.data.into(),
             input: input.data.into(),
@@ -184,10 +184,10 @@ impl Rows {
             period: period as u32,
             lowest: narrow(layout.limits().0),
             highest: narrow(layout.limits().1),
-            weight: std::array::from_fn(|index| narrow(lane(index).weight)),
-            zero: std::array::from_fn(|index| narrow(lane(index).zero)),
-            black: std::array::from_fn(|index| narrow(lane(index).black)),
-            constant: std::array::from_fn(|index| narrow(lane(index).constant)),
+            weight: std::array::from_fn(|index| narrow(terms(index).weight)),
+            zero: std::array::from_fn(|index| narrow(terms(index).zero)),
+            black: std::array::from_fn(|index| narrow(terms(index).black)),
+            constant: std::array::from_fn(|index| narrow(terms(index).constant)),
         };
         let (kernel, samples_each) =
             if is_vectorised { (vectorised, VECTOR_BYTES / sample_bytes) } else { (general, 1) };

@@ -24,15 +24,15 @@ pub type Gains = PackedPlanes;
 /// `out = in + constant + weight * (operand - zero)` for every sample at one place in a pattern.
 /// With gains, `out = (in - black + weight * (operand - zero)) * gain + constant`.
 #[derive(Clone, Copy, Debug)]
-pub struct Lane {
+pub struct Terms {
     pub constant: f64,
     pub weight: f64,
     pub zero: f64,
     pub black: f64,
 }
 
-/// The lanes that repeat along a row. An array's run on from row to row.
-pub type Pattern = Vec<Lane>;
+/// The terms that repeat along a row. An array's run on from row to row.
+pub type Pattern = Vec<Terms>;
 
 pub struct Addition {
     pub(super) layout: Layout,
@@ -60,29 +60,29 @@ impl Addition {
             );
         }
         let pedestal = operand.as_ref().map_or(0.0, |operand| operand.pedestal);
-        let lane = |channel: usize, value: f64, black: f64, pedestal: f64| {
+        let terms = |channel: usize, value: f64, black: f64, pedestal: f64| {
             let constant = value + channel_values.get(channel).unwrap_or(&0.0);
             // Only -0 leaves every float as it is: -0 + 0 is 0.
             let constant = if constant == 0.0 { -0.0 } else { constant };
-            Lane { constant, weight, zero: black + pedestal, black }
+            Terms { constant, weight, zero: black + pedestal, black }
         };
         let patterns = match layout {
             Layout::Array { channels, .. } => {
-                vec![vec![(0..*channels).map(|channel| lane(channel, value, 0.0, 0.0)).collect()]]
+                vec![vec![(0..*channels).map(|channel| terms(channel, value, 0.0, 0.0)).collect()]]
             }
             Layout::Video(video) => {
-                let video_lane = |index: Option<usize>| match index {
+                let video_terms = |index: Option<usize>| match index {
                     // A mosaic's second green follows the first, unless it has a value of its own.
-                    Some(3) if channel_values.len() < 4 => lane(1, value, 0.0, pedestal),
+                    Some(3) if channel_values.len() < 4 => terms(1, value, 0.0, pedestal),
                     Some(index) => match &video.components[index] {
-                        chroma if chroma.is_chroma => lane(index, 0.0, chroma.black, 0.0),
-                        intensity => lane(index, value, intensity.black, pedestal),
+                        chroma if chroma.is_chroma => terms(index, 0.0, chroma.black, 0.0),
+                        intensity => terms(index, value, intensity.black, pedestal),
                     },
-                    None => Lane { constant: 0.0, weight: 0.0, zero: 0.0, black: 0.0 },
+                    None => Terms { constant: 0.0, weight: 0.0, zero: 0.0, black: 0.0 },
                 };
                 let plane = |plane: usize| {
                     let rows = 0..video.components[0].row_step;
-                    rows.map(|row| video.pattern(plane, row).into_iter().map(video_lane).collect())
+                    rows.map(|row| video.pattern(plane, row).into_iter().map(video_terms).collect())
                         .collect()
                 };
                 (0..video.planes.len()).map(plane).collect()
@@ -98,7 +98,11 @@ impl Addition {
         assert!(
             matches!(&self.layout, Layout::Video(video) if gains.shapes() == gain_shapes(video))
         );
-        self.patterns.iter_mut().flatten().flatten().for_each(|lane| lane.constant += lane.black);
+        self.patterns
+            .iter_mut()
+            .flatten()
+            .flatten()
+            .for_each(|terms| terms.constant += terms.black);
         Self { gains: Some(gains), ..self }
     }
 }

@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::plan::{Arithmetic, Combination, Lane, PlanePlan, Role};
+use super::plan::{Arithmetic, Combination, PlanePlan, Role, Terms};
 use crate::layout::{HostOutput, Layout, Plane};
 use crate::samples::{Real, Sample, for_sample_type};
 use crate::workers;
@@ -75,13 +75,14 @@ impl<R: Real> Combiner<'_, R> {
         start: usize,
         (rows, lumas): &(Vec<&[u8]>, Vec<&[u8]>),
     ) {
-        let (layout, lanes, length) = (&self.combination.layout, &self.plan.lanes, output.len());
+        let (layout, pattern, length) =
+            (&self.combination.layout, &self.plan.pattern, output.len());
         let (shift, black, zero) =
             (layout.shift(), R::narrow(self.combination.black), R::narrow(0.0));
         let samples = |input: usize| &rows[input].as_chunks::<BYTES>().0[start..start + length];
         let with_role = |role: Role| {
-            let places = (0..lanes.len()).filter(move |lane| lanes[*lane].role == role);
-            places.flat_map(move |lane| (lane..length).step_by(lanes.len()))
+            let places = (0..pattern.len()).filter(move |at| pattern[*at].role == role);
+            places.flat_map(move |at| (at..length).step_by(pattern.len()))
         };
         let terms = |input: usize| {
             let (mut terms, mut luma, weight) = ([zero; RUN], [zero; RUN], self.weights[input]);
@@ -89,7 +90,7 @@ impl<R: Real> Combiner<'_, R> {
                 *term = weight * (S::decode(*sample, shift) - zero);
             }
             for at in with_role(Role::FollowsLuma) {
-                let byte = (start + at) / lanes.len() * self.plan.luma.unwrap_or_default().step;
+                let byte = (start + at) / pattern.len() * self.plan.luma.unwrap_or_default().step;
                 luma[at] =
                     weight * (S::decode(lumas[input].as_chunks().0[byte / BYTES], shift) - black);
             }
@@ -135,15 +136,15 @@ fn combine_planes<const BYTES: usize, S: Sample<BYTES>>(
     output: &mut HostOutput,
 ) {
     for (plane, (plan, output)) in combination.planes.iter().zip(output).enumerate() {
-        let repeated = |term: fn(&Lane) -> f64| {
-            std::array::from_fn(|at| Real::narrow(term(&plan.lanes[at % plan.lanes.len()])))
+        let repeated = |term: fn(&Terms) -> f64| {
+            std::array::from_fn(|at| Real::narrow(term(&plan.pattern[at % plan.pattern.len()])))
         };
         let combiner = Combiner::<S::Real> {
             combination,
             plan,
             weights: weights.iter().copied().map(Real::narrow).collect(),
-            zeros: repeated(|lane| lane.zero),
-            constants: repeated(|lane| lane.constant),
+            zeros: repeated(|terms| terms.zero),
+            constants: repeated(|terms| terms.constant),
             unit: Real::narrow(combination.unit),
             per_unit: Real::narrow(combination.unit.recip()),
         };

@@ -70,7 +70,8 @@ impl Band<'_> {
         narrow: fn(f64) -> Real,
     ) -> Result<()> {
         let Self { combination, weights, job, plane, .. } = *self;
-        let (layout, PlanePlan { lanes, luma }) = (&combination.layout, &combination.planes[plane]);
+        let (layout, PlanePlan { pattern, luma }) =
+            (&combination.layout, &combination.planes[plane]);
         let (sample_bytes, row_bytes) =
             (layout.sample_type().bytes(), job.output().shapes()[plane].row_bytes);
         let from_band = |plane: Plane<Address>, offset: usize, step: usize| Plane {
@@ -97,15 +98,15 @@ impl Band<'_> {
             (plane.data as usize | plane.stride).is_multiple_of(VECTOR_BYTES)
         };
         let has_luma_in_step =
-            lanes.len() == 2 && place.step == 2 * sample_bytes && lumas.iter().all(is_aligned);
+            pattern.len() == 2 && place.step == 2 * sample_bytes && lumas.iter().all(is_aligned);
         let is_vectorised = planes.iter().all(is_aligned)
-            && 4 % lanes.len() == 0
+            && 4 % pattern.len() == 0
             && (luma.is_none() || has_luma_in_step);
 
         let (output, input) = (planes[weights.len()], |index: usize| index % weights.len());
-        let lane = |index: usize| lanes[index % lanes.len()];
+        let terms = |index: usize| pattern[index % pattern.len()];
         let passed =
-            |byte: usize| if lane(byte / sample_bytes).role == Role::Passed { 0xff } else { 0 };
+            |byte: usize| if terms(byte / sample_bytes).role == Role::Passed { 0xff } else { 0 };
         let params = CombineParams {
             output: output.data.into(),
             input: std::array::from_fn(|index| planes[input(index)].data.into()),
@@ -119,12 +120,12 @@ impl Band<'_> {
             row_samples: row_samples as u32,
             rows: rows as u32,
             shift: layout.shift(),
-            period: lanes.len() as u32,
-            role: std::array::from_fn(|index| lane(index).role as u32),
+            period: pattern.len() as u32,
+            role: std::array::from_fn(|index| terms(index).role as u32),
             passed_bits: [0, 4]
                 .map(|first| u32::from_le_bytes([0, 1, 2, 3].map(|byte| passed(first + byte)))),
-            zero: std::array::from_fn(|index| narrow(lane(index).zero)),
-            constant: std::array::from_fn(|index| narrow(lane(index).constant)),
+            zero: std::array::from_fn(|index| narrow(terms(index).zero)),
+            constant: std::array::from_fn(|index| narrow(terms(index).constant)),
             weight: std::array::from_fn(|index| narrow(weights[input(index)])),
             black: narrow(combination.black),
             unit: narrow(combination.unit),

@@ -42,7 +42,7 @@ pub enum Role {
 
 /// For the samples at one place in the pattern that repeats along a row.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Lane {
+pub struct Terms {
     pub role: Role,
     pub zero: f64,
     /// Added to the result.
@@ -61,9 +61,9 @@ pub struct LumaPlace {
 }
 
 pub struct PlanePlan {
-    /// One to four.
-    pub lanes: Vec<Lane>,
-    /// If any lane follows it.
+    /// The one to four terms that repeat along a row.
+    pub pattern: Vec<Terms>,
+    /// Set if any sample follows its luma.
     pub luma: Option<LumaPlace>,
 }
 
@@ -82,8 +82,8 @@ impl Combination {
             Layout::Array { .. } => {
                 // Only -0 leaves every float as it is: -0 + 0 is 0.
                 let constant = if value == 0.0 { -0.0 } else { value };
-                let lanes = vec![Lane { role: Role::Combined, zero: 0.0, constant }];
-                (vec![PlanePlan { lanes, luma: None }], 0.0, 1.0)
+                let pattern = vec![Terms { role: Role::Combined, zero: 0.0, constant }];
+                (vec![PlanePlan { pattern, luma: None }], 0.0, 1.0)
             }
             Layout::Video(video) => {
                 let planes = (0..video.planes.len())
@@ -96,7 +96,7 @@ impl Combination {
 
     /// For complex numbers, whose imaginary parts get no constant.
     pub fn of_complex(mut self) -> Self {
-        self.planes[0].lanes.push(Lane { role: Role::Combined, zero: 0.0, constant: -0.0 });
+        self.planes[0].pattern.push(Terms { role: Role::Combined, zero: 0.0, constant: -0.0 });
         self
     }
 }
@@ -104,18 +104,18 @@ impl Combination {
 fn plan_plane(video: &VideoLayout, plane: usize, arithmetic: Arithmetic, value: f64) -> PlanePlan {
     use Arithmetic::{Divide, Maximum, Minimum, Multiply};
     let follows_luma = matches!(arithmetic, Multiply | Divide | Minimum | Maximum);
-    let lane = |index: Option<usize>| match index.map(|index| &video.components[index]) {
-        None => Lane { role: Role::Passed, zero: 0.0, constant: 0.0 },
+    let terms = |index: Option<usize>| match index.map(|index| &video.components[index]) {
+        None => Terms { role: Role::Passed, zero: 0.0, constant: 0.0 },
         Some(chroma) if chroma.is_chroma => {
             let role = if follows_luma { Role::FollowsLuma } else { Role::Combined };
-            Lane { role, zero: chroma.black, constant: chroma.black }
+            Terms { role, zero: chroma.black, constant: chroma.black }
         }
         Some(other) => {
-            Lane { role: Role::Combined, zero: other.black, constant: other.black + value }
+            Terms { role: Role::Combined, zero: other.black, constant: other.black + value }
         }
     };
-    let mut lanes: Vec<_> = video.pattern(plane, 0).into_iter().map(lane).collect();
-    let luma = lanes.iter().any(|lane| lane.role == Role::FollowsLuma).then(|| {
+    let mut pattern: Vec<_> = video.pattern(plane, 0).into_iter().map(terms).collect();
+    let luma = pattern.iter().any(|terms| terms.role == Role::FollowsLuma).then(|| {
         let (luma, [across, down]) = (&video.components[0], video.components[1].step);
         LumaPlace {
             plane: luma.plane,
@@ -125,8 +125,8 @@ fn plan_plane(video: &VideoLayout, plane: usize, arithmetic: Arithmetic, value: 
         }
     });
     // RGB then has a period that suits whole vectors.
-    if luma.is_none() && lanes.iter().all(|lane| *lane == lanes[0]) {
-        lanes.truncate(1);
+    if luma.is_none() && pattern.iter().all(|terms| *terms == pattern[0]) {
+        pattern.truncate(1);
     }
-    PlanePlan { lanes, luma }
+    PlanePlan { pattern, luma }
 }

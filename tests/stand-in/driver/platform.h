@@ -37,12 +37,12 @@ inline void split(unsigned long long bits, float& low, float& high) {
   memcpy(&low, &bits, sizeof low);
   memcpy(&high, reinterpret_cast<char*>(&bits) + sizeof low, sizeof high);
 }
-inline float power_of_two(float x) { return exp2f(x); }
-inline float log_base_two(float x) { return log2f(x); }
+inline float fast_exp2(float x) { return exp2f(x); }
+inline float fast_log2(float x) { return log2f(x); }
 inline float reciprocal(float x) { return 1 / x; }
-inline float absolute(float x) { return fabsf(x); }
-inline float square_root(float x) { return sqrtf(x); }
-inline double square_root(double x) { return sqrt(x); }
+inline unsigned umin(unsigned a, unsigned b) { return a < b ? a : b; }
+using std::abs;
+using std::sqrt;
 
 // The GPU has one NaN.
 inline float canonical(float x) {
@@ -54,11 +54,11 @@ inline float add(float a, float b) { return canonical(a + b); }
 inline double add(double a, double b) { return a + b; }
 template <class T> T multiply(T a, T b) { return a * b; }
 template <class T> T divide(T a, T b) { return a / b; }
-template <class T> T smaller(T a, T b) { return std::fmin(a, b); }
-template <class T> T larger(T a, T b) { return std::fmax(a, b); }
+template <class T> T min(T a, T b) { return std::fmin(a, b); }
+template <class T> T max(T a, T b) { return std::fmax(a, b); }
 template <class T> int nearest_integer(T x) { return std::lrint(x); }
 inline unsigned nearest_unsigned(double x) { return std::lrint(x); }
-inline unsigned nearest_byte(float x) { return nearest_integer(smaller(larger(x, 0.0f), 255.0f)); }
+inline unsigned nearest_byte(float x) { return nearest_integer(min(max(x, 0.0f), 255.0f)); }
 
 inline unsigned permute(unsigned low, unsigned high, unsigned selector) {
   const unsigned long long both = (unsigned long long)high << 32 | low;
