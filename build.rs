@@ -94,7 +94,23 @@ fn deflate(module: &Module, out_dir: &Path) -> String {
     format!("({file:?}, {length}, include_bytes!({packed:?})),\n")
 }
 
+/// With the commit, if this is built from its own git repository.
+fn version() -> String {
+    let git = |words: &[&str]| {
+        let output = Command::new("git").args(words).output().ok()?;
+        let text = String::from_utf8_lossy(&output.stdout).trim().to_owned();
+        (output.status.success() && Path::new(".git").exists()).then_some(text)
+    };
+    let log = git(&["rev-parse", "--git-path", "logs/HEAD"]);
+    if let Some(log) = log.filter(|log| Path::new(log).exists()) {
+        println!("cargo::rerun-if-changed={log}");
+    }
+    let commit = git(&["rev-parse", "--short", "HEAD"]).map(|commit| format!("-{commit}"));
+    format!("{}{}", env!("CARGO_PKG_VERSION"), commit.unwrap_or_default())
+}
+
 fn main() {
+    println!("cargo::rustc-env=RSCUDA_VERSION={}", version());
     println!("cargo::rerun-if-changed=kernels");
     println!("cargo::rerun-if-env-changed=RSCUDA_COMPILER");
     // Fails the link if cust calls a driver function that has no forwarder.

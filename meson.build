@@ -1,4 +1,4 @@
-project('gst-plugin-cuda', version: '0.1.0', license: 'MIT', meson_version: '>= 0.45')
+project('gst-plugin-cuda', version: '0.3.0', license: 'MIT', meson_version: '>= 0.45')
 
 gstreamer = dependency('gstreamer-1.0', version: '>= 1.14')
 dependency('gstreamer-video-1.0', version: '>= 1.14')

@@ -184,7 +184,13 @@ impl<T> From<u64> for Out<T> {
 /// # Safety
 ///
 /// Any bits must be a valid value.
-pub unsafe trait Plain: Copy {}
+pub unsafe trait Plain: Copy {
+    /// For a place that a kernel does not read, or in which null stands for none.
+    fn zeroed() -> Self {
+        // SAFETY: any bits are a value.
+        unsafe { std::mem::zeroed() }
+    }
+}
 
 macro_rules! plain_numbers {
     ($($number:ty)*) => {$(

@@ -6,6 +6,8 @@ use gst::message::MessageErrorDomain;
 
 use crate::cuda;
 
+pub type Result<T, E = Failure> = std::result::Result<T, E>;
+
 #[derive(Clone, Debug)]
 pub struct Failure {
     text: String,
@@ -21,22 +23,10 @@ pub struct Failure {
 impl Failure {
     #[track_caller]
     pub fn new(kind: impl MessageErrorDomain, text: impl Into<String>) -> Self {
-        let (text, caller) = (text.into(), Location::caller());
-        let for_bus = gst::ErrorMessage::new(
-            &kind,
-            Some(&text),
-            None,
-            caller.file(),
-            "rscuda",
-            caller.line(),
-        );
-        Self {
-            text,
-            for_bus: Box::new(for_bus),
-            is_exit: false,
-            is_gpu_fault: false,
-            origin: caller,
-        }
+        let (text, origin) = (text.into(), Location::caller());
+        let (file, line) = (origin.file(), origin.line());
+        let for_bus = gst::ErrorMessage::new(&kind, Some(&text), None, file, "rscuda", line).into();
+        Self { text, for_bus, is_exit: false, is_gpu_fault: false, origin }
     }
 
     #[track_caller]
@@ -61,11 +51,11 @@ impl Failure {
 /// `map_err(Failure::settings)` would give every such failure one place, inside Rust's own library.
 pub trait OrBadSettings<T> {
     #[track_caller]
-    fn or_bad_settings(self) -> Result<T, Failure>;
+    fn or_bad_settings(self) -> Result<T>;
 }
 
 impl<T> OrBadSettings<T> for Result<T, String> {
-    fn or_bad_settings(self) -> Result<T, Failure> {
+    fn or_bad_settings(self) -> Result<T> {
         match self {
             Ok(value) => Ok(value),
             Err(text) => Err(Failure::settings(text)),

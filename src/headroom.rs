@@ -3,7 +3,7 @@
 //! Rust, GLib and the libraries that do the work all end the process when an allocation fails, and most
 //! of their allocations cannot be made any other way. So the whole is asked for once, and given back.
 
-use crate::failure::Failure;
+use crate::failure::{Failure, Result};
 
 /// Work that needs less goes ahead unasked.
 const LEAST_BYTES: usize = 4 << 20;
@@ -12,7 +12,7 @@ const SPARE_BYTES: usize = 32 << 20;
 
 /// Fails unless the process could allocate that much more now.
 #[track_caller]
-pub fn require(bytes: usize) -> Result<(), Failure> {
+pub fn require(bytes: usize) -> Result<()> {
     let mut trial = Vec::<u8>::new();
     if bytes < LEAST_BYTES || trial.try_reserve_exact(bytes.saturating_add(SPARE_BYTES)).is_ok() {
         // The compiler would leave out an allocation that nothing uses.

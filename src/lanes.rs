@@ -20,16 +20,13 @@ pub fn widest<R>(work: impl FnOnce() -> R) -> R {
         fn avx2<R>(work: impl FnOnce() -> R) -> R {
             work()
         }
-        // Unoptimised code gains nothing, and would take three times as long to compile.
-        if !cfg!(debug_assertions) {
-            if is_x86_feature_detected!("avx512bw") && is_x86_feature_detected!("avx512vl") {
-                // SAFETY: the processor has these, and so `avx512f` too.
-                return unsafe { avx512(work) };
-            }
-            if is_x86_feature_detected!("avx2") {
-                // SAFETY: the processor has it.
-                return unsafe { avx2(work) };
-            }
+        if is_x86_feature_detected!("avx512bw") && is_x86_feature_detected!("avx512vl") {
+            // SAFETY: the processor has these, and so `avx512f` too.
+            return unsafe { avx512(work) };
+        }
+        if is_x86_feature_detected!("avx2") {
+            // SAFETY: the processor has it.
+            return unsafe { avx2(work) };
         }
     }
     work()

@@ -1,6 +1,9 @@
 //! The `rscuda` GStreamer plugin. docs/architecture.md is the guide to the source.
 //!
-//! The public modules serve this repository's benchmarks and tests, and are no stable API.
+//! The public modules serve this repository's benchmarks, and are no stable API.
+
+// Without the plugin's entry point, the unit tests compile only what they use.
+#![cfg_attr(test, allow(dead_code))]
 
 mod base;
 pub mod cuda;
@@ -38,14 +41,16 @@ fn plugin_init(plugin: &gst::Plugin) -> Result<(), glib::BoolError> {
     if let Err(error) = retain_unless_exclusive() {
         gst::info!(CAT, "No GPU at load; will try again at start: {error}");
     }
+    memory::declare_libraries(plugin);
     elements::register(plugin)
 }
 
+#[cfg(not(test))]
 gst::plugin_define!(
     rscuda,
     env!("CARGO_PKG_DESCRIPTION"),
     plugin_init,
-    env!("CARGO_PKG_VERSION"),
+    env!("RSCUDA_VERSION"),
     "MIT/X11",
     env!("CARGO_PKG_NAME"),
     env!("CARGO_PKG_NAME"),

@@ -2,9 +2,11 @@
 
 use std::ops::{Add, Div, Mul, Neg, Sub};
 
+use crate::kernels::Plain;
+
 /// The type that arithmetic on samples is done in.
 pub trait Real:
-    Copy
+    Plain
     + Sync
     + PartialOrd
     + Into<f64>

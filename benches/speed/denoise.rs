@@ -109,7 +109,8 @@ fn on_device(
         let inputs = Inputs { later: later.iter_mut().collect(), ..Inputs::single(&mut input) };
         enter(&gpu, |queue| {
             gpu.run(queue, inputs, &mut output, |job| {
-                engine.denoise(&layout, &options, Moment::default(), job).map(drop)
+                engine.denoise(&layout, &options, Moment::default(), job).unwrap();
+                Ok(())
             })
         })
         .unwrap();

@@ -1,6 +1,6 @@
 // out = in + constant + weight * (operand - zero), rounded step by step as src/elements/add/cpu.rs does.
 // With a flat field, out = (in - black + weight * (operand - zero)) * gain + constant.
-#include "coding.h"
+#include "elementwise.h"
 #include <add_interface.h>
 
 template <class Real>
@@ -60,7 +60,7 @@ DEVICE void add_vector(const AddParams<Real>& p, unsigned x, unsigned y) {
 
 // Rows aligned to 16 bytes, a period of 3 or 4, and an operand that does not wrap.
 template <bool HasGain, class Sample, class Real>
-DEVICE void add_vectors(const AddParams<Real>& p, unsigned vector, unsigned y) {
+DEVICE void add_vector_or_tail(const AddParams<Real>& p, unsigned vector, unsigned y) {
   const unsigned x = vector * Vector<Sample>::kSamples;
   if (x + Vector<Sample>::kSamples > p.row_samples) {
     NO_UNROLL for (unsigned tail = x; tail < p.row_samples; tail++) add_sample<HasGain, Sample>(p, tail, y);
@@ -71,22 +71,16 @@ DEVICE void add_vectors(const AddParams<Real>& p, unsigned vector, unsigned y) {
   }
 }
 
-#define ADD_KERNELS(name, Sample, HasGain)                                                             \
-  KERNEL(add_samples_##name, 32) {                                                                     \
-    const unsigned x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.y * blockDim.y + threadIdx.y; \
-    if (x < p.row_samples && y < p.rows) add_sample<HasGain, Sample>(p, x, y);                         \
-  }                                                                                                    \
-  KERNEL(add_vectors_##name, HasGain ? 64 : 42) {                                                      \
-    const unsigned x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.y * blockDim.y + threadIdx.y; \
-    if (y < p.rows) add_vectors<HasGain, Sample>(p, x, y);                                             \
+#define ADD_KERNELS(samples, vectors)                                                                   \
+  KERNEL(samples, 32) {                                                                                 \
+    if (thread_x() < p.row_samples && thread_y() < p.rows) add_sample<kIsSpecial, Stored>(p, thread_x(), thread_y()); \
+  }                                                                                                     \
+  KERNEL(vectors, kIsSpecial ? 64 : 42) {                                                               \
+    if (thread_y() < p.rows) add_vector_or_tail<kIsSpecial, Stored>(p, thread_x(), thread_y());         \
   }
 
-ADD_KERNELS(u8, u8, false)
-ADD_KERNELS(u16, u16, false)
-ADD_KERNELS(s16, i16, false)
-ADD_KERNELS(f32, f32, false)
-ADD_KERNELS(u32, u32, false)
-ADD_KERNELS(s32, i32, false)
-ADD_KERNELS(f64, f64, false)
-ADD_KERNELS(flat_u8, u8, true)
-ADD_KERNELS(flat_u16, u16, true)
+#ifdef add_samples_params
+ADD_KERNELS(add_samples, add_vectors)
+#else
+ADD_KERNELS(add_double_samples, add_double_vectors)
+#endif

@@ -1,5 +1,6 @@
 //! `cudaadd`'s kernels.
 
+use super::common::{IN_DOUBLES, IN_FLOATS};
 use super::{In, Out};
 
 /// The longest pattern of constants, which is one for each audio channel.
@@ -37,25 +38,14 @@ shared! {
     }
 }
 
+// The special builds are for a flat field.
 kernels! {
-    "add/add" {
-        add_samples_u8(AddParams<f32>) in [256, 1];
-        add_vectors_u8(AddParams<f32>) in [256, 1];
-        add_samples_u16(AddParams<f32>) in [256, 1];
-        add_vectors_u16(AddParams<f32>) in [256, 1];
-        add_samples_s16(AddParams<f32>) in [256, 1];
-        add_vectors_s16(AddParams<f32>) in [256, 1];
-        add_samples_f32(AddParams<f32>) in [256, 1];
-        add_vectors_f32(AddParams<f32>) in [256, 1];
-        add_samples_u32(AddParams<f64>) in [256, 1];
-        add_vectors_u32(AddParams<f64>) in [256, 1];
-        add_samples_s32(AddParams<f64>) in [256, 1];
-        add_vectors_s32(AddParams<f64>) in [256, 1];
-        add_samples_f64(AddParams<f64>) in [256, 1];
-        add_vectors_f64(AddParams<f64>) in [256, 1];
-        add_samples_flat_u8(AddParams<f32>) in [256, 1];
-        add_vectors_flat_u8(AddParams<f32>) in [256, 1];
-        add_samples_flat_u16(AddParams<f32>) in [256, 1];
-        add_vectors_flat_u16(AddParams<f32>) in [256, 1];
+    "add/add" for _variant in IN_FLOATS {
+        add_samples(AddParams<f32>) in [256, 1];
+        add_vectors(AddParams<f32>) in [256, 1];
+    }
+    "add/add" for _variant in IN_DOUBLES {
+        add_double_samples(AddParams<f64>) in [256, 1];
+        add_double_vectors(AddParams<f64>) in [256, 1];
     }
 }

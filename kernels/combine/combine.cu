@@ -1,5 +1,5 @@
 // Combines inputs sample by sample, rounded step by step as src/elements/combine/cpu.rs does.
-#include "coding.h"
+#include "elementwise.h"
 #include <combine_interface.h>
 
 // Sixteen bytes, kept as words. Left as samples across a loop, they would be loaded a few at a time.
@@ -178,31 +178,20 @@ struct Combiner {
     default: call<AVERAGE>(x, y);                       \
   }
 
-#define COMBINE_KERNELS(name, Sample, Real)                                                              \
-  KERNEL(combine_samples_##name, 42) {                                                                   \
-    const unsigned x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.y * blockDim.y + threadIdx.y; \
-    const Combiner<Sample, Real> combiner{p};                                                            \
-    if (x < p.row_samples && y < p.rows) FOR_THE_OPERATION(combiner.sample, x, y)                        \
-  }                                                                                                      \
-  KERNEL(combine_vectors_##name, 51) {                                                                   \
-    const unsigned x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.y * blockDim.y + threadIdx.y; \
-    const Combiner<Sample, Real> combiner{p};                                                            \
-    if (y < p.rows) FOR_THE_OPERATION(combiner.vector, x, y)                                             \
+#define COMBINE_KERNELS(samples, vectors, Real)                                   \
+  KERNEL(samples, 42) {                                                           \
+    const unsigned x = thread_x(), y = thread_y();                                \
+    const Combiner<Stored, Real> combiner{p};                                     \
+    if (x < p.row_samples && y < p.rows) FOR_THE_OPERATION(combiner.sample, x, y) \
+  }                                                                               \
+  KERNEL(vectors, kIsSpecial ? 85 : 51) {                                         \
+    const unsigned x = thread_x(), y = thread_y();                                \
+    const Combiner<Stored, Real, kIsSpecial> combiner{p};                         \
+    if (y < p.rows) FOR_THE_OPERATION(combiner.vector, x, y)                      \
   }
 
-#define CHROMA_KERNEL(Sample)                                                                            \
-  KERNEL(combine_chroma_##Sample, 85) {                                                                  \
-    const unsigned x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.y * blockDim.y + threadIdx.y; \
-    const Combiner<Sample, float, true> combiner{p};                                                     \
-    if (y < p.rows) FOR_THE_OPERATION(combiner.vector, x, y)                                             \
-  }
-
-CHROMA_KERNEL(u8)
-CHROMA_KERNEL(u16)
-COMBINE_KERNELS(u8, u8, float)
-COMBINE_KERNELS(u16, u16, float)
-COMBINE_KERNELS(s16, i16, float)
-COMBINE_KERNELS(f32, f32, float)
-COMBINE_KERNELS(u32, u32, double)
-COMBINE_KERNELS(s32, i32, double)
-COMBINE_KERNELS(f64, f64, double)
+#ifdef combine_samples_params
+COMBINE_KERNELS(combine_samples, combine_vectors, float)
+#else
+COMBINE_KERNELS(combine_double_samples, combine_double_vectors, double)
+#endif

@@ -1,5 +1,6 @@
 //! `cudacombine`'s kernels.
 
+use super::common::{IN_DOUBLES, IN_FLOATS};
 use super::{In, Out};
 
 pub const MOST_INPUTS: usize = 16;
@@ -58,23 +59,14 @@ shared! {
     }
 }
 
+// The special builds are for chroma that follows its luma.
 kernels! {
-    "combine/combine" {
-        combine_chroma_u8(CombineParams<f32>) in [256, 1];
-        combine_chroma_u16(CombineParams<f32>) in [256, 1];
-        combine_samples_u8(CombineParams<f32>) in [256, 1];
-        combine_vectors_u8(CombineParams<f32>) in [256, 1];
-        combine_samples_u16(CombineParams<f32>) in [256, 1];
-        combine_vectors_u16(CombineParams<f32>) in [256, 1];
-        combine_samples_s16(CombineParams<f32>) in [256, 1];
-        combine_vectors_s16(CombineParams<f32>) in [256, 1];
-        combine_samples_f32(CombineParams<f32>) in [256, 1];
-        combine_vectors_f32(CombineParams<f32>) in [256, 1];
-        combine_samples_u32(CombineParams<f64>) in [256, 1];
-        combine_vectors_u32(CombineParams<f64>) in [256, 1];
-        combine_samples_s32(CombineParams<f64>) in [256, 1];
-        combine_vectors_s32(CombineParams<f64>) in [256, 1];
-        combine_samples_f64(CombineParams<f64>) in [256, 1];
-        combine_vectors_f64(CombineParams<f64>) in [256, 1];
+    "combine/combine" for _variant in IN_FLOATS {
+        combine_samples(CombineParams<f32>) in [256, 1];
+        combine_vectors(CombineParams<f32>) in [256, 1];
+    }
+    "combine/combine" for _variant in IN_DOUBLES {
+        combine_double_samples(CombineParams<f64>) in [256, 1];
+        combine_double_vectors(CombineParams<f64>) in [256, 1];
     }
 }

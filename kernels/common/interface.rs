@@ -10,8 +10,22 @@ pub const VECTOR_BYTES: usize = 16;
 /// The four sites of a Bayer mosaic.
 pub const MOST_COMPONENTS: usize = 4;
 
+/// The types of sample.
+pub const U8: usize = 0;
+pub const U16: usize = 1;
+pub const S16: usize = 2;
+pub const U32: usize = 3;
+pub const S32: usize = 4;
+pub const F32: usize = 5;
+pub const F64: usize = 6;
+/// Added to `U8` or `U16`, it selects an elementwise kernel's build for the one case that it treats apart.
+pub const SPECIAL: usize = 8;
+/// An elementwise kernel is built once for each type of sample, and does its arithmetic in `f32` or in `f64`.
+pub const IN_FLOATS: &[usize] = &[U8, U16, S16, F32, SPECIAL + U8, SPECIAL + U16];
+pub const IN_DOUBLES: &[usize] = &[U32, S32, F64];
+
 shared! {
-    use {VECTOR_BYTES, MOST_COMPONENTS};
+    use {VECTOR_BYTES, MOST_COMPONENTS, U8, U16, S16, U32, S32, F32, F64, SPECIAL};
 
     /// Components of one size and encoding, such as R, G and B, or one field of U and V.
     struct Components {

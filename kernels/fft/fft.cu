@@ -3,6 +3,7 @@
 
 #include "types.h"
 
+#include <common_interface.h>
 #include <fft_interface.h>
 
 // Number `index` of a run of arrays with these sides: which array it is in, and where.
@@ -32,12 +33,12 @@ template <class Real>
 DEVICE Real sample_at(const GatherParams<Real>& p, unsigned index) {
   const u8* start = p.input;
   switch (p.sample_type) {
-    case 0: return start[index];
-    case 1: return reinterpret_cast<const u16*>(start)[index];
-    case 2: return reinterpret_cast<const i16*>(start)[index];
-    case 3: return reinterpret_cast<const u32*>(start)[index];
-    case 4: return reinterpret_cast<const i32*>(start)[index];
-    case 5: return reinterpret_cast<const f32*>(start)[index];
+    case U8: return start[index];
+    case U16: return reinterpret_cast<const u16*>(start)[index];
+    case S16: return reinterpret_cast<const i16*>(start)[index];
+    case U32: return reinterpret_cast<const u32*>(start)[index];
+    case S32: return reinterpret_cast<const i32*>(start)[index];
+    case F32: return reinterpret_cast<const f32*>(start)[index];
     default: return reinterpret_cast<const f64*>(start)[index];
   }
 }

@@ -1,6 +1,6 @@
 //! Regroups a stream of bytes into buffers of whole samples, since a read may end anywhere.
 
-use crate::failure::Failure;
+use crate::failure::{Failure, Result};
 use crate::files::signatures::{self, Contents};
 use crate::format::Format;
 use crate::layout::SampleType;
@@ -18,7 +18,7 @@ impl WholeSamples {
         &mut self,
         mut buffer: gst::Buffer,
         format: &Format,
-    ) -> Result<Option<gst::Buffer>, Failure> {
+    ) -> Result<Option<gst::Buffer>> {
         let Some(unit) = format.layout.unit_bytes() else { return Ok(Some(buffer)) };
         let is_first = !std::mem::replace(&mut self.has_begun, true);
         if is_first || buffer.offset() == 0 {
@@ -47,7 +47,7 @@ impl WholeSamples {
     }
 
     /// At the end of a stream, a segment or a format.
-    pub fn finish(&mut self, format: &Format) -> Result<(), Failure> {
+    pub fn finish(&mut self, format: &Format) -> Result<()> {
         let (left, Some(unit)) =
             (std::mem::take(&mut self.remainder).len(), format.layout.unit_bytes())
         else {
@@ -72,7 +72,7 @@ pub fn unfinished_array(stream: &str, left: usize, length: usize) -> Failure {
 }
 
 /// A file's header would be taken for samples.
-fn refuse_header(first: &gst::BufferRef, sample_type: SampleType) -> Result<(), Failure> {
+fn refuse_header(first: &gst::BufferRef, sample_type: SampleType) -> Result<()> {
     let mut start = vec![0; first.size().min(signatures::START_BYTES)];
     if start.is_empty() || first.copy_to_slice(0, &mut start).is_err() {
         return Ok(());

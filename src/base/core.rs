@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use gst::prelude::*;
 
 use crate::cuda::{self, DeviceInfo};
-use crate::failure::Failure;
+use crate::failure::{Failure, Result};
 use crate::format::Format;
 use crate::memory::{Home, SharedContext, sharing};
 use crate::operation::controls::{Controls, controls_for};
@@ -91,7 +91,7 @@ impl<'a> Core<'a> {
     /// what the work had to say, and why it failed.
     pub fn reporting<R>(
         &self,
-        work: impl FnOnce(&Report) -> Result<R, Failure>,
+        work: impl FnOnce(&Report) -> Result<R>,
     ) -> Result<R, gst::FlowError> {
         let report = Report::new(self.element);
         let result = work(&report);

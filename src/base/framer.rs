@@ -3,7 +3,7 @@
 use gst_base::UniqueAdapter;
 
 use super::arrays::unfinished_array;
-use crate::failure::Failure;
+use crate::failure::Result;
 use crate::format::Format;
 use crate::headroom;
 use crate::operation::{Framing, SlidingWindow};
@@ -51,12 +51,7 @@ impl Framer {
     }
 
     /// `buffer` holds whole samples, with `position` before it. All that could be taken has been.
-    pub fn push(
-        &mut self,
-        buffer: gst::Buffer,
-        position: u64,
-        format: &Format,
-    ) -> Result<(), Failure> {
+    pub fn push(&mut self, buffer: gst::Buffer, position: u64, format: &Format) -> Result<()> {
         if self.waiting.available() == 0 {
             self.position = position;
         }
@@ -140,7 +135,7 @@ impl Framer {
     }
 
     /// At the end of a stream, once `next` has nothing more.
-    pub fn finish(self, format: &Format) -> Result<(), Failure> {
+    pub fn finish(self, format: &Format) -> Result<()> {
         let left =
             (self.waiting.available() - self.covered) / format.layout.unit_bytes().unwrap_or(1);
         match self.framing {

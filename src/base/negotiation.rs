@@ -4,7 +4,7 @@ use gst::prelude::*;
 
 use super::core::Core;
 use crate::cuda::{self, Context, DeviceInfo};
-use crate::failure::Failure;
+use crate::failure::Result;
 use crate::format::Format;
 use crate::log::CAT;
 use crate::memory::{self, KINDS, Kind, SharedContext, handover, sharing};
@@ -76,8 +76,8 @@ impl Core<'_> {
             .ok_or_else(|| gst::loggable_error!(CAT, "Cannot read {caps}"))
     }
 
-    /// For a single input.
-    pub fn formats(&self, input: Format, output: Format) -> Result<Formats, Failure> {
+    /// The formats of an element with a single input.
+    pub fn formats(&self, input: Format, output: Format) -> Result<Formats> {
         let settings = self.settings();
         let wanted = settings.output(Some(&input))?;
         wanted.check(&input)?;

@@ -9,6 +9,8 @@ use crate::operation::properties::Property;
 use crate::operation::{Negotiation, Operation, Output, Settings};
 use crate::session::backend::Status;
 
+pub const AUTHOR: &str = "The gst-plugin-cuda developers";
+
 pub trait CudaElementImpl: ElementImpl {
     type Operation: Operation;
 
@@ -99,13 +101,8 @@ macro_rules! inherit {
             impl ElementImpl for $imp {
                 fn metadata() -> Option<&'static ElementMetadata> {
                     static METADATA: Lazy<ElementMetadata> = Lazy::new(|| {
-                        let [name, classification, description] = <$imp>::METADATA;
-                        ElementMetadata::new(
-                            name,
-                            classification,
-                            description,
-                            "The gst-plugin-cuda developers",
-                        )
+                        let [name, class, description] = <$imp>::METADATA;
+                        ElementMetadata::new(name, class, description, subclass::AUTHOR)
                     });
                     Some(&METADATA)
                 }

@@ -21,7 +21,7 @@ use super::arrays::WholeSamples;
 use super::core::{Core, State};
 use super::framer::{Framer, Urgency};
 use super::position::Position;
-use crate::failure::Failure;
+use crate::failure::{Failure, Result};
 use crate::format::{Format, caps};
 use crate::log::CAT;
 use crate::operation::{Accepts, Framing, Output, Report, TemporalSpan};
@@ -96,7 +96,7 @@ impl TransformImp {
 
     fn reporting<R>(
         &self,
-        work: impl FnOnce(&mut Run, &mut Stream, &Report) -> Result<R, Failure>,
+        work: impl FnOnce(&mut Run, &mut Stream, &Report) -> Result<R>,
     ) -> Result<R, gst::FlowError> {
         let element = self.obj();
         let core = element.core();

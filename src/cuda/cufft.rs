@@ -97,29 +97,14 @@ impl Cufft {
         let code = if kind.is_real { 0x2a } else { 0x29 } + if kind.has_doubles { 0x40 } else { 0 };
         let (mut size, mut handle): (Vec<_>, _) =
             (kind.size.iter().map(|side| *side as c_int).collect(), 0);
-        let (rank, packed) = (size.len() as c_int, ptr::null_mut());
+        let (rank, sides, batch) = (size.len() as c_int, size.as_mut_ptr(), batch as c_int);
+        let packed = ptr::null_mut();
         // SAFETY: the queue's context is current, and `size` has `rank` lengths.
         call("cufftPlanMany", || unsafe {
-            (self.plan_many)(
-                &mut handle,
-                rank,
-                size.as_mut_ptr(),
-                packed,
-                1,
-                0,
-                packed,
-                1,
-                0,
-                code,
-                batch as c_int,
-            )
+            (self.plan_many)(&mut handle, rank, sides, packed, 1, 0, packed, 1, 0, code, batch)
         })?;
-        Ok(Plan {
-            cufft: self,
-            context: queue.current().context().clone(),
-            kind: kind.clone(),
-            handle,
-        })
+        let context = queue.current().context().clone();
+        Ok(Plan { cufft: self, context, kind: kind.clone(), handle })
     }
 }
 

@@ -20,6 +20,8 @@ use cust::sys::{
 use super::{Error, Result, process};
 use crate::library::Library;
 
+pub type Address = CUdeviceptr;
+
 struct Symbol {
     name: &'static str,
     address: AtomicPtr<c_void>,
@@ -187,10 +189,8 @@ pub fn open() -> Result<()> {
     }
     for symbol in [&REGISTER_IMAGE, &GET_FRAME, &UNREGISTER] {
         // SAFETY: as above.
-        symbol.address.store(
-            unsafe { library.function(symbol.name) }.unwrap_or(ptr::null_mut()),
-            Ordering::Release,
-        );
+        let address = unsafe { library.function(symbol.name) };
+        symbol.address.store(address.unwrap_or(ptr::null_mut()), Ordering::Release);
     }
     process::claim();
     IS_OPEN.store(true, Ordering::Release);

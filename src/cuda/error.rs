@@ -64,44 +64,23 @@ fn remedy(code: u32) -> Option<&'static str> {
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::NoDriver(reason) => write!(
-                f,
-                "No NVIDIA driver was found ({reason}). Install it or, in a container, pass the GPU through"
-            ),
-            Self::MissingSymbol(name) => {
-                write!(f, "The NVIDIA driver lacks {name}. Update it to one for CUDA 10.2 or later")
-            }
-            Self::NoCufft => write!(
-                f,
-                "No cuFFT that suits this GPU was found. Install it (apt's libcufft-*, or pip's nvidia-cufft or nvidia-cufft-cu12) and put its folder on LD_LIBRARY_PATH"
-            ),
-            Self::Cufft { function, code } => {
-                write!(
-                    f,
-                    "{function} failed with cuFFT's error {code}. Free some GPU memory, or use a smaller size"
-                )
-            }
-            Self::Forked => write!(
-                f,
-                "This process was forked after the plugin had started the CUDA driver, which cannot work in a forked child: fork before the first element is made, or start workers with spawn or exec"
-            ),
-            Self::Rejected(error, log) => write!(f, "{error}:\n{}", log.trim_end()),
-            Self::Exiting => write!(f, "The process is exiting"),
+        f.write_str(&match self {
+            Self::NoDriver(reason) => format!("No NVIDIA driver was found ({reason}). Install it or, in a container, pass the GPU through"),
+            Self::MissingSymbol(name) => format!("The NVIDIA driver lacks {name}. Update it to one for CUDA 10.2 or later"),
+            Self::NoCufft => "No cuFFT that suits this GPU was found. Install it (apt's libcufft-*, or pip's nvidia-cufft or nvidia-cufft-cu12) and put its folder on LD_LIBRARY_PATH".into(),
+            Self::Cufft { function, code } => format!("{function} failed with cuFFT's error {code}. Free some GPU memory, or use a smaller size"),
+            Self::Forked => "This process was forked after the plugin had started the CUDA driver, which cannot work in a forked child: fork before the first element is made, or start workers with spawn or exec".into(),
+            Self::Rejected(error, log) => format!("{error}:\n{}", log.trim_end()),
+            Self::Exiting => "The process is exiting".into(),
             Self::NoSuchDevice { wanted, names } => {
-                let listed: Vec<_> =
-                    (0..).zip(names).map(|(id, name)| format!("{id} ({name})")).collect();
-                write!(
-                    f,
-                    "There is no CUDA device {wanted}. Set cuda-device-id to one of: {}",
-                    listed.join(", ")
-                )
+                let listed: Vec<_> = (0..).zip(names).map(|(id, name)| format!("{id} ({name})")).collect();
+                format!("There is no CUDA device {wanted}. Set cuda-device-id to one of: {}", listed.join(", "))
             }
             Self::Call { function, code, name } => {
-                write!(f, "{} failed with {name} ({code})", function.trim_end_matches("_v2"))?;
-                remedy(*code).map_or(Ok(()), |remedy| write!(f, ". {remedy}"))
+                let remedy = remedy(*code).map_or(String::new(), |remedy| format!(". {remedy}"));
+                format!("{} failed with {name} ({code}){remedy}", function.trim_end_matches("_v2"))
             }
-        }
+        })
     }
 }
 

@@ -83,14 +83,8 @@ impl Gpu {
         inputs.iter_mut().try_for_each(|input| input.place(queue, &self.spare_inputs, true))?;
         output.place(queue, &self.spare_outputs, false)?;
         let inputs = inputs.map(|input| &mut *input);
-        let mut job = GpuJob {
-            queue: *queue,
-            gpu: self,
-            inputs,
-            output,
-            downloads_apart: false,
-            is_idle: false,
-        };
+        let (queue, downloads_apart, is_idle) = (*queue, false, false);
+        let mut job = GpuJob { queue, gpu: self, inputs, output, downloads_apart, is_idle };
         work(&mut job)?;
         Ok(job.finish()?)
     }
@@ -119,6 +113,12 @@ impl<'a> GpuJob<'a> {
 
     pub fn output(&self) -> &DeviceFrame {
         self.output
+    }
+
+    /// Panics unless all the frames have these shapes, which is what keeps a launch inside them.
+    pub fn check(&self, shapes: &[PlaneShape]) {
+        let mut frames = self.inputs.current.iter().chain(&self.inputs.later).chain([&self.output]);
+        assert!(frames.all(|frame| frame.shapes() == shapes), "the plan is for another layout");
     }
 
     /// Holds the work back until all that is on the context's blocking streams is done. Each call

@@ -3,10 +3,8 @@
 use cust::sys;
 
 use super::driver::call;
-use super::{Context, Current, Queue, Result};
+use super::{Address, Context, Current, Queue, Result};
 use crate::kernels::Plain;
-
-pub type Address = sys::CUdeviceptr;
 
 struct Allocation {
     context: Context,
@@ -88,16 +86,10 @@ impl DeviceMemory {
         let mut values = Vec::<T>::with_capacity(count);
         let bytes = count * size_of::<T>();
         assert!(offset.checked_add(bytes).is_some_and(|end| end <= self.bytes()));
-        let from = self.address() + offset as Address;
+        let (to, from) = (values.as_mut_ptr().cast(), self.address() + offset as Address);
         // SAFETY: both sides hold `bytes`, the wait ends the copy, and any bits are a `T`.
         unsafe {
-            let copied = call(sys::cuMemcpyDtoHAsync_v2(
-                values.as_mut_ptr().cast(),
-                from,
-                bytes,
-                queue.raw(),
-            ));
-            copied.and(queue.wait())?;
+            call(sys::cuMemcpyDtoHAsync_v2(to, from, bytes, queue.raw())).and(queue.wait())?;
             values.set_len(count);
         }
         Ok(values)

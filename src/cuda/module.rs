@@ -9,7 +9,7 @@ use cust::sys::{self, CUfunction_attribute};
 
 use super::context::Handle;
 use super::driver::call;
-use super::{Context, Current, Error, Queue, Result, process};
+use super::{Context, Current, Error, Result, process};
 use crate::kernels::KernelId;
 
 /// File, length, and NUL-terminated PTX, deflated.
@@ -40,7 +40,7 @@ pub(super) fn load_built_in(current: &Current, id: KernelId) -> Result<Handle<sy
 /// A user's code.
 pub struct Module {
     context: Context,
-    handle: Handle<sys::CUmod_st>,
+    pub(super) handle: Handle<sys::CUmod_st>,
 }
 
 impl Module {
@@ -49,18 +49,6 @@ impl Module {
     /// `image` must be a whole cubin, or PTX that ends in a NUL.
     pub unsafe fn load(current: &Current, image: &[u8]) -> Result<Self> {
         Ok(Self { handle: load_module(current, image)?, context: current.context().clone() })
-    }
-
-    /// Writes the start of a variable, after the work queued so far, and waits for that.
-    pub fn fill(&self, queue: &Queue, symbol: &str, bytes: &[u8]) -> Result<()> {
-        let (mut address, mut room, name) = (0, 0, CString::new(symbol).unwrap_or_default());
-        // SAFETY: the module is loaded in the queue's context, the copy stays inside the variable,
-        // and the wait ends it within the borrow.
-        unsafe {
-            call(sys::cuModuleGetGlobal_v2(&mut address, &mut room, self.handle.0, name.as_ptr()))?;
-            let (from, bytes) = (bytes.as_ptr().cast(), bytes.len().min(room));
-            call(sys::cuMemcpyHtoDAsync_v2(address, from, bytes, queue.raw())).and(queue.wait())
-        }
     }
 }
 
@@ -115,17 +103,10 @@ fn load_module(_: &Current, image: &[u8]) -> Result<Handle<sys::CUmod_st>> {
     let (mut module, mut log) = (ptr::null_mut(), [0_u8; 4096]);
     let mut options = [CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
     let mut values = [log.as_mut_ptr().cast(), ptr::without_provenance_mut(log.len() - 1)];
+    let (image, keys, values) = (image.as_ptr().cast(), options.as_mut_ptr(), values.as_mut_ptr());
     // SAFETY: a context is current, the log has the stated room, and the driver has copied the
     // image when it returns.
-    let load = || unsafe {
-        sys::cuModuleLoadDataEx(
-            &mut module,
-            image.as_ptr().cast(),
-            2,
-            options.as_mut_ptr(),
-            values.as_mut_ptr(),
-        )
-    };
+    let load = || unsafe { sys::cuModuleLoadDataEx(&mut module, image, 2, keys, values) };
     call(process::COMPILERS.pass(load)?).map_err(|error| {
         match CStr::from_bytes_until_nul(&log) {
             Ok(log) if !log.is_empty() => {

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
-use std::ffi::c_void;
+use std::ffi::{CString, c_void};
 use std::ops::Range;
 use std::ptr;
 
@@ -13,7 +13,7 @@ use super::context::Handle;
 use super::driver::call;
 use super::module::load_built_in;
 use super::stream::Stream;
-use super::{Address, Current, Function, Result};
+use super::{Address, Current, Function, Module, Result};
 use crate::kernels::common::{CopyParams, VECTOR_BYTES, copy_rows};
 use crate::kernels::{Kernel, KernelId, Plain};
 use crate::layout::Plane;
@@ -139,23 +139,11 @@ impl Queue<'_> {
             [pointer_tag, arguments.cast_mut(), size_tag, (&raw mut bytes).cast(), ptr::null_mut()];
         // The driver refuses an empty buffer of arguments.
         let extra = if bytes == 0 { ptr::null_mut() } else { extra.as_mut_ptr() };
-        let ([gx, gy, gz], [bx, by, bz]) =
-            (size.grid.map(|n| n as u32), size.block.map(|n| n as u32));
+        let [[gx, gy, gz], [bx, by, bz]] = [size.grid, size.block].map(|all| all.map(|n| n as u32));
+        let (shared, stream, none) = (size.shared_bytes, self.raw(), ptr::null_mut());
         // SAFETY: the function belongs to the current context; the rest is the caller's promise.
         call(unsafe {
-            sys::cuLaunchKernel(
-                function,
-                gx,
-                gy,
-                gz,
-                bx,
-                by,
-                bz,
-                size.shared_bytes,
-                self.raw(),
-                ptr::null_mut(),
-                extra,
-            )
+            sys::cuLaunchKernel(function, gx, gy, gz, bx, by, bz, shared, stream, none, extra)
         })
     }
 
@@ -165,6 +153,19 @@ impl Queue<'_> {
     pub unsafe fn clear(&self, address: Address, bytes: usize) -> Result<()> {
         // SAFETY: the caller's promise.
         call(unsafe { sys::cuMemsetD8Async(address, 0, bytes, self.raw()) })
+    }
+
+    /// Writes the start of a variable, after the work queued so far, and waits for that.
+    pub fn fill(&self, module: &Module, symbol: &str, bytes: &[u8]) -> Result<()> {
+        let (mut address, mut room, name) = (0, 0, CString::new(symbol).unwrap_or_default());
+        let module = module.handle.0;
+        // SAFETY: the module is loaded in this context, the copy stays inside the variable,
+        // and the wait ends it within the borrow.
+        unsafe {
+            call(sys::cuModuleGetGlobal_v2(&mut address, &mut room, module, name.as_ptr()))?;
+            let (from, bytes) = (bytes.as_ptr().cast(), bytes.len().min(room));
+            call(sys::cuMemcpyHtoDAsync_v2(address, from, bytes, self.raw())).and(self.wait())
+        }
     }
 
     /// Copies rows within the device. `to` may be `from`, to swap bytes in place.
@@ -182,8 +183,7 @@ impl Queue<'_> {
         if rows.is_empty() {
             return Ok(());
         }
-        let [target, source] =
-            [to, from].map(|plane| plane.data + (rows.start * plane.stride) as Address);
+        let [target, source] = [to, from].map(|plane| plane.rows_from(rows.start, 1).data);
         if to.stride == row_bytes && from.stride == row_bytes && !swaps_bytes {
             // SAFETY: the caller's promise.
             return call(unsafe {

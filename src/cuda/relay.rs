@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use super::queue::Location;
 use super::{Context, HostBlock, Queue, Result};
 use crate::layout::{Plane, PlaneShape};
-use crate::workers;
+use crate::{layout, workers};
 
 /// Below this, waking the other cores costs more than they save.
 const LEAST_BYTES: usize = 2 << 20;
@@ -84,9 +84,8 @@ unsafe fn copy_rows(
             if to_stride == from_stride {
                 return target.copy_from_slice(source);
             }
-            for (target, source) in target.chunks_mut(to_stride).zip(source.chunks(from_stride)) {
-                target[..row_bytes].copy_from_slice(&source[..row_bytes]);
-            }
+            let mut to = Plane { data: target, stride: to_stride };
+            layout::copy_rows(&mut to, &Plane { data: source, stride: from_stride }, row_bytes);
         });
     });
 }

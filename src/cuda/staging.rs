@@ -111,25 +111,20 @@ impl DeviceFrame {
 
     /// Makes sure that all of an input is in staging memory. After that, its original is not needed.
     pub(super) fn detach(&mut self, queue: &Queue, spares: &Spares) -> Result<()> {
-        let copied = match self.original.clone() {
-            Planes::Device(planes) if self.staged.is_none() => {
-                self.stage(queue, spares, true).and_then(|()| {
-                    self.staged.iter_mut().for_each(|staged| staged.rows_copied.fill(usize::MAX));
-                    self.shapes.iter().zip(self.on_device.iter().zip(planes)).try_for_each(
-                        |(shape, (to, from))| {
-                            // SAFETY: both hold the shape, and the wait below ends the copy.
-                            unsafe {
-                                queue.copy_rows([*to, from], shape.row_bytes, 0..shape.rows, false)
-                            }
-                        },
-                    )
-                })
+        let mut copy = || {
+            let (Planes::Device(planes), None) = (self.original.clone(), &self.staged) else {
+                self.place(queue, spares, true)?;
+                return self.upload(queue, &self.all_rows());
+            };
+            self.stage(queue, spares, true)?;
+            self.staged.iter_mut().for_each(|staged| staged.rows_copied.fill(usize::MAX));
+            for (shape, (to, from)) in self.shapes.iter().zip(self.on_device.iter().zip(planes)) {
+                // SAFETY: both hold the shape, and the wait below ends the copy.
+                unsafe { queue.copy_rows([*to, from], shape.row_bytes, 0..shape.rows, false) }?;
             }
-            _ => {
-                self.place(queue, spares, true).and_then(|()| self.upload(queue, &self.all_rows()))
-            }
+            Ok(())
         };
-        copied.and(queue.wait())
+        copy().and(queue.wait())
     }
 
     fn stage(&mut self, queue: &Queue, spares: &Spares, is_input: bool) -> Result<()> {

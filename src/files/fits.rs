@@ -5,7 +5,7 @@ use fitsio_pure::image::{extract_bscale_bzero, read_image_physical_f32};
 
 use super::NamedFile;
 use super::picture::{CheckSize, Picture, Scale, interleaved};
-use crate::failure::Failure;
+use crate::failure::Result;
 
 /// Its `BITPIX` and its sides, the width first, if it has a picture.
 fn picture_in(unit: &Hdu) -> Option<(i64, &[usize])> {
@@ -20,7 +20,7 @@ fn picture_in(unit: &Hdu) -> Option<(i64, &[usize])> {
 }
 
 /// The first picture. Those of other names that may follow it are its masks and uncertainties.
-pub fn read(file: &NamedFile, check_size: CheckSize) -> Result<Picture, Failure> {
+pub fn read(file: &NamedFile, check_size: CheckSize) -> Result<Picture> {
     let bytes = file.read()?;
     let units = parse_fits(&bytes).map_err(|error| file.damaged(error))?.hdus;
     let mut pictures = units.iter().filter_map(|unit| Some((unit, picture_in(unit)?)));

@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use super::picture::LARGEST_FRACTION;
 use super::{NamedFile, Picture, luma};
-use crate::failure::Failure;
+use crate::failure::{Failure, Result};
 use crate::format::Format;
 use crate::headroom;
 use crate::layout::{Component, PackedPlanes, Plane, VideoLayout, packed_bytes, swap_bytes};
@@ -17,15 +17,12 @@ pub fn from_file(
     file: &NamedFile,
     format: &Format,
     layout: &VideoLayout,
-) -> Result<(PackedPlanes, f64), Failure> {
+) -> Result<(PackedPlanes, f64)> {
     let Some(picture) = picture_for(file, layout)? else {
         return Ok((from_raw_file(file, format, layout)?, 0.0));
     };
-    let levels = picture_levels(
-        &picture,
-        picture.white_for(layout).map_err(|problem| file.problem(problem))?,
-        layout,
-    );
+    let white = picture.white_for(layout).map_err(|problem| file.problem(problem))?;
+    let levels = picture_levels(&picture, white, layout);
     let intensities =
         levels[layout.intensity()].iter().flatten().map(|level| f64::from(*level).round());
     let (lowest, highest) =
@@ -57,7 +54,7 @@ pub fn calibration(
     format: &Format,
     layout: &VideoLayout,
     is_flat: bool,
-) -> Result<(Levels, Saved), Failure> {
+) -> Result<(Levels, Saved)> {
     let Some(picture) = picture_for(file, layout)? else {
         return Ok((levels(&from_raw_file(file, format, layout)?, layout), Saved::AsLevels));
     };
@@ -69,7 +66,7 @@ pub fn calibration(
     Ok((picture_levels(&picture, white, layout), Saved::AsLevels))
 }
 
-fn picture_for(file: &NamedFile, layout: &VideoLayout) -> Result<Option<Picture>, Failure> {
+fn picture_for(file: &NamedFile, layout: &VideoLayout) -> Result<Option<Picture>> {
     // For the pixels as floats, the levels that are made from them, and the frame.
     let room =
         || headroom::require(layout.width * layout.height * 16 + 6 * packed_bytes(&layout.planes));
@@ -85,11 +82,7 @@ fn picture_for(file: &NamedFile, layout: &VideoLayout) -> Result<Option<Picture>
     room().map(|()| picture)
 }
 
-fn from_raw_file(
-    file: &NamedFile,
-    format: &Format,
-    layout: &VideoLayout,
-) -> Result<PackedPlanes, Failure> {
+fn from_raw_file(file: &NamedFile, format: &Format, layout: &VideoLayout) -> Result<PackedPlanes> {
     let name = format!("{file} is not a PNG, JPEG, TIFF, BMP, PGM, FITS or .npy picture, and");
     from_buffer(&name, &gst::Buffer::from_slice(file.read_raw()?), format, layout)
 }
@@ -100,7 +93,7 @@ pub fn from_buffer(
     buffer: &gst::BufferRef,
     format: &Format,
     layout: &VideoLayout,
-) -> Result<PackedPlanes, Failure> {
+) -> Result<PackedPlanes> {
     let unusable = |why: &str| {
         Failure::settings(format!("{name} is not one frame of the negotiated format. {why}"))
     };
@@ -198,15 +191,9 @@ pub fn levels(frame: &PackedPlanes, layout: &VideoLayout) -> Levels {
         let samples = rows.flat_map(|row| {
             row[component.offset..].chunks(component.pixel_bytes).take(component.width)
         });
-        let word = |bytes: &[u8]| {
-            u16::from_le_bytes([
-                bytes[0],
-                if layout.sample_type.bytes() == 2 { bytes[1] } else { 0 },
-            ])
-        };
-        samples
-            .map(|bytes| f32::from(word(bytes) >> layout.shift) - component.black as f32)
-            .collect()
+        let high = |bytes: &[u8]| if layout.sample_type.bytes() == 2 { bytes[1] } else { 0 };
+        let words = samples.map(|bytes| u16::from_le_bytes([bytes[0], high(bytes)]));
+        words.map(|word| f32::from(word >> layout.shift) - component.black as f32).collect()
     };
     layout.components.iter().map(levels).collect()
 }

@@ -1,5 +1,6 @@
 //! Reads the files that properties name. Errors say which property and which file.
 
+mod decoding;
 mod fits;
 pub mod frame;
 pub mod npy;
@@ -16,7 +17,7 @@ use std::path::Path;
 pub use self::picture::{Picture, luma};
 pub use self::samples::Audio;
 use self::signatures::{Contents, Kind};
-use crate::failure::Failure;
+use crate::failure::{Failure, Result};
 use crate::headroom;
 
 const MOST_BYTES: u64 = 1 << 30;
@@ -29,7 +30,7 @@ pub struct NamedFile<'a> {
 
 impl<'a> NamedFile<'a> {
     /// Reads nothing yet. A pipe or a device, which might never end, is refused.
-    pub fn find(property: &'a str, path: &'a Path) -> Result<Self, Failure> {
+    pub fn find(property: &'a str, path: &'a Path) -> Result<Self> {
         let mut file = Self { property, path, bytes: 0 };
         let metadata = path.metadata().map_err(|error| file.unreadable(error))?;
         file.bytes = metadata.len();
@@ -58,37 +59,27 @@ impl<'a> NamedFile<'a> {
         Failure::new(kind, format!("{self} cannot be read: {error}. Check the path"))
     }
 
-    pub fn read(&self) -> Result<Vec<u8>, Failure> {
+    pub fn read(&self) -> Result<Vec<u8>> {
         headroom::require(self.bytes as usize)?;
         std::fs::read(self.path).map_err(|error| self.unreadable(error))
     }
 
     /// What kind of file its first bytes say that it is, whatever it is called.
-    pub fn identify(&self) -> Result<Option<Kind>, Failure> {
+    pub fn identify(&self) -> Result<Option<Kind>> {
         Ok(signatures::identify(&self.start()?))
     }
 
-    pub fn holds(&self, contents: Contents) -> Result<bool, Failure> {
+    pub fn holds(&self, contents: Contents) -> Result<bool> {
         Ok(self.identify()?.is_some_and(|kind| kind.contents == contents))
     }
 
-    fn start(&self) -> Result<Vec<u8>, Failure> {
+    fn start(&self) -> Result<Vec<u8>> {
         let mut start = Vec::new();
         self.open()?
             .take(signatures::START_BYTES as u64)
             .read_to_end(&mut start)
             .map_err(|error| self.unreadable(error))?;
         Ok(start)
-    }
-
-    /// Refuses what no caps could make usable, as far as its header shows that.
-    pub fn check(&self) -> Result<(), Failure> {
-        match self.identify()? {
-            None => self.refuse_text(&self.start()?),
-            Some(Kind { contents: Contents::Npy, .. }) => self.npy_header().map(drop),
-            Some(Kind { contents: Contents::Wav, .. }) => wav::Wav::open(self).map(drop),
-            Some(_) => self.check_picture_header(),
-        }
     }
 
     #[track_caller]
@@ -108,7 +99,7 @@ impl<'a> NamedFile<'a> {
         ))
     }
 
-    fn open(&self) -> Result<std::io::BufReader<std::fs::File>, Failure> {
+    fn open(&self) -> Result<std::io::BufReader<std::fs::File>> {
         std::fs::File::open(self.path)
             .map(std::io::BufReader::new)
             .map_err(|error| self.unreadable(error))
@@ -120,12 +111,12 @@ impl<'a> NamedFile<'a> {
     }
 
     /// Its bytes, unless they are numbers written out.
-    pub fn read_raw(&self) -> Result<Vec<u8>, Failure> {
+    pub fn read_raw(&self) -> Result<Vec<u8>> {
         let bytes = self.read()?;
         self.refuse_text(&bytes).map(|()| bytes)
     }
 
-    fn refuse_text(&self, start: &[u8]) -> Result<(), Failure> {
+    fn refuse_text(&self, start: &[u8]) -> Result<()> {
         if signatures::is_text_of_numbers(start) {
             return Err(self.problem(
                 "is text, as savetxt or a spreadsheet writes it. Save it with numpy.save or tofile",

@@ -3,7 +3,7 @@
 use npyz::{DType, Endianness, NpyHeader, TypeChar};
 
 use super::NamedFile;
-use crate::failure::Failure;
+use crate::failure::Result;
 
 pub struct Array {
     pub shape: Vec<usize>,
@@ -17,7 +17,7 @@ pub struct Array {
 }
 
 impl NamedFile<'_> {
-    pub(super) fn npy_header(&self) -> Result<NpyHeader, Failure> {
+    pub(super) fn npy_header(&self) -> Result<NpyHeader> {
         NpyHeader::from_reader(self.open()?).map_err(|error| self.damaged(error))
     }
 
@@ -33,7 +33,7 @@ impl NamedFile<'_> {
 }
 
 impl Array {
-    pub fn read(file: &NamedFile) -> Result<Self, Failure> {
+    pub fn read(file: &NamedFile) -> Result<Self> {
         let (mut array, parts) = Self::read_parts(file)?;
         if parts > 1 {
             return Err(file.problem(
@@ -46,7 +46,7 @@ impl Array {
     }
 
     /// With one more axis at the end for the parts of a number, and how many those are: 2 if it is complex.
-    pub fn read_parts(file: &NamedFile) -> Result<(Self, usize), Failure> {
+    pub fn read_parts(file: &NamedFile) -> Result<(Self, usize)> {
         let mut data = file.read()?;
         let mut rest = data.as_slice();
         let header = NpyHeader::from_reader(&mut rest).map_err(|error| file.damaged(error))?;

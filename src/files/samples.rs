@@ -3,10 +3,10 @@
 use npyz::TypeChar;
 
 use super::picture::LARGEST_FRACTION;
-use super::signatures::Contents;
+use super::signatures::{Contents, Kind};
 use super::wav::Wav;
 use super::{MOST_BYTES, NamedFile, npy};
-use crate::failure::Failure;
+use crate::failure::Result;
 use crate::headroom;
 use crate::layout::SampleType;
 
@@ -17,12 +17,18 @@ pub struct Audio {
 }
 
 impl NamedFile<'_> {
+    /// Refuses what no caps could make usable, as far as its header shows that.
+    pub fn check(&self) -> Result<()> {
+        match self.identify()? {
+            None => self.refuse_text(&self.start()?),
+            Some(Kind { contents: Contents::Npy, .. }) => self.npy_header().map(drop),
+            Some(Kind { contents: Contents::Wav, .. }) => Wav::open(self).map(drop),
+            Some(_) => self.check_picture_header(),
+        }
+    }
+
     /// Little-endian. With `audio`, the file's channels and rate must be those.
-    pub fn samples(
-        &self,
-        sample_type: SampleType,
-        audio: Option<Audio>,
-    ) -> Result<Vec<u8>, Failure> {
+    pub fn samples(&self, sample_type: SampleType, audio: Option<Audio>) -> Result<Vec<u8>> {
         let Some(kind) = self.identify()? else { return self.read_raw() };
         match kind.contents {
             Contents::Npy => self.npy_samples(sample_type, audio),
@@ -32,11 +38,7 @@ impl NamedFile<'_> {
         }
     }
 
-    fn npy_samples(
-        &self,
-        sample_type: SampleType,
-        audio: Option<Audio>,
-    ) -> Result<Vec<u8>, Failure> {
+    fn npy_samples(&self, sample_type: SampleType, audio: Option<Audio>) -> Result<Vec<u8>> {
         let array = npy::Array::read(self)?;
         let Some(Audio { channels, .. }) = audio else {
             return self.encode(array.values(), sample_type);
@@ -61,11 +63,7 @@ impl NamedFile<'_> {
         self.encode(array.values().map(|value| level(value / full_scale, sample_type)), sample_type)
     }
 
-    fn wav_samples(
-        &self,
-        sample_type: SampleType,
-        audio: Option<Audio>,
-    ) -> Result<Vec<u8>, Failure> {
+    fn wav_samples(&self, sample_type: SampleType, audio: Option<Audio>) -> Result<Vec<u8>> {
         let wav @ Wav { channels, rate, .. } = Wav::open(self)?;
         if let Some(audio) = audio.filter(|audio| (audio.channels, audio.rate) != (channels, rate))
         {
@@ -81,7 +79,7 @@ impl NamedFile<'_> {
         &self,
         values: impl ExactSizeIterator<Item = f64>,
         sample_type: SampleType,
-    ) -> Result<Vec<u8>, Failure> {
+    ) -> Result<Vec<u8>> {
         let (name, (lowest, highest)) = (sample_type.name(), sample_type.limits());
         if (values.len() * sample_type.bytes()) as u64 > MOST_BYTES {
             return Err(self.problem(format_args!("is over the limit of 1 GiB as {name}")));

@@ -9,7 +9,7 @@ use tiff::{ColorType, TiffError, TiffResult};
 
 use super::NamedFile;
 use super::picture::{CheckSize, Picture, Scale, interleaved};
-use crate::failure::Failure;
+use crate::failure::Result;
 
 // Values of PhotometricInterpretation, PlanarConfiguration and ExtraSamples.
 const BLACK_IS_ZERO: u16 = 1;
@@ -23,7 +23,7 @@ const DNG_VERSION: Tag = Tag::Unknown(50706);
 
 type Reader = Decoder<Cursor<Vec<u8>>>;
 
-pub fn read(file: &NamedFile, check_size: CheckSize) -> Result<Picture, Failure> {
+pub fn read(file: &NamedFile, check_size: CheckSize) -> Result<Picture> {
     let refuse = |form: &dyn std::fmt::Display| {
         file.problem(format_args!(
             "is a kind of TIFF that cannot be read: {form}. Save it as plain grey or RGB"
@@ -185,10 +185,8 @@ fn numbers(decoded: DecodingResult, bits: u8, row_samples: usize) -> (Vec<f32>, 
                 f32::from((x * bits..(x + 1) * bits).fold(0, |value, at| 2 * value + bit(at)))
             };
             let rows = bytes.chunks((row_samples * bits).div_ceil(8));
-            (
-                rows.flat_map(|row| (0..row_samples).map(move |x| sample(row, x))).collect(),
-                own_depth,
-            )
+            let samples = rows.flat_map(|row| (0..row_samples).map(move |x| sample(row, x)));
+            (samples.collect(), own_depth)
         }
         DecodingResult::U8(samples) => (floats!(samples), own_depth),
         DecodingResult::U16(samples) => (floats!(samples), own_depth),

@@ -6,7 +6,7 @@ use std::io::BufReader;
 use waveadapter::WavReader;
 
 use super::NamedFile;
-use crate::failure::Failure;
+use crate::failure::Result;
 use crate::headroom;
 
 const PCM: u16 = 1;
@@ -32,7 +32,7 @@ fn signed(bytes: &[u8]) -> f64 {
 
 impl Wav {
     /// Reads the header alone.
-    pub fn open(file: &NamedFile) -> Result<Self, Failure> {
+    pub fn open(file: &NamedFile) -> Result<Self> {
         let reader = WavReader::new(file.open()?).map_err(|error| file.damaged(error))?;
         let (format, channels) = (reader.params().fmt.clone(), reader.channels());
         let code = format.sub_format().map_or(format.format_code, |id| id[0].into());
@@ -61,10 +61,7 @@ impl Wav {
     }
 
     /// Its samples, from -1 to 1.
-    pub fn shares(
-        mut self,
-        file: &NamedFile,
-    ) -> Result<impl ExactSizeIterator<Item = f64>, Failure> {
+    pub fn shares(mut self, file: &NamedFile) -> Result<impl ExactSizeIterator<Item = f64>> {
         // The reader's vector doubles as it grows.
         headroom::require(2 * file.bytes as usize)?;
         let data = self.reader.read_raw_all().map_err(|error| file.damaged(error))?;

@@ -2,7 +2,6 @@
 
 use gst_video::{VideoFormat, VideoInfo};
 
-use super::Format;
 use crate::layout::{Component, PlaneShape, SampleType, VideoLayout};
 
 /// As `rggb` for 8 bits, or `rggb12le`.
@@ -15,7 +14,8 @@ pub fn names() -> impl Iterator<Item = String> {
         .flat_map(|depth| ["bggr", "gbrg", "grbg", "rggb"].map(|sites| format!("{sites}{depth}")))
 }
 
-pub fn format(caps: &gst::StructureRef) -> Option<Format> {
+/// With whether the samples are big-endian.
+pub fn layout(caps: &gst::StructureRef) -> Option<(VideoLayout, VideoInfo, bool)> {
     let (sites, depth) = caps.get::<&str>("format").ok()?.split_at_checked(4)?;
     let bits: u32 = depth.get(..2).map_or(Some(8), |bits| bits.parse().ok())?;
     let width = caps.get::<i32>("width").ok()? as usize;
@@ -56,7 +56,7 @@ pub fn format(caps: &gst::StructureRef) -> Option<Format> {
         .fps(caps.get("framerate").unwrap_or(gst::Fraction::new(0, 1)))
         .stride(&strides)
         .size(stride * height);
-    Some(Format::of_video(layout, info.build().ok()?, depth.ends_with("be")))
+    Some((layout, info.build().ok()?, depth.ends_with("be")))
 }
 
 /// As bayer2rgb and videotestsrc have it.

@@ -1,13 +1,13 @@
 //! Catches frames whose samples do not lie in the bits that their caps say.
 
 use super::Format;
-use crate::failure::Failure;
+use crate::failure::{Failure, Result};
 use crate::layout::{Component, Layout};
 
 impl Format {
     /// Some boards put a sensor's 10 or 12 bits at the top of the word, and most of such a picture would
     /// come out white. A buffer that does not hold a frame is left for whoever opens it to refuse.
-    pub(crate) fn check_depth(&self, buffer: &gst::BufferRef) -> Result<(), Failure> {
+    pub(crate) fn check_depth(&self, buffer: &gst::BufferRef) -> Result<()> {
         let Layout::Video(video) = &self.layout else { return Ok(()) };
         if video.shift > 0 || !(256..u16::MAX.into()).contains(&video.maximum) {
             return Ok(());

@@ -8,7 +8,7 @@ mod video;
 
 use gst_video::{VideoInfo, VideoInterlaceMode};
 
-use crate::failure::Failure;
+use crate::failure::{Failure, Result};
 use crate::layout::{ArrayType, Layout, Plane, PlaneShape, VideoLayout, packed_bytes};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -38,8 +38,8 @@ impl Format {
     pub fn from_caps(caps: &gst::Caps, untyped: impl Into<ArrayType>) -> Option<Self> {
         let structure = caps.structure(0)?;
         let format = match structure.name().as_str() {
-            "video/x-raw" => video::format(VideoInfo::from_caps(caps).ok()?)?,
-            "video/x-bayer" => bayer::format(structure)?,
+            "video/x-raw" => Self::of_video(video::layout(VideoInfo::from_caps(caps).ok()?)?),
+            "video/x-bayer" => Self::of_video(bayer::layout(structure)?),
             "audio/x-raw" => {
                 let name = structure.get::<&str>("format").ok()?;
                 let (_, sample_type) = caps::AUDIO.into_iter().find(|format| format.0 == name)?;
@@ -67,7 +67,7 @@ impl Format {
         Some(Self { caps: Some(caps.clone()), ..format })
     }
 
-    fn of_video(layout: VideoLayout, info: VideoInfo, is_big_endian: bool) -> Self {
+    fn of_video((layout, info, is_big_endian): (VideoLayout, VideoInfo, bool)) -> Self {
         let layout = Layout::Video(layout);
         Self { layout, caps: None, video: Some(info), is_big_endian, rate: None, shape: vec![] }
     }
@@ -119,10 +119,7 @@ impl Format {
     }
 
     /// Where the planes start in `buffer`, by its `GstVideoMeta` or else by the caps.
-    pub(crate) fn plane_offsets(
-        &self,
-        buffer: &gst::BufferRef,
-    ) -> Result<Vec<Plane<usize>>, Failure> {
+    pub(crate) fn plane_offsets(&self, buffer: &gst::BufferRef) -> Result<Vec<Plane<usize>>> {
         let (Layout::Video(layout), Some(info)) = (&self.layout, &self.video) else {
             return Ok(vec![Plane { data: 0, stride: self.layout.sample_type().bytes() }]);
         };

@@ -2,12 +2,13 @@
 
 use gst_video::VideoInfo;
 
-use super::{Format, packing};
+use super::packing;
 use crate::layout::{Component, PlaneShape, VideoLayout};
 
 const BT601: (f64, f64) = (0.299, 0.114);
 
-pub fn format(info: VideoInfo) -> Option<Format> {
+/// With whether the samples are big-endian.
+pub fn layout(info: VideoInfo) -> Option<(VideoLayout, VideoInfo, bool)> {
     let packing = packing::ALL.iter().find(|packing| packing.info.format() == info.format())?;
     let (format, colorimetry) = (&packing.info, info.colorimetry());
     let (blacks, ranges) = format.range_offsets(colorimetry.range());
@@ -43,5 +44,5 @@ pub fn format(info: VideoInfo) -> Option<Format> {
         alpha: if components.len() == 4 { components.pop() } else { None },
         components,
     };
-    Some(Format::of_video(layout, info, packing.is_big_endian))
+    Some((layout, info, packing.is_big_endian))
 }

@@ -7,6 +7,7 @@ use std::ops::Range;
 
 pub use self::group::Group;
 pub use self::packed::{PackedPlanes, Stack, packed_bytes};
+use crate::kernels::common;
 
 pub const MAX_SIDE: usize = 8192;
 pub const MAX_CHANNELS: usize = 64;
@@ -14,14 +15,15 @@ pub const MAX_CHANNELS: usize = 64;
 pub const MAX_PLANE_BYTES: usize = 1 << 31;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(usize)]
 pub enum SampleType {
-    U8,
-    U16,
-    S16,
-    U32,
-    S32,
-    F32,
-    F64,
+    U8 = common::U8,
+    U16 = common::U16,
+    S16 = common::S16,
+    U32 = common::U32,
+    S32 = common::S32,
+    F32 = common::F32,
+    F64 = common::F64,
 }
 
 impl SampleType {
@@ -29,24 +31,11 @@ impl SampleType {
         [Self::U8, Self::U16, Self::S16, Self::U32, Self::S32, Self::F32, Self::F64];
 
     pub fn bytes(self) -> usize {
-        match self {
-            Self::U8 => 1,
-            Self::U16 | Self::S16 => 2,
-            Self::U32 | Self::S32 | Self::F32 => 4,
-            Self::F64 => 8,
-        }
+        [1, 2, 2, 4, 4, 4, 8][self as usize]
     }
 
     pub fn name(self) -> &'static str {
-        match self {
-            Self::U8 => "u8",
-            Self::U16 => "u16",
-            Self::S16 => "s16",
-            Self::U32 => "u32",
-            Self::S32 => "s32",
-            Self::F32 => "f32",
-            Self::F64 => "f64",
-        }
+        ["u8", "u16", "s16", "u32", "s32", "f32", "f64"][self as usize]
     }
 
     pub fn limits(self) -> (f64, f64) {
@@ -113,7 +102,7 @@ pub struct PlaneShape {
 }
 
 impl PlaneShape {
-    /// Without padding.
+    /// The size of its samples, without padding.
     pub fn bytes(self) -> usize {
         self.row_bytes * self.rows
     }
@@ -134,6 +123,13 @@ impl PlaneShape {
 pub struct Plane<Data> {
     pub data: Data,
     pub stride: usize,
+}
+
+impl Plane<u64> {
+    /// Row `first` and every `step`th after it.
+    pub fn rows_from(self, first: usize, step: usize) -> Self {
+        Self { data: self.data + (first * self.stride) as u64, stride: self.stride * step }
+    }
 }
 
 pub type HostInput<'a> = [Plane<&'a [u8]>];
@@ -301,5 +297,12 @@ impl Layout {
 pub fn swap_bytes(samples: &mut [u8]) {
     for word in samples.as_chunks_mut().0 {
         *word = u16::from_be_bytes(*word).to_le_bytes();
+    }
+}
+
+/// Copies a plane's samples, without the padding of its rows.
+pub fn copy_rows(to: &mut Plane<&mut [u8]>, from: &Plane<&[u8]>, row_bytes: usize) {
+    for (to, from) in to.data.chunks_mut(to.stride).zip(from.data.chunks(from.stride)) {
+        to[..row_bytes].copy_from_slice(&from[..row_bytes]);
     }
 }

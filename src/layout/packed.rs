@@ -11,7 +11,7 @@ pub fn packed_bytes(shapes: &[PlaneShape]) -> usize {
 
 /// Planes one after another with aligned rows, each starting on a 256-byte boundary.
 pub struct Stack {
-    /// With their offsets.
+    /// Each one's `data` is its offset in the block.
     pub planes: Vec<Plane<usize>>,
     pub bytes: usize,
 }

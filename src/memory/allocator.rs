@@ -5,7 +5,7 @@ use std::sync::Arc;
 use glib::prelude::*;
 use gst::subclass::prelude::*;
 
-use super::handover::{Account, Block};
+use super::block::{Account, Block};
 use crate::cuda::{Context, HostBlock};
 
 glib::wrapper! {
@@ -43,20 +43,20 @@ mod imp {
     use std::sync::{Mutex, Weak};
     use std::{mem, ptr};
 
-    use gst::ffi;
+    use gst::ffi::{self, GstMapFlags, GstMemory};
     use gst::prelude::*;
     use once_cell::sync::OnceCell;
 
     use super::*;
 
     /// Pages satisfy any alignment up to this mask.
-    const ALIGNMENT_MASK: usize = 4095;
+    const PAGE_MASK: usize = 4095;
 
     const MOST_SPARE_BLOCKS: usize = 4;
 
     #[repr(C)]
     pub struct HostMemory {
-        memory: ffi::GstMemory,
+        memory: GstMemory,
         pub block: Arc<Block>,
     }
 
@@ -65,58 +65,39 @@ mod imp {
     /// `allocator` must be a `HostAllocator`, and `parent` null or a memory of the same block.
     unsafe fn new_memory(
         allocator: *mut ffi::GstAllocator,
-        parent: *mut ffi::GstMemory,
+        parent: *mut GstMemory,
         block: Arc<Block>,
         flags: ffi::GstMemoryFlags,
         [most, offset, size]: [usize; 3],
-    ) -> *mut ffi::GstMemory {
+    ) -> *mut GstMemory {
         // SAFETY: all zeros is a valid GstMemory for `gst_memory_init` to fill in.
         unsafe {
-            let memory =
-                Box::into_raw(Box::new(HostMemory { memory: mem::zeroed(), block })).cast();
-            ffi::gst_memory_init(
-                memory,
-                flags,
-                allocator,
-                parent,
-                most,
-                ALIGNMENT_MASK,
-                offset,
-                size,
-            );
-            memory
+            let own = Box::into_raw(Box::new(HostMemory { memory: mem::zeroed(), block })).cast();
+            ffi::gst_memory_init(own, flags, allocator, parent, most, PAGE_MASK, offset, size);
+            own
         }
     }
 
-    unsafe extern "C" fn map(
-        memory: *mut ffi::GstMemory,
-        _: usize,
-        _: ffi::GstMapFlags,
-    ) -> *mut c_void {
+    unsafe extern "C" fn map(memory: *mut GstMemory, _: usize, _: GstMapFlags) -> *mut c_void {
         // SAFETY: GStreamer calls this only with this allocator's memories.
         unsafe { (*memory.cast::<HostMemory>()).block.map().cast() }
     }
 
-    unsafe extern "C" fn unmap(_: *mut ffi::GstMemory) {}
+    unsafe extern "C" fn unmap(_: *mut GstMemory) {}
 
     unsafe extern "C" fn share(
-        memory: *mut ffi::GstMemory,
+        memory: *mut GstMemory,
         offset: isize,
         size: isize,
-    ) -> *mut ffi::GstMemory {
+    ) -> *mut GstMemory {
         // SAFETY: as in `map`; GStreamer has checked the range.
         unsafe {
             let HostMemory { memory: whole, block } = &*memory.cast::<HostMemory>();
             let parent = if whole.parent.is_null() { memory } else { whole.parent };
             let flags = (*parent).mini_object.flags | ffi::GST_MINI_OBJECT_FLAG_LOCK_READONLY;
             let size = usize::try_from(size).unwrap_or(whole.size.wrapping_add_signed(-offset));
-            new_memory(
-                whole.allocator,
-                parent,
-                block.clone(),
-                flags,
-                [whole.maxsize, whole.offset.wrapping_add_signed(offset), size],
-            )
+            let sizes = [whole.maxsize, whole.offset.wrapping_add_signed(offset), size];
+            new_memory(whole.allocator, parent, block.clone(), flags, sizes)
         }
     }
 
@@ -161,7 +142,7 @@ mod imp {
 
     // SAFETY: `alloc` returns null or an initialised memory of the size asked for, which `free` undoes.
     unsafe impl AllocatorImpl for HostAllocator {
-        unsafe fn alloc(&self, size: usize, params: &gst::AllocationParams) -> *mut ffi::GstMemory {
+        unsafe fn alloc(&self, size: usize, params: &gst::AllocationParams) -> *mut GstMemory {
             let most = size.saturating_add(params.prefix()).saturating_add(params.padding());
             let spare = self.with_spare(Vec::pop);
             let spare = spare.filter(|block| block.host.bytes() == most).inspect(Block::discard);
@@ -171,19 +152,12 @@ mod imp {
                 return ptr::null_mut();
             };
             let allocator = self.obj().upcast_ref::<gst::Allocator>().as_ptr();
+            let (flags, sizes) = (params.flags().bits(), [most, params.prefix(), size]);
             // SAFETY: the allocator is this one, and there is no parent.
-            unsafe {
-                new_memory(
-                    allocator,
-                    ptr::null_mut(),
-                    Arc::new(block),
-                    params.flags().bits(),
-                    [most, params.prefix(), size],
-                )
-            }
+            unsafe { new_memory(allocator, ptr::null_mut(), Arc::new(block), flags, sizes) }
         }
 
-        unsafe fn free(&self, memory: *mut ffi::GstMemory) {
+        unsafe fn free(&self, memory: *mut GstMemory) {
             // SAFETY: `new_memory` boxed it, and its last reference is gone.
             let block =
                 Arc::into_inner(unsafe { Box::from_raw(memory.cast::<HostMemory>()) }.block);

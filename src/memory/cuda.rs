@@ -2,11 +2,10 @@
 
 use super::libgstcuda::{self, GstCuda};
 use super::mapping::Mapped;
-use super::{Access, Batch, Home, Kind, Pool, SYSTEM, SharedContext, Surface};
-use crate::cuda::{Current, DeviceInfo};
-use crate::failure::Failure;
-use crate::format::Format;
-use crate::layout::PlaneShape;
+use super::system::System;
+use super::{Access, Home, Kind, Opening, Pool, PoolSpec, SharedContext, Surface};
+use crate::cuda::DeviceInfo;
+use crate::failure::Result;
 
 /// What GStreamer's allocator has taken since each minor version. It aborts on any other format.
 const FORMATS: [(u32, &str); 3] = [
@@ -46,11 +45,7 @@ impl Kind for CudaMemory {
     }
 
     /// An application may feed memory from a context that it has told nobody of.
-    fn home_of(
-        &self,
-        buffer: &gst::BufferRef,
-        device_id: Option<u32>,
-    ) -> Result<Option<Home>, Failure> {
+    fn home_of(&self, buffer: &gst::BufferRef, device_id: Option<u32>) -> Result<Option<Home>> {
         let shared = SharedContext::of(buffer)
             .filter(|shared| device_id.is_none_or(|id| id == shared.device_id()));
         Ok(shared.map(Home::shared).transpose()?)
@@ -60,35 +55,23 @@ impl Kind for CudaMemory {
         true
     }
 
-    fn new_pool(
-        &self,
-        home: Option<&Home>,
-        format: &Format,
-        bytes: usize,
-        _: Option<Batch>,
-    ) -> Result<Pool, Failure> {
+    fn new_pool(&self, home: Option<&Home>, spec: PoolSpec) -> Result<Pool> {
         let (library, context) = shared(home).ok_or_else(Pool::failure)?;
-        Pool::new(library.new_pool(context), "CUDA memory", format, bytes, None, &[])
+        Pool::new(library.new_pool(context), "CUDA memory", spec, None, &[])
     }
 
-    unsafe fn open(
-        &self,
-        home: Option<(&Home, &Current)>,
-        buffer: &gst::BufferRef,
-        format: &Format,
-        shapes: &[PlaneShape],
-        access: Access,
-    ) -> Result<Vec<Surface>, Failure> {
+    unsafe fn open(&self, opening: Opening) -> Result<Vec<Surface>> {
+        let Opening { home, buffer, format, access, .. } = opening;
         let is_at_home = |(_, context): &(_, &SharedContext)| {
             SharedContext::of(buffer).as_ref() == Some(context)
         };
         let Some((library, _)) = shared(home.map(|(home, _)| home)).filter(is_at_home) else {
             // A stray from another context, or from none, comes by way of the host.
             // SAFETY: the caller's promise.
-            return unsafe { SYSTEM.open(home, buffer, format, shapes, access) };
+            return unsafe { System.open(opening) };
         };
         // SAFETY: the caller's promise.
-        let mapped = unsafe { Mapped::new(buffer, format, shapes, access, libgstcuda::MAP_FLAG) }?;
+        let mapped = unsafe { Mapped::new(opening, libgstcuda::MAP_FLAG) }?;
         if access == Access::Read {
             library.wait_for(buffer);
         }

@@ -1,6 +1,7 @@
 //! GStreamer's CUDA library (1.22 and later), which has no Rust bindings and may be absent.
 
 use std::ffi::c_int;
+use std::path::PathBuf;
 
 use cust::sys::CUcontext;
 use glib::translate::{FromGlibPtrNone, UnsafeFrom, from_glib_full};
@@ -34,12 +35,16 @@ pub struct GstCuda {
     memory_sync: Option<unsafe extern "C" fn(*const gst::ffi::GstMemory)>,
 }
 
-static INSTALLED: Lazy<Option<GstCuda>> = Lazy::new(|| {
-    // A search of the library path could find that of another GStreamer on the same machine.
+pub const FILE: &str = "libgstcuda-1.0.so.0";
+
+/// Beside libgstreamer. A search of the library path could find that of another GStreamer.
+pub fn folder() -> Option<PathBuf> {
     // SAFETY: the function takes any value, and returns a string that lies in libgstreamer.
-    let in_libgstreamer = unsafe { gst::ffi::gst_flow_get_name(gst::ffi::GST_FLOW_OK) };
-    let library =
-        Library::open(folder_of(in_libgstreamer.addr())?.join("libgstcuda-1.0.so.0")).ok()?;
+    folder_of(unsafe { gst::ffi::gst_flow_get_name(gst::ffi::GST_FLOW_OK) }.addr())
+}
+
+static INSTALLED: Lazy<Option<GstCuda>> = Lazy::new(|| {
+    let library = Library::open(folder()?.join(FILE)).ok()?;
     // SAFETY: the fields' types are the signatures in GStreamer's headers, 1.22 to 1.28.
     unsafe {
         Some(GstCuda {

@@ -5,11 +5,10 @@ use std::ops::Range;
 
 use gst::ffi::{GST_MAP_READ, GST_MAP_WRITE, GstMapFlags, GstMapInfo};
 
-use super::{Access, Surface};
+use super::{Access, Opening, Surface};
 use crate::cuda::{Address, ParentOnly, Planes};
-use crate::failure::Failure;
-use crate::format::Format;
-use crate::layout::{MAX_PLANE_BYTES, Plane, PlaneShape};
+use crate::failure::{Failure, Result};
+use crate::layout::{MAX_PLANE_BYTES, Plane};
 
 /// It has its own reference to the memory, and so needs no buffer.
 struct Mapping {
@@ -44,13 +43,8 @@ impl Mapped {
     /// # Safety
     ///
     /// To write, nothing else may be using the buffer, since GStreamer may replace its memories.
-    pub unsafe fn new(
-        buffer: &gst::BufferRef,
-        format: &Format,
-        shapes: &[PlaneShape],
-        access: Access,
-        flag: GstMapFlags,
-    ) -> Result<Self, Failure> {
+    pub unsafe fn new(opening: Opening, flag: GstMapFlags) -> Result<Self> {
+        let Opening { buffer, format, shapes, access, .. } = opening;
         let flags = flag | if access == Access::Read { GST_MAP_READ } else { GST_MAP_WRITE };
         let offsets = format.plane_offsets(buffer)?;
         let mut mapped = Self { mappings: Vec::new(), planes: Vec::new(), access };
@@ -88,7 +82,7 @@ impl Mapped {
         buffer: &gst::BufferRef,
         memories: Range<usize>,
         flags: GstMapFlags,
-    ) -> Result<*mut u8, Failure> {
+    ) -> Result<*mut u8> {
         if let Some(mapping) = self.mappings.iter().find(|mapping| mapping.memories == memories) {
             return Ok(mapping.info.data);
         }
@@ -115,7 +109,7 @@ impl Mapped {
         Ok(info.data)
     }
 
-    pub fn on_host(self, is_pinned: bool) -> Result<Surface, Failure> {
+    pub fn on_host(self, is_pinned: bool) -> Result<Surface> {
         let mut spans: Vec<_> = self.planes.iter().map(|plane| plane.data).collect();
         spans.sort();
         let overlap = |pair: &[(*mut u8, usize)]| pair[0].0.addr() + pair[0].1 > pair[1].0.addr();
@@ -130,7 +124,7 @@ impl Mapped {
     }
 
     /// A kernel that reads a sample at an odd address faults, and a fault ends CUDA for the process.
-    pub fn on_device(self, sample_bytes: usize) -> Result<Surface, Failure> {
+    pub fn on_device(self, sample_bytes: usize) -> Result<Surface> {
         let locate = |plane: &Plane<(*mut u8, usize)>| {
             let is_aligned = (plane.data.0.addr() | plane.stride).is_multiple_of(sample_bytes);
             is_aligned.then_some(Plane { data: plane.data.0 as Address, stride: plane.stride })

@@ -1,8 +1,10 @@
 //! The kinds of memory that a stream's buffers can be in. Each is one file that implements [`Kind`].
 
 mod allocator;
+mod block;
 mod cuda;
 pub mod handover;
+mod kind;
 mod libgstcuda;
 mod mapping;
 mod nvbufsurface;
@@ -11,133 +13,14 @@ mod pool;
 pub mod sharing;
 mod system;
 
+pub use self::kind::{Access, Camera, Home, Kind, Opening, Surface};
 pub use self::libgstcuda::SharedContext;
-pub use self::nvmm::Batch;
-pub use self::pool::Pool;
-use crate::cuda::{Context, Current, DeviceInfo, Planes};
-use crate::failure::Failure;
+pub use self::pool::{Batch, Pool, PoolSpec};
 use crate::format::Format;
-use crate::layout::PlaneShape;
 
 pub static SYSTEM: &dyn Kind = &system::System;
 /// In order of preference.
 pub static KINDS: [&dyn Kind; 3] = [&cuda::CudaMemory, &nvmm::Nvmm, SYSTEM];
-
-/// The context that an element works in.
-#[derive(Clone, PartialEq)]
-pub struct Home {
-    pub context: Context,
-    /// The same context as GStreamer knows it, if it does.
-    pub shared: Option<SharedContext>,
-}
-
-/// One picture or array of a buffer, where a back end can reach it.
-pub struct Surface {
-    pub planes: Planes,
-    /// Set where a buffer can hold the pictures of several.
-    pub camera: Option<Camera>,
-    /// Keeps `planes` valid.
-    pub _hold: Box<dyn Send>,
-    /// To be called once an output is complete.
-    pub when_written: Option<Box<dyn FnOnce() + Send>>,
-}
-
-impl Surface {
-    fn new(planes: Planes, hold: impl Send + 'static) -> Self {
-        Self { planes, camera: None, _hold: Box::new(hold), when_written: None }
-    }
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub struct Camera {
-    /// The muxer's pad, and which of that camera's views this is if it has several.
-    pub id: (u32, u32),
-    /// Its own count of frames, which starts again when another camera takes the pad.
-    pub frame: i32,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Access {
-    Read,
-    Write {
-        surfaces: usize,
-        /// Whether downstream is ours, and takes a frame that is left on the device.
-        hands_over: bool,
-    },
-}
-
-/// In all of these methods, `home` is `None` on the CPU.
-pub trait Kind: Sync {
-    /// Its caps feature.
-    fn feature(&self) -> Option<&'static str>;
-
-    /// Whether this machine has the libraries for it, and they can hold that raw video format.
-    fn holds(&self, format: &str) -> bool;
-
-    /// Whether an element that runs on `device`, or on the CPU, can offer it.
-    fn is_usable(&self, device: Option<&DeviceInfo>) -> bool;
-
-    /// Whether its buffers belong to the pipeline's `gst.cuda.context`.
-    fn shares_context(&self) -> bool {
-        false
-    }
-
-    /// Whether to leave it out wherever a neighbour could use another kind.
-    fn is_last_resort(&self, _: &DeviceInfo) -> bool {
-        false
-    }
-
-    /// The context in which a stream's first buffer can be used as it is, on that device if one is given.
-    fn home_of(
-        &self,
-        _: &gst::BufferRef,
-        _device_id: Option<u32>,
-    ) -> Result<Option<Home>, Failure> {
-        Ok(None)
-    }
-
-    /// Whether an output can be of this kind only if the input is, for [`Self::batch_of`] to read.
-    fn needs_like_input(&self) -> bool {
-        false
-    }
-
-    /// What the pool for its outputs must have in common with an input, besides format and size.
-    fn batch_of(&self, _: &gst::BufferRef) -> Result<Option<Batch>, Failure> {
-        Ok(None)
-    }
-
-    /// Passes on what the memory itself says of a picture, to an output of the same format.
-    fn label_like(&self, _: &mut gst::BufferRef, _: &gst::BufferRef) -> Result<(), Failure> {
-        Ok(())
-    }
-
-    /// Whether a pool from [`Self::new_pool`] is better than any that a neighbour could have.
-    fn has_better_pool(&self, home: Option<&Home>) -> bool;
-
-    /// For buffers of `bytes` in `format`, with no limit on their number.
-    fn new_pool(
-        &self,
-        home: Option<&Home>,
-        format: &Format,
-        bytes: usize,
-        batch: Option<Batch>,
-    ) -> Result<Pool, Failure>;
-
-    /// Checks that the buffer holds planes of `shapes`, and opens it. On the GPU, `home` comes with the
-    /// proof that its context is current.
-    ///
-    /// # Safety
-    ///
-    /// The buffer must outlive the surfaces. To write, nothing else may be using it.
-    unsafe fn open(
-        &self,
-        home: Option<(&Home, &Current)>,
-        buffer: &gst::BufferRef,
-        format: &Format,
-        shapes: &[PlaneShape],
-        access: Access,
-    ) -> Result<Vec<Surface>, Failure>;
-}
 
 pub fn kind_of(format: &Format) -> &'static dyn Kind {
     let features = format.caps.as_ref().and_then(|caps| caps.features(0));
@@ -147,18 +30,13 @@ pub fn kind_of(format: &Format) -> &'static dyn Kind {
     KINDS.into_iter().find(is_named).unwrap_or(SYSTEM)
 }
 
-impl Home {
-    /// A primary context, which GStreamer does not know of yet.
-    pub fn primary(device_id: u32) -> crate::cuda::Result<Self> {
-        Ok(Self { context: Context::primary(device_id)?, shared: None })
+/// The registry keeps the pad templates, which depend on these libraries, until one of them comes or goes.
+pub fn declare_libraries(plugin: &gst::Plugin) {
+    let flags = gst::PluginDependencyFlags::empty();
+    if let Some(folder) = libgstcuda::folder() {
+        plugin.add_dependency(&[], &[&folder.to_string_lossy()], &[libgstcuda::FILE], flags);
     }
-
-    /// Whether other elements leave work on CUDAMemory in streams of their own, as from GStreamer 1.24.
-    pub fn has_neighbours_streams(&self) -> bool {
-        self.shared.is_some() && gst::version().1 >= 24
-    }
-
-    pub fn shared(shared: SharedContext) -> crate::cuda::Result<Self> {
-        Ok(Self { context: shared.context()?, shared: Some(shared) })
-    }
+    // The loader finds NVIDIA's through one of these two.
+    plugin.add_dependency(&["LD_LIBRARY_PATH"], &[], nvbufsurface::FILES.as_flattened(), flags);
+    plugin.add_dependency(&[], &["/etc"], &["ld.so.cache"], flags);
 }

@@ -67,15 +67,18 @@ pub struct Libraries {
     new_pool: unsafe extern "C" fn() -> *mut gst::ffi::GstBufferPool,
 }
 
+/// A board has each library with a version, and DeepStream on a PC without.
+pub const FILES: [[&str; 2]; 2] = [
+    ["libnvbufsurface.so.1.0.0", "libnvbufsurface.so"],
+    ["libnvdsbufferpool.so.1.0.0", "libnvdsbufferpool.so"],
+];
+
 pub static INSTALLED: Lazy<Option<Libraries>> = Lazy::new(|| {
-    // A board has them with a version, and DeepStream on a PC without.
-    let open = |name: &str| {
-        Library::open(format!("{name}.so.1.0.0"))
-            .or_else(|_| Library::open(format!("{name}.so")))
-            .inspect_err(|error| gst::info!(crate::log::CAT, "NVMM is not offered: {error}"))
-            .ok()
+    let open = |[first, second]: [&str; 2]| {
+        let log = |error: &_| gst::info!(crate::log::CAT, "NVMM is not offered: {error}");
+        Library::open(first).or_else(|_| Library::open(second)).inspect_err(log).ok()
     };
-    let (surfaces, pools) = (open("libnvbufsurface")?, open("libnvdsbufferpool")?);
+    let (surfaces, pools) = (open(FILES[0])?, open(FILES[1])?);
     // SAFETY: the types are the signatures in nvbufsurface.h and gstnvdsbufferpool.h.
     unsafe {
         Some(Libraries {

@@ -9,10 +9,9 @@ use std::sync::Arc;
 use glib::translate::IntoGlib;
 
 use super::nvbufsurface::{self as nv, Header, INSTALLED, Image, Params};
-use super::{Access, Camera, Home, Kind, Pool, Surface};
+use super::{Access, Batch, Camera, Home, Kind, Opening, Pool, PoolSpec, Surface};
 use crate::cuda::{Current, DeviceInfo, Planes, Registration};
-use crate::failure::Failure;
-use crate::format::Format;
+use crate::failure::{Failure, Result};
 use crate::layout::{MAX_PLANE_BYTES, Plane, PlaneShape};
 
 /// Each format with NVIDIA's numbers for it, of which there is one for each colorimetry.
@@ -35,15 +34,6 @@ const WAY_ROUND: &str =
 
 pub struct Nvmm;
 
-/// What a buffer's surfaces have in common.
-#[derive(Clone, Copy, PartialEq)]
-pub struct Batch {
-    size: u32,
-    memory_type: u32,
-    gpu_id: u32,
-    header_bytes: usize,
-}
-
 /// A buffer's header, once it has been checked. It lies in the buffer's memory.
 struct Described {
     header: *mut Header,
@@ -54,7 +44,7 @@ struct Described {
 
 impl Described {
     /// NVIDIA's memory stays where it is when it is unmapped, and its own elements count on that.
-    fn new(buffer: &gst::BufferRef) -> Result<Self, Failure> {
+    fn new(buffer: &gst::BufferRef) -> Result<Self> {
         let refuse = |problem: String| {
             Err(Failure::bad_buffer(format!("An NVMM buffer {problem}. {WAY_ROUND}")))
         };
@@ -123,11 +113,7 @@ impl Kind for Nvmm {
         device.is_integrated && device.driver_major < 11
     }
 
-    fn home_of(
-        &self,
-        buffer: &gst::BufferRef,
-        device_id: Option<u32>,
-    ) -> Result<Option<Home>, Failure> {
+    fn home_of(&self, buffer: &gst::BufferRef, device_id: Option<u32>) -> Result<Option<Home>> {
         let Batch { gpu_id, memory_type, .. } = Described::new(buffer)?.batch;
         Ok((device_id.is_none() && memory_type != nv::JETSON)
             .then(|| Home::primary(gpu_id))
@@ -138,16 +124,12 @@ impl Kind for Nvmm {
         true
     }
 
-    fn batch_of(&self, buffer: &gst::BufferRef) -> Result<Option<Batch>, Failure> {
+    fn batch_of(&self, buffer: &gst::BufferRef) -> Result<Option<Batch>> {
         Ok(Some(Described::new(buffer)?.batch))
     }
 
     /// A surface's number for its format gives its range and matrix too, which caps may lack.
-    fn label_like(
-        &self,
-        output: &mut gst::BufferRef,
-        input: &gst::BufferRef,
-    ) -> Result<(), Failure> {
+    fn label_like(&self, output: &mut gst::BufferRef, input: &gst::BufferRef) -> Result<()> {
         let (output, input) = (Described::new(output)?, Described::new(input)?);
         for index in 0..output.filled.min(input.filled) {
             // SAFETY: checked headers list live surfaces, and nothing else is using the output.
@@ -161,28 +143,16 @@ impl Kind for Nvmm {
     }
 
     /// Only for outputs. NVIDIA's elements each fill a pool of their own.
-    fn new_pool(
-        &self,
-        _: Option<&Home>,
-        format: &Format,
-        _: usize,
-        batch: Option<Batch>,
-    ) -> Result<Pool, Failure> {
-        let (libraries, batch) = INSTALLED.as_ref().zip(batch).ok_or_else(Pool::failure)?;
+    fn new_pool(&self, _: Option<&Home>, spec: PoolSpec) -> Result<Pool> {
+        let (libraries, batch) = INSTALLED.as_ref().zip(spec.batch).ok_or_else(Pool::failure)?;
         let pool = libraries.new_pool();
         let fields =
             [("memtype", batch.memory_type), ("gpu-id", batch.gpu_id), ("batch-size", batch.size)];
-        Pool::new(pool, "NVMM", format, batch.header_bytes, None, &fields)
+        Pool::new(pool, "NVMM", PoolSpec { bytes: batch.header_bytes, ..spec }, None, &fields)
     }
 
-    unsafe fn open(
-        &self,
-        home: Option<(&Home, &Current)>,
-        buffer: &gst::BufferRef,
-        format: &Format,
-        shapes: &[PlaneShape],
-        access: Access,
-    ) -> Result<Vec<Surface>, Failure> {
+    unsafe fn open(&self, opening: Opening) -> Result<Vec<Surface>> {
+        let Opening { home, buffer, access, .. } = opening;
         let (_, current) = home.expect("NVMM is negotiated only on the GPU");
         let described = Described::new(buffer)?;
         let (Batch { size, memory_type, gpu_id, .. }, device_id) =
@@ -204,7 +174,7 @@ impl Kind for Nvmm {
         let surface = |index: usize| {
             // SAFETY: a checked header lists live surfaces.
             let params = unsafe { &*described.params(index) };
-            let planes = check(params, memory_type, format, shapes)?;
+            let planes = check(params, memory_type, opening)?;
             let camera = cameras
                 .get(&index)
                 .copied()
@@ -220,7 +190,7 @@ impl Kind for Nvmm {
                 _ => {
                     // SAFETY: the caller keeps the buffer for as long as the surface.
                     let mapped = unsafe { registered(current, buffer, &described, index, access) }?;
-                    (mapped.planes(&planes, shapes)?, Box::new(mapped))
+                    (mapped.planes(&planes, opening.shapes)?, Box::new(mapped))
                 }
             };
             Ok(Surface { camera, ..Surface::new(planes, hold) })
@@ -230,12 +200,8 @@ impl Kind for Nvmm {
 }
 
 /// The planes' strides, and their addresses unless they are a Jetson's, if the surface is as the caps say.
-fn check(
-    params: &Params,
-    memory_type: u32,
-    format: &Format,
-    shapes: &[PlaneShape],
-) -> Result<Vec<Plane<u64>>, Failure> {
+fn check(params: &Params, memory_type: u32, opening: Opening) -> Result<Vec<Plane<u64>>> {
+    let Opening { format, shapes, .. } = opening;
     let info = format.video.as_ref().expect("NVMM holds video");
     let refuse = |problem: String| {
         Err(Failure::bad_buffer(format!(
@@ -299,7 +265,7 @@ unsafe impl Sync for MappedImage {}
 
 impl MappedImage {
     /// `described` has the strides, since CUDA gives only the first plane's.
-    fn planes(&self, described: &[Plane<u64>], shapes: &[PlaneShape]) -> Result<Planes, Failure> {
+    fn planes(&self, described: &[Plane<u64>], shapes: &[PlaneShape]) -> Result<Planes> {
         let frame = &self.registration.frame;
         let is_pitch_linear = frame.is_pitch_linear != 0;
         if frame.plane_count as usize != shapes.len()
@@ -333,7 +299,7 @@ unsafe fn registered(
     described: &Described,
     index: usize,
     access: Access,
-) -> Result<Arc<MappedImage>, Failure> {
+) -> Result<Arc<MappedImage>> {
     unsafe extern "C" fn release(kept: *mut c_void) {
         // SAFETY: it came from `Arc::into_raw` below.
         drop(unsafe { Arc::from_raw(kept.cast::<MappedImage>()) });
@@ -376,12 +342,8 @@ unsafe fn registered(
             })?;
         let mapped = Arc::new(MappedImage { registration, image });
         if access != Access::Read {
-            gst::ffi::gst_mini_object_set_qdata(
-                memory,
-                key,
-                Arc::into_raw(mapped.clone()).cast_mut().cast(),
-                Some(release),
-            );
+            let kept = Arc::into_raw(mapped.clone()).cast_mut().cast();
+            gst::ffi::gst_mini_object_set_qdata(memory, key, kept, Some(release));
         }
         Ok(mapped)
     }

@@ -2,15 +2,32 @@
 
 use gst::prelude::*;
 
-use crate::failure::Failure;
+use crate::failure::{Failure, Result};
 use crate::format::Format;
+
+/// What the surfaces of an NVMM buffer have in common.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Batch {
+    pub size: u32,
+    pub memory_type: u32,
+    pub gpu_id: u32,
+    pub header_bytes: usize,
+}
+
+/// The buffers that a pool is to make.
+#[derive(Clone, Copy)]
+pub struct PoolSpec<'a> {
+    pub format: &'a Format,
+    pub bytes: usize,
+    pub batch: Option<Batch>,
+}
 
 /// Configured, but not active.
 pub struct Pool {
     pub pool: gst::BufferPool,
     pub allocator: Option<gst::Allocator>,
     pub size: u32,
-    /// For the log.
+    /// What the log calls its memory.
     pub description: &'static str,
 }
 
@@ -18,11 +35,10 @@ impl Pool {
     pub(super) fn new(
         pool: gst::BufferPool,
         description: &'static str,
-        format: &Format,
-        bytes: usize,
+        PoolSpec { format, bytes, .. }: PoolSpec,
         allocator: Option<gst::Allocator>,
         fields: &[(&str, u32)],
-    ) -> Result<Self, Failure> {
+    ) -> Result<Self> {
         let mut config = pool.config();
         config.set_params(format.caps.as_ref(), bytes as u32, 0, 0);
         fields.iter().for_each(|(name, value)| config.set(*name, value));

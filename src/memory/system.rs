@@ -4,11 +4,10 @@ use gst::prelude::*;
 
 use super::allocator::HostAllocator;
 use super::mapping::Mapped;
-use super::{Access, Batch, Home, Kind, Pool, Surface, handover};
-use crate::cuda::{Context, Current, DeviceInfo};
-use crate::failure::Failure;
-use crate::format::Format;
-use crate::layout::{Layout, PlaneShape};
+use super::{Access, Home, Kind, Opening, Pool, PoolSpec, Surface, handover};
+use crate::cuda::{Context, DeviceInfo};
+use crate::failure::Result;
+use crate::layout::Layout;
 
 pub struct System;
 
@@ -33,14 +32,8 @@ impl Kind for System {
         pin_in(home).is_some()
     }
 
-    fn new_pool(
-        &self,
-        home: Option<&Home>,
-        format: &Format,
-        bytes: usize,
-        _: Option<Batch>,
-    ) -> Result<Pool, Failure> {
-        let pool = match &format.layout {
+    fn new_pool(&self, home: Option<&Home>, spec: PoolSpec) -> Result<Pool> {
+        let pool = match &spec.format.layout {
             Layout::Video(video) if !video.is_mosaic() => {
                 gst_video::VideoBufferPool::new().upcast()
             }
@@ -49,32 +42,23 @@ impl Kind for System {
         let description =
             if self.has_better_pool(home) { "pinned memory" } else { "pageable memory" };
         let allocator = HostAllocator::new(pin_in(home), &pool);
-        Pool::new(pool, description, format, bytes, Some(allocator.upcast()), &[])
+        Pool::new(pool, description, spec, Some(allocator.upcast()), &[])
     }
 
-    unsafe fn open(
-        &self,
-        home: Option<(&Home, &Current)>,
-        buffer: &gst::BufferRef,
-        format: &Format,
-        shapes: &[PlaneShape],
-        access: Access,
-    ) -> Result<Vec<Surface>, Failure> {
-        let on_device = match (home, access) {
-            (Some((_, current)), Access::Read) => {
-                handover::open_input(current, buffer, format, shapes)?
-            }
+    unsafe fn open(&self, opening: Opening) -> Result<Vec<Surface>> {
+        let on_device = match (opening.home, opening.access) {
+            (Some((_, current)), Access::Read) => handover::open_input(current, opening)?,
             (Some((_, current)), Access::Write { hands_over: true, .. }) => {
-                handover::open_output(current, buffer, format, shapes)?
+                handover::open_output(current, opening)?
             }
             _ => None,
         };
         if let Some(surface) = on_device {
             return Ok(vec![surface]);
         }
-        let is_pinned = buffer.iter_memories().all(HostAllocator::is_pinned);
+        let is_pinned = opening.buffer.iter_memories().all(HostAllocator::is_pinned);
         // SAFETY: the caller's promise.
-        let mapped = unsafe { Mapped::new(buffer, format, shapes, access, 0) }?;
+        let mapped = unsafe { Mapped::new(opening, 0) }?;
         Ok(vec![mapped.on_host(is_pinned)?])
     }
 }

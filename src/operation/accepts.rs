@@ -7,28 +7,8 @@ use crate::memory::Kind;
 
 /// These are offered before the rest. A source that could make any format, as videotestsrc can,
 /// would otherwise pick a 16-bit one, in which settings meant for 8-bit levels do next to nothing.
-const USUAL_VIDEO: [&str; 20] = [
-    "NV12",
-    "I420",
-    "NV21",
-    "YV12",
-    "Y42B",
-    "Y444",
-    "YUY2",
-    "UYVY",
-    "P010_10LE",
-    "I420_10LE",
-    "RGBA",
-    "BGRA",
-    "ARGB",
-    "ABGR",
-    "RGBx",
-    "BGRx",
-    "RGB",
-    "BGR",
-    "GRAY8",
-    "GRAY16_LE",
-];
+const USUAL_VIDEO: &str = "NV12 I420 NV21 YV12 Y42B Y444 YUY2 UYVY P010_10LE I420_10LE \
+                           RGBA BGRA ARGB ABGR RGBx BGRx RGB BGR GRAY8 GRAY16_LE";
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Accepts {
@@ -48,10 +28,10 @@ impl Accepts {
         }
         let has_rgb = self != Self::VideoWithLuma;
         let known = packing::ALL.iter().filter(|packing| has_rgb || !packing.info.is_rgb());
-        let (mut usual, others): (Vec<_>, Vec<_>) = known
-            .map(|packing| packing.info.name().as_str())
-            .partition(|name| USUAL_VIDEO.contains(name));
-        usual.sort_by_key(|name| USUAL_VIDEO.iter().position(|other| other == name));
+        let rank = |name: &&str| USUAL_VIDEO.split(' ').position(|usual| usual == *name);
+        let names = known.map(|packing| packing.info.name().as_str());
+        let (mut usual, others): (Vec<_>, Vec<_>) = names.partition(|name| rank(name).is_some());
+        usual.sort_by_key(rank);
 
         let [usual, mut others] = [usual, others].map(|names| {
             let mut caps = gst::Caps::new_empty();

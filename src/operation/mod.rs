@@ -24,7 +24,7 @@ pub use self::output::Output;
 use self::properties::Property;
 pub use self::report::Report;
 use crate::cuda::{GpuJob, Queue};
-use crate::failure::Failure;
+use crate::failure::Result;
 use crate::format::Format;
 use crate::kernels::Kernel;
 use crate::layout::{ArrayType, HostOutput, Inputs, Plane, SampleType};
@@ -54,7 +54,7 @@ pub trait Negotiation: Send + Sync + 'static {
     }
 
     /// What comes out for the first input's format, which is `None` until the caps are fixed.
-    fn output(&self, _input: Option<&Format>) -> Result<Output, Failure> {
+    fn output(&self, _input: Option<&Format>) -> Result<Output> {
         Ok(Output::Same)
     }
 
@@ -95,14 +95,14 @@ pub trait Operation: Default + Send + 'static {
 
     /// Finds out whether the GPU can run this, so that `backend=auto` can fall back, and refuses all that needs
     /// no caps. `gst-launch-1.0` may hang on an error that comes a moment later.
-    fn start(&mut self, settings: &Self::Settings, setup: &Setup) -> Result<(), Failure>;
+    fn start(&mut self, settings: &Self::Settings, setup: &Setup) -> Result<()>;
 
     /// Called before the first buffer, and whenever the settings or the formats have changed. If it
     /// fails, it must have changed nothing: the base goes on with the last settings that worked.
-    fn configure(&mut self, settings: &Self::Settings, setup: &Setup) -> Result<(), Failure>;
+    fn configure(&mut self, settings: &Self::Settings, setup: &Setup) -> Result<()>;
 
     /// Writes every sample of the output, or fails.
-    fn process(&mut self, job: Job) -> Result<(), Failure>;
+    fn process(&mut self, job: Job) -> Result<()>;
 
     /// Forgets what earlier buffers have shown, at a flush or a new stream.
     fn reset(&mut self) {}
@@ -118,7 +118,7 @@ pub struct Setup<'a> {
 
 impl Setup<'_> {
     /// Finds out whether the GPU, if there is one, takes our kernels.
-    pub fn try_kernel<P>(&self, kernel: Kernel<P>) -> Result<(), Failure> {
+    pub fn try_kernel<P>(&self, kernel: Kernel<P>) -> Result<()> {
         Ok(self.queue.map_or(Ok(()), |queue| queue.load(kernel))?)
     }
 }

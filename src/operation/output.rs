@@ -2,7 +2,7 @@
 
 use gst_video::{VideoFormat, VideoFormatInfo};
 
-use crate::failure::Failure;
+use crate::failure::{Failure, Result};
 use crate::format::{Format, caps};
 use crate::memory::KINDS;
 
@@ -62,7 +62,7 @@ impl Output {
     }
 
     /// Refuses an input that cannot fill in what the caps leave out.
-    pub fn check(&self, input: &Format) -> Result<(), Failure> {
+    pub fn check(&self, input: &Format) -> Result<()> {
         let Self::Video(wanted, _) = self else { return Ok(()) };
         let given = input
             .caps

@@ -2,7 +2,7 @@
 //!
 //! A row names a field of the settings and says what kind of property it is. Its default is that field's.
 
-use std::ops::RangeInclusive;
+use std::ops::RangeInclusive as Bounds;
 use std::sync::{Arc, Mutex};
 
 use glib::translate::{FromGlib, IntoGlib};
@@ -10,19 +10,23 @@ use glib::value::FromValue;
 use glib::{ParamFlags, ParamSpec, Value};
 use gst::prelude::*;
 
-use super::values::{Assigned, List, SampleFormat, Text};
+use super::values::{Assigned, List, Text};
 
-pub const ANY_FLOAT: RangeInclusive<f64> = f32::MIN as f64..=f32::MAX as f64;
+pub const ANY_FLOAT: Bounds<f64> = f32::MIN as f64..=f32::MAX as f64;
+pub const SAMPLE_FORMAT: &str = "How to read application/octet-stream and buffers without caps";
 
-/// Writes `fn properties` from rows such as `cutoff: number("cutoff", "Cutoff", 0.0..=0.5, "The edge")`.
+/// Writes `fn properties` from rows such as `cutoff: number("cutoff", "Cutoff", "The edge", 0.0..=0.5)`.
 macro_rules! table {
-    ($settings:ty: $($($field:ident).+: $kind:ident($($argument:expr),*) $(.$change:ident())*,)*) => {
+    ($settings:ty: $(
+        $($field:ident).+: $kind:ident($name:expr, $nick:expr, $blurb:expr $(, $range:expr)?) $(.$change:ident())*,
+    )*) => {
         fn properties() -> &'static [$crate::operation::properties::Property<$settings>] {
             use $crate::operation::properties::{self, Field, Property};
             static TABLE: once_cell::sync::Lazy<Vec<Property<$settings>>> = once_cell::sync::Lazy::new(|| {
                 vec![$({
-                    let field = Field::<$settings, _>(|own| own.$($field).+.clone(), |own| &mut own.$($field).+);
-                    properties::$kind(field, $($argument),*)$(.$change())*
+                    let words = [$name, $nick, $blurb];
+                    let field = Field::<$settings, _>(|own| own.$($field).+.clone(), |own| &mut own.$($field).+, words);
+                    properties::$kind(field $(, $range)?)$(.$change())*
                 }),*]
             });
             &TABLE
@@ -31,8 +35,8 @@ macro_rules! table {
 }
 pub(crate) use table;
 
-/// How to read a field of the settings `S`, and where to write it.
-pub struct Field<S, T>(pub fn(&S) -> T, pub fn(&mut S) -> &mut T);
+/// How to read a field of the settings `S`, where to write it, and its property's name, nick and blurb.
+pub struct Field<S, T>(pub fn(&S) -> T, pub fn(&mut S) -> &mut T, pub [Words; 3]);
 
 type Words = &'static str;
 type Setter<S> = dyn Fn(&mut S, &Value) + Send + Sync;
@@ -71,12 +75,12 @@ impl<S> Property<S> {
     }
 }
 
-/// From a field, its words, a builder of its `ParamSpec`, and the ways to and from what GObject holds.
+/// From a field, a builder of its `ParamSpec`, and the ways to and from what GObject holds.
 macro_rules! row {
-    ($field:expr, [$name:expr, $nick:expr, $blurb:expr], $builder:expr, $to_value:expr, $from_value:expr) => {{
-        let Field(read, place) = $field;
+    ($field:expr, $builder:expr, $to_value:expr, $from_value:expr) => {{
+        let Field(read, place, [name, nick, blurb]) = $field;
         Property {
-            name: $name,
+            name,
             follows_others: false,
             get: Box::new(move |settings| $to_value(read(settings))),
             set: Box::new(move |settings, value| {
@@ -84,125 +88,70 @@ macro_rules! row {
             }),
             flags: ParamFlags::READWRITE | gst::PARAM_FLAG_MUTABLE_PLAYING,
             make_spec: Box::new(move |flags| {
-                $builder.nick($nick).blurb($blurb).flags(flags).build()
+                $builder(name).nick(nick).blurb(blurb).flags(flags).build()
             }),
         }
     }};
-    ($field:expr, $words:tt, $builder:expr) => {
-        row!($field, $words, $builder, Into::<Value>::into, std::convert::identity)
+    ($field:expr, $builder:expr) => {
+        row!($field, $builder, Into::<Value>::into, std::convert::identity)
     };
 }
 
-pub fn number<S: Default + 'static>(
-    field: Field<S, f64>,
-    name: Words,
-    nick: Words,
-    range: RangeInclusive<f64>,
-    blurb: Words,
-) -> Property<S> {
+pub fn number<S: Default + 'static>(field: Field<S, f64>, range: Bounds<f64>) -> Property<S> {
     let (default, (least, most)) = (field.0(&S::default()), range.into_inner());
-    let builder = move || glib::ParamSpecDouble::builder(name).minimum(least).maximum(most);
-    row!(field, [name, nick, blurb], builder().default_value(default)).controllable()
+    let builder = move |name| glib::ParamSpecDouble::builder(name).minimum(least).maximum(most);
+    row!(field, |name| builder(name).default_value(default)).controllable()
 }
 
-pub fn whole<S: Default + 'static>(
-    field: Field<S, u32>,
-    name: Words,
-    nick: Words,
-    range: RangeInclusive<u32>,
-    blurb: Words,
-) -> Property<S> {
+pub fn whole<S: Default + 'static>(field: Field<S, u32>, range: Bounds<u32>) -> Property<S> {
     let (default, (least, most)) = (field.0(&S::default()), range.into_inner());
-    let builder = move || glib::ParamSpecUInt::builder(name).minimum(least).maximum(most);
-    row!(field, [name, nick, blurb], builder().default_value(default))
+    let builder = move |name| glib::ParamSpecUInt::builder(name).minimum(least).maximum(most);
+    row!(field, |name| builder(name).default_value(default))
 }
 
 /// A number from 0 up, or -1 for none.
-pub fn index<S: 'static>(
-    field: Field<S, Option<u32>>,
-    name: Words,
-    nick: Words,
-    blurb: Words,
-) -> Property<S> {
-    let builder = || glib::ParamSpecInt::builder(name).minimum(-1).default_value(-1);
+pub fn index<S: 'static>(field: Field<S, Option<u32>>) -> Property<S> {
+    let builder = |name| glib::ParamSpecInt::builder(name).minimum(-1).default_value(-1);
     let to_value = |index: Option<u32>| index.map_or(-1, |index| index as i32).to_value();
-    row!(field, [name, nick, blurb], builder(), to_value, |index: i32| index.try_into().ok())
+    row!(field, builder, to_value, |index: i32| index.try_into().ok())
 }
 
 /// A number that an operation has measured, and that it writes to the settings' own cell.
-pub fn reading<S: 'static>(
-    field: Field<S, Arc<Mutex<f64>>>,
-    name: Words,
-    nick: Words,
-    blurb: Words,
-) -> Property<S> {
-    let builder = || glib::ParamSpecDouble::builder(name).minimum(0.0);
+pub fn reading<S: 'static>(field: Field<S, Arc<Mutex<f64>>>) -> Property<S> {
+    let builder = |name| glib::ParamSpecDouble::builder(name).minimum(0.0);
     let to_value = |cell: Arc<Mutex<f64>>| cell.lock().unwrap().to_value();
-    row!(field, [name, nick, blurb], builder(), to_value, |value| Arc::new(Mutex::new(value)))
-        .read_only()
+    row!(field, builder, to_value, |value| Arc::new(Mutex::new(value))).read_only()
 }
 
-pub fn switch<S: Default + 'static>(
-    field: Field<S, bool>,
-    name: Words,
-    nick: Words,
-    blurb: Words,
-) -> Property<S> {
+pub fn switch<S: Default + 'static>(field: Field<S, bool>) -> Property<S> {
     let default = field.0(&S::default());
-    row!(field, [name, nick, blurb], glib::ParamSpecBoolean::builder(name).default_value(default))
+    row!(field, |name| glib::ParamSpecBoolean::builder(name).default_value(default))
 }
 
-pub fn choice<S: 'static, T>(
-    field: Field<S, T>,
-    name: Words,
-    nick: Words,
-    blurb: Words,
-) -> Property<S>
+pub fn choice<S: 'static, T>(field: Field<S, T>) -> Property<S>
 where
     T: StaticType + Default + FromGlib<i32> + IntoGlib<GlibType = i32>,
     T: Into<Value> + for<'a> FromValue<'a> + 'static,
 {
-    row!(field, [name, nick, blurb], glib::ParamSpecEnum::builder::<T>(name))
+    row!(field, glib::ParamSpecEnum::builder::<T>)
 }
 
-pub fn sample_format<S: 'static>(field: Field<S, SampleFormat>) -> Property<S> {
-    let blurb = "How to read application/octet-stream and buffers without caps";
-    choice(field, "sample-format", "Sample format", blurb).when_stopped()
-}
-
-pub fn text<S: 'static>(
-    field: Field<S, Text>,
-    name: Words,
-    nick: Words,
-    blurb: Words,
-) -> Property<S> {
-    let to_value = |text: Text| text.as_str().to_value();
-    row!(field, [name, nick, blurb], glib::ParamSpecString::builder(name), to_value, Text::new)
+pub fn text<S: 'static>(field: Field<S, Text>) -> Property<S> {
+    row!(field, glib::ParamSpecString::builder, |text: Text| text.as_str().to_value(), Text::new)
 }
 
 /// Its items have no set type, so that both `0` and `0.0` work.
-pub fn list<S: 'static>(
-    field: Field<S, List>,
-    name: Words,
-    nick: Words,
-    blurb: Words,
-) -> Property<S> {
-    let to_value = |list: List| list.to_value();
-    row!(field, [name, nick, blurb], gst::ParamSpecArray::builder(name), to_value, Assigned::new)
+pub fn list<S: 'static>(field: Field<S, List>) -> Property<S> {
+    row!(field, gst::ParamSpecArray::builder, |list: List| list.to_value(), Assigned::new)
 }
 
 /// A buffer, a structure or caps.
-pub fn boxed<S: 'static, T>(
-    field: Field<S, Option<Assigned<T>>>,
-    name: Words,
-    nick: Words,
-    blurb: Words,
-) -> Property<S>
+pub fn boxed<S: 'static, T>(field: Field<S, Option<Assigned<T>>>) -> Property<S>
 where
     T: StaticType + glib::value::ToValueOptional + 'static,
     Option<T>: for<'a> FromValue<'a>,
 {
     let to_value = |own: Option<Assigned<T>>| T::to_value_optional(own.as_deref());
     let from_value = |given: Option<T>| given.map(Assigned::new);
-    row!(field, [name, nick, blurb], glib::ParamSpecBoxed::builder::<T>(name), to_value, from_value)
+    row!(field, glib::ParamSpecBoxed::builder::<T>, to_value, from_value)
 }

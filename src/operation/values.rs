@@ -116,3 +116,16 @@ pub fn nick(choice: impl ToValue) -> String {
     let value = choice.to_value();
     glib::EnumValue::from_value(&value).map_or("", |(_, choice)| choice.nick()).into()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn shapes_as_people_write_them() {
+        for text in ["4,8", "4x8", "(4, 8)", "[4,8,]", " <4,8> "] {
+            assert_eq!(parse_shape(text), Some(vec![4, 8]), "{text}");
+        }
+        assert_eq!(["", "4,0", "4,,8", "-4"].map(parse_shape), [None, None, None, None]);
+    }
+}

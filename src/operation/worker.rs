@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::{Formats, Job, Negotiation, Operation, Report, Samples, Settings, Setup, TemporalSpan};
 use crate::cuda::Queue;
-use crate::failure::Failure;
+use crate::failure::Result;
 
 /// `None` in a stream without batches.
 pub type CameraId = Option<(u32, u32)>;
@@ -15,16 +15,16 @@ pub type CameraId = Option<(u32, u32)>;
 /// For the streaming thread.
 pub trait Worker: Send {
     fn runs_on_cpu(&self) -> bool;
-    fn start(&mut self, setup: &Setup) -> Result<(), Failure>;
+    fn start(&mut self, setup: &Setup) -> Result<()>;
     /// Once for each buffer, before `process`. Returns the span that the settings in force ask for.
     fn follow_settings(
         &mut self,
         formats: &Arc<Formats>,
         queue: Option<&Queue>,
         report: &Report,
-    ) -> Result<TemporalSpan, Failure>;
-    fn process(&mut self, camera: CameraId, job: Job) -> Result<(), Failure>;
-    /// For one camera, or all.
+    ) -> Result<TemporalSpan>;
+    fn process(&mut self, camera: CameraId, job: Job) -> Result<()>;
+    /// Resets one camera's operation, or with `None` all of them.
     fn reset(&mut self, camera: Option<CameraId>);
     /// Drops everything that was made for one back end or context.
     fn start_afresh(&mut self);
@@ -53,7 +53,7 @@ impl<O: Operation> WorkerOf<O> {
         Self { latest: Box::new(latest), operation, of_cameras, tried, in_force, complaint }
     }
 
-    fn adopt(&mut self, settings: &Arc<O::Settings>, setup: &Setup) -> Result<(), Failure> {
+    fn adopt(&mut self, settings: &Arc<O::Settings>, setup: &Setup) -> Result<()> {
         self.operation.configure(settings, setup)?;
         if !settings.remembers() {
             self.of_cameras.clear();
@@ -66,7 +66,7 @@ impl<O: Operation> WorkerOf<O> {
     }
 
     /// Bad settings end a stream only if none have ever worked for its present formats.
-    fn adopt_or_keep(&mut self, settings: &Arc<O::Settings>, setup: &Setup) -> Result<(), Failure> {
+    fn adopt_or_keep(&mut self, settings: &Arc<O::Settings>, setup: &Setup) -> Result<()> {
         let (failure, last_good) = match (self.adopt(settings, setup), self.in_force.clone()) {
             (Err(failure), Some(last_good)) if !failure.is_gpu_fault => (failure, last_good),
             (result, _) => return result.map(|()| self.complaint = None),
@@ -91,7 +91,7 @@ impl<O: Operation> Worker for WorkerOf<O> {
         O::RUNS_ON_CPU
     }
 
-    fn start(&mut self, setup: &Setup) -> Result<(), Failure> {
+    fn start(&mut self, setup: &Setup) -> Result<()> {
         self.operation.start(&(self.latest)().0, setup)
     }
 
@@ -100,7 +100,7 @@ impl<O: Operation> Worker for WorkerOf<O> {
         formats: &Arc<Formats>,
         queue: Option<&Queue>,
         report: &Report,
-    ) -> Result<TemporalSpan, Failure> {
+    ) -> Result<TemporalSpan> {
         let (settings, _) = (self.latest)();
         let is_known =
             |tried: &(_, _)| Arc::ptr_eq(&tried.0, &settings) && Arc::ptr_eq(&tried.1, formats);
@@ -111,7 +111,7 @@ impl<O: Operation> Worker for WorkerOf<O> {
         Ok(self.in_force.as_ref().map(|settings| settings.span()).unwrap_or_default())
     }
 
-    fn process(&mut self, camera: CameraId, job: Job) -> Result<(), Failure> {
+    fn process(&mut self, camera: CameraId, job: Job) -> Result<()> {
         let Some((camera, settings)) =
             camera.zip(self.in_force.as_ref().filter(|settings| settings.remembers()))
         else {

@@ -7,14 +7,11 @@ use crate::operation::properties::{Property, table};
 #[enum_type(name = "GstRsCudaBackend")]
 pub enum Backend {
     #[default]
-    #[enum_value(
-        name = "The GPU if it can do the first buffer, else the CPU with a warning",
-        nick = "auto"
-    )]
+    #[enum_value(name = "The GPU if it can do the first buffer, else the CPU with a warning")]
     Auto,
-    #[enum_value(name = "The GPU, or an error", nick = "cuda")]
+    #[enum_value(name = "The GPU, or an error")]
     Cuda,
-    #[enum_value(name = "The CPU", nick = "cpu")]
+    #[enum_value(name = "The CPU")]
     Cpu,
 }
 
@@ -22,11 +19,11 @@ pub enum Backend {
 #[enum_type(name = "GstRsCudaActiveBackend")]
 pub enum ActiveBackend {
     #[default]
-    #[enum_value(name = "Not started", nick = "none")]
+    #[enum_value(name = "Not started")]
     None,
-    #[enum_value(name = "The GPU", nick = "cuda")]
+    #[enum_value(name = "The GPU")]
     Cuda,
-    #[enum_value(name = "The CPU", nick = "cpu")]
+    #[enum_value(name = "The CPU")]
     Cpu,
 }
 

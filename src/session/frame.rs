@@ -3,9 +3,10 @@
 use std::slice;
 
 use crate::cuda::{DeviceFrame, ParentOnly, Planes};
+use crate::failure::Result;
 use crate::format::Format;
-use crate::layout::{Plane, PlaneShape, swap_bytes};
-use crate::memory::{Camera, Surface};
+use crate::layout::{Plane, swap_bytes};
+use crate::memory::{Camera, Opening, Surface, kind_of};
 use crate::operation::worker::CameraId;
 
 pub struct Frame {
@@ -19,25 +20,22 @@ pub struct Frame {
 }
 
 impl Frame {
+    /// One for each picture in the buffer.
+    ///
     /// # Safety
     ///
-    /// The surface must hold `shapes`. It must be `buffer`'s, or else of one that outlives the frame.
-    pub(super) unsafe fn new(
-        surface: Surface,
-        shapes: &[PlaneShape],
-        &Format { is_big_endian, .. }: &Format,
-        buffer: Option<gst::Buffer>,
-    ) -> Self {
-        // SAFETY: the frame keeps the surface, and drops it after this.
-        let device =
-            unsafe { DeviceFrame::new(shapes.to_vec(), surface.planes.clone(), is_big_endian) };
-        Self {
-            device,
-            is_big_endian,
-            swapped: Vec::new(),
-            surface,
-            _buffer: buffer.map(ParentOnly::new),
-        }
+    /// The buffer must be `held`, or else outlive the frames. To write, nothing else may be using it.
+    pub(super) unsafe fn open(opening: Opening, held: Option<&gst::Buffer>) -> Result<Vec<Self>> {
+        let Opening { shapes, format: &Format { is_big_endian, .. }, .. } = opening;
+        let frame = |surface: Surface| {
+            let planes = surface.planes.clone();
+            // SAFETY: `open` checked the shapes, and the frame drops the surface after this.
+            let device = unsafe { DeviceFrame::new(shapes.to_vec(), planes, is_big_endian) };
+            let _buffer = held.cloned().map(ParentOnly::new);
+            Self { device, is_big_endian, swapped: Vec::new(), surface, _buffer }
+        };
+        // SAFETY: the caller's promise.
+        Ok(unsafe { kind_of(opening.format).open(opening) }?.into_iter().map(frame).collect())
     }
 
     /// How it reaches the GPU, for the log.
@@ -90,7 +88,7 @@ impl Frame {
         spans.filter(|_| self.is_big_endian && self.swapped.is_empty()).sum()
     }
 
-    /// For the CPU.
+    /// The planes on the host, in the host's byte order.
     pub fn read(&mut self) -> Vec<Plane<&[u8]>> {
         // SAFETY: the surface keeps each plane mapped for as long as `self` lives.
         let original = |(plane, span): (Plane<*mut u8>, usize)| unsafe {
@@ -110,7 +108,7 @@ impl Frame {
         self.host_planes().enumerate().map(locate).collect()
     }
 
-    /// For the CPU.
+    /// Lends the planes on the host, and then restores their byte order.
     ///
     /// # Safety
     ///
@@ -122,13 +120,9 @@ impl Frame {
         };
         let mut planes: Vec<_> = self.host_planes().map(locate).collect();
         let result = work(&mut planes);
-        for (plane, shape) in
-            planes.iter_mut().zip(self.device.shapes()).filter(|_| self.is_big_endian)
-        {
-            plane
-                .data
-                .chunks_mut(plane.stride)
-                .for_each(|row| swap_bytes(&mut row[..shape.row_bytes]));
+        let shapes = self.device.shapes().iter().filter(|_| self.is_big_endian);
+        for (Plane { data, stride }, shape) in planes.into_iter().zip(shapes) {
+            data.chunks_mut(stride).for_each(|row| swap_bytes(&mut row[..shape.row_bytes]));
         }
         result
     }

@@ -11,12 +11,12 @@ use gst::prelude::*;
 
 use self::frame::Frame;
 use crate::cuda::{self, Context, Current, DeviceInfo, Gpu, ParentOnly, Queue};
-use crate::failure::Failure;
+use crate::failure::{Failure, Result};
 use crate::format::Format;
 use crate::headroom;
 use crate::layout::{Inputs, PlaneShape};
 use crate::log::CAT;
-use crate::memory::{self, Access, Batch, Home, Pool};
+use crate::memory::{self, Access, Batch, Home, Opening, Pool, PoolSpec};
 use crate::operation::Samples;
 
 /// An array under this size gains nothing from a pool.
@@ -85,29 +85,24 @@ impl Session {
     }
 
     /// Pushes the context, if there is one. An error pops it again, by dropping the result.
-    pub fn enter(&self) -> Result<Entered<'_>, Failure> {
+    pub fn enter(&self) -> Result<Entered<'_>> {
         let Some((gpu, home)) = &self.gpu else { return Ok(Entered(None)) };
         Ok(Entered(Some((gpu, home, home.context.push()?))))
     }
 
     /// A pool that beats any of a neighbour's, if there is such a thing for the format.
-    pub fn better_pool(&self, format: &Format) -> Result<Option<Pool>, Failure> {
+    pub fn better_pool(&self, format: &Format) -> Result<Option<Pool>> {
         let kind = memory::kind_of(format);
         let bytes = format.video.as_ref().map(gst_video::VideoInfo::size);
         let bytes = bytes.filter(|_| kind.has_better_pool(self.home()) && !cuda::is_forked());
         let Some(bytes) = bytes else { return Ok(None) };
         let entered = self.enter()?;
-        let pool = kind.new_pool(self.home(), format, bytes, None)?;
+        let pool = kind.new_pool(self.home(), PoolSpec { format, bytes, batch: None })?;
         entered.leave().map(|()| Some(pool))
     }
 
-    pub fn new_output(
-        &mut self,
-        element: &gst::Element,
-        format: &Format,
-        bytes: usize,
-        batch: Option<Batch>,
-    ) -> Result<gst::Buffer, Failure> {
+    pub fn new_output(&mut self, element: &gst::Element, spec: PoolSpec) -> Result<gst::Buffer> {
+        let PoolSpec { format, bytes, batch } = spec;
         if self.gpu.is_some() && cuda::is_forked() {
             return Err(cuda::Error::Forked.into());
         }
@@ -119,8 +114,7 @@ impl Session {
         });
         // A pool may call the driver, which outside our context could spoil a neighbour's graph capture.
         let entered = self.enter()?;
-        let output =
-            known.map_or_else(|| self.new_output_pool(element, format, bytes, batch), Ok)?;
+        let output = known.map_or_else(|| self.new_output_pool(element, spec), Ok)?;
         let acquired = output.pool.as_ref().and_then(|pool| pool.acquire_buffer(None).ok());
         entered.leave()?;
         self.output = Some(output);
@@ -131,25 +125,14 @@ impl Session {
         Ok(buffer)
     }
 
-    fn new_output_pool(
-        &self,
-        element: &gst::Element,
-        format: &Format,
-        bytes: usize,
-        batch: Option<Batch>,
-    ) -> Result<OutputPool, Failure> {
+    fn new_output_pool(&self, element: &gst::Element, spec: PoolSpec) -> Result<OutputPool> {
         let Pool { pool, description, .. } =
-            memory::kind_of(format).new_pool(self.home(), format, bytes, batch)?;
+            memory::kind_of(spec.format).new_pool(self.home(), spec)?;
         gst::info!(CAT, obj = element, "Output comes from our own pool of {description}");
         pool.set_active(true).map_err(|_| no_memory())?;
         let context = self.home().map(|home| home.context.clone());
-        Ok(OutputPool {
-            pool: Some(ParentOnly::new(pool)),
-            context,
-            format: format.clone(),
-            bytes,
-            batch,
-        })
+        let (pool, PoolSpec { format, bytes, batch }) = (Some(ParentOnly::new(pool)), spec);
+        Ok(OutputPool { pool, context, format: format.clone(), bytes, batch })
     }
 }
 
@@ -161,7 +144,7 @@ pub struct OutputFrame<'a>(Frame, std::marker::PhantomData<&'a mut gst::BufferRe
 
 impl Entered<'_> {
     /// Pops the context.
-    pub fn leave(self) -> Result<(), Failure> {
+    pub fn leave(self) -> Result<()> {
         Ok(self.0.map_or(Ok(()), |(.., current)| current.pop())?)
     }
 
@@ -182,14 +165,11 @@ impl Entered<'_> {
         Ok(())
     }
 
-    fn open_input(&self, buffer: &gst::Buffer, format: &Format) -> Result<Vec<Frame>, Failure> {
-        let (kind, shapes) = (memory::kind_of(format), format.layout.plane_shapes(buffer.size()));
-        // SAFETY: each frame holds the buffer, and `open` checks it against the shapes.
-        unsafe {
-            let surfaces = kind.open(self.home(), buffer, format, &shapes, Access::Read)?;
-            let frame = |surface| Frame::new(surface, &shapes, format, Some(buffer.clone()));
-            Ok(surfaces.into_iter().map(frame).collect())
-        }
+    fn open_input(&self, buffer: &gst::Buffer, format: &Format) -> Result<Vec<Frame>> {
+        let shapes = &format.layout.plane_shapes(buffer.size());
+        let opening = Opening { home: self.home(), buffer, format, shapes, access: Access::Read };
+        // SAFETY: each frame holds the buffer.
+        unsafe { Frame::open(opening, Some(buffer)) }
     }
 
     fn open_output<'a>(
@@ -199,13 +179,11 @@ impl Entered<'_> {
         shapes: &[PlaneShape],
         surfaces: usize,
         hands_over: bool,
-    ) -> Result<Vec<OutputFrame<'a>>, Failure> {
-        let (kind, access) = (memory::kind_of(format), Access::Write { surfaces, hands_over });
-        // SAFETY: each frame borrows the buffer exclusively, and `open` checks it against the shapes.
-        let frames: Vec<_> = unsafe {
-            let opened = kind.open(self.home(), buffer, format, shapes, access)?.into_iter();
-            opened.map(|surface| Frame::new(surface, shapes, format, None)).collect()
-        };
+    ) -> Result<Vec<OutputFrame<'a>>> {
+        let access = Access::Write { surfaces, hands_over };
+        let opening = Opening { home: self.home(), buffer, format, shapes, access };
+        // SAFETY: each frame borrows the buffer exclusively.
+        let frames = unsafe { Frame::open(opening, None) }?;
         if frames.len() != surfaces {
             return Err(Failure::bad_buffer(format!(
                 "A batch of {surfaces} pictures needs an output in NVMM. Ask for one, or take the batch apart with nvstreamdemux"
@@ -219,8 +197,8 @@ impl Entered<'_> {
         &self,
         mut inputs: Inputs<&mut Frame>,
         OutputFrame(output, _): &mut OutputFrame,
-        work: impl FnOnce(Samples) -> Result<(), Failure>,
-    ) -> Result<(), Failure> {
+        work: impl FnOnce(Samples) -> Result<()>,
+    ) -> Result<()> {
         let Some((gpu, home, current)) = &self.0 else {
             headroom::require(inputs.iter_mut().map(|input| input.bytes_to_swap()).sum())?;
             let inputs = inputs.map(Frame::read);
@@ -240,7 +218,7 @@ impl Entered<'_> {
         Ok(())
     }
 
-    /// For the log.
+    /// How each of the two reaches the GPU, for the log.
     fn route(&self, input: &Frame, output: &OutputFrame) -> [&'static str; 2] {
         [input, &output.0].map(|frame| if self.0.is_some() { frame.route() } else { "on the CPU" })
     }

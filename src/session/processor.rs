@@ -9,7 +9,7 @@ use gst::prelude::*;
 use super::frame::Frame;
 use super::past::Pasts;
 use super::{Entered, OutputFrame};
-use crate::failure::Failure;
+use crate::failure::{Failure, Result};
 use crate::format::Format;
 use crate::layout::Inputs;
 use crate::log::CAT;
@@ -59,7 +59,7 @@ impl Processor {
         work: &mut Work,
         output: &mut gst::BufferRef,
         report: &Report,
-    ) -> Result<(), Failure> {
+    ) -> Result<()> {
         // An empty array makes another.
         if output.size() == 0 && self.formats.output.video.is_none() {
             return Ok(());
@@ -87,7 +87,7 @@ impl Processor {
         work: &mut Work,
         output: &mut gst::BufferRef,
         report: &Report,
-    ) -> Result<(), Failure> {
+    ) -> Result<()> {
         let formats = self.formats.clone();
         let later = work.later.iter_mut().zip(std::iter::repeat(&formats.inputs[0]));
         let current = work.current.iter_mut().map(|input| &mut **input).zip(&formats.inputs);
@@ -96,13 +96,8 @@ impl Processor {
         }
         let mut pictures = VecDeque::from(std::mem::take(&mut work.current[0].frames));
         let shapes = formats.output_shapes(work.current[0].buffer.size());
-        let outputs = session.open_output(
-            output,
-            &formats.output,
-            &shapes,
-            pictures.len(),
-            self.hands_over,
-        )?;
+        let (format, count) = (&formats.output, pictures.len());
+        let outputs = session.open_output(output, format, &shapes, count, self.hands_over)?;
         let span = self.worker.follow_settings(&formats, session.queue().as_ref(), report)?;
         for (index, mut output) in outputs.into_iter().enumerate() {
             self.process_picture(session, work, (index, &mut pictures), &mut output, span, report)?;
@@ -119,7 +114,7 @@ impl Processor {
         output: &mut OutputFrame,
         span: TemporalSpan,
         report: &Report,
-    ) -> Result<(), Failure> {
+    ) -> Result<()> {
         let mut frame = pictures.pop_front().expect("there is an output for each");
         let (camera, route) = (frame.camera_id(), session.route(&frame, output));
         if std::mem::replace(&mut self.logged_route, route) != route {

@@ -8,10 +8,10 @@ use super::backend::{Backend, Status};
 use super::past::Pasts;
 use super::processor::{Input, Processor};
 use crate::cuda::{self, DeviceInfo};
-use crate::failure::Failure;
+use crate::failure::{Failure, Result};
 use crate::format::Format;
 use crate::layout::MAX_PLANE_BYTES;
-use crate::memory::{self, Home, SharedContext, handover};
+use crate::memory::{self, Home, PoolSpec, SharedContext, handover};
 use crate::operation::worker::Worker;
 use crate::operation::{Facts, Formats, Report, Setup};
 
@@ -35,14 +35,8 @@ impl Run {
     /// It is on the CPU until it is started. `untyped` is how to read buffers that come before any caps.
     pub fn new(worker: Box<dyn Worker>, untyped: Format) -> Self {
         let (session, asked, starting_home, unseen, buffers) = Default::default();
-        Self {
-            processor: Processor::new(worker, untyped),
-            session,
-            asked,
-            starting_home,
-            unseen,
-            buffers,
-        }
+        let processor = Processor::new(worker, untyped);
+        Self { processor, session, asked, starting_home, unseen, buffers }
     }
 
     pub fn start(
@@ -50,7 +44,7 @@ impl Run {
         asked: Status,
         find_home: impl FnOnce() -> cuda::Result<Home>,
         report: &Report,
-    ) -> Result<(), Failure> {
+    ) -> Result<()> {
         self.asked = asked;
         match (asked.backend != Backend::Cpu).then(find_home) {
             None if self.processor.worker.runs_on_cpu() => {
@@ -79,8 +73,8 @@ impl Run {
     pub fn with_fallback<R>(
         &mut self,
         report: &Report,
-        mut work: impl FnMut(&mut Session, &mut Processor) -> Result<R, Failure>,
-    ) -> Result<R, Failure> {
+        mut work: impl FnMut(&mut Session, &mut Processor) -> Result<R>,
+    ) -> Result<R> {
         let had_delivered = self.processor.has_delivered;
         work(&mut self.session, &mut self.processor).or_else(|failure| {
             self.processor.has_delivered = had_delivered;
@@ -90,7 +84,7 @@ impl Run {
     }
 
     /// Goes over to the CPU if that is allowed and could help, or else returns the failure.
-    fn fall_back(&mut self, failure: Failure, report: &Report) -> Result<(), Failure> {
+    fn fall_back(&mut self, failure: Failure, report: &Report) -> Result<()> {
         let Processor { worker, formats, pasts, has_delivered, .. } = &mut self.processor;
         let is_allowed =
             self.asked.backend == Backend::Auto && worker.runs_on_cpu() && !*has_delivered;
@@ -125,7 +119,7 @@ impl Run {
         formats: Formats,
         shared: Option<SharedContext>,
         report: &Report,
-    ) -> Result<(), Failure> {
+    ) -> Result<()> {
         if *self.formats() == formats {
             return Ok(());
         }
@@ -155,7 +149,7 @@ impl Run {
         position: u64,
         segment: &gst::Segment,
         report: &Report,
-    ) -> Result<Input, Failure> {
+    ) -> Result<Input> {
         let formats = self.processor.formats.clone();
         let format = &formats.inputs[pad];
         if format.video.is_none() && buffer.size() > MAX_PLANE_BYTES {
@@ -189,16 +183,13 @@ impl Run {
         Ok(Input { buffer, facts, frames: Vec::new() })
     }
 
-    /// With the input's times, flags and metas.
-    pub fn new_output(
-        &mut self,
-        input: &gst::BufferRef,
-        report: &Report,
-    ) -> Result<gst::Buffer, Failure> {
+    /// A buffer for the output, with the input's times, flags and metas.
+    pub fn new_output(&mut self, input: &gst::BufferRef, report: &Report) -> Result<gst::Buffer> {
         self.with_fallback(report, |session, Processor { formats, .. }| {
             let batch = memory::kind_of(&formats.output).batch_of(input)?;
             let bytes = formats.output.buffer_bytes(&formats.output_shapes(input.size()));
-            let mut output = session.new_output(report.element, &formats.output, bytes, batch)?;
+            let spec = PoolSpec { format: &formats.output, bytes, batch };
+            let mut output = session.new_output(report.element, spec)?;
             formats.copy_metadata(input, output.make_mut());
             Ok(output)
         })

@@ -14,7 +14,7 @@ pub fn audio_caps(format: &str, channels: usize) -> gst::Caps {
         .unwrap()
 }
 
-#[test]
+#[case]
 fn every_format_with_constants_and_an_operand() {
     for (seed, format) in (0..).zip(FORMATS) {
         for (width, height, padding) in [(1, 1, 0), (64, 32, 0), (83, 37, 5), (7, 300, 16)] {
@@ -53,7 +53,7 @@ fn every_format_with_constants_and_an_operand() {
     }
 }
 
-#[test]
+#[case]
 fn frames_large_enough_to_go_in_bands() {
     for (format, width) in [("NV12", 2001), ("RGB", 1024), ("RGB", 1001), ("I420_10LE", 1280)] {
         let info = video_info(format, width, 1083);
@@ -68,7 +68,7 @@ fn frames_large_enough_to_go_in_bands() {
     }
 }
 
-#[test]
+#[case]
 fn floats_are_exactly_a_plus_b() {
     let special = [
         0.0,
@@ -100,7 +100,7 @@ fn floats_are_exactly_a_plus_b() {
     }
 }
 
-#[test]
+#[case]
 fn doubles_are_exactly_a_plus_b() {
     let mut random = fastrand::Rng::with_seed(3);
     let mut numbers = |special: [f64; 3]| -> Vec<f64> {
@@ -126,7 +126,7 @@ fn doubles_are_exactly_a_plus_b() {
     }
 }
 
-#[test]
+#[case]
 fn a_bad_operand_while_playing_keeps_the_last_good_one() {
     let mut rig = Rig::new("cudaadd", "cuda");
     rig.element.set_property("operand", floats(&[10.0]));
@@ -141,7 +141,7 @@ fn a_bad_operand_while_playing_keeps_the_last_good_one() {
     assert_mentions(&warnings[0], &["last good", "3 bytes"]);
 }
 
-#[test]
+#[case]
 fn integers_round_and_saturate() {
     for (name, bytes, lowest, highest) in [
         ("u8", 1, 0, 255),
@@ -188,7 +188,7 @@ fn integers_round_and_saturate() {
     }
 }
 
-#[test]
+#[case]
 fn audio_channels_and_an_operand_run_on_across_buffers() {
     for channels in [1, 2, 3, 4, 6, 64] {
         let constants: Vec<String> =
@@ -217,7 +217,7 @@ fn audio_channels_and_an_operand_run_on_across_buffers() {
     }
 }
 
-#[test]
+#[case]
 fn integer_audio_follows_its_caps() {
     for backend in BACKENDS {
         let mut rig = Rig::new("cudaadd channel-values=\"<1,-1>\"", backend);
@@ -240,7 +240,7 @@ fn integer_audio_follows_its_caps() {
     }
 }
 
-#[test]
+#[case]
 fn the_operand_stays_in_step_after_a_seek() {
     let ramp: Vec<f32> = (0..1000).map(|i| i as f32).collect();
     for backend in BACKENDS {
@@ -271,7 +271,7 @@ fn the_operand_stays_in_step_after_a_seek() {
     }
 }
 
-#[test]
+#[case]
 fn files_and_sources_without_caps() {
     let (a, b): (Vec<f32>, Vec<f32>) =
         (0..50_000).map(|i| ((i as f32).sqrt(), 1.0 / (i + 1) as f32)).unzip();
@@ -289,7 +289,7 @@ fn files_and_sources_without_caps() {
     }
 }
 
-#[test]
+#[case]
 fn the_operand_can_be_swapped_while_playing() {
     let file = TempFile::with(&float_bytes(&[5.0]));
     for backend in BACKENDS {
@@ -306,7 +306,7 @@ fn the_operand_can_be_swapped_while_playing() {
     }
 }
 
-#[test]
+#[case]
 fn a_sixteen_bit_dark_frame_cancels_exactly() {
     let dark = Frame::noise(&video_info("GRAY16_LE", 33, 21), 3);
     let picture = image::ImageBuffer::<image::Luma<u16>, _>::from_fn(33, 21, |x, y| {
@@ -324,7 +324,7 @@ fn a_sixteen_bit_dark_frame_cancels_exactly() {
     }
 }
 
-#[test]
+#[case]
 fn a_picture_takes_the_videos_format_and_colorimetry() {
     let red = image::RgbImage::from_pixel(9, 7, image::Rgb([255, 0, 0]));
     let (png, jpeg) =
@@ -353,7 +353,7 @@ fn a_picture_takes_the_videos_format_and_colorimetry() {
     }
 }
 
-#[test]
+#[case]
 fn a_raw_frame_may_be_written_without_padding() {
     let info = video_info("GRAY8", 5, 3);
     let file = TempFile::with(&(0..15).collect::<Vec<u8>>());

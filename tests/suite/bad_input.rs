@@ -12,7 +12,7 @@ pub fn refuses_video(element: &str, words: &[&str]) {
     }
 }
 
-#[test]
+#[case]
 fn a_buffer_too_short_for_its_caps() {
     let frame = Frame::noise(&video_info("NV12", 32, 24), 1);
     for element in ["cudaadd", "cudafftfilter", "cudadenoise"] {
@@ -34,7 +34,7 @@ fn a_buffer_too_short_for_its_caps() {
     }
 }
 
-#[test]
+#[case]
 fn a_video_meta_that_cannot_be_right() {
     let info = video_info("GRAY8", 32, 24);
     for (width, offset, stride, word) in [
@@ -58,7 +58,7 @@ fn a_video_meta_that_cannot_be_right() {
     }
 }
 
-#[test]
+#[case]
 fn operands_that_do_not_fit() {
     let png = TempFile::picture(
         "a.png",
@@ -104,14 +104,14 @@ fn operands_that_do_not_fit() {
     );
 }
 
-#[test]
+#[case]
 fn an_operand_over_a_gibibyte_is_refused_unread() {
     let file = TempFile::named("sparse");
     std::fs::File::create(&file.0).unwrap().set_len(1 << 40).unwrap();
     refuses_video(&format!("cudaadd operand-location={file}"), &["1 GiB"]);
 }
 
-#[test]
+#[case]
 fn settings_that_make_no_sense() {
     for mode in ["bandpass", "bandstop"] {
         refuses_video(
@@ -127,7 +127,7 @@ fn settings_that_make_no_sense() {
     }
 }
 
-#[test]
+#[case]
 fn the_filter_needs_caps() {
     assert_mentions(
         &Rig::new("cudafftfilter", "cpu").try_push(floats(&[0.0])).unwrap_err(),
@@ -135,7 +135,7 @@ fn the_filter_needs_caps() {
     );
 }
 
-#[test]
+#[case]
 fn other_caps_fail_to_link() {
     init();
     let refused = [
@@ -154,7 +154,7 @@ fn other_caps_fail_to_link() {
     }
 }
 
-#[test]
+#[case]
 fn what_needs_no_caps_is_refused_at_start() {
     let (text, gif) = (TempFile::with(b"1 2\n3 4\n"), TempFile::with(b"GIF89a"));
     let mut cases = vec![
@@ -183,7 +183,7 @@ fn what_needs_no_caps_is_refused_at_start() {
     }
 }
 
-#[test]
+#[case]
 fn samples_beyond_their_depth() {
     for (format, words) in [
         ("video/x-bayer,format=rggb10le", ["rggb10le", "1023", "as rggb16le"]),
@@ -198,7 +198,7 @@ fn samples_beyond_their_depth() {
     }
 }
 
-#[test]
+#[case]
 fn a_lack_of_memory_on_the_cpu() {
     require(std::env::var_os("RSCUDA_TEST_RUNNER").is_none(), "a process that is not emulated");
     process::alone_on_stand_in(|| {

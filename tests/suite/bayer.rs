@@ -88,7 +88,7 @@ const CASES: [(&str, usize, usize, usize); 5] = [
     ("rggb16le", 1100, 1001, 1100),
 ];
 
-#[test]
+#[case]
 fn each_site_gets_its_own_value_and_dark_level() {
     for (format, width, height, padded) in CASES {
         let input = Mosaic::noise(format, width, height);
@@ -115,7 +115,7 @@ fn each_site_gets_its_own_value_and_dark_level() {
     }
 }
 
-#[test]
+#[case]
 fn each_site_is_filtered_as_a_picture_of_its_own() {
     for (format, width, height, padded) in CASES {
         let input = Mosaic::noise(format, width, height);
@@ -148,7 +148,7 @@ fn each_site_is_filtered_as_a_picture_of_its_own() {
     }
 }
 
-#[test]
+#[case]
 fn a_plain_colour_stays_that_colour_in_every_mode() {
     let input = Mosaic::new("grbg12le", 61, 40, |x, y| [2000, 4000, 100, 1900][y % 2 * 2 + x % 2]);
     for settings in [
@@ -170,7 +170,7 @@ fn a_plain_colour_stays_that_colour_in_every_mode() {
     }
 }
 
-#[test]
+#[case]
 fn the_views_are_grey_and_alike_on_both_back_ends() {
     let input = Mosaic::noise("bggr", 70, 50);
     for view in ["spectrum", "response"] {
@@ -191,7 +191,7 @@ fn the_views_are_grey_and_alike_on_both_back_ends() {
     }
 }
 
-#[test]
+#[case]
 fn between_gstreamers_own_bayer_elements() {
     require(has_elements(&["rgb2bayer", "bayer2rgb"]), "GStreamer's bayer plugin");
     let colour = |ours: &str| {

@@ -43,7 +43,7 @@ fn exposure(length: f64, degrees: f64) -> Taps {
     sampled(length as i32, hits)
 }
 
-#[test]
+#[case]
 fn built_in_psfs_match_a_direct_convolution() {
     let input = Frame::noise(&video_info("GRAY8", 130, 90), 1);
     let cases = [
@@ -84,7 +84,7 @@ fn lopsided(width: u32, height: u32) -> (TempFile, Taps) {
     (TempFile::picture("psf.png", picture), taps)
 }
 
-#[test]
+#[case]
 fn lopsided_and_even_sized_pictures_as_psfs() {
     let input = Frame::noise(&video_info("GRAY16_LE", 140, 100), 2);
     for (width, height) in [(1, 1), (2, 1), (4, 6), (7, 3), (80, 9), (255, 255)] {
@@ -104,7 +104,7 @@ fn lopsided_and_even_sized_pictures_as_psfs() {
     }
 }
 
-#[test]
+#[case]
 fn convolution_follows_the_formula_in_every_format() {
     let (file, taps) = lopsided(6, 5);
     for format in FORMATS {
@@ -120,7 +120,7 @@ fn convolution_follows_the_formula_in_every_format() {
 
 /// Such a PSF reaches across the whole of subsampled chroma, which here has a size that the GPU
 /// transforms directly. One response is real but not even, and the other complex.
-#[test]
+#[case]
 fn slanted_and_lopsided_psfs_on_the_chroma_of_video_sizes() {
     let (file, taps) = lopsided(4, 3);
     let filters = [
@@ -153,7 +153,7 @@ fn photographed(scene: &Frame, taps: &Taps) -> [Frame; 2] {
     ]
 }
 
-#[test]
+#[case]
 fn deconvolution_restores_the_whole_frame() {
     let rocket = Frame::photograph(&video_info("GRAY8", 640, 427), "rocket.jpg");
     // Even with no edges to handle, the formula gains under 3 dB on the rocket.
@@ -181,7 +181,7 @@ fn deconvolution_restores_the_whole_frame() {
     }
 }
 
-#[test]
+#[case]
 fn deconvolution_undoes_a_lopsided_blur() {
     let (file, taps) = lopsided(6, 5);
     let [sharp, blurred] = photographed(&coffee("GRAY8"), &taps);
@@ -196,7 +196,7 @@ fn deconvolution_undoes_a_lopsided_blur() {
 }
 
 /// Tiles lie elsewhere in a crop, so a seam would show as a difference. The filter reaches 221 pixels.
-#[test]
+#[case]
 fn deconvolution_leaves_no_seam_at_any_balance() {
     let frame = Frame::photograph(&video_info("GRAY8", 4500, 200), "coffee.png");
     let crop = Frame::new(&video_info("GRAY8", 4000, 200), |_, x, y| frame.at(0, x + 300, y));
@@ -215,7 +215,7 @@ fn deconvolution_leaves_no_seam_at_any_balance() {
     }
 }
 
-#[test]
+#[case]
 fn a_measured_psfs_sky_is_taken_off_when_deconvolving() {
     let star = |x: f64, y: f64| (-(x * x + y * y) / 8.0).exp();
     let [sharp, blurred] = photographed(&coffee("GRAY8"), &sampled(8, star));
@@ -238,7 +238,7 @@ fn a_measured_psfs_sky_is_taken_off_when_deconvolving() {
     assert!(restored(10.0, 0.0) == on_black && restored(40.0, 3.0) > on_black - 0.3);
 }
 
-#[test]
+#[case]
 fn a_psf_that_fills_its_picture_has_no_sky() {
     let input = Frame::photograph(&video_info("GRAY8", 100, 80), "coffee.png");
     let restored = |margin: u32, level: fn(u32, u32) -> u8| {
@@ -254,7 +254,7 @@ fn a_psf_that_fills_its_picture_has_no_sky() {
     }
 }
 
-#[test]
+#[case]
 fn deconvolution_in_every_format() {
     for format in FORMATS {
         let info = video_info(format, 75, 61);
@@ -276,7 +276,7 @@ fn deconvolution_in_every_format() {
         .assert_same(&tiny, "1x1");
 }
 
-#[test]
+#[case]
 fn bad_psfs_are_named() {
     let element =
         |file: &TempFile| format!("cudafftfilter mode=convolve psf=image psf-location={file}");

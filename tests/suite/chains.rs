@@ -47,7 +47,7 @@ fn probed(
     frames(&collect_from(&pipeline))
 }
 
-#[test]
+#[case]
 fn a_chain_gives_what_its_elements_give_one_by_one() {
     let elements =
         ["cudafftfilter", "cudadenoise sigma=4 lookahead=1", "cudaadd value=3", "cudacombine"]
@@ -61,7 +61,7 @@ fn a_chain_gives_what_its_elements_give_one_by_one() {
 }
 
 /// The first element of each only uploads, and the last only downloads.
-#[test]
+#[case]
 fn frames_large_enough_to_go_in_bands() {
     let source =
         "videotestsrc pattern=snow num-buffers=1 ! video/x-raw,format=NV12,width=1600,height=1000";
@@ -76,7 +76,7 @@ fn frames_large_enough_to_go_in_bands() {
     }
 }
 
-#[test]
+#[case]
 fn a_frame_crosses_once_each_way_on_any_board() {
     for board in ["large", "nano"] {
         alone_as(board, &[(driver::VARIABLE, "stand-in"), ("STAND_IN_BOARD", board)], || {
@@ -92,7 +92,7 @@ fn a_frame_crosses_once_each_way_on_any_board() {
     }
 }
 
-#[test]
+#[case]
 fn so_do_large_arrays() {
     alone_on_stand_in(|| {
         const BLOCK: usize = 1 << 18;
@@ -108,7 +108,7 @@ fn so_do_large_arrays() {
     });
 }
 
-#[test]
+#[case]
 fn a_probe_reads_the_right_bytes_and_its_writes_count() {
     let description = format!("{} ! {FIRST} ! queue ! {SECOND}", source(40, "GRAY8"));
     let (between, seen) = (expected(40, "GRAY8", FIRST), Arc::new(Mutex::new(Vec::new())));
@@ -125,7 +125,7 @@ fn a_probe_reads_the_right_bytes_and_its_writes_count() {
 }
 
 /// GStreamer forbids that, but drawing on a frame in a pad probe is often done this way.
-#[test]
+#[case]
 fn a_write_through_a_map_for_reading_counts_too() {
     let outputs = probed(&format!("{} ! {FIRST} ! {SECOND}", source(3, "GRAY8")), |buffer| {
         // SAFETY: the byte is mapped, and only this thread is using the buffer.
@@ -134,7 +134,7 @@ fn a_write_through_a_map_for_reading_counts_too() {
     assert!(outputs.len() == 3 && outputs.iter().all(|output| output.at(0, 0, 0) == 42.0));
 }
 
-#[test]
+#[case]
 fn a_kept_buffer_can_be_read_after_the_pipeline_has_gone_but_not_after_a_fork() {
     alone(|| {
         let buffers = Arc::new(Mutex::new(Vec::new()));
@@ -156,7 +156,7 @@ fn a_kept_buffer_can_be_read_after_the_pipeline_has_gone_but_not_after_a_fork() 
     });
 }
 
-#[test]
+#[case]
 fn a_tee_hands_over_only_if_every_branch_is_ours() {
     alone_on_stand_in(|| {
         let right = expected(5, "GRAY8", &format!("{FIRST} ! {SECOND}"));
@@ -171,7 +171,7 @@ fn a_tee_hands_over_only_if_every_branch_is_ours() {
     });
 }
 
-#[test]
+#[case]
 fn an_element_on_the_cpu_or_on_another_gpu_gets_the_right_frames() {
     alone_as("two", &[(driver::VARIABLE, "stand-in"), ("STAND_IN_DEVICES", "2")], || {
         let right = expected(5, "NV12", &format!("{FIRST} ! {SECOND}"));
@@ -182,7 +182,7 @@ fn an_element_on_the_cpu_or_on_another_gpu_gets_the_right_frames() {
     });
 }
 
-#[test]
+#[case]
 fn frames_that_pile_up_do_not_fill_the_gpu() {
     alone_on_stand_in(|| {
         const FRAME: i64 = 8192 * 8192;

@@ -4,7 +4,7 @@ use crate::bad_input::refuses_video;
 use crate::support::rig::process;
 use crate::support::*;
 
-#[test]
+#[case]
 fn unset_choices_follow() {
     let input = Frame::noise(&video_info("GRAY8", 40, 30), 1);
     let picture = TempFile::picture(
@@ -31,7 +31,7 @@ fn unset_choices_follow() {
     assert_eq!(nick(&rig.element.property_value("mode")).unwrap(), "notch");
 }
 
-#[test]
+#[case]
 fn a_choice_that_was_set_stands() {
     let input = Frame::noise(&video_info("GRAY8", 40, 30), 1);
     let plain = process("cudafftfilter", "cpu", &input);
@@ -43,7 +43,7 @@ fn a_choice_that_was_set_stands() {
     .assert_same(&plain, "lowpass");
 }
 
-#[test]
+#[case]
 fn where_that_is_ambiguous_the_error_names_the_choices() {
     refuses_video("cudafftfilter psf=disk", &["mode is not set", "psf", "convolve or deconvolve"]);
     refuses_video("cudafftfilter cutoff-high=0.3", &["bandpass or bandstop"]);
@@ -52,4 +52,37 @@ fn where_that_is_ambiguous_the_error_names_the_choices() {
         "cudafftfilter mode=convolve psf-location=a.png psf-angle=9",
         &["psf is not set", "image or motion"],
     );
+}
+
+#[case]
+fn a_choice_that_follows_notifies() {
+    let rig = Rig::stopped("cudafftfilter", "cpu");
+    let (sender, notified) = std::sync::mpsc::channel();
+    rig.element.connect_notify(None, move |_, spec| sender.send(spec.name()).unwrap());
+    for (property, value, followers) in [
+        ("notches", "<<0.2,0.1>>", &["mode"][..]),
+        ("notch-width", "0.02", &[]),
+        ("order", "3", &["shape"]),
+    ] {
+        rig.set(property, value);
+        let others: Vec<_> = notified.try_iter().filter(|name| *name != property).collect();
+        assert_eq!(others, followers, "{property}");
+    }
+}
+
+#[case]
+fn zero_is_automatic_again() {
+    let input = Frame::noise(&video_info("GRAY8", 40, 30), 1);
+    for (element, property) in [
+        ("cudafftfilter notches=\"<<0.2,0.1>>\"", "notch-width"),
+        ("cudafftfilter mode=deconvolve", "balance"),
+        ("cudafftfilter", "balance"),
+    ] {
+        let mut rig = Rig::new(element, "cpu");
+        let automatic = rig.process(&input);
+        rig.set(property, "0.2");
+        assert!(rig.process(&input) != automatic, "{element}");
+        rig.set(property, "0");
+        rig.process(&input).assert_same(&automatic, element);
+    }
 }

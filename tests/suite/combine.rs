@@ -37,7 +37,7 @@ fn each_operation(backend: &str, frames: &[Frame]) -> Vec<Frame> {
     OPERATIONS.map(output).into()
 }
 
-#[test]
+#[case]
 fn every_operation_in_every_format() {
     for (index, format) in all_formats().iter().enumerate() {
         let info = video_info(format, 37, 5);
@@ -75,7 +75,7 @@ fn every_operation_in_every_format() {
     }
 }
 
-#[test]
+#[case]
 fn chroma_follows_luma_in_products_and_extremes() {
     for (format, backend) in
         ["NV12", "I420", "UYVY", "AYUV", "P010_10LE"].into_iter().zip(BACKENDS.into_iter().cycle())
@@ -117,7 +117,7 @@ fn chroma_follows_luma_in_products_and_extremes() {
     }
 }
 
-#[test]
+#[case]
 fn frames_large_enough_to_go_in_bands() {
     let frames = [1, 2].map(|seed| Frame::noise(&video_info("P010_10LE", 1000, 730), seed));
     let [on_cpu, on_gpu] = BACKENDS.map(|backend| {
@@ -138,7 +138,7 @@ fn arrays(settings: &str, inputs: [Vec<u8>; 2]) -> Vec<u8> {
     on_cpu
 }
 
-#[test]
+#[case]
 fn integers_round_and_saturate() {
     let words = |values: [i16; 6]| values.map(i16::to_le_bytes).concat();
     let inputs = || [words([5, -5, 0, 7, 30000, -32768]), words([0, 0, 0, 2, 30000, -1])];
@@ -159,7 +159,7 @@ fn integers_round_and_saturate() {
     assert_eq!(arrays("sample-format=u32 operation=subtract", inputs()), words([2, 0, 0]));
 }
 
-#[test]
+#[case]
 fn floats_are_as_ieee_has_them() {
     let mut random = fastrand::Rng::with_seed(3);
     let [a, b] =
@@ -190,7 +190,7 @@ fn floats_are_as_ieee_has_them() {
     }
 }
 
-#[test]
+#[case]
 fn two_files_multiply_exactly_in_unlike_buffers_while_the_process_forks() {
     alone(|| {
         let count = if driver::is_large_machine() { 16 << 20 } else { 300_001 };
@@ -213,7 +213,7 @@ fn two_files_multiply_exactly_in_unlike_buffers_while_the_process_forks() {
     });
 }
 
-#[test]
+#[case]
 fn unlike_inputs_get_an_error_that_shows_both() {
     let mux = Mux::new("cudacombine", 2);
     mux.push_frame(0, &Frame::noise(&video_info("NV12", 32, 16), 1), 0);
@@ -232,7 +232,7 @@ fn unlike_inputs_get_an_error_that_shows_both() {
     }
 }
 
-#[test]
+#[case]
 fn a_source_that_can_choose_matches_the_other() {
     for (first, second) in [
         ("! video/x-raw,format=GRAY8,width=40,height=30", ""),
@@ -249,7 +249,7 @@ fn a_source_that_can_choose_matches_the_other() {
     }
 }
 
-#[test]
+#[case]
 fn each_input_may_be_in_another_kind_of_memory() {
     require_cuda_memory();
     let source =
@@ -274,7 +274,7 @@ fn each_input_may_be_in_another_kind_of_memory() {
     );
 }
 
-#[test]
+#[case]
 fn each_driver_call_fails_in_turn() {
     process::alone_on_stand_in(|| {
         let frame = Frame::noise(&video_info("NV12", 20, 12), 1);

@@ -74,7 +74,7 @@ fn handle_of(context: &gst::ContextRef) -> usize {
     get(context.structure().get::<gst::Object>(CONTEXT).unwrap().as_ptr())
 }
 
-#[test]
+#[case]
 fn the_cpu_offers_no_cuda_memory() {
     assert!(!offers_cuda_memory(&Rig::new("cudaadd", "cpu")));
     assert!(!offers_cuda_memory(&Rig::stopped("cudafftfilter", "cpu")));
@@ -83,7 +83,7 @@ fn the_cpu_offers_no_cuda_memory() {
     });
 }
 
-#[test]
+#[case]
 fn results_equal_those_in_system_memory() {
     require_cuda_memory();
     // GStreamer 1.22 loses the V plane when it maps I420 of an odd height to the host.
@@ -111,7 +111,7 @@ fn results_equal_those_in_system_memory() {
     }
 }
 
-#[test]
+#[case]
 fn no_pixel_crosses_the_bus_between_two_elements() {
     require_cuda_memory();
     alone_on_stand_in(|| {
@@ -130,7 +130,7 @@ fn no_pixel_crosses_the_bus_between_two_elements() {
     });
 }
 
-#[test]
+#[case]
 fn our_primary_context_is_offered_when_we_are_first() {
     require_cuda_memory();
     let mut rig = Rig::stopped("cudaadd", "auto");
@@ -143,7 +143,7 @@ fn our_primary_context_is_offered_when_we_are_first() {
     assert_eq!(rig.take(gst::MessageType::HaveContext).len(), 1);
 }
 
-#[test]
+#[case]
 fn one_foreign_context_serves_ten_pipelines_in_turn() {
     require_cuda_memory();
     let (context, frame) = (foreign_context(0), Frame::noise(&video_info("NV12", 100, 60), 4));
@@ -160,7 +160,7 @@ fn one_foreign_context_serves_ten_pipelines_in_turn() {
     }
 }
 
-#[test]
+#[case]
 fn buffers_may_come_from_any_context_or_from_none() {
     require_cuda_memory();
     let frame = Frame::noise(&video_info("I420", 100, 60), 5);
@@ -178,7 +178,7 @@ fn buffers_may_come_from_any_context_or_from_none() {
     }
 }
 
-#[test]
+#[case]
 fn the_device_follows_the_pipelines_context() {
     require_cuda_memory();
     alone_as("two", &[(driver::VARIABLE, "stand-in"), ("STAND_IN_DEVICES", "2")], || {
@@ -191,7 +191,7 @@ fn the_device_follows_the_pipelines_context() {
     });
 }
 
-#[test]
+#[case]
 fn an_exclusive_device_is_used_in_the_pipelines_context() {
     alone_as("exclusive", &[(driver::VARIABLE, "stand-in"), ("STAND_IN_EXCLUSIVE", "1")], || {
         let mut rig = Rig::stopped("cudaadd value=1", "cuda");
@@ -204,7 +204,7 @@ fn an_exclusive_device_is_used_in_the_pipelines_context() {
 }
 
 /// As nvh264dec on device 0 would be.
-#[test]
+#[case]
 fn upstream_on_another_device_is_offered_no_pool_and_its_frames_are_copied_in() {
     require_cuda_memory();
     alone_as("two", &[(driver::VARIABLE, "stand-in"), ("STAND_IN_DEVICES", "2")], || {
@@ -231,7 +231,7 @@ fn upstream_on_another_device_is_offered_no_pool_and_its_frames_are_copied_in() 
 }
 
 /// GStreamer 1.22 makes that copy on the default stream, and does not wait for it.
-#[test]
+#[case]
 fn work_follows_the_default_stream_on_which_an_input_may_be_being_copied() {
     require_cuda_memory();
     alone_on_stand_in(|| {
@@ -252,7 +252,7 @@ fn frames_of(description: &str) -> Vec<Frame> {
 
 const OURS: &str = "cudafftfilter backend=cuda ! cudaadd backend=cuda value=5";
 
-#[test]
+#[case]
 fn between_cudaupload_and_cudadownload() {
     driver::require_gpu();
     require(has_elements(&["cudaupload"]), "nvcodec");
@@ -267,7 +267,7 @@ fn between_cudaupload_and_cudadownload() {
     }
 }
 
-#[test]
+#[case]
 fn after_nvh264dec() {
     driver::require_gpu();
     require(has_elements(&["nvh264dec", "h264parse"]), "nvcodec and h264parse");
@@ -285,7 +285,7 @@ fn after_nvh264dec() {
 }
 
 /// cudascale reads on a stream of its own and lets go of its input before that is done.
-#[test]
+#[case]
 fn before_an_element_that_does_not_wait() {
     driver::require_large_machine();
     require(

@@ -44,7 +44,7 @@ fn assert_back_ends_agree(settings: &str, noisy: &[Frame], clean: &[Frame]) -> V
     cuda
 }
 
-#[test]
+#[case]
 fn each_step_up_in_work_removes_more_noise() {
     let mut clean = coffee().pan(&grey(), 10, [1.3, -0.6]);
     // With a cut, for the back ends to agree on.
@@ -59,7 +59,7 @@ fn each_step_up_in_work_removes_more_noise() {
     assert!(ahead[1] < high[1] && fast_ahead[1] < fast[1], "{ahead:?}, {fast_ahead:?}");
 }
 
-#[test]
+#[case]
 fn two_runs_give_the_same_bytes() {
     let size = if driver::is_large_machine() { [400, 240] } else { [72, 70] };
     let noisy =
@@ -73,7 +73,7 @@ fn two_runs_give_the_same_bytes() {
     assert!((0..7).all(|_| denoise("lookahead=2", "cuda", &repeated) == first));
 }
 
-#[test]
+#[case]
 fn thin_frames_gain_too() {
     for (width, height, is_interlaced) in [(400, 32, true), (22, 240, true), (400, 8, false)] {
         let mut info = video_info("RGB", width, height);
@@ -90,7 +90,7 @@ fn thin_frames_gain_too() {
     }
 }
 
-#[test]
+#[case]
 fn fast_motion_is_followed() {
     let info = video_info("GRAY8", 256, 192);
     let clean = coffee().pan(&info, 4, [27.0, -14.0]);
@@ -107,7 +107,7 @@ fn fast_motion_is_followed() {
     }
 }
 
-#[test]
+#[case]
 fn every_format_is_denoised_and_keeps_its_alpha() {
     let scene = coffee();
     for (index, format) in all_formats().iter().enumerate() {
@@ -132,7 +132,7 @@ fn every_format_is_denoised_and_keeps_its_alpha() {
     }
 }
 
-#[test]
+#[case]
 fn the_weakest_filter_gives_every_size_back_as_it_came() {
     let mut random = fastrand::Rng::with_seed(3);
     let mut sizes = vec![[1, 1], [2, 1], [1, 3], [16, 16], [300, 5], [3, 150]];
@@ -158,7 +158,7 @@ fn the_weakest_filter_gives_every_size_back_as_it_came() {
     }
 }
 
-#[test]
+#[case]
 fn a_strength_of_zero_is_exact_and_others_scale_sigma() {
     for format in ["NV12", "YUY2"] {
         let noisy = with_noise(&coffee().pan(&video_info(format, 50, 36), 2, [1.0, 0.0]), 10.0);
@@ -180,7 +180,7 @@ fn a_strength_of_zero_is_exact_and_others_scale_sigma() {
     }
 }
 
-#[test]
+#[case]
 fn the_strongest_filter_keeps_the_brightness() {
     let frames = [1, 2, 3].map(|seed| Frame::noise(&video_info("AYUV64", 40, 30), seed));
     for backend in BACKENDS {
@@ -195,7 +195,7 @@ fn the_strongest_filter_keeps_the_brightness() {
     }
 }
 
-#[test]
+#[case]
 fn fields_are_denoised_apart() {
     let (scene, info) = (coffee(), interlaced(&video_info("I420", 64, 96), "interleaved"));
     // The fields show different things, which any mixing would spoil.
@@ -218,7 +218,7 @@ fn fields_are_denoised_apart() {
     }
 }
 
-#[test]
+#[case]
 fn a_mosaic_is_denoised_without_mixing_its_colours() {
     let (scene, mut random) = (coffee(), fastrand::Rng::with_seed(1));
     for (format, width, height, white) in [("grbg", 96, 80, 255.0), ("bggr12be", 101, 75, 4095.0)] {
@@ -265,7 +265,7 @@ fn trace_of(ghost: impl Fn(usize, usize) -> f64, frame: &Frame, clean: &Frame) -
     found / places().map(|(x, y)| ghost(x, y).powi(2)).sum::<f64>()
 }
 
-#[test]
+#[case]
 fn nothing_shows_through_a_cut_or_a_flash() {
     let (info, scene) = (grey(), coffee());
     let before = scene.view(&info, [150.0, 130.0]);
@@ -291,7 +291,7 @@ fn nothing_shows_through_a_cut_or_a_flash() {
     }
 }
 
-#[test]
+#[case]
 fn a_small_moving_thing_stays_and_leaves_no_trail() {
     let background = coffee().view(&grey(), [400.0, 20.0]);
     let spot = |number: usize, x: usize, y: usize| {
@@ -316,7 +316,7 @@ fn a_small_moving_thing_stays_and_leaves_no_trail() {
     }
 }
 
-#[test]
+#[case]
 fn a_still_scene_shows_no_grid_and_does_not_pump() {
     let info = video_info("GRAY16_LE", 128, 128);
     let clean = vec![Frame::scaled(&info, |_, x, y| 0.3 + (x + y) as f64 / 800.0); 26];
@@ -339,7 +339,7 @@ fn a_still_scene_shows_no_grid_and_does_not_pump() {
     }
 }
 
-#[test]
+#[case]
 fn a_repeated_frame_stays_as_it_was_denoised() {
     let clean = coffee().pan(&video_info("NV12", 64, 48), 5, [1.3, 0.4]);
     let noisy = with_noise(&clean, 12.0);
@@ -357,7 +357,7 @@ fn a_repeated_frame_stays_as_it_was_denoised() {
     assert!(error(&outputs[13], &clean[0]) < 1.1 * error(&outputs[0], &clean[0]));
 }
 
-#[test]
+#[case]
 fn a_later_frame_that_is_a_repeat_counts_once() {
     let clean = coffee().pan(&video_info("GRAY8", 64, 48), 4, [1.3, 0.4]);
     let repeated: Vec<_> =
@@ -372,7 +372,7 @@ fn a_later_frame_that_is_a_repeat_counts_once() {
     }
 }
 
-#[test]
+#[case]
 fn a_change_of_colour_alone_or_of_one_sample_is_no_repeat() {
     let info = video_info("NV12", 64, 48);
     let frames = [

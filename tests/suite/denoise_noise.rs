@@ -30,7 +30,7 @@ fn assert_all_near(readings: &[f64], sigma: f64, share: f64) {
     );
 }
 
-#[test]
+#[case]
 fn white_noise_is_measured_in_the_formats_own_levels() {
     for (format, sigma) in
         [("GRAY8", 3.0), ("GRAY8", 15.0), ("P010_10LE", 30.0), ("RGB", 8.0), ("GRAY16_LE", 900.0)]
@@ -48,7 +48,7 @@ fn white_noise_is_measured_in_the_formats_own_levels() {
     }
 }
 
-#[test]
+#[case]
 fn the_reading_is_steady_and_follows_a_change_of_gain_within_a_second() {
     for (rate, sigmas) in
         [(25, [5.0, 12.0]), (25, [12.0, 5.0]), (25, [10.0, 11.5]), (4, [5.0, 12.0])]
@@ -61,7 +61,7 @@ fn the_reading_is_steady_and_follows_a_change_of_gain_within_a_second() {
     }
 }
 
-#[test]
+#[case]
 fn a_change_of_gain_is_followed_though_every_frame_comes_several_times() {
     for copies in [2, 4] {
         let count = 40 / copies;
@@ -74,7 +74,7 @@ fn a_change_of_gain_is_followed_though_every_frame_comes_several_times() {
     }
 }
 
-#[test]
+#[case]
 fn bars_and_clipped_areas_do_not_fool_it() {
     let noisy = with_noise(&coffee().pan(&info(), 4, [1.0, 0.0]), 8.0);
     for level in [0.0, 16.0, 128.0, 255.0] {
@@ -90,7 +90,7 @@ fn bars_and_clipped_areas_do_not_fool_it() {
     }
 }
 
-#[test]
+#[case]
 fn clean_pictures_are_left_nearly_alone() {
     let mut random = fastrand::Rng::with_seed(1);
     let page = Frame::new(&info(), |_, x, y| {
@@ -107,7 +107,7 @@ fn clean_pictures_are_left_nearly_alone() {
     }
 }
 
-#[test]
+#[case]
 fn blinds_and_rings_in_a_photograph_are_not_noise() {
     let scene = coffee().view(&info(), [150.0, 130.0]);
     let blinds = Frame::new(&info(), |_, x, y| match x {
@@ -124,7 +124,7 @@ fn blinds_and_rings_in_a_photograph_are_not_noise() {
     }
 }
 
-#[test]
+#[case]
 fn a_test_card_is_left_alone_and_so_is_a_slide_after_noisy_video() {
     let card =
         collect("videotestsrc num-buffers=3 ! video/x-raw,format=GRAY8,width=176,height=128");
@@ -138,7 +138,7 @@ fn a_test_card_is_left_alone_and_so_is_a_slide_after_noisy_video() {
     assert_all_near(&readings("cuda", &frames, 40)[16..], alone, 0.3);
 }
 
-#[test]
+#[case]
 fn measuring_beats_any_sigma_where_noise_varies() {
     let clean = coffee().pan(&info(), 5, [1.0, 0.5]);
     let by_level = with_noise_of(&clean, |_, level| level / 10.0);
@@ -163,7 +163,7 @@ fn measuring_beats_any_sigma_where_noise_varies() {
     }
 }
 
-#[test]
+#[case]
 fn each_component_has_its_own_noise() {
     let clean = coffee().pan(&video_info("Y444", 128, 96), 3, [1.0, 0.0]);
     let mixed = |(noisy, clean): (&Frame, &Frame)| {

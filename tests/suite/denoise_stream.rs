@@ -38,7 +38,7 @@ fn transcript(recorder: &Recorder) -> String {
     recorder.take().into_iter().map(word).collect::<Vec<_>>().join(" ")
 }
 
-#[test]
+#[case]
 fn every_frame_comes_out_once_in_order_and_before_what_followed_it() {
     let (narrow, wide) = (clip("NV12", 40, 1).remove(0), clip("GRAY16_LE", 56, 1).remove(0));
     for (backend, lookahead) in [("cpu", 0), ("cpu", 1), ("cpu", 2), ("cuda", 2)] {
@@ -66,7 +66,7 @@ fn every_frame_comes_out_once_in_order_and_before_what_followed_it() {
     }
 }
 
-#[test]
+#[case]
 fn after_a_flush_or_new_caps_it_is_as_new() {
     let (first, second, other) = (clip("I420", 48, 8), clip("I420", 48, 3), clip("RGBA", 40, 2));
     for backend in BACKENDS {
@@ -86,7 +86,7 @@ fn after_a_flush_or_new_caps_it_is_as_new() {
     }
 }
 
-#[test]
+#[case]
 fn no_frame_looks_ahead_across_a_discontinuity() {
     let frames = clip("GRAY8", 48, 4);
     let mut recorder = Recorder::new("cudadenoise lookahead=2", "cpu");
@@ -105,7 +105,7 @@ fn no_frame_looks_ahead_across_a_discontinuity() {
     assert_eq!(marks, [false, false, false, true]);
 }
 
-#[test]
+#[case]
 fn settings_change_while_playing_and_no_frame_is_lost() {
     let clean = coffee().pan(&video_info("NV12", 64, 48), 24, [1.0, 0.0]);
     let noisy = with_noise(&clean, 10.0);
@@ -139,7 +139,7 @@ fn settings_change_while_playing_and_no_frame_is_lost() {
     }
 }
 
-#[test]
+#[case]
 fn mixed_streams_go_by_each_buffers_flag() {
     let frames = clip("I420", 48, 3);
     let info = interlaced(&frames[0].info, "mixed");
@@ -163,7 +163,7 @@ fn mixed_streams_go_by_each_buffers_flag() {
     }
 }
 
-#[test]
+#[case]
 fn lookahead_is_reported_as_latency() {
     let latency = |lookahead: u32| {
         let pipeline = pipeline(&format!(
@@ -179,7 +179,7 @@ fn lookahead_is_reported_as_latency() {
     assert_eq!(latency(2) - latency(0), 40);
 }
 
-#[test]
+#[case]
 fn a_source_needs_only_one_buffer_more_than_the_lookahead() {
     let frame = clip("NV12", 48, 1).remove(0);
     let caps = frame.info.to_caps().unwrap();
@@ -211,7 +211,7 @@ fn a_source_needs_only_one_buffer_more_than_the_lookahead() {
     }
 }
 
-#[test]
+#[case]
 fn cuda_memory_gives_the_bytes_of_system_memory() {
     require_cuda_memory();
     for format in ["NV12", "RGBA"] {
@@ -231,7 +231,7 @@ fn cuda_memory_gives_the_bytes_of_system_memory() {
     }
 }
 
-#[test]
+#[case]
 fn each_camera_of_an_nvmm_batch_has_its_own_past_and_future() {
     jetson::alone(&[], || {
         let first = clip("NV12", 64, 4);
@@ -263,7 +263,7 @@ fn each_camera_of_an_nvmm_batch_has_its_own_past_and_future() {
     });
 }
 
-#[test]
+#[case]
 fn it_stays_under_64_bytes_a_sample_and_allocates_nothing_in_a_steady_stream() {
     process::alone_on_stand_in(|| {
         let frame = Frame::noise(&video_info("GRAY8", 400, 304), 1);

@@ -113,7 +113,7 @@ fn reference(name: &str) -> Result<String, std::fmt::Error> {
     Ok(page)
 }
 
-#[test]
+#[case]
 fn reference_pages_are_current() {
     init();
     let features = gst::Registry::get().features_by_plugin("rscuda");

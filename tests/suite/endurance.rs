@@ -57,13 +57,13 @@ fn has_gpu_to_itself() -> bool {
         || std::env::args().any(|argument| argument == "--test-threads=1")
 }
 
-#[test]
+#[case]
 fn a_thousand_pipelines() {
     require(has_gpu_to_itself(), "--test-threads=1");
     alone(|| assert_flat(1000, cycle));
 }
 
-#[test]
+#[case]
 fn a_thousand_caps_changes() {
     require(has_gpu_to_itself(), "--test-threads=1");
     alone(|| {
@@ -84,7 +84,7 @@ fn a_thousand_caps_changes() {
     });
 }
 
-#[test]
+#[case]
 fn ten_thousand_frames_in_nvmm() {
     require(has_gpu_to_itself(), "--test-threads=1");
     alone(|| {
@@ -100,7 +100,7 @@ fn ten_thousand_frames_in_nvmm() {
     });
 }
 
-#[test]
+#[case]
 fn the_leaks_tracer_is_silent() {
     let environment = [("GST_TRACERS", "leaks"), ("GST_DEBUG", "GST_TRACER:7")];
     for (case, leaks) in [("clean", 0), ("control", 1)] {

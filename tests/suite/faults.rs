@@ -72,7 +72,7 @@ pub fn fail_every_call(
     }
 }
 
-#[test]
+#[case]
 fn each_call_of_a_run_fails_in_turn() {
     alone_on_stand_in(|| {
         let small = Frame::noise(&video_info("RGBA", 20, 12), 1);
@@ -101,7 +101,7 @@ fn each_call_of_a_run_fails_in_turn() {
     });
 }
 
-#[test]
+#[case]
 fn a_failed_retain_or_module_load_is_tried_again() {
     alone_on_stand_in(|| {
         init_without_plugin();
@@ -138,7 +138,7 @@ fn a_failed_retain_or_module_load_is_tried_again() {
     });
 }
 
-#[test]
+#[case]
 fn auto_falls_back_until_a_buffer_has_gone_out() {
     alone_as("tight", &[(VARIABLE, "stand-in"), ("STAND_IN_FREE_BYTES", "300000")], || {
         let [small, large] =
@@ -170,14 +170,14 @@ fn expect_no_gpu(words: &[&str]) {
     assert!(Rig::new("cudaadd", "cpu").warnings().is_empty());
 }
 
-#[test]
+#[case]
 fn no_visible_device() {
     alone_as("hidden", &[("CUDA_VISIBLE_DEVICES", "")], || {
         expect_no_gpu(&["cuInit", "CUDA_ERROR_NO_DEVICE", "CUDA_VISIBLE_DEVICES"])
     });
 }
 
-#[test]
+#[case]
 fn no_driver() {
     alone_as("none", &[(VARIABLE, "none")], || {
         require(driver::open("libcuda.so.1").is_null(), "a machine without a driver");
@@ -185,7 +185,7 @@ fn no_driver() {
     });
 }
 
-#[test]
+#[case]
 fn a_driver_that_lacks_a_symbol() {
     for symbol in
         ["cuInit", "cuGetErrorName", "cuDevicePrimaryCtxRetain", "cuLaunchKernel", "cuMemFree_v2"]
@@ -203,7 +203,7 @@ fn a_driver_that_lacks_a_symbol() {
     }
 }
 
-#[test]
+#[case]
 fn a_registry_cached_without_a_gpu_serves_with_one() {
     let (registry, plugins) = (TempFile::named("registry.bin"), TempFile::named("plugins"));
     if !process::is_own_process() {
@@ -227,7 +227,39 @@ fn a_registry_cached_without_a_gpu_serves_with_one() {
     alone_as("with", &[&common[..], &[("GST_REGISTRY_UPDATE", "no")]].concat(), || expect("cuda"));
 }
 
-#[test]
+#[case]
+fn the_registry_notices_nvidias_libraries_arrive() {
+    let (registry, folder) = (TempFile::named("registry.bin"), TempFile::named("libraries"));
+    if !process::is_own_process() {
+        std::fs::create_dir(&folder.0).unwrap();
+        std::fs::copy(beside_tests("libgstrscuda.so"), folder.0.join("libgstrscuda.so")).unwrap();
+    }
+    let inherited = std::env::var("LD_LIBRARY_PATH").unwrap_or_default();
+    let (registry, plugins, libraries) =
+        (registry.to_string(), folder.to_string(), folder.0.join("lib"));
+    let path = format!("{}:{inherited}", libraries.display());
+    let environment = [
+        ("GST_REGISTRY", registry.as_str()),
+        ("GST_REGISTRY_UPDATE", "yes"),
+        ("GST_REGISTRY_FORK", "no"),
+        ("GST_PLUGIN_PATH", &plugins),
+        ("GST_PLUGIN_SYSTEM_PATH", ""),
+        ("LD_LIBRARY_PATH", &path),
+    ];
+    let is_scanned = || {
+        init_without_plugin();
+        gst::Registry::get().find_plugin("rscuda").unwrap().is_loaded()
+    };
+    alone_as("first", &environment, || assert!(is_scanned()));
+    alone_as("cached", &environment, || assert!(!is_scanned()));
+    if !process::is_own_process() {
+        std::fs::create_dir(&libraries).unwrap();
+        std::fs::write(libraries.join("libnvbufsurface.so.1.0.0"), "").unwrap();
+    }
+    alone_as("installed", &environment, || assert!(is_scanned()));
+}
+
+#[case]
 fn exit_with_pipelines_playing() {
     for _ in 0..if process::is_own_process() { 1 } else { 5 } {
         alone_as("playing", &[("STAND_IN_MAY_LEAK", "1")], || {
@@ -244,7 +276,7 @@ fn exit_with_pipelines_playing() {
     }
 }
 
-#[test]
+#[case]
 fn an_exit_handler_may_stop_a_pipeline() {
     static PIPELINE: std::sync::OnceLock<gst::Pipeline> = std::sync::OnceLock::new();
     extern "C" fn stop() {

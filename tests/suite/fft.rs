@@ -21,7 +21,7 @@ fn require_cufft() {
     require(rig.active_backend() == "cuda", "cuFFT");
 }
 
-#[test]
+#[case]
 fn windows_do_not_depend_on_the_buffers() {
     require_cufft();
     let (mut random, samples) = (
@@ -56,7 +56,7 @@ fn windows_do_not_depend_on_the_buffers() {
     }
 }
 
-#[test]
+#[case]
 fn a_stream_that_ends_inside_an_array_fails_after_the_whole_ones() {
     let (input, output) =
         (TempFile::with(&float_bytes(&[1.0; 3 * 64 + 17])), TempFile::named("spectra"));
@@ -67,7 +67,7 @@ fn a_stream_that_ends_inside_an_array_fails_after_the_whole_ones() {
     assert_eq!(std::fs::metadata(&output.0).unwrap().len(), 3 * 8 * 5 * 8);
 }
 
-#[test]
+#[case]
 fn audio_has_times_a_latency_and_a_padded_last_window() {
     let mut rig = Rig::new("cudafft shape=8 hop=4 output=magnitude", "cpu");
     rig.set_caps(
@@ -102,7 +102,7 @@ fn audio_has_times_a_latency_and_a_padded_last_window() {
     stop(&live);
 }
 
-#[test]
+#[case]
 fn a_flush_forgets_half_an_array() {
     let mut rig = Rig::new("cudafft shape=4 output=magnitude", "cpu");
     assert!(rig.try_push_all(floats(&[9.0; 3])).unwrap().is_empty());
@@ -113,7 +113,7 @@ fn a_flush_forgets_half_an_array() {
     assert_mentions(&rig.warnings()[0], &["shape", "stopped"]);
 }
 
-#[test]
+#[case]
 fn bad_settings_are_refused_before_any_sample() {
     let short = TempFile::with(&[0; 12]);
     for (settings, words) in [
@@ -141,7 +141,7 @@ fn sums_on(backend: &str) -> String {
     rig.active_backend()
 }
 
-#[test]
+#[case]
 fn workers_forked_early_get_the_gpu_and_those_forked_late_the_cpu() {
     alone(|| {
         init_without_plugin();
@@ -161,7 +161,7 @@ fn has_cufft() -> bool {
         .any(|version| !driver::open(format!("libcufft.so.{version}")).is_null())
 }
 
-#[test]
+#[case]
 fn without_cufft_auto_runs_on_the_cpu_and_says_how_to_get_it() {
     alone_as("no cuFFT", &[(driver::VARIABLE, "none"), ("CUDA_HOME", "/nonexistent")], || {
         assert!(!driver::open(driver::stand_in_directory().join("libcuda.so.1")).is_null());
@@ -174,7 +174,7 @@ fn without_cufft_auto_runs_on_the_cpu_and_says_how_to_get_it() {
     });
 }
 
-#[test]
+#[case]
 fn each_call_fails_in_turn() {
     alone_on_stand_in(|| {
         assert_eq!(sums_on("cuda"), "cuda");

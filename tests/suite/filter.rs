@@ -22,7 +22,7 @@ pub fn check(filter: &Filter, input: &Frame) -> [Frame; 2] {
     outputs
 }
 
-#[test]
+#[case]
 fn every_format_with_default_settings() {
     for format in FORMATS {
         let info = video_info(format, 131, 117);
@@ -31,7 +31,7 @@ fn every_format_with_default_settings() {
     }
 }
 
-#[test]
+#[case]
 fn every_format_with_a_long_reach() {
     for format in FORMATS {
         let input = Frame::noise(&video_info(format, 75, 51), 2);
@@ -40,7 +40,7 @@ fn every_format_with_a_long_reach() {
     }
 }
 
-#[test]
+#[case]
 fn every_mode_and_shape() {
     for input in [
         Frame::photograph(&video_info("I420_10LE", 300, 200), "coffee.png"),
@@ -56,7 +56,7 @@ fn every_mode_and_shape() {
     }
 }
 
-#[test]
+#[case]
 fn gains_mean_and_offset() {
     for info in [
         video_info("GRAY16_LE", 90, 70),
@@ -74,7 +74,7 @@ fn gains_mean_and_offset() {
     }
 }
 
-#[test]
+#[case]
 fn a_response_of_one_returns_the_input() {
     for format in FORMATS {
         let input = Frame::noise(&video_info(format, 67, 45), 4);
@@ -86,7 +86,7 @@ fn a_response_of_one_returns_the_input() {
 }
 
 /// An FFT of a prime length can gather the rounding errors of a bright line at its first sample.
-#[test]
+#[case]
 fn a_response_of_one_is_exact_at_prime_sizes() {
     let all_pass = Filter::radial("lowpass", 16, 0.001, 0.25).gains(1.0, 1.0).element();
     for (width, height) in [(5441, 2), (2, 5441), (2642, 61), (59, 1321)] {
@@ -104,7 +104,7 @@ fn a_response_of_one_is_exact_at_prime_sizes() {
     }
 }
 
-#[test]
+#[case]
 fn the_smallest_frames() {
     for format in ["GRAY8", "NV12", "YUY2", "I420_10LE", "RGB"] {
         for (width, height) in [(1, 1), (1, 2), (2, 1), (3, 3), (1, 70), (70, 1)] {
@@ -118,7 +118,7 @@ fn the_smallest_frames() {
     }
 }
 
-#[test]
+#[case]
 fn the_longest_sides() {
     for (width, height) in [(8192, 3), (3, 8192), (8191, 2)] {
         let input = Frame::photograph(&video_info("GRAY16_LE", width, height), "rocket.jpg");
@@ -128,7 +128,7 @@ fn the_longest_sides() {
 }
 
 /// At the Nyquist frequency, taps that noise would hardly notice all add up.
-#[test]
+#[case]
 fn alternating_and_dithered_pictures() {
     let ordered = |x: usize, y: usize| {
         [[0, 8, 2, 10], [12, 4, 14, 6], [3, 11, 1, 9], [15, 7, 13, 5]][y % 4][x % 4]
@@ -153,7 +153,7 @@ fn alternating_and_dithered_pictures() {
     }
 }
 
-#[test]
+#[case]
 fn large_frames() {
     driver::require_large_machine();
     for (format, width, height) in
@@ -175,7 +175,7 @@ fn large_frames() {
 }
 
 /// A cosine that is even about the edges is its own mirror image, so the filter only scales it.
-#[test]
+#[case]
 fn the_largest_frame() {
     driver::require_large_machine();
     let info = video_info("GRAY8", 8192, 8192);
@@ -197,7 +197,7 @@ fn the_largest_frame() {
     }
 }
 
-#[test]
+#[case]
 fn fields_are_filtered_apart() {
     for format in ["GRAY8", "NV12", "UYVY", "I420_10LE", "BGRA"] {
         for height in [96, 99] {
@@ -215,7 +215,7 @@ fn fields_are_filtered_apart() {
         .for_each(|output| output.assert_same(&combed, "combed"));
 }
 
-#[test]
+#[case]
 fn mixed_interlacing_follows_each_buffer() {
     use gst_video::prelude::*;
     let progressive = video_info("GRAY8", 40, 40);
@@ -238,7 +238,7 @@ fn mixed_interlacing_follows_each_buffer() {
     }
 }
 
-#[test]
+#[case]
 fn random_formats_sizes_strides_and_settings() {
     for seed in 0..if driver::is_large_machine() { 600 } else { 120 } {
         let mut random = fastrand::Rng::with_seed(seed);
@@ -290,7 +290,7 @@ fn random_formats_sizes_strides_and_settings() {
 }
 
 /// Both margins are near every sample, and the response has its sharpest kink at the Nyquist frequency.
-#[test]
+#[case]
 fn narrow_frames_of_noise_at_sixteen_bits() {
     let filters = [
         Filter::radial("lowpass", 0, 0.5, 0.5),

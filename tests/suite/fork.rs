@@ -15,7 +15,7 @@ fn filter_on(backend: &str) -> Rig {
     rig
 }
 
-#[test]
+#[case]
 fn workers_forked_before_the_plugin_loads_get_the_gpu() {
     alone(|| {
         init_without_plugin();
@@ -26,7 +26,7 @@ fn workers_forked_before_the_plugin_loads_get_the_gpu() {
     });
 }
 
-#[test]
+#[case]
 fn a_child_denoises_on_the_cpu_as_its_parent_did() {
     alone(|| {
         let frames = [1, 2].map(|seed| Frame::noise(&video_info("NV12", 60, 40), seed));
@@ -40,7 +40,7 @@ fn a_child_denoises_on_the_cpu_as_its_parent_did() {
     });
 }
 
-#[test]
+#[case]
 fn a_child_forked_later_runs_on_the_cpu_or_names_the_fork() {
     alone(|| {
         // The parent's CPU threads exist by now, and must not be waited for.
@@ -61,7 +61,7 @@ fn a_child_forked_later_runs_on_the_cpu_or_names_the_fork() {
     });
 }
 
-#[test]
+#[case]
 fn a_child_can_use_and_drop_what_it_inherited() {
     alone(|| {
         let frame = Frame::noise(&video_info("NV12", 200, 120), 2);
@@ -81,7 +81,7 @@ fn a_child_can_use_and_drop_what_it_inherited() {
     });
 }
 
-#[test]
+#[case]
 fn pooled_buffers_are_pinned_again_after_a_fork() {
     alone_on_stand_in(|| {
         let frame = Frame::noise(&video_info("NV12", 200, 120), 3);
@@ -109,7 +109,7 @@ fn place_of(buffer: &gst::BufferRef) -> (usize, usize) {
     (map.as_ptr().expose_provenance(), map.len())
 }
 
-#[test]
+#[case]
 fn the_parent_stays_exact_while_children_write_to_its_buffers() {
     alone(|| {
         let (count, width, height) =

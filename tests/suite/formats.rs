@@ -5,7 +5,7 @@ use crate::support::reference::Filter;
 use crate::support::rig::process;
 use crate::support::*;
 
-#[test]
+#[case]
 fn exactly_those_that_this_gstreamer_knows_are_offered() {
     let caps = Rig::new("cudafftfilter", "cpu").source.peer_query_caps(None);
     let raw = caps.iter().filter(|structure| structure.name() == "video/x-raw");
@@ -17,7 +17,7 @@ fn exactly_those_that_this_gstreamer_knows_are_offered() {
     assert_eq!(offered, wanted);
 }
 
-#[test]
+#[case]
 fn each_is_added_to_and_filtered_rightly() {
     for (seed, format) in (0..).zip(all_formats()) {
         let info = video_info(&format, 37, 22);
@@ -34,14 +34,14 @@ fn each_is_added_to_and_filtered_rightly() {
     }
 }
 
-#[test]
+#[case]
 fn big_endian_frames_large_enough_to_go_in_bands() {
     let input = Frame::noise(&video_info("GRAY16_BE", 1201, 1000), 1);
     process("cudaadd value=300", "cuda", &input)
         .assert_same(&reference::add(&input, 300.0, &[], None), "added");
 }
 
-#[test]
+#[case]
 fn a_source_that_could_make_any_format_makes_an_eight_bit_one() {
     for tail in ["", "! videoconvert", "! video/x-raw,width=64,height=48"] {
         let samples =
@@ -50,7 +50,7 @@ fn a_source_that_could_make_any_format_makes_an_eight_bit_one() {
     }
 }
 
-#[test]
+#[case]
 fn videoconvert_leaves_deep_video_as_it_is() {
     for format in ["I422_10LE", "GRAY16_BE", "ARGB64"] {
         let source = format!(
@@ -62,7 +62,7 @@ fn videoconvert_leaves_deep_video_as_it_is() {
     }
 }
 
-#[test]
+#[case]
 fn sixteen_bit_pngs_keep_their_depth() {
     require(has_elements(&["pngdec", "pngenc"]), "gst-plugins-good");
     let level = |x: u32, y: u32, channel: u32| (x * 1201 + y * 37 + channel * 5000) as u16;

@@ -38,7 +38,7 @@ fn filmed(scene: &Frame, info: &gst_video::VideoInfo, left: usize) -> Frame {
     })
 }
 
-#[test]
+#[case]
 fn it_is_found_in_luma_pixels_in_any_format() {
     for (format, is_interlaced) in
         [("NV12", false), ("BGRA", false), ("GRAY16_BE", false), ("YUY2", true)]
@@ -68,7 +68,7 @@ fn it_is_found_in_luma_pixels_in_any_format() {
     }
 }
 
-#[test]
+#[case]
 fn frames_large_enough_to_go_in_bands() {
     let scene = Frame::photograph(&video_info("ARGB64", 700, 510), "coffee.png");
     let input =
@@ -78,7 +78,7 @@ fn frames_large_enough_to_go_in_bands() {
     assert!(cpu != input);
 }
 
-#[test]
+#[case]
 fn a_real_blur_is_undone_without_ghosts_across_the_frame() {
     let clock = Frame::photograph(&video_info("GRAY8", 400, 300), "clock_motion.png");
     let mut rig = Rig::new(AUTO, "cpu");
@@ -113,7 +113,7 @@ fn a_real_blur_is_undone_without_ghosts_across_the_frame() {
         .assert_near(&brighter, 2.0, "gains");
 }
 
-#[test]
+#[case]
 fn what_has_no_such_blur_passes_unchanged() {
     let info = video_info("GRAY8", 200, 150);
     let mut inputs = vec![
@@ -136,7 +136,7 @@ fn what_has_no_such_blur_passes_unchanged() {
 }
 
 /// Their spectra are those of a point that was defocused or moved.
-#[test]
+#[case]
 fn a_sharp_disc_or_door_is_no_blur() {
     let (info, scene) = (video_info("RGB", 320, 240), coffee("RGB"));
     let shapes: [fn(f64, f64) -> f64; 2] = [
@@ -153,7 +153,7 @@ fn a_sharp_disc_or_door_is_no_blur() {
     }
 }
 
-#[test]
+#[case]
 fn on_video_it_is_held_until_the_blur_changes() {
     let (sharp, info) = (coffee("GRAY8"), video_info("GRAY8", 200, 200));
     let [narrow, wide] =
@@ -176,7 +176,7 @@ fn on_video_it_is_held_until_the_blur_changes() {
     assert!(unchanged >= 4 && messages == [("none".into(), 0.0, 0.0)], "{unchanged}, {messages:?}");
 }
 
-#[test]
+#[case]
 fn it_cannot_blur() {
     refuses_video("cudafftfilter mode=convolve psf=auto", &["psf=auto", "mode=deconvolve"]);
 }

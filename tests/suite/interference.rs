@@ -35,7 +35,7 @@ pub fn repaired(element: &str, input: &Frame) -> Frame {
     cuda
 }
 
-#[test]
+#[case]
 fn a_small_piece_of_a_coarse_screen_goes_too() {
     let (scene, info) = (scenes::Scene::open("coffee.png"), video_info("GRAY8", 200, 200));
     for (period, angle, corner) in [(8.0, 22_f64, [100.0, 50.0]), (11.0, 45.0, [300.0, 150.0])] {
@@ -52,7 +52,7 @@ fn a_small_piece_of_a_coarse_screen_goes_too() {
     }
 }
 
-#[test]
+#[case]
 fn halftone_screens_go_with_their_harmonics() {
     let clean = with_headroom(&cup("RGB"));
     // Soft dots as in a scan, at another angle for each ink, and then hard ones that are flat inside.
@@ -82,7 +82,7 @@ fn halftone_screens_go_with_their_harmonics() {
     }
 }
 
-#[test]
+#[case]
 fn periodic_scenery_stays_even_under_interference() {
     let info = video_info("GRAY8", 256, 256);
     let mut random = fastrand::Rng::with_seed(1);
@@ -107,7 +107,7 @@ fn periodic_scenery_stays_even_under_interference() {
     assert!(psnr > 45.0, "{psnr}");
 }
 
-#[test]
+#[case]
 fn stripes_between_black_bars_are_found() {
     let faulty = striped(&with_headroom(&cup("GRAY8")), &[[0.2, 0.1, 10.0]], 0.0);
     let boxed =
@@ -120,7 +120,7 @@ fn stripes_between_black_bars_are_found() {
     assert_eq!(posted(&mut rig).len(), 1);
 }
 
-#[test]
+#[case]
 fn stripes_in_colour_alone_go() {
     for (format, amplitudes) in [("NV12", [0.0, 10.0, -6.0]), ("BGRx", [10.0, -10.0, 0.0])] {
         let clean = with_headroom(&cup(format));
@@ -134,7 +134,7 @@ fn stripes_in_colour_alone_go() {
     }
 }
 
-#[test]
+#[case]
 fn ten_and_twelve_bits_in_a_sixteen_bit_format_are_judged_by_their_own_range() {
     let clean = with_headroom(&cup("GRAY16_LE"));
     let faulty = striped(&clean, &[[0.21, 0.07, 5.0]], 0.0);
@@ -159,7 +159,7 @@ fn under_lamp(clean: &Frame, brightness: impl Fn(f64) -> f64) -> Frame {
     })
 }
 
-#[test]
+#[case]
 fn rolling_bands_of_flicker_are_divided_out() {
     for (format, bands, squareness) in
         [("GRAY8", 8.0, 1.0), ("I420", 13.4, 3.0), ("RGBA", 20.0, 1.0), ("P010_10LE", 9.7, 1.0)]
@@ -180,7 +180,7 @@ fn rolling_bands_of_flicker_are_divided_out() {
     }
 }
 
-#[test]
+#[case]
 fn flicker_and_stripes_go_together_and_fine_stripes_are_not_flicker() {
     let clean = with_headroom(&under_lamp(&cup("AYUV"), |_| 0.75));
     let flickering = under_lamp(&clean, |down| 1.0 + 0.15 * (TAU * 11.0 * down).sin());
@@ -193,7 +193,7 @@ fn flicker_and_stripes_go_together_and_fine_stripes_are_not_flicker() {
     assert!(psnr > 42.0, "{psnr}");
 }
 
-#[test]
+#[case]
 fn noise_does_not_keep_changing_a_screens_notches() {
     let (clean, mut random) = (with_headroom(&cup("GRAY8")), fastrand::Rng::with_seed(2));
     let mut rig = Rig::new(AUTONOTCH, "cpu");
@@ -209,7 +209,7 @@ fn noise_does_not_keep_changing_a_screens_notches() {
     assert!(messages[0].len() > 4 && messages.len() <= 2, "{messages:?}");
 }
 
-#[test]
+#[case]
 fn a_change_in_steady_stripes_is_seen_within_eight_frames_and_new_ones_at_once() {
     let clean = with_headroom(&cup("GRAY8"));
     let [first, second] = [0.11, 0.31].map(|fx| striped(&clean, &[[fx, 0.07, 15.0]], 0.0));

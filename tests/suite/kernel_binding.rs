@@ -36,7 +36,7 @@ pub fn refused(properties: &[(&str, &str)], words: &[&str]) {
 
 const NUMBERS: &str = "__global__ void k(float* out, unsigned char a, double b, short c, float d, long long e, int n, float t) { out[blockIdx.x * blockDim.x + threadIdx.x] = n + a + b + c + d + e + t; }";
 
-#[test]
+#[case]
 fn numbers_take_the_declared_types_in_every_form_of_code() {
     require_nvrtc();
     alone_on_stand_in(|| {
@@ -83,7 +83,7 @@ fn numbers_take_the_declared_types_in_every_form_of_code() {
     });
 }
 
-#[test]
+#[case]
 fn a_plain_cubin_takes_numbers_as_they_are_written() {
     require_nvrtc();
     alone_on_stand_in(|| {
@@ -112,7 +112,7 @@ fn a_plain_cubin_takes_numbers_as_they_are_written() {
     });
 }
 
-#[test]
+#[case]
 fn expressions_in_every_format_compile() {
     require_nvrtc();
     alone_on_stand_in(|| {
@@ -141,7 +141,7 @@ fn expressions_in_every_format_compile() {
     });
 }
 
-#[test]
+#[case]
 fn new_values_load_nothing_and_bad_code_keeps_the_old_kernel() {
     require_nvrtc();
     alone_on_stand_in(|| {
@@ -174,7 +174,7 @@ fn new_values_load_nothing_and_bad_code_keeps_the_old_kernel() {
     });
 }
 
-#[test]
+#[case]
 fn a_new_function_name_or_format_takes_effect_while_playing() {
     require_nvrtc();
     alone_on_stand_in(|| {
@@ -200,7 +200,7 @@ fn a_new_function_name_or_format_takes_effect_while_playing() {
     });
 }
 
-#[test]
+#[case]
 fn files_as_editors_save_them() {
     require_nvrtc();
     let header = TempFile::holding("three.h", "#define THREE 3\n");
@@ -224,7 +224,7 @@ fn files_as_editors_save_them() {
     }
 }
 
-#[test]
+#[case]
 fn errors_name_their_cause() {
     require_nvrtc();
     let broken =
@@ -275,7 +275,7 @@ fn errors_name_their_cause() {
     first(("grid", "1,70000"), "out, count", &["grid is too large"]);
 }
 
-#[test]
+#[case]
 fn an_expression_cannot_be_more_than_that() {
     for expression in [
         "v); } __global__ void k() { (0",
@@ -291,7 +291,7 @@ fn an_expression_cannot_be_more_than_that() {
 
 const EMPTY_PTX: &str = "// café\r\n.version 6.3\r\n.target sm_53\r\n.address_size 64\r\n.visible .entry k(.param .u64 out) { ret; }\r\n";
 
-#[test]
+#[case]
 fn ptx_needs_no_nvrtc() {
     alone(|| {
         let file = TempFile::holding("k.ptx", format!("\u{feff}{EMPTY_PTX}"));
@@ -313,7 +313,7 @@ fn ptx_needs_no_nvrtc() {
     });
 }
 
-#[test]
+#[case]
 fn without_nvrtc_or_a_gpu() {
     alone_as("no GPU", &[("CUDA_VISIBLE_DEVICES", "")], || {
         assert_mentions(
@@ -333,7 +333,7 @@ fn without_nvrtc_or_a_gpu() {
     });
 }
 
-#[test]
+#[case]
 fn each_driver_call_fails_in_turn() {
     alone_on_stand_in(|| {
         let file = TempFile::holding("k.ptx", EMPTY_PTX);
@@ -347,7 +347,7 @@ fn each_driver_call_fails_in_turn() {
     });
 }
 
-#[test]
+#[case]
 fn a_corrected_parameter_or_header_takes_effect() {
     require_nvrtc();
     alone_on_stand_in(|| {

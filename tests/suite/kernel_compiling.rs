@@ -11,7 +11,7 @@ fn compile(headers: &[&str], body: &str) -> Result<(), String> {
     kernel(&[("source", &source), ("arguments", "out")]).try_push(floats(&[0.0; 256])).map(drop)
 }
 
-#[test]
+#[case]
 fn the_c_library_and_modern_cpp() {
     require_nvrtc();
     let body = "constexpr int64_t big = INT64_MAX; auto half = [](auto x) { return x / 2; }; \
@@ -19,7 +19,7 @@ fn the_c_library_and_modern_cpp() {
     compile(&["cuda_runtime.h", "string.h", "cstring", "cstdint"], body).unwrap();
 }
 
-#[test]
+#[case]
 fn nvidias_headers_go_with_ours_in_either_order() {
     require_nvrtc();
     let has_headers =
@@ -41,7 +41,7 @@ fn nvidias_headers_go_with_ours_in_either_order() {
     }
 }
 
-#[test]
+#[case]
 fn an_nvrtc_off_the_library_path_finds_its_builtins() {
     require_nvrtc();
     let (path, toolkit) =
@@ -62,7 +62,7 @@ fn an_nvrtc_off_the_library_path_finds_its_builtins() {
     alone_as("toolkit", &environment, || compile(&[], "*p = sinf(*p);").unwrap());
 }
 
-#[test]
+#[case]
 fn a_pascal_gets_an_nvrtc_that_knows_it() {
     require_nvrtc();
     let has_older = ["12", "11.2", "10.2"]
@@ -76,7 +76,7 @@ fn a_pascal_gets_an_nvrtc_that_knows_it() {
     });
 }
 
-#[test]
+#[case]
 fn each_compile_is_logged() {
     require_nvrtc();
     alone_on_stand_in(|| {

@@ -27,7 +27,7 @@ fn grey(level: f64) -> Frame {
     Frame::new(&video_info("GRAY8", 21, 9), |_, _, _| level)
 }
 
-#[test]
+#[case]
 fn fields_left_out_follow_the_input_and_the_output_starts_as_zeros() {
     require_nvrtc();
     let nv12 = "video/x-raw,format=NV12,width=32,height=16,framerate=7/1,colorimetry=bt709";
@@ -75,7 +75,7 @@ fn fields_left_out_follow_the_input_and_the_output_starts_as_zeros() {
     }
 }
 
-#[test]
+#[case]
 fn what_follows_the_input_is_asked_of_the_source() {
     require_nvrtc();
     let samples = collect(&format!(
@@ -85,7 +85,7 @@ fn what_follows_the_input_is_asked_of_the_source() {
     assert_eq!(samples[0].buffer().unwrap().size(), 36 * 20 * 3);
 }
 
-#[test]
+#[case]
 fn arrays_with_a_shape_come_one_at_a_time() {
     require_nvrtc();
     let input = TempFile::with(&float_bytes(&[1.0; 3 * 16]));
@@ -105,7 +105,7 @@ fn arrays_with_a_shape_come_one_at_a_time() {
     assert_mentions(&error.unwrap_err(), &["halved"]);
 }
 
-#[test]
+#[case]
 fn outputs_state_and_results_have_limits() {
     require_nvrtc();
     for (properties, words) in [
@@ -145,7 +145,7 @@ fn outputs_state_and_results_have_limits() {
     refused(&[IDLE, ("block", "1;1;1"), ("grid", "1;1")], &["block has 3 passes", "grid has 2"]);
 }
 
-#[test]
+#[case]
 fn metas_that_depend_on_size_are_scaled_or_dropped() {
     require_nvrtc();
     let frame = Frame::noise(&video_info("GRAY8", 40, 20), 1);
@@ -168,7 +168,7 @@ fn metas_that_depend_on_size_are_scaled_or_dropped() {
     }
 }
 
-#[test]
+#[case]
 fn previous_is_the_last_input_except_at_the_start_and_after_a_flush() {
     require_nvrtc();
     let mut rig = kernel(&[
@@ -189,7 +189,7 @@ fn previous_is_the_last_input_except_at_the_start_and_after_a_flush() {
     assert_eq!(sums, [&[2.0, 4.0][..], &[11.0, 22.0, 30.0], &[110.0]]);
 }
 
-#[test]
+#[case]
 fn state_lasts_until_a_flush_and_results_for_one_buffer() {
     require_nvrtc();
     let passes = "in, state:total:f32:count, state:total, count; state:total, result:twice:f32:count, result:twice, count; state:total, result:twice, result:twice, count; in, in, result:first:f32:1, 1";
@@ -217,7 +217,7 @@ fn state_lasts_until_a_flush_and_results_for_one_buffer() {
     assert_eq!(results(&mut rig, "p,a=2"), [2.0, 4.0]);
 }
 
-#[test]
+#[case]
 fn results_add_no_wait_and_a_steady_stream_allocates_nothing() {
     require_nvrtc();
     alone_on_stand_in(|| {
@@ -237,7 +237,7 @@ fn results_add_no_wait_and_a_steady_stream_allocates_nothing() {
     });
 }
 
-#[test]
+#[case]
 fn each_camera_of_a_batch_has_its_own_past() {
     require_nvrtc();
     jetson::alone(&[], || {
@@ -273,7 +273,7 @@ fn each_camera_of_a_batch_has_its_own_past() {
     });
 }
 
-#[test]
+#[case]
 fn the_mux_takes_inputs_of_other_sizes_and_formats() {
     require_nvrtc();
     let (first, second) = (

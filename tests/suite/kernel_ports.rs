@@ -13,7 +13,7 @@ fn ramp(length: usize, step: f32) -> Vec<u8> {
     float_bytes(&(0..length).map(|index| index as f32 * step).collect::<Vec<_>>())
 }
 
-#[test]
+#[case]
 fn two_arrays_of_one_length_add_up_at_any_blocksize() {
     require_nvrtc();
     let b = TempFile::with(&ramp(5000, 2.0));
@@ -54,7 +54,7 @@ fn two_arrays_of_one_length_add_up_at_any_blocksize() {
     );
 }
 
-#[test]
+#[case]
 fn a_matrix_as_large_as_the_stream_stays_fixed() {
     require_nvrtc();
     let doubling: Vec<_> =
@@ -69,7 +69,7 @@ fn a_matrix_as_large_as_the_stream_stays_fixed() {
     }
 }
 
-#[test]
+#[case]
 fn the_grid_follows_the_indices_that_the_code_reads() {
     require_nvrtc();
     alone_on_stand_in(|| {
@@ -128,7 +128,7 @@ fn the_grid_follows_the_indices_that_the_code_reads() {
     });
 }
 
-#[test]
+#[case]
 fn the_grid_is_not_guessed_for_a_kernel_that_works_by_blocks() {
     require_nvrtc();
     alone_on_stand_in(|| {
@@ -154,7 +154,7 @@ fn the_grid_is_not_guessed_for_a_kernel_that_works_by_blocks() {
     });
 }
 
-#[test]
+#[case]
 fn a_count_that_would_overrun_an_array_is_refused() {
     require_nvrtc();
     let short = TempFile::with(&[0; 28]);
@@ -179,7 +179,7 @@ fn a_count_that_would_overrun_an_array_is_refused() {
         .push(floats(&[0.0; 8]));
 }
 
-#[test]
+#[case]
 fn structs_null_pointers_and_traits() {
     require_nvrtc();
     alone_on_stand_in(|| {
@@ -195,7 +195,7 @@ fn structs_null_pointers_and_traits() {
     });
 }
 
-#[test]
+#[case]
 fn count_is_in_the_elements_that_it_bounds() {
     require_nvrtc();
     alone_on_stand_in(|| {
@@ -261,7 +261,7 @@ fn count_is_in_the_elements_that_it_bounds() {
 const CONSTANTS: &str = "namespace n { __constant__ float taps[3]; } __constant__ int lift; __constant__ float preset = 2; __constant__ int unused;
     __global__ void k(float* p) { p[threadIdx.x] = preset * n::taps[threadIdx.x % 3] + lift; }";
 
-#[test]
+#[case]
 fn what_a_host_program_would_have_set_up_is_asked_for() {
     require_nvrtc();
     let with = |source: &str, property: (&str, &str), words: &[&str]| {
@@ -315,7 +315,7 @@ fn what_a_host_program_would_have_set_up_is_asked_for() {
     }
 }
 
-#[test]
+#[case]
 fn constants_take_their_declared_types() {
     require_nvrtc();
     alone_on_stand_in(|| {
@@ -344,7 +344,7 @@ fn constants_take_their_declared_types() {
     });
 }
 
-#[test]
+#[case]
 fn templates_options_constants_and_shared_memory_compute() {
     require_kernels();
     let mut rig = kernel(&[
@@ -372,7 +372,7 @@ fn templates_options_constants_and_shared_memory_compute() {
     assert_eq!(floats_of(&rig.push(floats(&[1.0, 2.0, 3.0]))), [202.5, 204.5, 206.5]);
 }
 
-#[test]
+#[case]
 fn textures_are_read_as_the_code_asks() {
     require_nvrtc();
     let source = format!(
@@ -413,7 +413,7 @@ fn textures_are_read_as_the_code_asks() {
     assert_mentions(&error.unwrap_err(), &["1, 2 or 4 channels"]);
 }
 
-#[test]
+#[case]
 fn expressions_have_helpers_and_several_inputs() {
     require_kernels();
     let frames = [1, 2].map(|seed| Frame::noise(&video_info("NV12", 83, 38), seed));

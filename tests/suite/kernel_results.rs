@@ -40,7 +40,7 @@ pub fn through_files(a: &[u8], element: &str, blocksize: usize) -> Vec<u8> {
     std::fs::read(&output.0).unwrap()
 }
 
-#[test]
+#[case]
 fn the_float_add_as_source_ptx_and_cubin() {
     require_nvrtc();
     let (a, b): (Vec<f32>, Vec<f32>) =
@@ -63,7 +63,7 @@ fn the_float_add_as_source_ptx_and_cubin() {
     }
 }
 
-#[test]
+#[case]
 fn the_product_of_sixteen_million_integers() {
     require_kernels();
     let mut random = fastrand::Rng::with_seed(1);
@@ -83,7 +83,7 @@ fn the_product_of_sixteen_million_integers() {
     }
 }
 
-#[test]
+#[case]
 fn each_buffer_times_a_matrix() {
     require_nvrtc();
     let mut random = fastrand::Rng::with_seed(2);
@@ -107,7 +107,7 @@ fn each_buffer_times_a_matrix() {
     }
 }
 
-#[test]
+#[case]
 fn sobel_edges_on_nv12() {
     require_nvrtc();
     let input = Frame::photograph(&video_info("NV12", 321, 241), "coffee.png");
@@ -132,7 +132,7 @@ fn sobel_edges_on_nv12() {
     }
 }
 
-#[test]
+#[case]
 fn a_chroma_key_on_rgba() {
     require_nvrtc();
     for format in ["RGBA", "ABGR"] {
@@ -151,7 +151,7 @@ fn a_chroma_key_on_rgba() {
     }
 }
 
-#[test]
+#[case]
 fn the_frame_view_and_expressions_in_every_format() {
     require_kernels();
     let mut vignette =
@@ -189,7 +189,7 @@ fn the_frame_view_and_expressions_in_every_format() {
     }
 }
 
-#[test]
+#[case]
 fn expressions_on_audio() {
     require_kernels();
     let mut rig = kernel(&[("expression", "2 * v + x + 100 * c + t")]);
@@ -210,7 +210,7 @@ fn expressions_on_audio() {
     assert_eq!(bytes_of(&output), [i16::MAX, i16::MIN, -11].map(i16::to_le_bytes).concat());
 }
 
-#[test]
+#[case]
 fn an_existing_image_kernel_gets_the_rows_that_it_expects() {
     require_kernels();
     let source = "__global__ void flip(unsigned char* out, const unsigned char* in, int w, int h, size_t pitch) {
@@ -231,7 +231,7 @@ fn an_existing_image_kernel_gets_the_rows_that_it_expects() {
     }
 }
 
-#[test]
+#[case]
 fn a_decimal_comma_locale_changes_nothing() {
     require_kernels();
     alone_as("German", &[("LC_ALL", "de_DE.UTF-8")], || {
@@ -243,7 +243,7 @@ fn a_decimal_comma_locale_changes_nothing() {
     });
 }
 
-#[test]
+#[case]
 fn faulty_ptx_is_shown_with_its_line() {
     driver::require_gpu();
     let file = TempFile::holding(
@@ -256,7 +256,7 @@ fn faulty_ptx_is_shown_with_its_line() {
     );
 }
 
-#[test]
+#[case]
 fn a_kernel_that_faults_gives_one_error_and_a_clean_shutdown() {
     require_kernels();
     alone(|| {

@@ -24,7 +24,7 @@ fn at(frame: &Frame, seconds: u64) -> gst::Buffer {
     buffer
 }
 
-#[test]
+#[case]
 fn timestamps_flags_and_metas_pass_but_gap_does_not() {
     each_rig(|mut rig, frame| {
         let mut buffer = frame.to_padded_buffer(12, true);
@@ -68,7 +68,7 @@ fn timestamps_flags_and_metas_pass_but_gap_does_not() {
     });
 }
 
-#[test]
+#[case]
 fn the_input_is_left_alone_however_its_memory_is_split() {
     each_rig(|mut rig, frame| {
         let expected = rig.process(frame);
@@ -81,7 +81,7 @@ fn the_input_is_left_alone_however_its_memory_is_split() {
     });
 }
 
-#[test]
+#[case]
 fn row_padding_holds_nothing_stale() {
     each_rig(|mut rig, frame| {
         let output = rig.push(frame.to_padded_buffer(3, false));
@@ -91,7 +91,7 @@ fn row_padding_holds_nothing_stale() {
     });
 }
 
-#[test]
+#[case]
 fn downstreams_pool_may_have_its_own_strides() {
     let frame = Frame::noise(&video_info("NV12", 37, 21), 2);
     let caps = frame.info.to_caps().unwrap();
@@ -118,7 +118,7 @@ fn downstreams_pool_may_have_its_own_strides() {
     );
 }
 
-#[test]
+#[case]
 fn video_meta_is_offered_upstream() {
     each_rig(|rig, frame| {
         let mut query = gst::query::Allocation::new(Some(&frame.info.to_caps().unwrap()), true);
@@ -127,7 +127,7 @@ fn video_meta_is_offered_upstream() {
     });
 }
 
-#[test]
+#[case]
 fn caps_change_in_mid_stream() {
     for backend in BACKENDS {
         let (mut filter, mut add) =
@@ -152,7 +152,7 @@ fn caps_change_in_mid_stream() {
     }
 }
 
-#[test]
+#[case]
 fn flushes_and_restarts_change_nothing() {
     each_rig(|mut rig, frame| {
         let expected = rig.process(frame);
@@ -165,7 +165,7 @@ fn flushes_and_restarts_change_nothing() {
     });
 }
 
-#[test]
+#[case]
 fn a_flushing_seek_resumes_at_its_target() {
     for backend in BACKENDS {
         let source = "videotestsrc pattern=ball ! video/x-raw,format=GRAY8,width=64,height=48,framerate=10/1";
@@ -201,7 +201,7 @@ fn animate(rig: &Rig, property: &str, from: f64, to: f64) {
         .unwrap();
 }
 
-#[test]
+#[case]
 fn controllers_follow_stream_time() {
     let frame = Frame::noise(&video_info("GRAY8", 60, 40), 4);
     for backend in BACKENDS {
@@ -237,7 +237,7 @@ fn report_lateness(rig: &Rig) {
     ));
 }
 
-#[test]
+#[case]
 fn late_frames_are_dropped_only_on_request_and_audio_never() {
     each_rig(|mut rig, frame| {
         rig.push(at(frame, 0));
@@ -257,7 +257,7 @@ fn late_frames_are_dropped_only_on_request_and_audio_never() {
     assert_eq!(floats_of(&rig.push(late)), [1.0]);
 }
 
-#[test]
+#[case]
 fn a_steady_stream_allocates_nothing_on_the_device() {
     process::alone_on_stand_in(|| {
         let frame = Frame::noise(&video_info("NV12", 100, 80), 5);
@@ -287,7 +287,7 @@ fn a_steady_stream_allocates_nothing_on_the_device() {
     });
 }
 
-#[test]
+#[case]
 fn the_log_tells_what_was_decided_and_how_long_each_buffer_took() {
     let frame = Frame::noise(&video_info("NV12", 100, 80), 5);
     let log = log::of(|| drop(Rig::new("cudafftfilter", "cuda").process(&frame)));

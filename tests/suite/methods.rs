@@ -24,7 +24,7 @@ fn check_against_cpu(element: &str, input: &Frame, words: &[&str]) {
 }
 
 /// The sizes put the picture's edges on both sides of those of a block, and inside its margins.
-#[test]
+#[case]
 fn a_narrow_gaussian_is_convolved_without_a_transform() {
     for (cutoff, taps) in [(0.15, 13), (0.097, 15), (0.083, 17), (0.055, 25), (0.04, 33)] {
         for (format, width, height) in
@@ -40,7 +40,7 @@ fn a_narrow_gaussian_is_convolved_without_a_transform() {
 }
 
 /// Rows of bytes that divide by 16 are stored in another way.
-#[test]
+#[case]
 fn the_direct_method_on_aligned_rows() {
     for (format, width, height) in [
         ("GRAY8", 16, 1),
@@ -58,7 +58,7 @@ fn the_direct_method_on_aligned_rows() {
 }
 
 /// At these cutoffs the taps that are cut off are as large as they may be.
-#[test]
+#[case]
 fn a_direct_convolution_is_accurate_at_the_limits_of_its_reach() {
     let mut random = fastrand::Rng::with_seed(1);
     for (format, cutoffs) in
@@ -74,7 +74,7 @@ fn a_direct_convolution_is_accurate_at_the_limits_of_its_reach() {
 }
 
 /// Each of these sizes is covered best by another length of the large tiles, across and down.
-#[test]
+#[case]
 fn every_tile_length() {
     let check_tiles = |filter: &Filter, [width, height]: [usize; 2], words: &str| {
         let input = Frame::noise(&video_info("GRAY16_LE", width, height), width as u64);
@@ -122,7 +122,7 @@ fn ringing() -> Filter {
     Filter::notches(16, vec![[0.11, -0.07, 0.001], [0.0, 0.0, 0.002], [0.3, 0.2, 0.15]]).offset(5.0)
 }
 
-#[test]
+#[case]
 fn the_cosine_transform_at_every_width_and_height() {
     let wide = [1080, 1280, 1920, 2048, 2560, 3840, 4096].map(|width| [width, 360]);
     let tall = [1080, 1280, 1440, 1920, 2160].map(|height| [360, height]);
@@ -135,7 +135,7 @@ fn the_cosine_transform_at_every_width_and_height() {
     check(&ringing(), &Frame::noise(&interlaced(&video_info("GRAY8", 640, 720), "interleaved"), 3));
 }
 
-#[test]
+#[case]
 fn whole_large_frames() {
     driver::require_large_machine();
     let sizes =
@@ -162,7 +162,7 @@ const TRANSFORMS: [([usize; 2], f64, &str); 3] = [
 ];
 
 /// The slices' edges lie at multiples of 1/32.
-#[test]
+#[case]
 fn a_notch_is_whole_in_whichever_slices_it_lies() {
     let step = if driver::is_large_machine() { 1 } else { 16 };
     for ([width, height], notch_width, words) in TRANSFORMS {
@@ -176,7 +176,7 @@ fn a_notch_is_whole_in_whichever_slices_it_lies() {
     }
 }
 
-#[test]
+#[case]
 fn radial_filters_leave_out_the_slices_that_they_do_not_change() {
     for ([width, height], cutoff, _) in TRANSFORMS {
         let input = Frame::photograph(&video_info("Y42B", width, height), "coffee.png");
@@ -189,7 +189,7 @@ fn radial_filters_leave_out_the_slices_that_they_do_not_change() {
 }
 
 /// Columns that were left out of a table hold what an earlier setting left there.
-#[test]
+#[case]
 fn new_settings_leave_nothing_of_the_old_ones_behind() {
     let changes: [(&str, &[(&str, &str)]); 3] = [
         (
@@ -228,7 +228,7 @@ fn new_settings_leave_nothing_of_the_old_ones_behind() {
 }
 
 /// Luma and chroma share a launch in the direct method, and have a CUDA stream each in tiles.
-#[test]
+#[case]
 fn frames_large_enough_to_go_in_bands() {
     let input = Frame::noise(&video_info("NV12", 1600, 1000), 1);
     check_against_cpu("cudafftfilter", &input, &["directly"]);
@@ -236,7 +236,7 @@ fn frames_large_enough_to_go_in_bands() {
 }
 
 /// The less `balance` holds the filter back, the more it amplifies rounding errors in its own table.
-#[test]
+#[case]
 fn the_back_ends_agree_on_deconvolution_at_any_balance() {
     let input = Frame::photograph(&video_info("GRAY16_LE", 120, 90), "coffee.png");
     for psf in ["psf-size=2", "psf-size=5", "psf=motion psf-size=15 psf-angle=30"] {

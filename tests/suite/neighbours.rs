@@ -11,7 +11,7 @@ fn add_on(element: &str) -> Rig {
     rig
 }
 
-#[test]
+#[case]
 fn loading_retains_but_leaves_no_context_current() {
     alone(|| {
         init();
@@ -26,7 +26,7 @@ fn loading_retains_but_leaves_no_context_current() {
     });
 }
 
-#[test]
+#[case]
 fn the_hosts_own_context_stays_current() {
     alone(|| {
         init_without_plugin();
@@ -51,7 +51,7 @@ fn the_hosts_own_context_stays_current() {
     });
 }
 
-#[test]
+#[case]
 fn cuda_device_id_picks_among_two_gpus() {
     alone_as("two", &[(driver::VARIABLE, "stand-in"), ("STAND_IN_DEVICES", "2")], || {
         for id in [1, -1, 1, 0, 1] {
@@ -64,7 +64,7 @@ fn cuda_device_id_picks_among_two_gpus() {
     });
 }
 
-#[test]
+#[case]
 fn a_device_that_does_not_exist_is_an_error_even_under_auto() {
     assert_mentions(
         &Rig::stopped("cudafftfilter cuda-device-id=99", "auto").start().unwrap_err(),
@@ -72,7 +72,7 @@ fn a_device_that_does_not_exist_is_an_error_even_under_auto() {
     );
 }
 
-#[test]
+#[case]
 fn no_call_of_ours_could_spoil_a_neighbours_graph_capture() {
     alone_on_stand_in(|| {
         let frame = Frame::noise(&video_info("NV12", 1280, 1200), 1);
@@ -97,7 +97,7 @@ fn no_call_of_ours_could_spoil_a_neighbours_graph_capture() {
     });
 }
 
-#[test]
+#[case]
 fn an_exclusive_device_is_left_alone_until_it_is_used() {
     alone_as("exclusive", &[(driver::VARIABLE, "stand-in"), ("STAND_IN_EXCLUSIVE", "1")], || {
         play(&pipeline("videotestsrc num-buffers=1 ! cudaadd backend=cpu ! fakesink")).unwrap();

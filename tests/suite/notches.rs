@@ -57,7 +57,7 @@ fn distance(notch: &[f64], [fx, fy, _]: [f64; 3]) -> f64 {
     (notch[0] - fx).hypot(notch[1] - fy).min((notch[0] + fx).hypot(notch[1] + fy))
 }
 
-#[test]
+#[case]
 fn notches_follow_the_formula_in_every_format() {
     for format in FORMATS {
         let input = Frame::noise(&video_info(format, 110, 90), 1);
@@ -72,7 +72,7 @@ fn notches_follow_the_formula_in_every_format() {
     );
 }
 
-#[test]
+#[case]
 fn a_diagonal_sine_goes_with_or_without_being_named() {
     for (name, width, height) in PHOTOGRAPHS {
         let clean = with_headroom(&Frame::photograph(&video_info("GRAY8", width, height), name));
@@ -92,7 +92,7 @@ fn a_diagonal_sine_goes_with_or_without_being_named() {
     }
 }
 
-#[test]
+#[case]
 fn clean_photographs_pass_autonotch() {
     for (name, width, height) in PHOTOGRAPHS {
         for format in ["GRAY8", "RGB"] {
@@ -118,7 +118,7 @@ fn clean_photographs_pass_autonotch() {
     }
 }
 
-#[test]
+#[case]
 fn harmonics_and_stripes_along_an_axis_are_found_to_a_tenth_of_a_bin() {
     let sines = [
         [0.0613, 0.0, 9.0],
@@ -145,7 +145,7 @@ fn harmonics_and_stripes_along_an_axis_are_found_to_a_tenth_of_a_bin() {
     }
 }
 
-#[test]
+#[case]
 fn many_peaks_are_taken_and_can_be_pasted() {
     let sines: Vec<_> = (0..80)
         .map(|i| {
@@ -180,7 +180,7 @@ fn many_peaks_are_taken_and_can_be_pasted() {
     }
 }
 
-#[test]
+#[case]
 fn drifting_interference_is_followed_without_flicker() {
     let clean = with_headroom(&Frame::photograph(&video_info("GRAY8", 256, 256), "rocket.jpg"));
     for backend in BACKENDS {
@@ -203,7 +203,7 @@ fn drifting_interference_is_followed_without_flicker() {
     }
 }
 
-#[test]
+#[case]
 fn a_peak_is_held_for_a_while_and_forgotten_at_a_flush() {
     let clean = with_headroom(&Frame::photograph(&video_info("GRAY8", 200, 200), "coffee.png"));
     let input = striped(&clean, &[[0.2, 0.1, 10.0]], 0.0);
@@ -223,7 +223,7 @@ fn a_peak_is_held_for_a_while_and_forgotten_at_a_flush() {
     }
 }
 
-#[test]
+#[case]
 fn sensitivity_decides_about_faint_stripes() {
     let input = striped(&coffee("GRAY16_LE"), &[[0.3, 0.2, 1.0]], 0.0);
     for (sensitivity, messages) in [(0.5, 0), (0.8, 1)] {
@@ -234,7 +234,7 @@ fn sensitivity_decides_about_faint_stripes() {
     }
 }
 
-#[test]
+#[case]
 fn autonotch_works_on_fields() {
     let clean = with_headroom(&Frame::photograph(
         &interlaced(&video_info("I420", 600, 400), "interleaved"),
@@ -254,7 +254,7 @@ fn autonotch_works_on_fields() {
     }
 }
 
-#[test]
+#[case]
 fn malformed_lists_are_named() {
     for (list, words) in [
         ("<0.1,0.2>", "two or three"),
@@ -271,7 +271,7 @@ fn malformed_lists_are_named() {
     );
 }
 
-#[test]
+#[case]
 fn a_bad_value_while_playing_keeps_the_last_good_filter() {
     let input = Frame::noise(&video_info("GRAY8", 50, 40), 3);
     let mut rig = Rig::new("cudafftfilter mode=notch notches=\"<<0.2,0,0.1>>\"", "cuda");
@@ -291,7 +291,7 @@ fn a_bad_value_while_playing_keeps_the_last_good_filter() {
     rig.process(&input).assert_near(&Filter::default().apply(&input), 1.0, "good again");
 }
 
-#[test]
+#[case]
 fn coarse_close_and_finest_stripes_are_found_too() {
     let clean = with_headroom(&coffee("GRAY8"));
     let cases: [&[[f64; 3]]; 6] = [

@@ -29,7 +29,7 @@ pub fn check_batch(element: &str, info: &gst_video::VideoInfo, pool: &Pool) {
     assert!(frames_in(info, &input) == frames, "the input was written");
 }
 
-#[test]
+#[case]
 fn every_format_layout_and_struct_size() {
     jetson::alone(&[], || {
         for (bytes, memory_type, is_block_linear) in
@@ -44,7 +44,7 @@ fn every_format_layout_and_struct_size() {
     });
 }
 
-#[test]
+#[case]
 fn nothing_crosses_to_the_host_and_only_inputs_are_registered_afresh() {
     jetson::alone(STAND_IN, || {
         let frame = Frame::noise(&video_info("NV12", 1920, 1080), 1);
@@ -64,7 +64,7 @@ fn nothing_crosses_to_the_host_and_only_inputs_are_registered_afresh() {
     });
 }
 
-#[test]
+#[case]
 fn an_output_keeps_its_inputs_range_and_matrix() {
     jetson::alone(STAND_IN, || {
         let frame = Frame::noise(&video_info("NV12", 64, 32), 1);
@@ -81,7 +81,7 @@ fn an_output_keeps_its_inputs_range_and_matrix() {
     });
 }
 
-#[test]
+#[case]
 fn an_output_whose_image_was_unmapped_downstream_is_registered_again() {
     jetson::alone(STAND_IN, || {
         let frame = Frame::noise(&video_info("NV12", 64, 32), 1);
@@ -94,7 +94,7 @@ fn an_output_whose_image_was_unmapped_downstream_is_registered_again() {
     });
 }
 
-#[test]
+#[case]
 fn branches_of_a_tee_share_an_image_and_leave_one_that_was_mapped() {
     jetson::alone(&[], || {
         let frame = Frame::noise(&video_info("NV12", 64, 48), 1);
@@ -116,7 +116,7 @@ fn branches_of_a_tee_share_an_image_and_leave_one_that_was_mapped() {
     });
 }
 
-#[test]
+#[case]
 fn what_one_camera_has_shown_does_not_reach_another() {
     jetson::alone(&[], || {
         let clean = with_headroom(&coffee("GRAY8"));
@@ -147,7 +147,7 @@ fn what_one_camera_has_shown_does_not_reach_another() {
     });
 }
 
-#[test]
+#[case]
 fn size_and_batch_may_change() {
     jetson::alone(&[], || {
         let mut rig = Rig::new("cudaadd value=5", "cuda");
@@ -166,7 +166,7 @@ fn size_and_batch_may_change() {
     });
 }
 
-#[test]
+#[case]
 fn a_surface_that_cannot_be_right_is_refused() {
     jetson::alone(STAND_IN, || {
         let frame = Frame::noise(&video_info("NV12", 64, 48), 1);
@@ -201,7 +201,7 @@ fn a_surface_that_cannot_be_right_is_refused() {
     });
 }
 
-#[test]
+#[case]
 fn each_call_fails_in_turn() {
     jetson::alone(STAND_IN, || {
         let frame = Frame::noise(&video_info("NV12", 64, 48), 1);
@@ -238,7 +238,7 @@ fn offers(rig: &Rig, filter: &str) -> [bool; 2] {
 
 const EITHER: &str = "video/x-raw(memory:NVMM); video/x-raw";
 
-#[test]
+#[case]
 fn it_is_offered_only_on_the_gpu() {
     jetson::alone(&[("STAND_IN_BOARD", "large")], || {
         assert_eq!(offers(&Rig::new("cudaadd", "cuda"), EITHER), [true, true]);
@@ -246,7 +246,7 @@ fn it_is_offered_only_on_the_gpu() {
     });
 }
 
-#[test]
+#[case]
 fn on_jetpack_4_it_is_offered_only_to_a_source_that_has_nothing_else() {
     jetson::alone(&[("STAND_IN_BOARD", "nano")], || {
         let rig = Rig::new("cudafftfilter", "cuda");

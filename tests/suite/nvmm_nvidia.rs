@@ -30,7 +30,7 @@ fn frames_of(description: &str) -> Vec<Frame> {
     collect(description).iter().map(Frame::from_sample).collect()
 }
 
-#[test]
+#[case]
 fn results_equal_those_in_system_memory() {
     let convert = converter();
     let known = gst::ElementFactory::make(convert)
@@ -61,7 +61,7 @@ fn results_equal_those_in_system_memory() {
     }
 }
 
-#[test]
+#[case]
 fn a_slow_branch_of_a_tee_sees_its_frames_unchanged() {
     let (convert, source) = (converter(), source("NV12", 640, 360));
     let branched = pipeline(&format!(
@@ -71,7 +71,7 @@ fn a_slow_branch_of_a_tee_sees_its_frames_unchanged() {
     assert!(collect_from(&branched).iter().map(Frame::from_sample).eq(frames_of(&source)));
 }
 
-#[test]
+#[case]
 fn the_size_may_change() {
     let convert = converter();
     let sizes = format!(
@@ -89,7 +89,7 @@ fn the_size_may_change() {
     assert!(in_nvmm.len() == 24 && in_nvmm == in_system && in_nvmm[23].info.width() == 1282);
 }
 
-#[test]
+#[case]
 fn after_the_decoder() {
     let convert = converter();
     require(has_elements(&["nvv4l2decoder", "h264parse"]), "nvv4l2decoder and h264parse");
@@ -126,7 +126,7 @@ fn after_the_decoder() {
     }
 }
 
-#[test]
+#[case]
 fn batches_from_nvidias_pool_in_each_format_and_memory_type() {
     require_deepstream_on_a_pc();
     for (format, element) in surfaces::FORMATS.iter().zip(ELEMENTS.iter().cycle()) {
@@ -137,7 +137,7 @@ fn batches_from_nvidias_pool_in_each_format_and_memory_type() {
     }
 }
 
-#[test]
+#[case]
 fn deepstreams_own_metadata_names_the_cameras_and_survives() {
     require_deepstream_on_a_pc();
     let call = |name: &str, arguments: &[usize]| {

@@ -35,7 +35,7 @@ fn pair(first: &[u64], second: &[u64]) -> Vec<u8> {
     numbers
 }
 
-#[test]
+#[case]
 fn each_frame_of_the_first_pad_gets_the_nearest() {
     let mut random = fastrand::Rng::with_seed(1);
     for _ in 0..30 {
@@ -64,7 +64,7 @@ fn each_frame_of_the_first_pad_gets_the_nearest() {
     assert_eq!(pair(&[0, 3_000_000, 3_600_000], &[0, 3_600_000]), [1, 1, 2]);
 }
 
-#[test]
+#[case]
 fn frames_without_times_pair_in_order_and_metas_are_the_first_pads() {
     let mux = Mux::new(SECOND_INPUT, 2);
     for number in 1..=3 {
@@ -94,7 +94,7 @@ fn change_size_at(description: &str, changes: [u8; 2], frames: u8) -> Result<Vec
     Ok(times_and_numbers(&samples).into_iter().map(|(_, number)| number).collect())
 }
 
-#[test]
+#[case]
 fn inputs_may_change_size_some_frames_apart() {
     for backend in BACKENDS {
         let element = format!("cudacombine backend={backend} sink_0::weight=0");
@@ -113,7 +113,7 @@ fn inputs_may_change_size_some_frames_apart() {
     }
 }
 
-#[test]
+#[case]
 fn arrays_with_a_shape_stay_whole() {
     init();
     let shaped: gst::Caps =
@@ -137,7 +137,7 @@ fn arrays_with_a_shape_stay_whole() {
     assert_mentions(&run([256, 100], [2560, 2500]).unwrap_err(), &["sink_1", "inside an array"]);
 }
 
-#[test]
+#[case]
 fn a_sound_that_starts_late_is_mixed_at_its_time() {
     init();
     let caps: gst::Caps =
@@ -158,7 +158,7 @@ fn a_sound_that_starts_late_is_mixed_at_its_time() {
     }
 }
 
-#[test]
+#[case]
 fn audio_pairs_sample_by_sample_and_outlasts_a_shorter_input() {
     let (mux, caps) = (Mux::new("cudacombine backend=cuda", 2), crate::add::audio_caps("F32LE", 2));
     let rate = caps.structure(0).unwrap().get::<i32>("rate").unwrap() as u64;
@@ -186,7 +186,7 @@ fn audio_pairs_sample_by_sample_and_outlasts_a_shorter_input() {
     );
 }
 
-#[test]
+#[case]
 fn a_hole_in_either_sound_puts_nothing_out_of_step() {
     init();
     let caps: gst::Caps =
@@ -209,7 +209,7 @@ fn a_hole_in_either_sound_puts_nothing_out_of_step() {
     }
 }
 
-#[test]
+#[case]
 fn a_first_input_without_buffers_just_ends() {
     assert!(
         collect("videotestsrc num-buffers=0 ! c. videotestsrc ! c. cudacombine name=c backend=cpu")
@@ -255,7 +255,7 @@ fn jitter(seed: u64, period: u64) -> impl Fn(u8, &mut gst::BufferRef) -> bool {
     }
 }
 
-#[test]
+#[case]
 fn two_live_cameras_with_jitter_pair_rightly() {
     let playing = cameras(60, &format!("! {SMALL},framerate=30/1"));
     for (seed, name) in [(1, "a"), (2, "b")] {
@@ -264,7 +264,7 @@ fn two_live_cameras_with_jitter_pair_rightly() {
     assert_eq!(numbers_from(&playing), (1..=60).collect::<Vec<_>>());
 }
 
-#[test]
+#[case]
 fn a_live_camera_may_start_late_stall_or_end() {
     type Disturbance = fn(u8) -> bool;
     let cases: [(&str, Disturbance, [u8; 3]); 4] = [
@@ -289,7 +289,7 @@ fn a_live_camera_may_start_late_stall_or_end() {
     });
 }
 
-#[test]
+#[case]
 fn a_pad_may_be_added_and_released_while_playing() {
     let playing = pipeline(&format!(
         "cudacombine name=c backend=cuda ! appsink name=sink sync=false videotestsrc name=a is-live=true pattern=black ! {SMALL},framerate=50/1 ! c.sink_0"
@@ -329,7 +329,7 @@ fn a_pad_may_be_added_and_released_while_playing() {
     stop(&playing);
 }
 
-#[test]
+#[case]
 fn seeks_move_every_input() {
     let playing = pipeline(&format!(
         "{SECOND_INPUT} name=c ! appsink name=sink sync=false max-buffers=1 \

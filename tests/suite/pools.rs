@@ -6,7 +6,7 @@ use crate::support::process::{alone_as, alone_on_stand_in};
 use crate::support::reference::Filter;
 use crate::support::*;
 
-#[test]
+#[case]
 fn frames_between_our_pools_are_never_pageable() {
     alone_on_stand_in(|| {
         collect(
@@ -20,7 +20,7 @@ fn frames_between_our_pools_are_never_pageable() {
     });
 }
 
-#[test]
+#[case]
 fn a_nano_is_offered_no_pinned_pool() {
     alone_as("nano", &[(driver::VARIABLE, "stand-in"), ("STAND_IN_BOARD", "nano")], || {
         let frame = Frame::noise(&video_info("NV12", 64, 48), 1);
@@ -30,7 +30,7 @@ fn a_nano_is_offered_no_pinned_pool() {
     });
 }
 
-#[test]
+#[case]
 fn a_buffer_outlives_its_element() {
     let frame = Frame::noise(&video_info("NV12", 64, 48), 2);
     let buffer = {
@@ -46,7 +46,7 @@ fn a_buffer_outlives_its_element() {
         .unwrap();
 }
 
-#[test]
+#[case]
 fn bands_join_without_a_seam() {
     let fields = interlaced(&video_info("I420", 1100, 1501), "interleaved");
     check(&Filter::default(), &Frame::noise(&fields, 3));
@@ -58,7 +58,7 @@ fn bands_join_without_a_seam() {
     );
 }
 
-#[test]
+#[case]
 fn memory_is_reused_though_downstream_shares_it() {
     alone_on_stand_in(|| {
         let frame = Frame::noise(&video_info("GRAY8", 64, 48), 7);
@@ -72,7 +72,7 @@ fn memory_is_reused_though_downstream_shares_it() {
     });
 }
 
-#[test]
+#[case]
 fn nothing_stays_pinned_though_upstream_keeps_the_allocator() {
     alone_on_stand_in(|| {
         let mut rig = Rig::new("cudaadd", "cuda");

@@ -6,7 +6,7 @@ use crate::support::reference::{self, Filter};
 use crate::support::rig::process;
 use crate::support::*;
 
-#[test]
+#[case]
 fn an_odd_square_keeps_its_last_column() {
     for format in ["GRAY8", "I420", "YUY2", "RGB"] {
         let input =
@@ -17,12 +17,12 @@ fn an_odd_square_keeps_its_last_column() {
     }
 }
 
-#[test]
+#[case]
 fn nv12_at_321_by_241() {
     check(&Filter::default(), &Frame::noise(&video_info("NV12", 321, 241), 1));
 }
 
-#[test]
+#[case]
 fn a_smaller_frame_after_a_larger_one() {
     let filter = Filter::default();
     let mut rigs = BACKENDS.map(|backend| Rig::new(&filter.element(), backend));
@@ -34,7 +34,7 @@ fn a_smaller_frame_after_a_larger_one() {
     }
 }
 
-#[test]
+#[case]
 fn uyvy_with_a_stride_of_2304() {
     let input = Frame::noise(&video_info("UYVY", 1080, 720), 3);
     let padded = input.to_padded_buffer(2304 - 2160, false);
@@ -52,7 +52,7 @@ fn uyvy_with_a_stride_of_2304() {
     }
 }
 
-#[test]
+#[case]
 fn the_v_plane_of_i420_is_exact() {
     let input = Frame::noise(&video_info("I420", 99, 77), 4);
     for backend in BACKENDS {
@@ -66,7 +66,7 @@ fn the_v_plane_of_i420_is_exact() {
     }
 }
 
-#[test]
+#[case]
 fn luma_only_writes_chroma_byte_for_byte() {
     for format in ["NV12", "I420", "YUY2", "UYVY", "P010_10LE", "Y444"] {
         let input = Frame::noise(&video_info(format, 101, 55), 5);
@@ -76,7 +76,7 @@ fn luma_only_writes_chroma_byte_for_byte() {
     }
 }
 
-#[test]
+#[case]
 fn grey_video_stays_grey() {
     for format in ["NV12", "I420", "UYVY", "P010_10LE"] {
         let mut input = Frame::photograph(&video_info(format, 120, 90), "coffee.png");
@@ -106,7 +106,7 @@ fn grey_video_stays_grey() {
     }
 }
 
-#[test]
+#[case]
 fn the_steepest_butterworth_does_not_overflow() {
     let input = Frame::photograph(&video_info("GRAY16_LE", 600, 400), "coffee.png");
     for mode in ["lowpass", "highpass", "bandstop"] {
@@ -114,7 +114,7 @@ fn the_steepest_butterworth_does_not_overflow() {
     }
 }
 
-#[test]
+#[case]
 fn a_blank_frame_stays_blank() {
     let input = Frame::new(&video_info("GRAY8", 3840, 2048), |_, _, _| 235.0);
     for backend in BACKENDS {

@@ -73,7 +73,7 @@ fn branches(source: &str, mixer: &str, filter: &str, pads: [usize; 2]) -> gst::P
     ))
 }
 
-#[test]
+#[case]
 fn gaps_on_one_branch_of_a_tee_hold_nothing_up() {
     for (source, peer) in [(VIDEO, "compositor"), (AUDIO, "audiomixer")] {
         for (mixer, disturbed, other) in mixers_and_pads(Some(peer)) {
@@ -91,7 +91,7 @@ fn gaps_on_one_branch_of_a_tee_hold_nothing_up() {
     }
 }
 
-#[test]
+#[case]
 fn sounds_and_arrays_are_in_step_after_a_gap() {
     for source in [AUDIO, &format!("{AUDIO} ! cudafft backend=cpu shape=240 output=power")] {
         let buffers = |samples: Vec<gst::Sample>| -> Vec<_> {
@@ -110,7 +110,7 @@ fn sounds_and_arrays_are_in_step_after_a_gap() {
     }
 }
 
-#[test]
+#[case]
 fn a_much_slower_branch_of_a_tee_holds_nothing_up() {
     for (mixer, slow, other) in mixers_and_pads(None) {
         let playing = branches(VIDEO, &mixer, "identity", [slow, other]);
@@ -124,7 +124,7 @@ fn a_much_slower_branch_of_a_tee_holds_nothing_up() {
     }
 }
 
-#[test]
+#[case]
 fn a_live_camera_that_dies_stops_no_other() {
     let video =
         "videotestsrc is-live=true ! video/x-raw,format=I420,width=16,height=8,framerate=50/1";
@@ -165,7 +165,7 @@ fn a_live_camera_that_dies_stops_no_other() {
     });
 }
 
-#[test]
+#[case]
 fn a_live_leader_that_falls_ever_further_behind_is_waited_for() {
     let samples = collect(&format!(
         "videotestsrc is-live=true num-buffers=50 pattern=snow ! {SMALL},framerate=100/1 ! tee name=t \
@@ -176,7 +176,7 @@ fn a_live_leader_that_falls_ever_further_behind_is_waited_for() {
     assert_eq!(outputs, [[0; 128]; 50]);
 }
 
-#[test]
+#[case]
 fn a_leader_that_stays_dead_leaves_gaps_and_can_be_ended() {
     let playing = pipeline(&format!(
         "{SECOND_INPUT} name=c ! fakesink videotestsrc name=a is-live=true ! {SMALL} ! c.sink_0 \
@@ -215,7 +215,7 @@ fn widths_when_downstream_asks_for_another(
     play(&playing).map(|()| widths.lock().unwrap().clone())
 }
 
-#[test]
+#[case]
 fn downstream_may_ask_for_another_size() {
     for (mixer, ..) in mixers_and_pads(Some("compositor")).into_iter().step_by(2) {
         for (mode, most_lost) in [("immediate", 12), ("delayed", 0)] {
@@ -257,7 +257,7 @@ fn pull(sink: &gst_app::AppSink, count: usize) -> Vec<(u64, u8)> {
     times_and_numbers(&(0..count).map(next).collect::<Vec<_>>())
 }
 
-#[test]
+#[case]
 fn a_segment_seek_ends_and_loops_in_step_whatever_the_inputs_lengths() {
     require(has_elements(&["rawvideoparse"]), "rawvideoparse");
     let mut cases = vec![(4, PARSER.to_owned()), (10, PARSER.into()), (25, PARSER.into())];
@@ -286,7 +286,7 @@ fn a_segment_seek_ends_and_loops_in_step_whatever_the_inputs_lengths() {
     }
 }
 
-#[test]
+#[case]
 fn a_still_holds_through_seeks() {
     require(has_elements(&["rawvideoparse"]), "rawvideoparse");
     let (clip, raw) = (clip(10), TempFile::with(&[77; 128]));
@@ -315,7 +315,7 @@ fn a_still_holds_through_seeks() {
     }
 }
 
-#[test]
+#[case]
 fn a_seek_goes_through_another_mixer() {
     let (clip, second) = (clip(10), format!("{PARSER} ! cudacombine backend=cpu ! videoconvert"));
     require(has_elements(&["rawvideoparse", "compositor"]), "rawvideoparse and compositor");
@@ -330,7 +330,7 @@ fn a_seek_goes_through_another_mixer() {
     }
 }
 
-#[test]
+#[case]
 fn a_seek_that_an_input_cannot_follow_is_refused() {
     let playing = pipeline(&format!(
         "{SECOND_INPUT} name=c ! appsink name=sink sync=false videotestsrc num-buffers=3 ! {SMALL} ! c.sink_0 \

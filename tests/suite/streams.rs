@@ -3,7 +3,7 @@
 use crate::add::audio_caps;
 use crate::support::*;
 
-#[test]
+#[case]
 fn reads_may_split_samples_anywhere() {
     let numbers: Vec<f32> = (0..300).map(|i| i as f32).collect();
     let bytes = float_bytes(&numbers);
@@ -32,7 +32,7 @@ fn reads_may_split_samples_anywhere() {
     }
 }
 
-#[test]
+#[case]
 fn a_stream_that_ends_in_mid_sample_fails_only_then() {
     let file = TempFile::with(&[0; 4098]);
     let error =
@@ -46,7 +46,7 @@ fn a_stream_that_ends_in_mid_sample_fails_only_then() {
     assert_eq!(floats_of(&rig.push(floats(&[5.0]))), [5.0]);
 }
 
-#[test]
+#[case]
 fn a_file_with_a_header_is_no_stream_of_samples() {
     for (start, remedy) in
         [(&b"\x93NUMPY\x01\0v\0{'de"[..], "tofile"), (b"RIFF\0\0\0\0WAVEfmt ", "wavparse")]
@@ -60,7 +60,7 @@ fn a_file_with_a_header_is_no_stream_of_samples() {
 }
 
 /// The stream less itself is silence only if the operand is at the very same sample.
-#[test]
+#[case]
 fn the_operand_is_in_step_after_seeks_in_real_files() {
     require(
         has_elements(&[
@@ -133,7 +133,7 @@ fn across_a_gap(rig: &mut Rig) -> Vec<gst::Buffer> {
     outputs
 }
 
-#[test]
+#[case]
 fn sound_is_not_joined_across_a_gap() {
     let spectra = across_a_gap(&mut Rig::new("cudafft shape=8 output=magnitude", "cpu"));
     let sums = spectra.iter().map(|out| (out.pts().unwrap().mseconds(), floats_of(out)[0]));
@@ -145,7 +145,7 @@ fn sound_is_not_joined_across_a_gap() {
     assert_eq!(added, (0..10).chain(25..35).map(|at| at as f32).collect::<Vec<_>>());
 }
 
-#[test]
+#[case]
 fn a_real_constant_adds_to_the_real_part() {
     init();
     let caps: gst::Caps = "application/octet-stream,sample-format=cf32".parse().unwrap();

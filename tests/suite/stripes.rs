@@ -25,7 +25,7 @@ fn with_offsets(clean: &Frame, deviations: [f64; 2], seed: u64) -> Frame {
     })
 }
 
-#[test]
+#[case]
 fn column_offsets_go_and_clean_photographs_stay() {
     for (name, width, height) in
         [("coffee.png", 600, 400), ("rocket.jpg", 640, 427), ("brick.png", 512, 512)]
@@ -39,7 +39,7 @@ fn column_offsets_go_and_clean_photographs_stay() {
     }
 }
 
-#[test]
+#[case]
 fn both_directions_go_in_every_format() {
     for format in FORMATS {
         let info = video_info(format, 131, 101);
@@ -61,7 +61,7 @@ fn both_directions_go_in_every_format() {
     }
 }
 
-#[test]
+#[case]
 fn only_what_is_asked_for_goes() {
     let clean = with_headroom(&cup("I420"));
     let [columns, rows] =
@@ -80,7 +80,7 @@ fn only_what_is_asked_for_goes() {
         .assert_near(&brighter, 1.0, "offset");
 }
 
-#[test]
+#[case]
 fn a_pole_a_horizon_and_a_burnt_out_sky_stay() {
     let ground = with_headroom(&cup("GRAY8"));
     let clean = Frame::new(&ground.info, |_, x, y| match (x, y) {
@@ -109,7 +109,7 @@ fn a_pole_a_horizon_and_a_burnt_out_sky_stay() {
     assert!(output.psnr(&burnt(&ground)) > 42.0, "{}", output.psnr(&burnt(&ground)));
 }
 
-#[test]
+#[case]
 fn bars_get_no_stripes_and_hide_none() {
     let clean = with_headroom(&cup("GRAY8"));
     for (axis, deviations) in [(1, [5.0, 0.0]), (0, [0.0, 5.0]), (0, [5.0, 0.0])] {
@@ -123,7 +123,7 @@ fn bars_get_no_stripes_and_hide_none() {
     }
 }
 
-#[test]
+#[case]
 fn on_video_fixed_columns_settle_and_changing_rows_are_followed() {
     let scene = with_headroom(&coffee("GRAY16_LE"));
     let mut random = fastrand::Rng::with_seed(6);

@@ -15,7 +15,7 @@ fn on_new_thread<R: Send>(step: impl FnOnce() -> R + Send) -> R {
     thread::scope(|scope| scope.spawn(checked).join().unwrap())
 }
 
-#[test]
+#[case]
 fn made_started_streamed_and_dropped_on_four_threads() {
     let frame = Frame::noise(&video_info("NV12", 100, 60), 1);
     for (element, expected) in [
@@ -32,7 +32,7 @@ fn made_started_streamed_and_dropped_on_four_threads() {
     }
 }
 
-#[test]
+#[case]
 fn sixty_four_pipelines_give_the_bytes_of_one() {
     let (size, frames) = if driver::is_large_machine() {
         ("width=1920,height=1080", 6)
@@ -75,7 +75,7 @@ pub fn while_meddling(mut meddle: impl FnMut(usize) + Send, work: impl FnOnce())
     });
 }
 
-#[test]
+#[case]
 fn no_frame_is_made_from_half_of_one_g_object_set() {
     let frame = Frame::noise(&video_info("GRAY8", 48, 40), 2);
     let bands = [(0.05, 0.1), (0.2, 0.4)];
@@ -108,7 +108,7 @@ fn no_frame_is_made_from_half_of_one_g_object_set() {
     }
 }
 
-#[test]
+#[case]
 fn states_and_properties_change_during_streaming() {
     for backend in BACKENDS {
         let pipeline = pipeline(&format!(
@@ -150,7 +150,7 @@ fn states_and_properties_change_during_streaming() {
     }
 }
 
-#[test]
+#[case]
 fn a_bus_handler_may_call_back_into_the_element() {
     let mut rig = Rig::stopped("cudafftfilter mode=bandpass", "cuda");
     let element = rig.element.downgrade();

@@ -15,7 +15,7 @@ fn frequency(pixel: usize, side: u32) -> f64 {
     (pixel as f64 - f64::from(side / 2)) / f64::from(side)
 }
 
-#[test]
+#[case]
 fn the_response_is_drawn_in_every_format() {
     let shift = TempFile::picture("psf.png", GrayImage::from_raw(2, 1, vec![200, 100]).unwrap());
     let filters = [
@@ -59,7 +59,7 @@ fn peak(spectrum: &Frame) -> (f64, f64, f64) {
     points.filter(|point| point.0 > 0.05).max_by(|a, b| a.2.total_cmp(&b.2)).unwrap()
 }
 
-#[test]
+#[case]
 fn a_peak_can_be_read_off_the_spectrum() {
     let sizes = [
         ("GRAY8", 600, 400),
@@ -89,7 +89,7 @@ fn a_peak_can_be_read_off_the_spectrum() {
     }
 }
 
-#[test]
+#[case]
 fn the_spectrums_scale_is_fixed() {
     for backend in BACKENDS {
         let mut rig = Rig::new("cudafftfilter view=spectrum", backend);
@@ -144,7 +144,7 @@ fn hard_spot(width: u32, height: u32) -> GrayImage {
     spot(width, height, |distance| f64::from(distance > 0.012))
 }
 
-#[test]
+#[case]
 fn masks_follow_the_formula() {
     let soft = |distance: f64| 1.0 - (-(distance / 0.04).powi(2)).exp();
     for mask in [
@@ -163,7 +163,7 @@ fn masks_follow_the_formula() {
     }
 }
 
-#[test]
+#[case]
 fn only_the_marks_on_a_masks_background_are_filtered() {
     let input = Frame::noise(&video_info("GRAY16_LE", 360, 360), 2);
     for (background, mark) in [(255, 0), (0, 255), (100, 30)] {
@@ -176,7 +176,7 @@ fn only_the_marks_on_a_masks_background_are_filtered() {
     }
 }
 
-#[test]
+#[case]
 fn a_mask_with_far_more_pixels_than_the_frame_follows_it_too() {
     let mask = hard_spot(2100, 2000);
     let file = TempFile::picture("mask.png", mask.clone());
@@ -184,7 +184,7 @@ fn a_mask_with_far_more_pixels_than_the_frame_follows_it_too() {
     check_method(&mask_filter(&file, mask), &input, &["as a whole"]);
 }
 
-#[test]
+#[case]
 fn an_animated_offset_and_mixed_interlacing_send_no_table_again() {
     use gst_video::prelude::*;
     process::alone_on_stand_in(|| {
@@ -209,7 +209,7 @@ fn an_animated_offset_and_mixed_interlacing_send_no_table_again() {
     });
 }
 
-#[test]
+#[case]
 fn one_black_spot_removes_a_sine_however_the_mask_was_saved() {
     let clean = with_headroom(&coffee("GRAY8"));
     let input = striped(&clean, &[[0.11, 0.07, 20.0]], 0.0);
@@ -233,7 +233,7 @@ fn one_black_spot_removes_a_sine_however_the_mask_was_saved() {
     }
 }
 
-#[test]
+#[case]
 fn a_saved_response_is_a_mask_for_the_same_filter() {
     let input = coffee("GRAY16_LE");
     let element = "cudafftfilter mode=notch notches=\"<<0.2,-0.1,0.05>>\"";
@@ -251,7 +251,7 @@ fn a_saved_response_is_a_mask_for_the_same_filter() {
     );
 }
 
-#[test]
+#[case]
 fn bad_masks_are_named() {
     refuses_video(
         &masked(&TempFile::with(b"P5 100000 100000 255 ")),

@@ -24,7 +24,7 @@ fn answer(mut connection: TcpStream) {
     connection.write_all(&bytes_of(collect_from(&pipeline)[0].buffer().unwrap())).unwrap();
 }
 
-#[test]
+#[case]
 fn forked_workers_with_threads_serve_sixteen_clients() {
     alone_as("server", &[], || {
         let threads = || std::fs::read_dir("/proc/self/task").unwrap().count();

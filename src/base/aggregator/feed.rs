@@ -10,7 +10,7 @@ use gst_base::{AggregatorPad, UniqueAdapter};
 use super::piece::{Piece, Time};
 use crate::base::arrays::{WholeSamples, unfinished_array};
 use crate::base::position::Position;
-use crate::failure::Failure;
+use crate::failure::Result;
 use crate::format::Format;
 use crate::headroom;
 
@@ -77,7 +77,7 @@ impl Feed {
     }
 
     /// The head, with at least `least` samples unless it is a frame or a gap.
-    pub fn peek(&mut self, least: usize) -> Result<Option<Piece>, Failure> {
+    pub fn peek(&mut self, least: usize) -> Result<Option<Piece>> {
         loop {
             if self.head.is_none() {
                 self.head = self.read()?;
@@ -120,7 +120,7 @@ impl Feed {
         Ok(self.head.clone())
     }
 
-    fn read(&mut self) -> Result<Option<Piece>, Failure> {
+    fn read(&mut self) -> Result<Option<Piece>> {
         while self.segment_seek != SegmentSeek::Held
             && let Some(buffer) = self.pad.peek_buffer()
         {
@@ -177,7 +177,7 @@ impl Feed {
 
     /// Passes over all that has ended by `limit`, and with `cuts` over part of a sound's buffer too.
     /// Returns whether there will be no more of that.
-    pub fn skip_to(&mut self, limit: Time, cuts: bool) -> Result<bool, Failure> {
+    pub fn skip_to(&mut self, limit: Time, cuts: bool) -> Result<bool> {
         while let Some(next) = self.peek(1)? {
             let Some(span) = next.span() else { return Ok(true) };
             match next.samples_in(limit - span.start).filter(|_| cuts && !next.is_gap()) {

@@ -2,7 +2,7 @@
 
 use super::feed::Feed;
 use super::piece::{MILLISECOND, Piece, Time};
-use crate::failure::Failure;
+use crate::failure::Result;
 
 /// How many of the leader's frames a live pipeline waits for the other pads. Their nearest frame
 /// may be stamped up to half a frame later, and cameras deliver with some jitter. No frame is taken
@@ -72,7 +72,7 @@ impl Follower {
     }
 
     /// Arrays pair in order, and are left out only during a gap.
-    pub fn offer_array(feed: &mut Feed, lead: &Piece, least: usize) -> Result<Offer, Failure> {
+    pub fn offer_array(feed: &mut Feed, lead: &Piece, least: usize) -> Result<Offer> {
         while let Some(next) = feed.peek(least)? {
             match next.span().zip(lead.span()) {
                 _ if !next.is_gap() => return Ok(Offer::Head),
@@ -92,7 +92,7 @@ impl Follower {
         lead: &Piece,
         least: usize,
         is_late: bool,
-    ) -> Result<Offer, Failure> {
+    ) -> Result<Offer> {
         while let Some(next) = feed.peek(least)? {
             let spans = next.span().zip(lead.span());
             if !self.suits(&next, lead) {
@@ -122,12 +122,7 @@ impl Follower {
     }
 
     /// The frame nearest in time. Without timestamps, frames pair in order.
-    pub fn offer_frame(
-        &self,
-        feed: &mut Feed,
-        lead: &Piece,
-        is_late: bool,
-    ) -> Result<Offer, Failure> {
+    pub fn offer_frame(&self, feed: &mut Feed, lead: &Piece, is_late: bool) -> Result<Offer> {
         loop {
             let next = feed.peek(1)?;
             let (nearest, is_settled) = self.nearest(feed, lead);

@@ -14,7 +14,7 @@ use gst_base::prelude::*;
 use super::feed::{Feed, SegmentSeek};
 use super::follower::{Follower, Offer};
 use super::piece::{MILLISECOND, Piece, Time, base_of, span_of};
-use crate::failure::Failure;
+use crate::failure::{Failure, Result};
 use crate::format::Format;
 use crate::operation::Report;
 
@@ -116,12 +116,7 @@ impl Pairing {
     }
 
     /// `is_late` is set when the deadline has passed.
-    pub fn next_step(
-        &mut self,
-        demands: Demands,
-        is_late: bool,
-        report: &Report,
-    ) -> Result<Step, Failure> {
+    pub fn next_step(&mut self, demands: Demands, is_late: bool, report: &Report) -> Result<Step> {
         if self.feeds.is_empty() || self.catch_up_to.is_some() {
             return self.catch_up(is_late).map(|()| Step::Wait);
         }
@@ -174,7 +169,7 @@ impl Pairing {
     }
 
     /// Lets the leader's frame or gap go, once the others have passed over what it lasts for.
-    fn catch_up(&mut self, is_late: bool) -> Result<(), Failure> {
+    fn catch_up(&mut self, is_late: bool) -> Result<()> {
         let Some(limit) = self.catch_up_to else { return Ok(()) };
         let (mut have_all, is_sound) = (true, self.feeds[0].format.rate.is_some());
         for other in self.feeds[1..].iter_mut().filter(|_| limit > Time::MIN) {
@@ -195,7 +190,7 @@ impl Pairing {
         least: usize,
         demands: &Demands,
         is_late: bool,
-    ) -> Result<Option<Vec<Option<Piece>>>, Failure> {
+    ) -> Result<Option<Vec<Option<Piece>>>> {
         let (leader, others) = self.feeds.split_first_mut().expect("the lead is from it");
         let mut samples = lead.samples().map(|all| all.min(demands.most.unwrap_or(all)));
         let mut offers = Vec::new();
@@ -227,7 +222,7 @@ impl Pairing {
     }
 
     /// Passes over one buffer that a live leader has come too late for, and tells downstream of the hole.
-    fn bridge_stall(&mut self, report: &Report) -> Result<Step, Failure> {
+    fn bridge_stall(&mut self, report: &Report) -> Result<Step> {
         let Some((index, waiting)) = self.oldest_waiting() else { return Ok(Step::Wait) };
         if self.heard_at.is_some() && self.covered.is_none() {
             let text = "The first input has stalled, so there is no output until it goes on";
@@ -252,7 +247,7 @@ impl Pairing {
     }
 
     /// Lets every pad go on past the end of a segment seek, once all have come to it.
-    fn end_segment(&mut self) -> Result<(), Failure> {
+    fn end_segment(&mut self) -> Result<()> {
         for other in &mut self.feeds[1..] {
             while other.peek(1)?.is_some() {
                 other.take(None);
@@ -275,7 +270,7 @@ impl Pairing {
         Ok(())
     }
 
-    fn end(&mut self) -> Result<Step, Failure> {
+    fn end(&mut self) -> Result<Step> {
         let (leader, others) = self.feeds.split_first_mut().expect("the leader has ended");
         for other in others.iter_mut().filter(|other| are_arrays(leader, other)) {
             while other.peek(1)?.is_some_and(|next| next.is_gap()) {

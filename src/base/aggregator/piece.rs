@@ -30,7 +30,7 @@ pub struct Piece {
     /// A frame that is repeated may be older than its pad's caps and segment.
     pub format: Format,
     pub segment: gst::Segment,
-    /// The samples before it.
+    /// How many samples of its stream came before it.
     pub position: u64,
 }
 

@@ -116,14 +116,9 @@ fn add_planes<const BYTES: usize, S: Sample<BYTES>>(
         let Layout::Video(video) = &addition.layout else {
             let tasks = output.data.par_chunks_mut(TASK_SAMPLES * BYTES).enumerate();
             return tasks.for_each(|(task, output)| {
-                let (first, operand) =
-                    (task * TASK_SAMPLES, operand.map(|operand| operand.bytes()));
-                patterns[0].add::<BYTES, S>(
-                    output,
-                    &input.data[first * BYTES..],
-                    operand,
-                    position + first as u64,
-                );
+                let (first, operand) = (task * TASK_SAMPLES, operand.map(|all| all.bytes()));
+                let input = &input.data[first * BYTES..];
+                patterns[0].add::<BYTES, S>(output, input, operand, position + first as u64);
             });
         };
         let row_bytes = video.planes[plane].row_bytes;

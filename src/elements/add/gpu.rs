@@ -1,12 +1,15 @@
 //! `cudaadd` on the GPU: launches kernels/add/add.cu.
 
-use super::plan::{Addition, Gains, Operand, Terms};
-use crate::cuda::{Address, Cached, GpuJob, Queue, Result};
+use std::array::from_fn;
+
+use super::plan::{Addition, Gains, Operand};
+use crate::cuda::elementwise::{Builds, Rows, is_aligned};
+use crate::cuda::{Address, Cached, GpuJob, Result};
 use crate::kernels::add::{self, AddParams, LONGEST_PATTERN};
 use crate::kernels::common::VECTOR_BYTES;
-use crate::kernels::{Kernel, Plain};
-use crate::layout::{Layout, MAX_CHANNELS, Plane, SampleType, packed_bytes};
+use crate::layout::{Layout, MAX_CHANNELS, PackedPlanes, Plane, PlaneShape};
 use crate::operation::values::Assigned;
+use crate::samples::Real;
 
 const _: () = assert!(LONGEST_PATTERN >= MAX_CHANNELS);
 
@@ -17,183 +20,114 @@ pub struct Engine {
     gains: Cached<Assigned<Gains>>,
 }
 
-/// Rows that take one pattern, and so one launch.
-struct Rows {
-    /// The output, the input and the operand, which is at 0 if there is none.
-    planes: [Plane<Address>; 3],
-    /// At 0 if there are none.
-    gains: Plane<Address>,
-    row_samples: usize,
-    rows: usize,
-    /// The operand's sample for each row's first, and how many it has before it repeats.
-    operand_start: usize,
-    operand_samples: usize,
-    pattern: Vec<Terms>,
+/// Row `first` of a plane, and those after it that have the same pattern, up to `end`.
+struct Part<'a> {
+    addition: &'a Addition,
+    /// Where the operand and the gains are.
+    uploaded: [Address; 2],
+    position: u64,
+    plane: usize,
+    first: usize,
+    end: usize,
 }
 
 impl Engine {
     /// `position` is how many samples of an array came before this buffer.
     pub fn add(&mut self, addition: &Addition, position: u64, job: &mut GpuJob) -> Result<()> {
-        // Every launch relies on this.
-        let shapes = addition.layout.plane_shapes(packed_bytes(job.input().shapes()));
-        assert!(
-            job.input().shapes() == shapes && job.output().shapes() == shapes,
-            "the plan is for another layout"
-        );
-
+        job.check(&addition.layout.plane_shapes(job.input().shapes()[0].bytes()));
         let (queue, mut uploaded) = (job.queue, [0; 2]);
         if let Some(operand) = &addition.operand {
-            uploaded[0] = self
-                .operand
-                .get(&operand.into(), |memory| memory.upload(&queue, operand.samples.bytes()))?;
+            let bytes = operand.samples.bytes();
+            uploaded[0] =
+                self.operand.get(&operand.into(), |memory| memory.upload(&queue, bytes))?;
         }
         if let Some(gains) = &addition.gains {
             uploaded[1] =
                 self.gains.get(&gains.into(), |memory| memory.upload(&queue, gains.bytes()))?;
         }
-        let mut done = vec![0; shapes.len()];
+        let mut done = vec![0; addition.patterns.len()];
         job.in_bands(|job, available| {
-            for (plane, done) in done.iter_mut().enumerate() {
-                let step = addition.patterns[plane].len();
-                for first in (*done..available[plane]).take(step) {
-                    let count = (available[plane] - first).div_ceil(step);
-                    Rows::new(addition, uploaded, position, job, plane, first, count)
-                        .launch(&job.queue, &addition.layout)?;
+            for (plane, (done, &end)) in done.iter_mut().zip(available).enumerate() {
+                for first in (*done..end).take(addition.patterns[plane].len()) {
+                    let part = Part { addition, uploaded, position, plane, first, end };
+                    match addition.layout.sample_type().needs_doubles() {
+                        true => {
+                            part.launch([add::add_double_samples, add::add_double_vectors], job)
+                        }
+                        false => part.launch([add::add_samples, add::add_vectors], job),
+                    }?;
                 }
-                *done = available[plane];
+                *done = end;
             }
             Ok(done.clone())
         })
     }
 }
 
-impl Rows {
-    /// Row `first` of a plane, and those after it that have the same pattern.
-    fn new(
-        addition: &Addition,
-        [operand_address, gains_address]: [Address; 2],
-        position: u64,
-        job: &GpuJob,
-        plane: usize,
-        first: usize,
-        count: usize,
-    ) -> Self {
-        let (patterns, row_bytes) =
-            (&addition.patterns[plane], job.input().shapes()[plane].row_bytes);
-        let chosen = |plane: Plane<Address>| Plane {
-            data: plane.data + (first * plane.stride) as Address,
-            stride: plane.stride * patterns.len(),
+impl Part<'_> {
+    fn launch<R: Real>(&self, kernels: Builds<AddParams<R>>, job: &GpuJob) -> Result<()> {
+        let Self { addition, uploaded, plane, first, .. } = *self;
+        let (layout, patterns) = (&addition.layout, &addition.patterns[plane]);
+        let (step, row_bytes) = (patterns.len(), job.input().shapes()[plane].row_bytes);
+        let is_array = matches!(layout, Layout::Array { .. });
+        let rows_of = |planes: &PackedPlanes, start: Address| {
+            let Plane { data, stride } = planes.offset(plane);
+            let first = if is_array { 0 } else { first };
+            Plane { data: start + data as Address, stride }.rows_from(first, step)
         };
-        let [output, input] =
-            [job.output(), job.input()].map(|frame| chosen(frame.planes()[plane]));
-        let mut pattern = patterns[first % patterns.len()].clone();
-        let (mut operand, mut repeat) = (Plane { data: 0, stride: row_bytes }, None);
-        if let Some(Operand { samples: whole, .. }) = addition.operand.as_deref() {
-            let Plane { data, stride } = whole.offset(plane);
-            operand = Plane { data: operand_address + data as Address, stride };
-            match addition.layout {
-                Layout::Video(_) => operand = chosen(operand),
-                Layout::Array { .. } => repeat = Some(whole.shapes()[0].rows),
-            }
-        }
-        let position =
-            if let Layout::Array { .. } = addition.layout { position + first as u64 } else { 0 };
-        let phase = position % pattern.len() as u64;
-        pattern.rotate_left(phase as usize);
+        let operand = addition.operand.as_ref().map(|operand| &operand.samples);
+        let absent = Plane { data: 0, stride: row_bytes };
+        let gains = addition.gains.as_ref().map(|gains| rows_of(gains, uploaded[1]));
+        let frames =
+            [job.output(), job.input()].map(|frame| frame.planes()[plane].rows_from(first, step));
+        let planes =
+            vec![frames[0], frames[1], operand.map_or(absent, |all| rows_of(all, uploaded[0]))];
+        let shape = PlaneShape { row_bytes, rows: (self.end - first).div_ceil(step) };
+        let may_join =
+            gains.is_none_or(|gains| gains.stride * layout.sample_type().bytes() == 4 * row_bytes);
+        let rows = Rows::new(planes, shape, layout.sample_type(), may_join);
 
-        // Rows without gaps between them are one long row.
-        let mut planes = [output, input, operand];
-        let (mut row_samples, mut rows) =
-            (row_bytes / addition.layout.sample_type().bytes(), count);
-        let mut gains =
-            addition.gains.as_ref().map_or(Plane { data: 0, stride: 4 * row_samples }, |gains| {
-                let Plane { data, stride } = gains.offset(plane);
-                chosen(Plane { data: gains_address + data as Address, stride })
-            });
-        if planes.iter().all(|plane| plane.stride == row_bytes) && gains.stride == 4 * row_samples {
-            (row_samples, rows) = (row_samples * rows, 1);
-            planes.iter_mut().chain([&mut gains]).for_each(|plane| plane.stride = 0);
-        }
-        let operand_start = repeat.map_or(0, |length| (position % length as u64) as usize);
-        Self {
-            planes,
-            gains,
-            row_samples,
-            rows,
-            operand_start,
-            operand_samples: repeat.unwrap_or(row_samples),
-            pattern,
-        }
-    }
-
-    fn launch(&self, queue: &Queue, layout: &Layout) -> Result<()> {
-        let single = |kernels| self.launch_one_of(kernels, |value| value as f32, queue, layout);
-        let double = |kernels| self.launch_one_of(kernels, |value| value, queue, layout);
-        match layout.sample_type() {
-            SampleType::U8 if self.gains.data != 0 => {
-                single([add::add_samples_flat_u8(), add::add_vectors_flat_u8()])
-            }
-            SampleType::U16 if self.gains.data != 0 => {
-                single([add::add_samples_flat_u16(), add::add_vectors_flat_u16()])
-            }
-            SampleType::U8 => single([add::add_samples_u8(), add::add_vectors_u8()]),
-            SampleType::U16 => single([add::add_samples_u16(), add::add_vectors_u16()]),
-            SampleType::S16 => single([add::add_samples_s16(), add::add_vectors_s16()]),
-            SampleType::F32 => single([add::add_samples_f32(), add::add_vectors_f32()]),
-            SampleType::U32 => double([add::add_samples_u32(), add::add_vectors_u32()]),
-            SampleType::S32 => double([add::add_samples_s32(), add::add_vectors_s32()]),
-            SampleType::F64 => double([add::add_samples_f64(), add::add_vectors_f64()]),
-        }
-    }
-
-    fn launch_one_of<Real: Plain>(
-        &self,
-        [general, vectorised]: [Kernel<AddParams<Real>>; 2],
-        narrow: fn(f64) -> Real,
-        queue: &Queue,
-        layout: &Layout,
-    ) -> Result<()> {
-        let ([output, input, operand], pattern) = (self.planes, &self.pattern);
-        let sample_bytes = layout.sample_type().bytes();
+        // An array's pattern and its operand both run on from buffer to buffer, and repeat.
+        let position = if is_array { self.position + first as u64 } else { 0 };
+        let within = |length: usize| (position % length as u64) as usize;
+        let operand_samples =
+            operand.filter(|_| is_array).map_or(rows.samples, |all| all.shapes()[0].rows);
+        let operand_start = if operand.is_some() { within(operand_samples) } else { 0 };
+        let pattern = &patterns[first % step];
+        let phase = within(pattern.len());
+        let terms = |index: usize| pattern[(phase + index) % pattern.len()];
         let period = if 4 % pattern.len() == 0 { 4 } else { pattern.len() };
-        let mut offsets = self
-            .planes
-            .iter()
-            .chain([&self.gains])
-            .flat_map(|plane| [plane.data as usize, plane.stride])
-            .chain([self.operand_start * sample_bytes]);
-        let is_vectorised = period <= 4
-            && offsets.all(|offset| offset % VECTOR_BYTES == 0)
-            && self.operand_start + self.row_samples <= self.operand_samples;
-
-        let terms = |index: usize| pattern[index % pattern.len()];
+        let gains = gains
+            .map(|gains| Plane { stride: gains.stride * usize::from(rows.count > 1), ..gains });
         let params = AddParams {
-            output: output.data.into(),
-            input: input.data.into(),
-            operand: operand.data.into(),
-            gains: self.gains.data.into(),
-            gain_stride: self.gains.stride as u32,
-            output_stride: output.stride as u32,
-            input_stride: input.stride as u32,
-            operand_stride: operand.stride as u32,
-            row_samples: self.row_samples as u32,
-            rows: self.rows as u32,
-            operand_start: self.operand_start as u32,
-            operand_samples: self.operand_samples as u32,
+            output: rows.planes[0].data.into(),
+            input: rows.planes[1].data.into(),
+            operand: rows.planes[2].data.into(),
+            gains: gains.unwrap_or(absent).data.into(),
+            output_stride: rows.planes[0].stride as u32,
+            input_stride: rows.planes[1].stride as u32,
+            operand_stride: rows.planes[2].stride as u32,
+            gain_stride: gains.unwrap_or(absent).stride as u32,
+            row_samples: rows.samples as u32,
+            rows: rows.count as u32,
+            operand_start: operand_start as u32,
+            operand_samples: operand_samples as u32,
             shift: layout.shift(),
             period: period as u32,
-            lowest: narrow(layout.limits().0),
-            highest: narrow(layout.limits().1),
-            weight: std::array::from_fn(|index| narrow(terms(index).weight)),
-            zero: std::array::from_fn(|index| narrow(terms(index).zero)),
-            black: std::array::from_fn(|index| narrow(terms(index).black)),
-            constant: std::array::from_fn(|index| narrow(terms(index).constant)),
+            lowest: R::narrow(layout.limits().0),
+            highest: R::narrow(layout.limits().1),
+            weight: from_fn(|index| R::narrow(terms(index).weight)),
+            zero: from_fn(|index| R::narrow(terms(index).zero)),
+            black: from_fn(|index| R::narrow(terms(index).black)),
+            constant: from_fn(|index| R::narrow(terms(index).constant)),
         };
-        let (kernel, samples_each) =
-            if is_vectorised { (vectorised, VECTOR_BYTES / sample_bytes) } else { (general, 1) };
-        let across = self.row_samples.div_ceil(samples_each);
-        // SAFETY: the rows lie within the job's planes and the uploaded operand, the kernel checks
-        // its thread against them, and the vectorised one's conditions were checked above.
-        unsafe { queue.launch_threads(kernel.for_rows_of(across), [across, self.rows, 1], &params) }
+        let suits_vectors = period <= 4
+            && gains.iter().all(is_aligned)
+            && (operand_start * layout.sample_type().bytes()).is_multiple_of(VECTOR_BYTES)
+            && operand_start + rows.samples <= operand_samples;
+        let kernels = kernels.map(|build| build(rows.variant(gains.is_some())));
+        // SAFETY: the rows lie within the job's planes, the uploaded operand and the gains, and the kernels
+        // check their thread against them.
+        unsafe { rows.launch(&job.queue, kernels, suits_vectors, &params) }
     }
 }

@@ -3,13 +3,13 @@
 use std::fmt::Display;
 
 use super::plan::Operand;
-use crate::failure::Failure;
+use crate::failure::{Failure, Result};
 use crate::files::{Audio, NamedFile, frame};
 use crate::format::Format;
 use crate::headroom;
 use crate::layout::{Layout, PackedPlanes, SampleType};
 
-pub fn from_file(file: &NamedFile, format: &Format) -> Result<Operand, Failure> {
+pub fn from_file(file: &NamedFile, format: &Format) -> Result<Operand> {
     match format.layout {
         Layout::Video(ref layout) => {
             let (samples, pedestal) = frame::from_file(file, format, layout)?;
@@ -22,7 +22,7 @@ pub fn from_file(file: &NamedFile, format: &Format) -> Result<Operand, Failure> 
     }
 }
 
-pub fn from_buffer(buffer: &gst::BufferRef, format: &Format) -> Result<Operand, Failure> {
+pub fn from_buffer(buffer: &gst::BufferRef, format: &Format) -> Result<Operand> {
     const NAME: &str = "The operand buffer";
     headroom::require(buffer.size())?;
     match &format.layout {
@@ -38,7 +38,7 @@ pub fn from_buffer(buffer: &gst::BufferRef, format: &Format) -> Result<Operand, 
     }
 }
 
-fn array(name: &dyn Display, bytes: Vec<u8>, sample_type: SampleType) -> Result<Operand, Failure> {
+fn array(name: &dyn Display, bytes: Vec<u8>, sample_type: SampleType) -> Result<Operand> {
     let length = bytes.len();
     PackedPlanes::array(bytes, sample_type).map(Operand::from).ok_or_else(|| {
         Failure::settings(format!(

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::plan::{Addition, Gains, Operand, gain_shapes};
 use super::settings::{Settings, file};
 use super::{cpu, flat, gpu, operand};
-use crate::failure::Failure;
+use crate::failure::{Failure, Result};
 use crate::files::NamedFile;
 use crate::files::frame::{self, Levels, Saved};
 use crate::format::Format;
@@ -42,11 +42,7 @@ pub struct Add {
 }
 
 impl Add {
-    fn operand(
-        &mut self,
-        settings: &Settings,
-        format: &Format,
-    ) -> Result<Option<Arc<Operand>>, Failure> {
+    fn operand(&mut self, settings: &Settings, format: &Format) -> Result<Option<Arc<Operand>>> {
         let source = settings
             .operand
             .clone()
@@ -71,7 +67,7 @@ impl Add {
         settings: &Settings,
         format: &Format,
         dark: Dark,
-    ) -> Result<Option<Arc<Gains>>, Failure> {
+    ) -> Result<Option<Arc<Gains>>> {
         let Some(path) = settings.flat_location.as_path() else { return Ok(None) };
         let Layout::Video(video) = &format.layout else {
             return Err(Failure::settings(
@@ -116,8 +112,8 @@ impl Add {
 impl Operation for Add {
     type Settings = Settings;
 
-    fn start(&mut self, settings: &Settings, setup: &Setup) -> Result<(), Failure> {
-        setup.try_kernel(kernels::add::add_vectors_u8())?;
+    fn start(&mut self, settings: &Settings, setup: &Setup) -> Result<()> {
+        setup.try_kernel(kernels::add::add_vectors(kernels::common::U8))?;
         settings.channel_numbers()?;
         if settings.operand.is_none() {
             settings.operand_file()?.map_or(Ok(()), |file| file.check())?;
@@ -126,7 +122,7 @@ impl Operation for Add {
         flats.iter().flatten().try_for_each(NamedFile::check_picture_header)
     }
 
-    fn configure(&mut self, settings: &Settings, setup: &Setup) -> Result<(), Failure> {
+    fn configure(&mut self, settings: &Settings, setup: &Setup) -> Result<()> {
         let mut channel_values = settings.channel_numbers()?;
         let format = &setup.formats.inputs[0];
         let operand = self.operand(settings, format)?;
@@ -143,7 +139,7 @@ impl Operation for Add {
         Ok(())
     }
 
-    fn process(&mut self, job: Job) -> Result<(), Failure> {
+    fn process(&mut self, job: Job) -> Result<()> {
         let (addition, position) =
             (self.addition.as_ref().expect("`configure` made it"), job.facts.position);
         match job.samples {

@@ -22,8 +22,7 @@ struct Combiner<'a, R> {
     per_unit: R,
 }
 
-/// Whether it is NaN.
-fn is_unordered<R: Real>(value: R) -> bool {
+fn is_nan<R: Real>(value: R) -> bool {
     value.partial_cmp(&value).is_none()
 }
 
@@ -41,10 +40,10 @@ impl<R: Real> Combiner<'_, R> {
             Arithmetic::Multiply => each(values, others, |a, b| a * b * self.per_unit),
             Arithmetic::Divide => each(values, others, |a, b| a * self.unit / b),
             Arithmetic::Minimum => {
-                each(values, others, |a, b| if a <= b || is_unordered(a) { a } else { b })
+                each(values, others, |a, b| if a <= b || is_nan(a) { a } else { b })
             }
             Arithmetic::Maximum => {
-                each(values, others, |a, b| if a >= b || is_unordered(a) { a } else { b })
+                each(values, others, |a, b| if a >= b || is_nan(a) { a } else { b })
             }
         }
     }
@@ -115,10 +114,9 @@ impl<R: Real> Combiner<'_, R> {
             Arithmetic::Average => {
                 values.iter_mut().for_each(|sum| *sum = *sum / R::narrow(rows.len() as f64))
             }
-            Arithmetic::Divide if !layout.sample_type().is_float() => values
-                .iter_mut()
-                .filter(|value| is_unordered(**value))
-                .for_each(|value| *value = zero),
+            Arithmetic::Divide if !layout.sample_type().is_float() => {
+                values.iter_mut().filter(|value| is_nan(**value)).for_each(|value| *value = zero)
+            }
             _ => {}
         }
         let limits = (R::narrow(layout.limits().0), R::narrow(layout.limits().1));

@@ -4,9 +4,9 @@ use super::pad::weight_of;
 use super::plan::{Arithmetic, Combination};
 use super::settings::Settings;
 use super::{cpu, gpu};
-use crate::failure::Failure;
+use crate::failure::{Failure, Result};
 use crate::format::Format;
-use crate::kernels::combine::{MOST_INPUTS, combine_vectors_u8};
+use crate::kernels::combine::{MOST_INPUTS, combine_vectors};
 use crate::operation::{Job, Operation, Samples, Setup};
 
 #[derive(Default)]
@@ -15,15 +15,11 @@ pub struct Combine(Option<Combination>);
 impl Operation for Combine {
     type Settings = Settings;
 
-    fn start(&mut self, _: &Settings, setup: &Setup) -> Result<(), Failure> {
-        setup.try_kernel(combine_vectors_u8())
+    fn start(&mut self, _: &Settings, setup: &Setup) -> Result<()> {
+        setup.try_kernel(combine_vectors(crate::kernels::common::U8))
     }
 
-    fn configure(
-        &mut self,
-        settings: &Settings,
-        Setup { formats, .. }: &Setup,
-    ) -> Result<(), Failure> {
+    fn configure(&mut self, settings: &Settings, Setup { formats, .. }: &Setup) -> Result<()> {
         let (first, pads) = (&formats.inputs[0], &formats.pads);
         if pads.len() > MOST_INPUTS {
             return Err(Failure::settings(format!(
@@ -60,7 +56,7 @@ impl Operation for Combine {
         Ok(())
     }
 
-    fn process(&mut self, job: Job) -> Result<(), Failure> {
+    fn process(&mut self, job: Job) -> Result<()> {
         let combination = self.0.as_ref().expect("`configure` made it");
         let weights: Vec<_> = job.pads.iter().map(weight_of).collect();
         match job.samples {

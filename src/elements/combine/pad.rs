@@ -22,8 +22,8 @@ impl Default for Settings {
 
 impl Settings {
     table! { Settings:
-        weight: number("weight", "Weight", ANY_FLOAT,
-            "Factor on this input, which counts from black (from neutral in chroma)"),
+        weight: number("weight", "Weight",
+            "Factor on this input, which counts from black (from neutral in chroma)", ANY_FLOAT),
     }
 }
 

@@ -13,21 +13,21 @@ use crate::layout::{Layout, VideoLayout};
 #[repr(i32)]
 pub enum Arithmetic {
     #[default]
-    #[enum_value(name = "The sum", nick = "add")]
+    #[enum_value(name = "The sum")]
     Add = shared::ADD as i32,
-    #[enum_value(name = "sink_0 less the others", nick = "subtract")]
+    #[enum_value(name = "sink_0 less the others")]
     Subtract = shared::SUBTRACT as i32,
-    #[enum_value(name = "The absolute difference", nick = "difference")]
+    #[enum_value(name = "The absolute difference")]
     Difference = shared::DIFFERENCE as i32,
-    #[enum_value(name = "The product", nick = "multiply")]
+    #[enum_value(name = "The product")]
     Multiply = shared::MULTIPLY as i32,
-    #[enum_value(name = "sink_0 over the others; an integer over 0 saturates", nick = "divide")]
+    #[enum_value(name = "sink_0 over the others; an integer over 0 saturates")]
     Divide = shared::DIVIDE as i32,
-    #[enum_value(name = "The least", nick = "minimum")]
+    #[enum_value(name = "The least")]
     Minimum = shared::MINIMUM as i32,
-    #[enum_value(name = "The greatest", nick = "maximum")]
+    #[enum_value(name = "The greatest")]
     Maximum = shared::MAXIMUM as i32,
-    #[enum_value(name = "The sum over the number of inputs", nick = "average")]
+    #[enum_value(name = "The sum over the number of inputs")]
     Average = shared::AVERAGE as i32,
 }
 

@@ -2,7 +2,7 @@
 
 use super::plan::Arithmetic;
 use crate::layout::ArrayType;
-use crate::operation::properties::{ANY_FLOAT, table};
+use crate::operation::properties::{ANY_FLOAT, SAMPLE_FORMAT, table};
 use crate::operation::values::{self, SampleFormat};
 use crate::operation::{self, Accepts, Negotiation};
 
@@ -17,9 +17,9 @@ impl operation::Settings for Settings {
     table! { Settings:
         arithmetic: choice("operation", "Operation",
             "Applied from sink_0 onwards. On video, levels count from black, and full scale counts as 1 in a product or a quotient"),
-        value: number("value", "Value", ANY_FLOAT,
-            "Added to the result's luma, grey, R, G, B and Bayer sites, or to every audio or array sample (the real part of a complex one). In the format's own levels"),
-        sample_format: sample_format(),
+        value: number("value", "Value",
+            "Added to the result's luma, grey, R, G, B and Bayer sites, or to every audio or array sample (the real part of a complex one). In the format's own levels", ANY_FLOAT),
+        sample_format: choice("sample-format", "Sample format", SAMPLE_FORMAT).when_stopped(),
     }
 
     fn salvage(&self, last_good: &Self) -> Self {

@@ -3,11 +3,11 @@
 use std::mem::swap;
 
 use super::noise::{self, LEAST_VARIANCE, Meter, Notes};
-use super::plan::Picture;
-use super::sequence::Options;
-use super::steps::{Averaged, Conditions, Merge, Motion, Shape, Stamp, Steps, Survey, into_array};
+use super::plan::{Options, Picture};
+use super::steps::*;
 use super::tracker::{Loaded, Tracker};
 use super::tuning;
+use crate::failure::Result;
 use crate::kernels::denoise::{MOST_LATER, Scale};
 
 struct Channel<M> {
@@ -22,18 +22,13 @@ struct Channel<M> {
 }
 
 impl<M> Channel<M> {
-    fn new<S: Steps<M>>(steps: &mut S, index: usize, picture: &Picture) -> Result<Self, S::Error> {
+    fn new(steps: &mut impl Steps<M>, index: usize, picture: &Picture) -> Result<Self> {
         let [canvas, shares] = averaged_shapes(picture.canvas);
         let [average, average_shares, past, past_shares, estimate, output] =
             into_array(steps.allocate(&[canvas, shares, canvas, shares, canvas, canvas])?);
-        Ok(Self {
-            picture: index,
-            scale: picture.scale,
-            average: Averaged { canvas: average, shares: average_shares },
-            past: Averaged { canvas: past, shares: past_shares },
-            estimate,
-            output,
-        })
+        let average = Averaged { canvas: average, shares: average_shares };
+        let past = Averaged { canvas: past, shares: past_shares };
+        Ok(Self { picture: index, scale: picture.scale, average, past, estimate, output })
     }
 }
 
@@ -51,7 +46,7 @@ struct Ahead<M> {
 }
 
 impl<M> Ahead<M> {
-    fn new<S: Steps<M>>(steps: &mut S, pictures: &[Picture]) -> Result<Self, S::Error> {
+    fn new(steps: &mut impl Steps<M>, pictures: &[Picture]) -> Result<Self> {
         let canvases = canvases(pictures);
         let (loaded, stamps) = (Loaded::new(steps, &canvases)?, stamps(steps, pictures)?);
         let channel = |size: &[usize; 2]| {
@@ -64,11 +59,8 @@ impl<M> Ahead<M> {
             let [merged] = into_array(averages.collect());
             Ok((later, merged))
         };
-        Ok(Self {
-            loaded,
-            stamps,
-            channels: canvases.iter().map(channel).collect::<Result<_, _>>()?,
-        })
+        let channels = canvases.iter().map(channel).collect::<Result<_>>()?;
+        Ok(Self { loaded, stamps, channels })
     }
 }
 
@@ -87,6 +79,10 @@ pub struct Field<M> {
     has_past: bool,
 }
 
+fn made<M>(tracker: &mut Option<Tracker<M>>) -> &mut Tracker<M> {
+    tracker.as_mut().expect("`denoise` makes it first")
+}
+
 /// Each channel's picture.
 fn by_channel(pictures: &[Picture]) -> impl Iterator<Item = &Picture> {
     pictures.iter().flat_map(|picture| picture.groups.iter().map(move |_| picture))
@@ -96,7 +92,7 @@ fn canvases(pictures: &[Picture]) -> Vec<[usize; 2]> {
     by_channel(pictures).map(|picture| picture.canvas).collect()
 }
 
-fn stamps<M, S: Steps<M>>(steps: &mut S, pictures: &[Picture]) -> Result<Vec<Stamp<M>>, S::Error> {
+fn stamps<M>(steps: &mut impl Steps<M>, pictures: &[Picture]) -> Result<Vec<Stamp<M>>> {
     let mut marks = steps.allocate(&vec![Shape(1, [1, 1]); pictures.len()])?;
     // A first picture that is a repeat writes none.
     marks.iter_mut().try_for_each(|mark| steps.clear(mark))?;
@@ -104,11 +100,7 @@ fn stamps<M, S: Steps<M>>(steps: &mut S, pictures: &[Picture]) -> Result<Vec<Sta
 }
 
 impl<M> Field<M> {
-    pub fn new<S: Steps<M>>(
-        steps: &mut S,
-        pictures: Vec<Picture>,
-        maximum: u32,
-    ) -> Result<Self, S::Error> {
+    pub fn new(steps: &mut impl Steps<M>, pictures: Vec<Picture>, maximum: u32) -> Result<Self> {
         Ok(Self {
             white: maximum as f32 * pictures[0].mix[..4].iter().sum::<f32>(),
             current: Loaded::new(steps, &canvases(&pictures))?,
@@ -130,32 +122,16 @@ impl<M> Field<M> {
         self.tracker.iter_mut().for_each(Tracker::forget);
     }
 
-    pub fn denoise<S: Steps<M>>(
+    pub fn denoise(
         &mut self,
-        steps: &mut S,
+        steps: &mut impl Steps<M>,
         options: &Options,
         meter: &mut Meter,
         measures: bool,
-    ) -> Result<(), S::Error> {
-        let mut tracker =
-            match self.tracker.take().filter(|tracker| tracker.is_fast == options.is_fast) {
-                Some(tracker) => tracker,
-                None => Tracker::new(steps, self.pictures[0].canvas, options.is_fast)?,
-            };
-        let result = self.denoise_with(&mut tracker, steps, options, meter, measures);
-        // Even after a failure, since queued work may still be using its maps.
-        self.tracker = Some(tracker);
-        result
-    }
-
-    fn denoise_with<S: Steps<M>>(
-        &mut self,
-        tracker: &mut Tracker<M>,
-        steps: &mut S,
-        options: &Options,
-        meter: &mut Meter,
-        measures: bool,
-    ) -> Result<(), S::Error> {
+    ) -> Result<()> {
+        if self.tracker.as_ref().is_none_or(|tracker| tracker.is_fast != options.is_fast) {
+            self.tracker = Some(Tracker::new(steps, self.pictures[0].canvas, options.is_fast)?);
+        }
         // A frame that fails halfway leaves no past.
         let has_past = std::mem::take(&mut self.has_past);
         if self.ahead.is_none() && steps.later_frames() > 0 {
@@ -170,33 +146,28 @@ impl<M> Field<M> {
         let previous = has_past.then_some(&self.previous);
         self.current.load(steps, 0, &self.pictures, &mut self.stamps, previous)?;
         if has_past {
-            let frames = [&self.current, &self.previous];
+            let (frames, tracker) = ([&self.current, &self.previous], made(&mut self.tracker));
             tracker.track(steps, frames, -1, &self.channels[0].output, variance(meter))?;
-            for Channel { picture, scale, average, past, .. } in &mut self.channels {
+            for &mut Channel { picture, scale, ref average, ref mut past, .. } in &mut self.channels
+            {
+                let (stamp, canvases) =
+                    (Some(&self.stamps[picture]), (&average.canvas, &mut past.canvas));
                 let shares = (Some(&average.shares), Some(&mut past.shares));
-                steps.warp(
-                    &tracker.motion(-1),
-                    Some(&self.stamps[*picture]),
-                    *scale,
-                    (&average.canvas, &mut past.canvas),
-                    shares,
-                )?;
+                steps.warp(&tracker.motion(-1), Warp { stamp, scale, canvases, shares })?;
             }
         }
-        let mut notes = measures
-            .then(|| self.survey(steps, meter, &tracker.motion(-1), has_past))
-            .transpose()?;
+        let mut notes = measures.then(|| self.survey(steps, meter, has_past)).transpose()?;
         // Noise that is well known can wait a frame, and be worked out while the GPU filters.
         if let Some(notes) = notes.take_if(|_| !meter.is_settled()) {
             meter.update(&notes, self.white);
         }
-        self.align_later_frames(steps, tracker, variance(meter))?;
+        self.align_later_frames(steps, variance(meter))?;
         self.filter(steps, options, meter, has_past)?;
 
         let mut outputs = self.channels.iter().map(|channel| &channel.output);
         for picture in &self.pictures {
             let channels: Vec<_> = outputs.by_ref().take(picture.groups.len()).collect();
-            if picture.is_mixed() || !S::STORES_AS_IT_FILTERS {
+            if picture.is_mixed() || !steps.stores_as_it_filters() {
                 steps.store(picture, &channels)?;
             }
         }
@@ -207,47 +178,36 @@ impl<M> Field<M> {
         Ok(())
     }
 
-    fn survey<S: Steps<M>>(
+    fn survey(
         &mut self,
-        steps: &mut S,
+        steps: &mut impl Steps<M>,
         meter: &Meter,
-        motion: &Motion<M>,
         has_past: bool,
-    ) -> Result<Notes, S::Error> {
+    ) -> Result<Notes> {
+        let (motion, previous) = (&made(&mut self.tracker).motion(-1), &self.previous.channels);
         // The estimates' maps are free until the filter runs.
-        for (channel, previous) in
-            self.channels.iter_mut().zip(&self.previous.channels).filter(|_| has_past)
-        {
-            steps.warp(
-                motion,
-                None,
-                channel.scale,
-                (previous, &mut channel.estimate),
-                (None, None),
-            )?;
+        for (channel, previous) in self.channels.iter_mut().zip(previous).filter(|_| has_past) {
+            let (scale, canvases) = (channel.scale, (previous, &mut channel.estimate));
+            steps.warp(motion, Warp { stamp: None, scale, canvases, shares: (None, None) })?;
         }
         let survey = |(index, picture): (usize, &Picture)| Survey {
             current: &self.current.channels[index],
             previous: has_past
                 .then_some([&self.previous.channels[index], &self.channels[index].estimate]),
+            brightness: self.current.brightness(),
             lattice: meter.lattice(picture.size),
             scale: picture.scale,
         };
         let surveys: Vec<_> = by_channel(&self.pictures).enumerate().map(survey).collect();
         Ok(Notes {
-            patches: steps.survey(&surveys, motion, self.current.brightness())?,
+            patches: steps.survey(&surveys, motion)?,
             counts: surveys.iter().map(Survey::patches).collect(),
             has_differences: has_past,
             size: self.pictures[0].size,
         })
     }
 
-    fn align_later_frames<S: Steps<M>>(
-        &mut self,
-        steps: &mut S,
-        tracker: &mut Tracker<M>,
-        variance: f32,
-    ) -> Result<(), S::Error> {
+    fn align_later_frames(&mut self, steps: &mut impl Steps<M>, variance: f32) -> Result<()> {
         let Some(Ahead { loaded: second, stamps, channels }) = &mut self.ahead else {
             return Ok(());
         };
@@ -259,35 +219,26 @@ impl<M> Field<M> {
             };
             loaded.load(steps, frame + 1, &self.pictures, stamps, Some(before))?;
             // Both frames are noisy.
-            tracker.track(
-                steps,
-                [&self.current, loaded],
-                ahead,
-                &loaded.channels[0],
-                2.0 * variance,
-            )?;
+            let (tracker, guide) = (made(&mut self.tracker), &loaded.channels[0]);
+            tracker.track(steps, [&self.current, loaded], ahead, guide, 2.0 * variance)?;
             for (index, (warped, _)) in channels.iter_mut().enumerate() {
+                let Channel { picture, scale, .. } = self.channels[index];
                 let Averaged { canvas, shares } = &mut warped[frame];
-                let canvases = (&loaded.channels[index], canvas);
-                steps.warp(
-                    &tracker.motion(ahead),
-                    Some(&stamps[self.channels[index].picture]),
-                    self.channels[index].scale,
-                    canvases,
-                    (None, Some(shares)),
-                )?;
+                let (canvases, shares) = ((&loaded.channels[index], canvas), (None, Some(shares)));
+                let warp = Warp { stamp: Some(&stamps[picture]), scale, canvases, shares };
+                steps.warp(&tracker.motion(ahead), warp)?;
             }
         }
         Ok(())
     }
 
-    fn filter<S: Steps<M>>(
+    fn filter(
         &mut self,
-        steps: &mut S,
+        steps: &mut impl Steps<M>,
         options: &Options,
         meter: &Meter,
         has_past: bool,
-    ) -> Result<(), S::Error> {
+    ) -> Result<()> {
         let later_frames = steps.later_frames();
         let components = self.pictures.iter().flat_map(|picture| {
             picture.groups.iter().map(|group| (!picture.is_mixed()).then_some(group))
@@ -300,12 +251,8 @@ impl<M> Field<M> {
                 0.0 => meter.noise(index, strength as f32, self.white),
                 sigma => noise::white((sigma * strength) as f32),
             };
-            let conditions = Conditions {
-                noise: &noise,
-                brightness: self.current.brightness(),
-                scale: *scale,
-                component,
-            };
+            let brightness = self.current.brightness();
+            let conditions = Conditions { noise: &noise, brightness, scale: *scale, component };
             let (later, mut merged) = match self.ahead.as_mut().filter(|_| later_frames > 0) {
                 Some(ahead) => {
                     let (warped, merged) = &mut ahead.channels[index];
@@ -327,12 +274,10 @@ impl<M> Field<M> {
                 merged: merged.as_deref_mut(),
                 estimate: if options.is_fast { output } else { estimate },
             };
-            steps.merge(
-                &Conditions { component: component.filter(|_| options.is_fast), ..conditions },
-                merge,
-            )?;
+            let component = component.filter(|_| options.is_fast);
+            steps.merge(&Conditions { component, ..conditions }, merge)?;
             if !options.is_fast {
-                steps.wiener(&conditions, merged.unwrap_or(average), estimate, output)?;
+                steps.wiener(&conditions, (merged.unwrap_or(average), estimate, output))?;
             }
         }
         Ok(())

@@ -5,22 +5,21 @@ use std::sync::Arc;
 
 use super::plan::Picture;
 use super::sequence::{Denoiser, Moment, Options};
-use super::steps::{
-    Averaged, Comparison, Conditions, Merge, Motion, PatchNotes, Shape, Stamp, Starts, Steps,
-    Survey,
-};
+use super::steps::*;
 use super::tuning;
-use crate::cuda::{Address, DeviceFrame, DeviceMemory, Error, GpuJob, Result};
+use crate::cuda::{Address, DeviceFrame, DeviceMemory, GpuJob};
+use crate::failure::Result;
+use crate::kernels::Plain;
 use crate::kernels::common::{Components, MOST_COMPONENTS};
-use crate::kernels::denoise::{self as kernels, FILTER_TILE, HALVINGS, Map, Matching, Scale};
-use crate::layout::{Group, VideoLayout};
+use crate::kernels::denoise::{self as kernels, FILTER_TILE};
+use crate::layout::VideoLayout;
 
 /// Maps start at a multiple of this many bytes.
 const ALIGNMENT: usize = 256;
 
 #[derive(Default)]
 pub struct Engine {
-    denoiser: Denoiser<DeviceMap>,
+    denoiser: Denoiser<Map>,
     notes: DeviceMemory,
 }
 
@@ -33,14 +32,7 @@ impl Engine {
         moment: Moment,
         job: &mut GpuJob,
     ) -> Result<Option<f64>> {
-        // Every launch relies on this.
-        let mut frames =
-            job.inputs().later.iter().map(|frame| &**frame).chain([job.input(), job.output()]);
-        assert!(
-            frames.all(|frame| frame.shapes() == layout.planes),
-            "the frames have another layout"
-        );
-        drop(frames);
+        job.check(&layout.planes);
         job.upload_all()?;
         let mut steps = Launcher { job, layout, notes: &mut self.notes };
         self.denoiser.denoise(&mut steps, layout, options, moment)
@@ -51,30 +43,30 @@ impl Engine {
     }
 }
 
-struct DeviceMap {
-    map: Map,
+struct Map {
+    map: kernels::Map,
     address: Address,
     bytes: usize,
     _memory: Arc<DeviceMemory>,
 }
 
-impl DeviceMap {
+impl Map {
     fn size(&self) -> [usize; 2] {
         [self.map.width as usize, self.map.height as usize]
     }
 }
 
-fn or_null(map: Option<&DeviceMap>) -> Map {
-    map.map_or(Map { data: 0.into(), width: 0, height: 0 }, |map| map.map)
+fn or_null(map: Option<&Map>) -> kernels::Map {
+    map.map_or_else(kernels::Map::zeroed, |map| map.map)
 }
 
-fn stamp_or_null(stamp: Option<&Stamp<DeviceMap>>) -> kernels::Stamp {
+fn stamp_or_null(stamp: Option<&Stamp<Map>>) -> kernels::Stamp {
     let (mark, frame) = stamp.map(|stamp| (&stamp.mark, stamp.frame)).unzip();
     kernels::Stamp { mark: or_null(mark).data, frame: frame.unwrap_or_default() }
 }
 
 /// The grid for a pass whose blocks cover `canvas` and so many more cells.
-fn filter_grid(canvas: &DeviceMap, more_cells: usize) -> [usize; 3] {
+fn filter_grid(canvas: &Map, more_cells: usize) -> [usize; 3] {
     let tiles =
         |axis: usize| (canvas.size()[axis] / 4 + more_cells).div_ceil(FILTER_TILE[axis] - 1);
     [tiles(0), tiles(1), 1]
@@ -92,21 +84,10 @@ struct Launcher<'a, 'b> {
 
 impl Launcher<'_, '_> {
     /// With a count of 0 if the pass is to store nothing.
-    fn target(&self, conditions: &Conditions<DeviceMap>) -> Components {
-        let unused = Group {
-            components: 0..1,
-            first_row: 0,
-            row_step: 1,
-            width: 0,
-            height: 0,
-            step: [1, 1],
-        };
-        let components = Components::new(
-            self.layout,
-            conditions.component.unwrap_or(&unused),
-            self.job.output().planes(),
-        );
-        Components { count: conditions.component.is_some().into(), ..components }
+    fn target(&self, conditions: &Conditions<Map>) -> Components {
+        let planes = self.job.output().planes();
+        let components = |group| Components::new(self.layout, group, planes);
+        conditions.component.map_or_else(Components::zeroed, components)
     }
 
     fn components(&self, picture: &Picture, frame: &DeviceFrame) -> [Components; MOST_COMPONENTS] {
@@ -115,12 +96,12 @@ impl Launcher<'_, '_> {
     }
 }
 
-impl Steps<DeviceMap> for Launcher<'_, '_> {
-    type Error = Error;
+impl Steps<Map> for Launcher<'_, '_> {
+    fn stores_as_it_filters(&self) -> bool {
+        true
+    }
 
-    const STORES_AS_IT_FILTERS: bool = true;
-
-    fn allocate(&mut self, shapes: &[Shape]) -> Result<Vec<DeviceMap>> {
+    fn allocate(&mut self, shapes: &[Shape]) -> Result<Vec<Map>> {
         let bytes = |shape: &Shape| (shape.floats() * size_of::<f32>()).next_multiple_of(ALIGNMENT);
         let mut memory = DeviceMemory::default();
         let mut next = memory.reserve(&self.job.queue, shapes.iter().map(bytes).sum())?;
@@ -129,15 +110,15 @@ impl Steps<DeviceMap> for Launcher<'_, '_> {
             let [width, height] = shape.1.map(|side| side as i32);
             let (address, bytes) = (next, bytes(shape));
             next += bytes as Address;
-            let map = Map { data: address.into(), width, height };
-            DeviceMap { map, address, bytes, _memory: memory.clone() }
+            let map = kernels::Map { data: address.into(), width, height };
+            Map { map, address, bytes, _memory: memory.clone() }
         };
         Ok(shapes.iter().map(carve).collect())
     }
 
-    fn clear(&mut self, map: &mut DeviceMap) -> Result<()> {
+    fn clear(&mut self, map: &mut Map) -> Result<()> {
         // SAFETY: the map has those bytes, and the wait lets it be freed at any time.
-        unsafe { self.job.queue.clear(map.address, map.bytes) }.and(self.job.queue.wait())
+        Ok(unsafe { self.job.queue.clear(map.address, map.bytes) }.and(self.job.queue.wait())?)
     }
 
     fn later_frames(&self) -> usize {
@@ -145,17 +126,11 @@ impl Steps<DeviceMap> for Launcher<'_, '_> {
     }
 
     fn pass_through(&mut self, plane: usize) -> Result<()> {
-        self.job.pass_through(plane, 0..self.layout.planes[plane].rows)
+        Ok(self.job.pass_through(plane, 0..self.layout.planes[plane].rows)?)
     }
 
-    fn load(
-        &mut self,
-        ahead: usize,
-        picture: &Picture,
-        channels: &mut [DeviceMap],
-        pyramid: Option<&mut [DeviceMap; HALVINGS]>,
-        (stamp, previous): Comparison<DeviceMap>,
-    ) -> Result<()> {
+    fn load(&mut self, load: Load<Map>) -> Result<()> {
+        let Load { ahead, picture, channels, pyramid, stamp, previous } = load;
         let frame =
             if ahead == 0 { self.job.input() } else { &*self.job.inputs().later[ahead - 1] };
         let params = kernels::LoadParams {
@@ -168,14 +143,12 @@ impl Steps<DeviceMap> for Launcher<'_, '_> {
             count: channels.len() as u32,
             has_pyramid: pyramid.is_some().into(),
         };
-        let [across, down] = picture.canvas.map(|side| side / 2);
+        let [x, y] = picture.canvas.map(|side| side / 2);
         // SAFETY: as `Launcher` says. It mirrors its reads into the frame's components.
-        unsafe {
-            self.job.queue.launch_threads(kernels::load_canvases(), [across, down, 1], &params)
-        }
+        Ok(unsafe { self.job.queue.launch_threads(kernels::load_canvases(), [x, y, 1], &params) }?)
     }
 
-    fn store(&mut self, picture: &Picture, channels: &[&DeviceMap]) -> Result<()> {
+    fn store(&mut self, picture: &Picture, channels: &[&Map]) -> Result<()> {
         let params = kernels::StoreParams {
             channels: from_fn(|index| or_null(channels.get(index).copied())),
             components: self.components(picture, self.job.output()),
@@ -184,16 +157,11 @@ impl Steps<DeviceMap> for Launcher<'_, '_> {
         };
         let threads = [picture.size[0].div_ceil(4), picture.size[1], 1];
         // SAFETY: as `Launcher` says.
-        unsafe { self.job.queue.launch_threads(kernels::store_canvases(), threads, &params) }
+        Ok(unsafe { self.job.queue.launch_threads(kernels::store_canvases(), threads, &params) }?)
     }
 
-    fn search_motion(
-        &mut self,
-        [current, other]: [&DeviceMap; 2],
-        matching: Matching,
-        vectors: &mut DeviceMap,
-        votes: &mut DeviceMap,
-    ) -> Result<()> {
+    fn search_motion(&mut self, pair: Pair<Map>, vectors: &mut Map, votes: &mut Map) -> Result<()> {
+        let ([current, other], matching) = pair;
         let params = kernels::SearchParams {
             vectors: vectors.map,
             votes: votes.map,
@@ -202,21 +170,21 @@ impl Steps<DeviceMap> for Launcher<'_, '_> {
             matching,
             ballot: tuning::BALLOT,
         };
-        let [across, down] = vectors.size();
+        let [x, y] = vectors.size();
         // SAFETY: as `Launcher` says.
-        unsafe { self.job.queue.launch(kernels::search_motion(), [across, down, 1], &params) }
+        Ok(unsafe { self.job.queue.launch(kernels::search_motion(), [x, y, 1], &params) }?)
     }
 
     fn refine_motion(
         &mut self,
-        [current, other]: [&DeviceMap; 2],
-        matching: Matching,
-        Starts { coarse, hints }: Starts<DeviceMap>,
-        finds_fractions: bool,
-        vectors: &mut DeviceMap,
+        pair: Pair<Map>,
+        starts: Starts<Map>,
+        found: &mut Map,
     ) -> Result<()> {
+        let (([current, other], matching), Starts { coarse, hints, finds_fractions }) =
+            (pair, starts);
         let params = kernels::RefineParams {
-            vectors: vectors.map,
+            vectors: found.map,
             coarse: coarse.0.map,
             halvings_apart: coarse.1 as i32,
             hints: or_null(hints.map(|hints| hints.0)),
@@ -226,17 +194,14 @@ impl Steps<DeviceMap> for Launcher<'_, '_> {
             matching,
             finds_fractions: finds_fractions.into(),
         };
-        let [across, down] = vectors.size();
+        let [across, down] = found.size();
         let grid = [across.div_ceil(kernels::REFINED_CELLS), down, 1];
         // SAFETY: as `Launcher` says.
-        unsafe { self.job.queue.launch(kernels::refine_motion(), grid, &params) }
+        Ok(unsafe { self.job.queue.launch(kernels::refine_motion(), grid, &params) }?)
     }
 
-    fn conclude_motion(
-        &mut self,
-        [vectors, votes]: [&DeviceMap; 2],
-        [smoothed, verdict]: [&mut DeviceMap; 2],
-    ) -> Result<()> {
+    fn conclude_motion(&mut self, found: [&Map; 2], results: [&mut Map; 2]) -> Result<()> {
+        let ([vectors, votes], [smoothed, verdict]) = (found, results);
         let params = kernels::SmoothParams {
             smoothed: smoothed.map,
             verdict: verdict.map,
@@ -244,26 +209,18 @@ impl Steps<DeviceMap> for Launcher<'_, '_> {
             votes: votes.map,
             smoothing: tuning::SMOOTHING,
         };
-        let [across, down] = vectors.size();
+        let [x, y] = vectors.size();
         // SAFETY: as `Launcher` says.
-        unsafe {
-            self.job.queue.launch_threads(kernels::smooth_motion(), [across, down, 1], &params)
-        }
+        Ok(unsafe { self.job.queue.launch_threads(kernels::smooth_motion(), [x, y, 1], &params) }?)
     }
 
-    fn warp(
-        &mut self,
-        motion: &Motion<DeviceMap>,
-        stamp: Option<&Stamp<DeviceMap>>,
-        scale: Scale,
-        (source, warped): (&DeviceMap, &mut DeviceMap),
-        (shares, warped_shares): (Option<&DeviceMap>, Option<&mut DeviceMap>),
-    ) -> Result<()> {
+    fn warp(&mut self, motion: &Motion<Map>, warp: Warp<Map>) -> Result<()> {
+        let Warp { stamp, scale, canvases: (source, warped), shares } = warp;
         let params = kernels::WarpParams {
             warped: warped.map,
             source: source.map,
-            warped_shares: or_null(warped_shares.as_deref()),
-            shares: or_null(shares),
+            warped_shares: or_null(shares.1.as_deref()),
+            shares: or_null(shares.0),
             verdict: motion.verdict.map,
             stamp: stamp_or_null(stamp),
             vectors: motion.vectors.map,
@@ -271,17 +228,12 @@ impl Steps<DeviceMap> for Launcher<'_, '_> {
             scale,
             spline: tuning::SPLINE,
         };
-        let [across, down] = warped.size().map(|side| side / 4);
+        let [x, y] = warped.size().map(|side| side / 4);
         // SAFETY: as `Launcher` says.
-        unsafe { self.job.queue.launch_threads(kernels::warp_canvas(), [across, down, 1], &params) }
+        Ok(unsafe { self.job.queue.launch_threads(kernels::warp_canvas(), [x, y, 1], &params) }?)
     }
 
-    fn survey(
-        &mut self,
-        surveys: &[Survey<DeviceMap>],
-        motion: &Motion<DeviceMap>,
-        brightness: &DeviceMap,
-    ) -> Result<Vec<PatchNotes>> {
+    fn survey(&mut self, surveys: &[Survey<Map>], motion: &Motion<Map>) -> Result<Vec<PatchNotes>> {
         let (queue, count) =
             (&self.job.queue, |survey: &Survey<_>| survey.patches() * survey.kinds());
         let total: usize = surveys.iter().map(count).sum();
@@ -295,7 +247,7 @@ impl Steps<DeviceMap> for Launcher<'_, '_> {
                 previous: or_null(survey.previous.map(|maps| maps[0])),
                 aligned: or_null(survey.previous.map(|maps| maps[1])),
                 vectors: motion.vectors.map,
-                brightness: brightness.map,
+                brightness: survey.brightness.map,
                 cell: motion.cell as i32,
                 scale: survey.scale,
                 lattice: survey.lattice,
@@ -306,10 +258,10 @@ impl Steps<DeviceMap> for Launcher<'_, '_> {
             unsafe { queue.launch_threads(kernels::note_patches(), threads, &params)? };
             next += (count(survey) * size_of::<PatchNotes>()) as Address;
         }
-        self.notes.download(queue, 0, total)
+        Ok(self.notes.download(queue, 0, total)?)
     }
 
-    fn merge(&mut self, conditions: &Conditions<DeviceMap>, merge: Merge<DeviceMap>) -> Result<()> {
+    fn merge(&mut self, conditions: &Conditions<Map>, merge: Merge<Map>) -> Result<()> {
         let merged = merge.merged.as_deref();
         let params = kernels::MergeParams {
             estimate: merge.estimate.map,
@@ -335,19 +287,13 @@ impl Steps<DeviceMap> for Launcher<'_, '_> {
             threshold: merge.threshold,
             frame: self.target(conditions),
         };
+        let grid = filter_grid(merge.current, 0);
         // SAFETY: as `Launcher` says.
-        unsafe {
-            self.job.queue.launch(kernels::merge_blocks(), filter_grid(merge.current, 0), &params)
-        }
+        Ok(unsafe { self.job.queue.launch(kernels::merge_blocks(), grid, &params) }?)
     }
 
-    fn wiener(
-        &mut self,
-        conditions: &Conditions<DeviceMap>,
-        merged: &Averaged<DeviceMap>,
-        estimate: &DeviceMap,
-        output: &mut DeviceMap,
-    ) -> Result<()> {
+    fn wiener(&mut self, conditions: &Conditions<Map>, maps: Wiener<Map>) -> Result<()> {
+        let (merged, estimate, output) = maps;
         let params = kernels::WienerParams {
             output: output.map,
             merged: merged.canvas.map,
@@ -360,7 +306,8 @@ impl Steps<DeviceMap> for Launcher<'_, '_> {
             caution: tuning::WIENER_CAUTION,
             frame: self.target(conditions),
         };
+        let grid = filter_grid(output, 1);
         // SAFETY: as `Launcher` says.
-        unsafe { self.job.queue.launch(kernels::wiener_blocks(), filter_grid(output, 1), &params) }
+        Ok(unsafe { self.job.queue.launch(kernels::wiener_blocks(), grid, &params) }?)
     }
 }

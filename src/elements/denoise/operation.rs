@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use super::sequence::{Denoiser, Moment, Options};
 use super::settings::Settings;
 use super::{cpu, gpu};
-use crate::failure::Failure;
+use crate::failure::Result;
 use crate::kernels;
 use crate::layout::Layout;
 use crate::operation::{Job, Operation, Samples, Setup};
@@ -28,16 +28,16 @@ impl Drop for Denoise {
 impl Operation for Denoise {
     type Settings = Settings;
 
-    fn start(&mut self, _: &Settings, setup: &Setup) -> Result<(), Failure> {
+    fn start(&mut self, _: &Settings, setup: &Setup) -> Result<()> {
         setup.try_kernel(kernels::denoise::load_canvases())
     }
 
-    fn configure(&mut self, settings: &Settings, _: &Setup) -> Result<(), Failure> {
+    fn configure(&mut self, settings: &Settings, _: &Setup) -> Result<()> {
         (self.options, self.measured_sigma) = (settings.options(), settings.measured_sigma.clone());
         Ok(())
     }
 
-    fn process(&mut self, Job { formats, facts, samples, .. }: Job) -> Result<(), Failure> {
+    fn process(&mut self, Job { formats, facts, samples, .. }: Job) -> Result<()> {
         let Layout::Video(layout) = &formats.output.layout else {
             unreachable!("only video is negotiated");
         };

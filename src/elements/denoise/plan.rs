@@ -1,9 +1,24 @@
-//! Which of a frame's components are filtered together, and on what canvas.
+//! The denoiser's options, which of a frame's components are filtered together, and on what canvas.
 
 use std::f32::consts::FRAC_1_SQRT_2;
 
 use crate::kernels::denoise::{MARGIN, Scale};
 use crate::layout::{Group, VideoLayout};
+
+#[derive(Clone, Copy)]
+pub struct Options {
+    /// 0 for the measured noise.
+    pub sigma: f64,
+    pub strength: f64,
+    pub chroma_strength: f64,
+    pub is_fast: bool,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self { sigma: 0.0, strength: 1.0, chroma_strength: 1.0, is_fast: false }
+    }
+}
 
 /// Components of one size: luma, both chromas, R, G and B, or a mosaic's sites. They are mixed into as
 /// many channels, each of which lies on a canvas with mirrored margins.
@@ -13,7 +28,7 @@ pub struct Picture {
     /// Four entries for each channel. Orthonormal, so its transpose undoes it and white noise stays as strong.
     pub mix: [f32; 16],
     pub size: [usize; 2],
-    /// Multiples of 16.
+    /// The size with margins, in multiples of 16.
     pub canvas: [usize; 2],
     pub scale: Scale,
 }

@@ -2,24 +2,11 @@
 
 use super::field::Field;
 use super::noise::Meter;
+pub use super::plan::Options;
 use super::plan::Picture;
 use super::steps::Steps;
+use crate::failure::Result;
 use crate::layout::VideoLayout;
-
-#[derive(Clone, Copy)]
-pub struct Options {
-    /// 0 for the measured noise.
-    pub sigma: f64,
-    pub strength: f64,
-    pub chroma_strength: f64,
-    pub is_fast: bool,
-}
-
-impl Default for Options {
-    fn default() -> Self {
-        Self { sigma: 0.0, strength: 1.0, chroma_strength: 1.0, is_fast: false }
-    }
-}
 
 /// About the current frame.
 #[derive(Clone, Copy, Default)]
@@ -51,13 +38,13 @@ impl<M> Denoiser<M> {
     }
 
     /// Writes one output frame. Returns the noise's standard deviation, unless it was not looked at.
-    pub(super) fn denoise<S: Steps<M>>(
+    pub(super) fn denoise(
         &mut self,
-        steps: &mut S,
+        steps: &mut impl Steps<M>,
         layout: &VideoLayout,
         options: &Options,
         moment: Moment,
-    ) -> Result<Option<f64>, S::Error> {
+    ) -> Result<Option<f64>> {
         let has_chroma = options.chroma_strength > 0.0;
         let written = match (options.strength > 0.0, has_chroma) {
             (false, _) => 0..0,

@@ -10,10 +10,10 @@ use crate::operation::{self, Accepts, Negotiation, TemporalSpan};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, glib::Enum)]
 #[enum_type(name = "GstRsCudaDenoiseQuality")]
 enum Quality {
-    #[enum_value(name = "One pass and coarser motion, for small boards and the CPU", nick = "fast")]
+    #[enum_value(name = "One pass and coarser motion, for small boards and the CPU")]
     Fast,
     #[default]
-    #[enum_value(name = "Two passes", nick = "high")]
+    #[enum_value(name = "Two passes")]
     High,
 }
 
@@ -34,17 +34,17 @@ impl Settings {
 
 impl operation::Settings for Settings {
     table! { Settings:
-        options.sigma: number("sigma", "Sigma", 0.0..=65535.0,
-            "The standard deviation of white noise, in the format's own levels. 0 measures the noise from the stream, by brightness, frequency and component"),
+        options.sigma: number("sigma", "Sigma",
+            "The standard deviation of white noise, in the format's own levels. 0 measures the noise from the stream, by brightness, frequency and component", 0.0..=65535.0),
         measured_sigma: reading("measured-sigma", "Measured sigma",
             "The standard deviation of the noise that was measured in luma, grey or the colours' common part, in levels"),
-        options.strength: number("strength", "Strength", 0.0..=10.0,
-            "Factor on the noise's standard deviation. 0 returns the input exactly"),
-        options.chroma_strength: number("chroma-strength", "Chroma strength", 0.0..=10.0,
-            "A further factor for chroma, or for the differences between colours. 0 leaves chroma exactly as it is"),
+        options.strength: number("strength", "Strength",
+            "Factor on the noise's standard deviation. 0 returns the input exactly", 0.0..=10.0),
+        options.chroma_strength: number("chroma-strength", "Chroma strength",
+            "A further factor for chroma, or for the differences between colours. 0 leaves chroma exactly as it is", 0.0..=10.0),
         quality: choice("quality", "Quality", "How much work to do on a frame"),
-        lookahead: whole("lookahead", "Lookahead", 0..=MOST_LATER as u32,
-            "Later frames to use. Each adds a frame of latency"),
+        lookahead: whole("lookahead", "Lookahead",
+            "Later frames to use. Each adds a frame of latency", 0..=MOST_LATER as u32),
     }
 }
 

@@ -1,6 +1,7 @@
 //! What a back end must be able to do. `M` is its map of floats.
 
 use super::plan::Picture;
+use crate::failure::Result;
 use crate::kernels::denoise::{HALVINGS, Lattice, Matching, Noise, PATCH_FLOATS, Scale, Threshold};
 use crate::layout::Group;
 
@@ -41,13 +42,35 @@ pub struct Stamp<M> {
     pub frame: f32,
 }
 
-/// The stamp of a picture that is being loaded, and its channels in the frame before if there was one.
-pub type Comparison<'a, M> = (&'a mut Stamp<M>, Option<&'a [M]>);
+/// A picture of the input that is `ahead` of the current one, to be made into floats.
+pub struct Load<'a, M> {
+    pub ahead: usize,
+    pub picture: &'a Picture,
+    pub channels: &'a mut [M],
+    /// Ever smaller copies of the first channel.
+    pub pyramid: Option<&'a mut [M; HALVINGS]>,
+    /// It records whether the channels differ from `previous`, those of the frame before.
+    pub stamp: &'a mut Stamp<M>,
+    pub previous: Option<&'a [M]>,
+}
+
+/// The current picture, another, and how to compare them.
+pub type Pair<'a, M> = ([&'a M; 2], Matching);
+
+/// Each pair is a source and a target. A source without shares is a single frame. If `stamp` shows a
+/// repeat, an average is copied as it is, and a single frame gets shares that make it count for nothing.
+pub struct Warp<'a, M> {
+    pub stamp: Option<&'a Stamp<M>>,
+    pub scale: Scale,
+    pub canvases: (&'a M, &'a mut M),
+    pub shares: (Option<&'a M>, Option<&'a mut M>),
+}
 
 /// Vectors to try: those of a copy that was halved so many more times, and a multiple of the hints.
 pub struct Starts<'a, M> {
     pub coarse: (&'a M, usize),
     pub hints: Option<(&'a M, f32)>,
+    pub finds_fractions: bool,
 }
 
 /// What both passes know about a channel.
@@ -56,7 +79,7 @@ pub struct Conditions<'a, M> {
     /// The first channel at a quarter of its size.
     pub brightness: &'a M,
     pub scale: Scale,
-    /// The component of the output that this pass's result is, if [`Steps::STORES_AS_IT_FILTERS`].
+    /// The component of the output that this pass's result is, if [`Steps::stores_as_it_filters`].
     pub component: Option<&'a Group>,
 }
 
@@ -72,15 +95,19 @@ pub struct Merge<'a, M> {
     pub average: &'a mut Averaged<M>,
     /// Those and the later frames.
     pub merged: Option<&'a mut Averaged<M>>,
-    /// That, thresholded.
+    /// The merged frames, with their weak coefficients faded out.
     pub estimate: &'a mut M,
 }
+
+/// The merged frames, the estimate that steers their filter, and its result.
+pub type Wiener<'a, M> = (&'a Averaged<M>, &'a M, &'a mut M);
 
 /// The patches of one channel.
 pub struct Survey<'a, M> {
     pub current: &'a M,
     /// As it was, and in line with the current frame.
     pub previous: Option<[&'a M; 2]>,
+    pub brightness: &'a M,
     pub lattice: Lattice,
     pub scale: Scale,
 }
@@ -98,81 +125,38 @@ impl<M> Survey<'_, M> {
 
 /// The steps of one output frame. Each writes the whole of the maps that it may change.
 pub trait Steps<M> {
-    type Error;
-
     /// Whether a pass can store a channel that is not mixed, which then needs no `store`.
-    const STORES_AS_IT_FILTERS: bool = false;
+    fn stores_as_it_filters(&self) -> bool;
 
     /// Their contents are unknown.
-    fn allocate(&mut self, shapes: &[Shape]) -> Result<Vec<M>, Self::Error>;
+    fn allocate(&mut self, shapes: &[Shape]) -> Result<Vec<M>>;
 
-    fn clear(&mut self, map: &mut M) -> Result<(), Self::Error>;
+    fn clear(&mut self, map: &mut M) -> Result<()>;
 
     fn later_frames(&self) -> usize;
 
     /// Copies a plane of the input to the output.
-    fn pass_through(&mut self, plane: usize) -> Result<(), Self::Error>;
+    fn pass_through(&mut self, plane: usize) -> Result<()>;
 
-    /// From the input that is `ahead` of the current one. `pyramid` is for the first channel.
-    fn load(
-        &mut self,
-        ahead: usize,
-        picture: &Picture,
-        channels: &mut [M],
-        pyramid: Option<&mut [M; HALVINGS]>,
-        comparison: Comparison<M>,
-    ) -> Result<(), Self::Error>;
+    fn load(&mut self, load: Load<M>) -> Result<()>;
 
-    fn store(&mut self, picture: &Picture, channels: &[&M]) -> Result<(), Self::Error>;
+    fn store(&mut self, picture: &Picture, channels: &[&M]) -> Result<()>;
 
     /// Finds where the first picture's cells are in the second, anywhere within reach.
-    fn search_motion(
-        &mut self,
-        pictures: [&M; 2],
-        matching: Matching,
-        vectors: &mut M,
-        votes: &mut M,
-    ) -> Result<(), Self::Error>;
+    fn search_motion(&mut self, pair: Pair<M>, vectors: &mut M, votes: &mut M) -> Result<()>;
 
     /// The same, near the best of `starts`.
-    fn refine_motion(
-        &mut self,
-        pictures: [&M; 2],
-        matching: Matching,
-        starts: Starts<M>,
-        finds_fractions: bool,
-        vectors: &mut M,
-    ) -> Result<(), Self::Error>;
+    fn refine_motion(&mut self, pair: Pair<M>, starts: Starts<M>, found: &mut M) -> Result<()>;
 
     /// From vectors and votes to smoothed vectors and a verdict.
-    fn conclude_motion(&mut self, found: [&M; 2], results: [&mut M; 2]) -> Result<(), Self::Error>;
+    fn conclude_motion(&mut self, found: [&M; 2], results: [&mut M; 2]) -> Result<()>;
 
-    /// Each pair is a source and a target. A source without shares is a single frame. If `stamp` shows a
-    /// repeat, an average is copied as it is, and a single frame gets shares that make it count for nothing.
-    fn warp(
-        &mut self,
-        motion: &Motion<M>,
-        stamp: Option<&Stamp<M>>,
-        scale: Scale,
-        canvases: (&M, &mut M),
-        shares: (Option<&M>, Option<&mut M>),
-    ) -> Result<(), Self::Error>;
+    fn warp(&mut self, motion: &Motion<M>, warp: Warp<M>) -> Result<()>;
 
     /// Each survey's kinds of patch in turn.
-    fn survey(
-        &mut self,
-        surveys: &[Survey<M>],
-        motion: &Motion<M>,
-        brightness: &M,
-    ) -> Result<Vec<PatchNotes>, Self::Error>;
+    fn survey(&mut self, surveys: &[Survey<M>], motion: &Motion<M>) -> Result<Vec<PatchNotes>>;
 
-    fn merge(&mut self, conditions: &Conditions<M>, merge: Merge<M>) -> Result<(), Self::Error>;
+    fn merge(&mut self, conditions: &Conditions<M>, merge: Merge<M>) -> Result<()>;
 
-    fn wiener(
-        &mut self,
-        conditions: &Conditions<M>,
-        merged: &Averaged<M>,
-        estimate: &M,
-        output: &mut M,
-    ) -> Result<(), Self::Error>;
+    fn wiener(&mut self, conditions: &Conditions<M>, maps: Wiener<M>) -> Result<()>;
 }

@@ -1,8 +1,9 @@
 //! Finds the motion between two frames, from their smallest copies up.
 
 use super::plan::Picture;
-use super::steps::{Motion, Shape, Stamp, Starts, Steps, into_array};
+use super::steps::{Load, Motion, Shape, Stamp, Starts, Steps, into_array};
 use super::tuning;
+use crate::failure::Result;
 use crate::kernels::denoise::HALVINGS;
 
 /// An input frame as floats.
@@ -13,7 +14,7 @@ pub struct Loaded<M> {
 }
 
 impl<M> Loaded<M> {
-    pub fn new<S: Steps<M>>(steps: &mut S, canvases: &[[usize; 2]]) -> Result<Self, S::Error> {
+    pub fn new(steps: &mut impl Steps<M>, canvases: &[[usize; 2]]) -> Result<Self> {
         let halved = (1..=HALVINGS).map(|times| canvases[0].map(|side| side >> times));
         let shapes: Vec<_> =
             canvases.iter().copied().chain(halved).map(|size| Shape(1, size)).collect();
@@ -22,22 +23,23 @@ impl<M> Loaded<M> {
     }
 
     /// `stamps` record whether each picture differs from `previous`.
-    pub fn load<S: Steps<M>>(
+    pub fn load(
         &mut self,
-        steps: &mut S,
+        steps: &mut impl Steps<M>,
         ahead: usize,
         pictures: &[Picture],
         stamps: &mut [Stamp<M>],
         previous: Option<&Self>,
-    ) -> Result<(), S::Error> {
+    ) -> Result<()> {
         let (mut pyramid, mut end) = (Some(&mut self.pyramid), 0);
         pictures.iter().zip(stamps).try_for_each(|(picture, stamp)| {
             let own = end..end + picture.groups.len();
             end = own.end;
             // A float counts exactly only so far.
             stamp.frame = stamp.frame % 1e6 + 1.0;
-            let before = previous.map(|previous| &previous.channels[own.clone()]);
-            steps.load(ahead, picture, &mut self.channels[own], pyramid.take(), (stamp, before))
+            let previous = previous.map(|previous| &previous.channels[own.clone()]);
+            let (channels, pyramid) = (&mut self.channels[own], pyramid.take());
+            steps.load(Load { ahead, picture, channels, pyramid, stamp, previous })
         })
     }
 
@@ -61,11 +63,7 @@ pub struct Tracker<M> {
 }
 
 impl<M> Tracker<M> {
-    pub fn new<S: Steps<M>>(
-        steps: &mut S,
-        canvas: [usize; 2],
-        is_fast: bool,
-    ) -> Result<Self, S::Error> {
+    pub fn new(steps: &mut impl Steps<M>, canvas: [usize; 2], is_fast: bool) -> Result<Self> {
         let cell = if is_fast { 16 } else { 8 };
         let cells = |times: usize| canvas.map(|side| (side >> times).div_ceil(cell));
         let others =
@@ -74,15 +72,8 @@ impl<M> Tracker<M> {
             (0..=HALVINGS).map(|times| Shape(2, cells(times))).chain(others).collect();
         let mut maps = steps.allocate(&shapes)?;
         let [votes, backward, forward, verdict] = into_array(maps.split_off(HALVINGS + 1));
-        Ok(Self {
-            is_fast,
-            cell,
-            vectors: into_array(maps),
-            votes,
-            smoothed: [backward, forward],
-            verdict,
-            has_hints: false,
-        })
+        let (vectors, smoothed) = (into_array(maps), [backward, forward]);
+        Ok(Self { is_fast, cell, vectors, votes, smoothed, verdict, has_hints: false })
     }
 
     pub fn forget(&mut self) {
@@ -91,49 +82,39 @@ impl<M> Tracker<M> {
 
     /// The other frame is so far `ahead`: -1 for the previous one. Motion is likely to go on as it has.
     /// `guide` stands in for the other frame's first channel, and may be a cleaner copy of it.
-    pub fn track<S: Steps<M>>(
+    pub fn track(
         &mut self,
-        steps: &mut S,
+        steps: &mut impl Steps<M>,
         [current, other]: [&Loaded<M>; 2],
         ahead: i32,
         guide: &M,
         variance: f32,
-    ) -> Result<(), S::Error> {
+    ) -> Result<()> {
         let pictures = |times: usize| match times {
             0 => [&current.channels[0], guide],
             _ => [current, other].map(|frame| &frame.pyramid[times - 1]),
         };
-        let matching = |times: usize| tuning::matching(self.cell, variance, times);
+        let pair = |times: usize| (pictures(times), tuning::matching(self.cell, variance, times));
         let [finer @ .., coarse] = &mut self.vectors;
-        steps.search_motion(pictures(HALVINGS), matching(HALVINGS), coarse, &mut self.votes)?;
+        steps.search_motion(pair(HALVINGS), coarse, &mut self.votes)?;
         let (mut coarse, mut coarse_times) = (&*coarse, HALVINGS);
         for (times, vectors) in
             finer.iter_mut().enumerate().rev().filter(|level| !(self.is_fast && level.0 == 1))
         {
             let hints =
                 (self.has_hints && times == 0).then_some((&self.smoothed[0], -ahead as f32));
-            let starts = Starts { coarse: (coarse, coarse_times - times), hints };
-            steps.refine_motion(
-                pictures(times),
-                matching(times),
-                starts,
-                times == 0 || self.is_fast,
-                vectors,
-            )?;
+            let finds_fractions = times == 0 || self.is_fast;
+            let starts = Starts { coarse: (coarse, coarse_times - times), hints, finds_fractions };
+            steps.refine_motion(pair(times), starts, vectors)?;
             (coarse, coarse_times) = (vectors, times);
         }
         self.has_hints |= ahead < 0;
-        steps.conclude_motion(
-            [coarse, &self.votes],
-            [&mut self.smoothed[usize::from(ahead > 0)], &mut self.verdict],
-        )
+        let smoothed = &mut self.smoothed[usize::from(ahead > 0)];
+        steps.conclude_motion([coarse, &self.votes], [smoothed, &mut self.verdict])
     }
 
     pub fn motion(&self, ahead: i32) -> Motion<'_, M> {
-        Motion {
-            vectors: &self.smoothed[usize::from(ahead > 0)],
-            cell: self.cell,
-            verdict: &self.verdict,
-        }
+        let vectors = &self.smoothed[usize::from(ahead > 0)];
+        Motion { vectors, cell: self.cell, verdict: &self.verdict }
     }
 }

@@ -14,7 +14,7 @@ use rustfft::{Fft, FftDirection, FftNum};
 
 use super::plan::{Quantity, Transform, in_three_dimensions};
 use super::window::Window;
-use crate::failure::Failure;
+use crate::failure::Result;
 use crate::kernels::fft::DEEPEST_DECIBELS;
 use crate::samples::{Real, for_sample_type, sample_at};
 use crate::{headroom, workers};
@@ -38,7 +38,7 @@ impl Engine {
         window: Option<&Window>,
         input: &[u8],
         output: &mut [u8],
-    ) -> Result<(), Failure> {
+    ) -> Result<()> {
         let work = Work { transform, window, input };
         if transform.has_doubles() {
             let plans = plans_for(transform, &mut self.doubles, fft_plans::double)?;
@@ -57,7 +57,7 @@ fn plans_for<R>(
     transform: &Transform,
     known: &mut Plans<R>,
     plan: impl Fn(usize, FftDirection) -> Arc<dyn Fft<R>>,
-) -> Result<Vec<Arc<dyn Fft<R>>>, Failure> {
+) -> Result<Vec<Arc<dyn Fft<R>>>> {
     let direction =
         if transform.is_inverse { FftDirection::Inverse } else { FftDirection::Forward };
     let plan = |side: usize| match known.entry((side, transform.is_inverse)) {
@@ -96,7 +96,7 @@ impl Work<'_> {
         plans: &[Arc<dyn Fft<R>>],
         output: &mut [[u8; BYTES]],
         encode: fn(f64) -> [u8; BYTES],
-    ) -> Result<(), Failure> {
+    ) -> Result<()> {
         let bins = in_three_dimensions(&self.transform.bins());
         let (points, parts) = (bins.iter().product::<usize>(), self.transform.output().0.parts());
         // Each array and its transpose, and the scratch of each line that may be in work.
@@ -161,11 +161,8 @@ impl Work<'_> {
             |(row, values)| {
                 for (x, value) in values[..shape[2]].iter_mut().enumerate() {
                     let point = index_of([row / size[1], row % size[1], x], shape, turn);
-                    let mut read = number(
-                        input.parts(),
-                        (array / channels * hop + point) * channels + array % channels,
-                        &sample,
-                    );
+                    let index = (array / channels * hop + point) * channels + array % channels;
+                    let mut read = number(input.parts(), index, &sample);
                     if let Some(window) = self.window {
                         read *= number(window.parts, point, &|index| window.weights[index]);
                     }

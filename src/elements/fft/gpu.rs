@@ -8,9 +8,10 @@ use super::plan::{Transform, in_three_dimensions};
 use super::window::Window;
 use crate::cuda::cufft::{Cufft, Kind, Plan};
 use crate::cuda::{Cached, DeviceMemory, GpuJob, Result};
-use crate::kernels::fft::{self, FinishParams, GatherParams};
-use crate::kernels::{Kernel, Plain};
+use crate::kernels::Kernel;
+use crate::kernels::fft::*;
 use crate::operation::values::Assigned;
+use crate::samples::Real;
 
 #[derive(Default)]
 pub struct Engine {
@@ -23,6 +24,8 @@ pub struct Engine {
     complex: DeviceMemory,
 }
 
+type Kernels<R> = (Kernel<GatherParams<R>>, Kernel<FinishParams<R>>);
+
 impl Engine {
     pub fn run(
         &mut self,
@@ -31,27 +34,14 @@ impl Engine {
         job: &mut GpuJob,
     ) -> Result<()> {
         match transform.has_doubles() {
-            true => self.run_in(
-                (fft::fft_gather_f64(), fft::fft_finish_f64()),
-                |value| value,
-                transform,
-                window,
-                job,
-            ),
-            false => self.run_in(
-                (fft::fft_gather_f32(), fft::fft_finish_f32()),
-                |value| value as f32,
-                transform,
-                window,
-                job,
-            ),
+            true => self.run_in((fft_gather_f64(), fft_finish_f64()), transform, window, job),
+            false => self.run_in((fft_gather_f32(), fft_finish_f32()), transform, window, job),
         }
     }
 
-    fn run_in<Real: Plain>(
+    fn run_in<R: Real>(
         &mut self,
-        (gather, finish): (Kernel<GatherParams<Real>>, Kernel<FinishParams<Real>>),
-        narrow: fn(f64) -> Real,
+        (gather, finish): Kernels<R>,
         transform: &Transform,
         window: Option<&Arc<Window>>,
         job: &mut GpuJob,
@@ -83,15 +73,15 @@ impl Engine {
             Entry::Vacant(place) => place.insert(Cufft::get(&queue)?.plan(&queue, &kind, batch)?),
         };
         let weights = window.map(|window| {
-            let narrowed = || window.weights.iter().copied().map(narrow).collect::<Vec<_>>();
+            let narrowed = || window.weights.iter().copied().map(R::narrow).collect::<Vec<_>>();
             self.window.get(&(window.into(), kind.has_doubles), |memory| {
                 memory.upload(&queue, &narrowed())
             })
         });
-        let spectrum_bytes = batch * computed.iter().product::<usize>() * 2 * size_of::<Real>();
+        let spectrum_bytes = batch * computed.iter().product::<usize>() * 2 * size_of::<R>();
         let spectrum = self.complex.reserve(&queue, spectrum_bytes)?;
         let gathered = match kind.is_real {
-            true => self.real.reserve(&queue, batch * points * size_of::<Real>())?,
+            true => self.real.reserve(&queue, batch * points * size_of::<R>())?,
             false => spectrum,
         };
         job.upload_all()?;
@@ -115,24 +105,22 @@ impl Engine {
         let after = FinishParams {
             output: job.output().planes()[0].data.into(),
             input: spectrum.into(),
-            scale: narrow(transform.scale()),
+            scale: R::narrow(transform.scale()),
             total: (arrays * bins) as u32,
             quantity: transform.quantity as u32,
             bins: sides(&transform.bins()),
             computed: sides(&computed),
             turn: transform.output_turn().map(|turn| turn as u32),
         };
-        let array_bytes = points * before.output_parts as usize * size_of::<Real>();
+        let array_bytes = points * before.output_parts as usize * size_of::<R>();
         // SAFETY: the input holds `count` windows, the output and the scratch were sized above, and a
         // window has the array's shape.
         unsafe {
             queue.launch_threads(gather, [arrays * points, 1, 1], &before)?;
             // cuFFT reads the spare arrays too.
             if batch > arrays {
-                queue.clear(
-                    gathered + (arrays * array_bytes) as u64,
-                    (batch - arrays) * array_bytes,
-                )?;
+                let spare = gathered + (arrays * array_bytes) as u64;
+                queue.clear(spare, (batch - arrays) * array_bytes)?;
             }
             plan.run(&queue, [spectrum, gathered], transform.is_inverse)?;
             queue.launch_threads(finish, [arrays * bins, 1, 1], &after)

@@ -7,7 +7,7 @@ use super::settings::Settings;
 use super::window::{Taper, Window};
 use super::{cpu, gpu};
 use crate::cuda::cufft::Cufft;
-use crate::failure::Failure;
+use crate::failure::{Failure, Result};
 use crate::kernels;
 use crate::operation::values::Text;
 use crate::operation::{Job, Operation, Samples, Setup};
@@ -28,7 +28,7 @@ pub struct Fft {
 impl Operation for Fft {
     type Settings = Settings;
 
-    fn start(&mut self, settings: &Settings, setup: &Setup) -> Result<(), Failure> {
+    fn start(&mut self, settings: &Settings, setup: &Setup) -> Result<()> {
         setup.try_kernel(kernels::fft::fft_gather_f32())?;
         setup.queue.map(Cufft::get).transpose()?;
         settings.check_lengths()?;
@@ -39,7 +39,7 @@ impl Operation for Fft {
         &mut self,
         settings: &Settings,
         Setup { formats, report, .. }: &Setup,
-    ) -> Result<(), Failure> {
+    ) -> Result<()> {
         let transform = settings.transform(&formats.inputs[0])?;
         let agreed = (formats.windows, (formats.output.array_type(), formats.output.shape.clone()));
         if agreed != (Some(transform.windows()), transform.output()) {
@@ -70,17 +70,14 @@ impl Operation for Fft {
         Ok(())
     }
 
-    fn process(&mut self, job: Job) -> Result<(), Failure> {
+    fn process(&mut self, job: Job) -> Result<()> {
         let Ready { transform, window, .. } = self.ready.as_ref().expect("`configure` made it");
         match job.samples {
-            Samples::Cpu(inputs, output) => self.cpu.run(
-                transform,
-                window.as_deref(),
-                inputs.current[0][0].data,
-                output[0].data,
-            )?,
-            Samples::Gpu(job) => self.gpu.run(transform, window.as_ref(), job)?,
+            Samples::Cpu(inputs, output) => {
+                let input = inputs.current[0][0].data;
+                self.cpu.run(transform, window.as_deref(), input, output[0].data)
+            }
+            Samples::Gpu(job) => Ok(self.gpu.run(transform, window.as_ref(), job)?),
         }
-        Ok(())
     }
 }

@@ -13,13 +13,13 @@ const BATCH_POINTS: usize = 1 << 22;
 #[repr(i32)]
 pub enum Quantity {
     #[default]
-    #[enum_value(name = "The real and the imaginary part", nick = "complex")]
+    #[enum_value(name = "The real and the imaginary part")]
     Complex = shared::COMPLEX as i32,
-    #[enum_value(name = "The absolute value", nick = "magnitude")]
+    #[enum_value(name = "The absolute value")]
     Magnitude = shared::MAGNITUDE as i32,
-    #[enum_value(name = "The magnitude squared", nick = "power")]
+    #[enum_value(name = "The magnitude squared")]
     Power = shared::POWER as i32,
-    #[enum_value(name = "10 log10 of the power, and at least -300", nick = "decibels")]
+    #[enum_value(name = "10 log10 of the power, and at least -300")]
     Decibels = shared::DECIBELS as i32,
 }
 

@@ -2,7 +2,7 @@
 
 use super::plan::{MOST_POINTS, Quantity, Transform};
 use super::window::Taper;
-use crate::failure::Failure;
+use crate::failure::{Failure, Result};
 use crate::files::NamedFile;
 use crate::format::{Format, caps};
 use crate::layout::{ArrayType, Layout};
@@ -18,9 +18,9 @@ const HALVED: &str = "halved";
 #[enum_type(name = "GstRsCudaFftDirection")]
 pub enum Direction {
     #[default]
-    #[enum_value(name = "Unscaled", nick = "forward")]
+    #[enum_value(name = "Unscaled")]
     Forward,
-    #[enum_value(name = "Divided by the number of points, as numpy.fft.ifftn", nick = "inverse")]
+    #[enum_value(name = "Divided by the number of points, as numpy.fft.ifftn")]
     Inverse,
 }
 
@@ -63,7 +63,7 @@ pub struct Settings {
     sample_format: NumberFormat,
 }
 
-fn lengths(property: &str, text: &str) -> Result<Vec<usize>, Failure> {
+fn lengths(property: &str, text: &str) -> Result<Vec<usize>> {
     parse_shape(text).filter(|sides| sides.len() <= 3).ok_or_else(|| {
         Failure::settings(format!(
             "{property} \"{text}\" is not one to three whole numbers above 0. Write it as \"1024\" or \"256,256,8\""
@@ -73,14 +73,14 @@ fn lengths(property: &str, text: &str) -> Result<Vec<usize>, Failure> {
 
 impl Settings {
     /// As far as no caps could make them right.
-    pub fn check_lengths(&self) -> Result<(), Failure> {
+    pub fn check_lengths(&self) -> Result<()> {
         // Caps may give any shape that the size holds.
         let shape = self.shape.as_str().map_or(&self.size, |_| &self.shape).clone();
         self.size.as_str().map(|text| lengths("size", text)).transpose()?;
         Self { shape, ..self.clone() }.transform(&Format::untyped(self.untyped_samples())).map(drop)
     }
 
-    pub fn window_file(&self) -> Result<Option<NamedFile<'_>>, Failure> {
+    pub fn window_file(&self) -> Result<Option<NamedFile<'_>>> {
         let Some(path) = self.window_location.as_path() else { return Ok(None) };
         if self.taper != Taper::None {
             return Err(Failure::settings("Both window and window-location are set. Unset one"));
@@ -88,7 +88,7 @@ impl Settings {
         NamedFile::find("window-location", path).map(Some)
     }
 
-    pub fn transform(&self, input: &Format) -> Result<Transform, Failure> {
+    pub fn transform(&self, input: &Format) -> Result<Transform> {
         let fields = input.caps.as_ref().and_then(|caps| caps.structure(0));
         if self.direction == Direction::Inverse
             && fields.is_some_and(|fields| fields.has_field(HALVED))
@@ -146,8 +146,8 @@ impl operation::Settings for Settings {
         taper: choice("window", "Window", "What to multiply every axis by"),
         window_location: text("window-location", "Window file",
             "An array of the shape to multiply by instead: .npy, or raw in the input's type"),
-        hop: whole("hop", "Hop", 0..=MOST_POINTS as u32,
-            "In one dimension, the samples from one transform's start to the next. 0 is the shape's length").when_stopped(),
+        hop: whole("hop", "Hop",
+            "In one dimension, the samples from one transform's start to the next. 0 is the shape's length", 0..=MOST_POINTS as u32).when_stopped(),
         direction: choice("direction", "Direction",
             "Forward, real input gives only the first half of the last axis, as numpy.fft.rfftn").when_stopped(),
         shift: switch("shift", "Shift",
@@ -171,7 +171,7 @@ impl Negotiation for Settings {
         values::array_type(self.sample_format)
     }
 
-    fn output(&self, input: Option<&Format>) -> Result<Output, Failure> {
+    fn output(&self, input: Option<&Format>) -> Result<Output> {
         let Some(transform) = input.map(|input| self.transform(input)).transpose()? else {
             return Ok(Output::Arrays(caps::bytes()));
         };

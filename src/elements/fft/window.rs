@@ -3,7 +3,7 @@
 use std::f64::consts::TAU;
 
 use super::plan::Transform;
-use crate::failure::Failure;
+use crate::failure::Result;
 use crate::files::signatures::Contents;
 use crate::files::{NamedFile, npy};
 use crate::headroom;
@@ -13,30 +13,30 @@ use crate::samples::{for_sample_type, sample_at};
 #[enum_type(name = "GstRsCudaFftWindow")]
 pub enum Taper {
     #[default]
-    #[enum_value(name = "None, or the one in window-location", nick = "none")]
+    #[enum_value(name = "None, or the one in window-location")]
     None,
-    #[enum_value(name = "As numpy.hanning", nick = "hann")]
+    #[enum_value(name = "As numpy.hanning")]
     Hann,
-    #[enum_value(name = "As numpy.hamming", nick = "hamming")]
+    #[enum_value(name = "As numpy.hamming")]
     Hamming,
-    #[enum_value(name = "As numpy.blackman", nick = "blackman")]
+    #[enum_value(name = "As numpy.blackman")]
     Blackman,
 }
 
 /// In the array's shape.
 pub struct Window {
     pub weights: Vec<f64>,
-    /// 2 if they are complex.
+    /// Numbers for each weight: 2 if they are complex.
     pub parts: usize,
 }
 
 /// For complex weights, and as much again while they are made.
-fn require_room(shape: &[usize]) -> Result<(), Failure> {
+fn require_room(shape: &[usize]) -> Result<()> {
     headroom::require(shape.iter().product::<usize>() * 4 * size_of::<f64>())
 }
 
 impl Window {
-    pub fn tapered(taper: Taper, shape: &[usize]) -> Result<Option<Self>, Failure> {
+    pub fn tapered(taper: Taper, shape: &[usize]) -> Result<Option<Self>> {
         let [level, first, second] = match taper {
             Taper::None => return Ok(None),
             Taper::Hann => [0.5, 0.5, 0.0],
@@ -55,10 +55,7 @@ impl Window {
         Ok(Some(Self { weights, parts: 1 }))
     }
 
-    pub fn read(
-        file: &NamedFile,
-        Transform { input, shape, .. }: &Transform,
-    ) -> Result<Self, Failure> {
+    pub fn read(file: &NamedFile, Transform { input, shape, .. }: &Transform) -> Result<Self> {
         let points = shape.iter().product::<usize>();
         require_room(shape)?;
         let window = if file.holds(Contents::Npy)? {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::filter::plan::{MAX_PSF_SIDE, Mask, Notch, PassBand, Psf, remove_background};
 use super::settings::{FREQUENCIES, Mode, PsfKind, PsfSettings, Settings};
-use crate::failure::Failure;
+use crate::failure::{Failure, Result};
 use crate::files::{NamedFile, luma};
 use crate::kernels::fftfilter::MAX_NOTCHES;
 use crate::layout::MAX_SIDE;
@@ -24,7 +24,7 @@ pub struct BandMaker {
 
 impl BandMaker {
     /// Where the band depends on the frames, it passes everything for now.
-    pub fn make(&mut self, settings: &Settings) -> Result<PassBand, Failure> {
+    pub fn make(&mut self, settings: &Settings) -> Result<PassBand> {
         settings.check_choices()?;
         let shape = settings.slope();
         let (low, high) = (settings.cutoff, settings.cutoff_high);
@@ -61,15 +61,15 @@ impl BandMaker {
 fn cached<Key: Clone + PartialEq, T>(
     cache: &mut Option<(Key, Arc<T>)>,
     key: &Key,
-    make: fn(&Key) -> Result<T, Failure>,
-) -> Result<Arc<T>, Failure> {
+    make: fn(&Key) -> Result<T>,
+) -> Result<Arc<T>> {
     match cache {
         Some((known, value)) if known == key => Ok(value.clone()),
         _ => Ok(cache.insert((key.clone(), Arc::new(make(key)?))).1.clone()),
     }
 }
 
-fn notches(settings: &Settings) -> Result<Vec<Notch>, Failure> {
+fn notches(settings: &Settings) -> Result<Vec<Notch>> {
     let items = settings.notches.as_slice();
     if items.len() > MAX_NOTCHES {
         return Err(Failure::settings(format!(
@@ -106,7 +106,7 @@ fn notches(settings: &Settings) -> Result<Vec<Notch>, Failure> {
     items.iter().enumerate().map(notch).collect()
 }
 
-fn mask(location: &Text) -> Result<Mask, Failure> {
+fn mask(location: &Text) -> Result<Mask> {
     let path = location
         .as_path()
         .ok_or_else(|| Failure::settings("mode=mask needs a picture. Set mask-location"))?;
@@ -117,7 +117,7 @@ fn mask(location: &Text) -> Result<Mask, Failure> {
     Ok(Mask::new(picture.size, picture.pixels().map(on_white)))
 }
 
-fn psf((settings, is_to_undo): &(PsfSettings, bool)) -> Result<Psf, Failure> {
+fn psf((settings, is_to_undo): &(PsfSettings, bool)) -> Result<Psf> {
     let psf = match settings.kind {
         PsfKind::Gaussian => Psf::gaussian(settings.size),
         PsfKind::Disk => Psf::disk(settings.size),

@@ -4,7 +4,7 @@ use glib::prelude::*;
 
 use super::settings::Mode::{self, *};
 use super::settings::{PsfKind, Settings, Shape};
-use crate::failure::{Failure, OrBadSettings};
+use crate::failure::{OrBadSettings, Result};
 use crate::operation::values::nick;
 
 /// Properties that only some values of a choice use, with those values.
@@ -61,7 +61,7 @@ impl Settings {
         self.psf.kind = self.choice("psf", self.psf.kind, PSFS).unwrap_or(self.psf.kind);
     }
 
-    pub fn check_choices(&self) -> Result<(), Failure> {
+    pub fn check_choices(&self) -> Result<()> {
         let mode = self.choice("mode", self.mode, MODES).or_bad_settings()?;
         if WITH_PSF.contains(&mode) {
             self.choice("psf", self.psf.kind, PSFS).or_bad_settings()?;

@@ -5,7 +5,7 @@ use super::filter::Engines;
 use super::filter::plan::{Drawing, Filter, Plan, Response};
 use super::repair::{Look, Remedy, Repairs};
 use super::settings::{Settings, View};
-use crate::failure::Failure;
+use crate::failure::Result;
 use crate::kernels;
 use crate::layout::{Layout, VideoLayout};
 use crate::operation::{Job, Operation, Samples, Setup};
@@ -49,19 +49,19 @@ pub struct FftFilter {
 impl Operation for FftFilter {
     type Settings = Settings;
 
-    fn start(&mut self, settings: &Settings, setup: &Setup) -> Result<(), Failure> {
+    fn start(&mut self, settings: &Settings, setup: &Setup) -> Result<()> {
         setup.try_kernel(kernels::fftfilter::fill_response())?;
         self.bands.make(settings).map(drop)
     }
 
-    fn configure(&mut self, settings: &Settings, _: &Setup) -> Result<(), Failure> {
+    fn configure(&mut self, settings: &Settings, _: &Setup) -> Result<()> {
         let (band, Settings { pass_gain, stop_gain, .. }) = (self.bands.make(settings)?, settings);
         let response = Response { band, pass_gain: *pass_gain, stop_gain: *stop_gain };
         self.applied = Some((settings.clone(), response));
         Ok(())
     }
 
-    fn process(&mut self, job: Job) -> Result<(), Failure> {
+    fn process(&mut self, job: Job) -> Result<()> {
         let Job { formats, facts, mut samples, report, .. } = job;
         let (Layout::Video(layout), Some((settings, response))) =
             (&formats.output.layout, &self.applied)

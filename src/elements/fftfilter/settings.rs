@@ -14,28 +14,25 @@ pub const FREQUENCIES: std::ops::RangeInclusive<f64> = 0.001..=0.5;
 #[enum_type(name = "GstRsCudaFftFilterMode")]
 pub enum Mode {
     #[default]
-    #[enum_value(name = "Keep what is below cutoff", nick = "lowpass")]
+    #[enum_value(name = "Keep what is below cutoff")]
     Lowpass,
-    #[enum_value(name = "Keep what is above cutoff", nick = "highpass")]
+    #[enum_value(name = "Keep what is above cutoff")]
     Highpass,
-    #[enum_value(name = "Keep what is between cutoff and cutoff-high", nick = "bandpass")]
+    #[enum_value(name = "Keep what is between cutoff and cutoff-high")]
     Bandpass,
-    #[enum_value(name = "Remove what is between cutoff and cutoff-high", nick = "bandstop")]
+    #[enum_value(name = "Remove what is between cutoff and cutoff-high")]
     Bandstop,
-    #[enum_value(name = "Remove the frequencies in notches", nick = "notch")]
+    #[enum_value(name = "Remove the frequencies in notches")]
     Notch,
-    #[enum_value(name = "Find periodic interference and remove it", nick = "autonotch")]
+    #[enum_value(name = "Find periodic interference and remove it")]
     Autonotch,
-    #[enum_value(name = "Keep what is white in the picture at mask-location", nick = "mask")]
+    #[enum_value(name = "Keep what is white in the picture at mask-location")]
     Mask,
-    #[enum_value(name = "Blur by the point-spread function", nick = "convolve")]
+    #[enum_value(name = "Blur by the point-spread function")]
     Convolve,
-    #[enum_value(name = "Undo blur by the point-spread function", nick = "deconvolve")]
+    #[enum_value(name = "Undo blur by the point-spread function")]
     Deconvolve,
-    #[enum_value(
-        name = "Remove offsets that differ from one column or row to the next",
-        nick = "destripe"
-    )]
+    #[enum_value(name = "Remove offsets that differ from one column or row to the next")]
     Destripe,
 }
 
@@ -43,11 +40,11 @@ pub enum Mode {
 #[enum_type(name = "GstRsCudaFftFilterStripes")]
 pub enum Direction {
     #[default]
-    #[enum_value(name = "Vertical and horizontal stripes", nick = "both")]
+    #[enum_value(name = "Vertical and horizontal stripes")]
     Both,
-    #[enum_value(name = "Vertical stripes", nick = "columns")]
+    #[enum_value(name = "Vertical stripes")]
     Columns,
-    #[enum_value(name = "Horizontal stripes", nick = "rows")]
+    #[enum_value(name = "Horizontal stripes")]
     Rows,
 }
 
@@ -55,9 +52,9 @@ pub enum Direction {
 #[enum_type(name = "GstRsCudaFftFilterShape")]
 pub enum Shape {
     #[default]
-    #[enum_value(name = "2^-(f/cutoff)^2, which never rings", nick = "gaussian")]
+    #[enum_value(name = "2^-(f/cutoff)^2, which never rings")]
     Gaussian,
-    #[enum_value(name = "1 / (1 + (f/cutoff)^(2 order)), which is steeper", nick = "butterworth")]
+    #[enum_value(name = "1 / (1 + (f/cutoff)^(2 order)), which is steeper")]
     Butterworth,
 }
 
@@ -65,18 +62,15 @@ pub enum Shape {
 #[enum_type(name = "GstRsCudaFftFilterPsf")]
 pub enum PsfKind {
     #[default]
-    #[enum_value(name = "A Gaussian whose sigma is psf-size", nick = "gaussian")]
+    #[enum_value(name = "A Gaussian whose sigma is psf-size")]
     Gaussian,
-    #[enum_value(name = "Defocus: a disk whose diameter is psf-size", nick = "disk")]
+    #[enum_value(name = "Defocus: a disk whose diameter is psf-size")]
     Disk,
-    #[enum_value(name = "A line of length psf-size at psf-angle", nick = "motion")]
+    #[enum_value(name = "A line of length psf-size at psf-angle")]
     Motion,
-    #[enum_value(name = "The picture at psf-location", nick = "image")]
+    #[enum_value(name = "The picture at psf-location")]
     Image,
-    #[enum_value(
-        name = "For deconvolve: the motion or defocus that the picture shows",
-        nick = "auto"
-    )]
+    #[enum_value(name = "For deconvolve: the motion or defocus that the picture shows")]
     Auto,
 }
 
@@ -84,14 +78,11 @@ pub enum PsfKind {
 #[enum_type(name = "GstRsCudaFftFilterView")]
 pub enum View {
     #[default]
-    #[enum_value(name = "The filtered picture", nick = "picture")]
+    #[enum_value(name = "The filtered picture")]
     Picture,
-    #[enum_value(
-        name = "The input's magnitude, from -120 dB (black) to 0 dB (white)",
-        nick = "spectrum"
-    )]
+    #[enum_value(name = "The input's magnitude, from -120 dB (black) to 0 dB (white)")]
     Spectrum,
-    #[enum_value(name = "The filter's gain, from 0 (black) to 1 (white)", nick = "response")]
+    #[enum_value(name = "The filter's gain, from 0 (black) to 1 (white)")]
     Response,
 }
 
@@ -187,40 +178,40 @@ impl operation::Settings for Settings {
             "Which frequencies pass. Unset, it follows the other properties: notches means notch, for one").follows_others(),
         shape: choice("shape", "Shape",
             "The slope of a band's or a notch's edge. The gain at the edge is one half. Unset, order means butterworth").follows_others(),
-        order: whole("order", "Order", 1..=16,
-            "Steepness of shape=butterworth. High orders ring, and reach further, which is slower").controllable(),
-        cutoff: number("cutoff", "Cutoff", FREQUENCIES,
-            "The band's edge, or its lower edge, in cycles per luma pixel: 0.1 is detail that repeats every 10 pixels"),
-        cutoff_high: number("cutoff-high", "Upper cutoff", FREQUENCIES,
-            "The upper edge for bandpass and bandstop, in cycles per luma pixel; not below cutoff"),
-        pass_gain: number("pass-gain", "Pass gain", -100.0..=100.0,
-            "Factor on the frequencies that pass. mode=highpass stop-gain=1 pass-gain=2 sharpens"),
-        stop_gain: number("stop-gain", "Stop gain", -100.0..=100.0, "Factor on the frequencies that do not pass"),
+        order: whole("order", "Order",
+            "Steepness of shape=butterworth. High orders ring, and reach further, which is slower", 1..=16).controllable(),
+        cutoff: number("cutoff", "Cutoff",
+            "The band's edge, or its lower edge, in cycles per luma pixel: 0.1 is detail that repeats every 10 pixels", FREQUENCIES),
+        cutoff_high: number("cutoff-high", "Upper cutoff",
+            "The upper edge for bandpass and bandstop, in cycles per luma pixel; not below cutoff", FREQUENCIES),
+        pass_gain: number("pass-gain", "Pass gain",
+            "Factor on the frequencies that pass. mode=highpass stop-gain=1 pass-gain=2 sharpens", -100.0..=100.0),
+        stop_gain: number("stop-gain", "Stop gain", "Factor on the frequencies that do not pass", -100.0..=100.0),
         keep_mean: switch("keep-mean", "Keep mean",
             "Keep each component's mean over the frame, so that a high-pass is not black").controllable(),
-        offset: number("offset", "Offset", -65535.0..=65535.0,
-            "Added last to luma, grey, R, G, B and Bayer sites, in the format's own levels (0-255 at 8 bits, 0-1023 at 10)"),
+        offset: number("offset", "Offset",
+            "Added last to luma, grey, R, G, B and Bayer sites, in the format's own levels (0-255 at 8 bits, 0-1023 at 10)", -65535.0..=65535.0),
         luma_only: switch("luma-only", "Luma only",
             "Pass chroma unchanged, which is faster. Only YUV and grey are then negotiated").when_stopped(),
         notches: list("notches", "Notches",
             "For mode=notch, up to 256 frequencies as \"<<fx,fy>,<fx,fy,width>>\", in cycles per luma pixel from -0.5 to 0.5, x to the right and y down. Each also removes (-fx,-fy)"),
-        notch_width: number("notch-width", "Notch width", 0.0..=0.5,
-            "The distance from a notch's centre at which the gain is one half, in cycles per luma pixel and at least 0.001; for notches that give none. 0 is automatic: 0.01, and each peak's own for autonotch"),
-        sensitivity: number("sensitivity", "Sensitivity", 0.0..=1.0,
-            "How readily autonotch takes a peak for interference. Raise it for faint stripes; lower it if scenery is being removed"),
+        notch_width: number("notch-width", "Notch width",
+            "The distance from a notch's centre at which the gain is one half, in cycles per luma pixel and at least 0.001; for notches that give none. 0 is automatic: 0.01, and each peak's own for autonotch", 0.0..=0.5),
+        sensitivity: number("sensitivity", "Sensitivity",
+            "How readily autonotch takes a peak for interference. Raise it for faint stripes; lower it if scenery is being removed", 0.0..=1.0),
         stripes: choice("stripes", "Stripes", "Which stripes mode=destripe removes"),
         psf.kind: choice("psf", "Point-spread function",
             "The blur for convolve and deconvolve. Unset, psf-angle means motion and psf-location means image").follows_others(),
-        psf.size: number("psf-size", "PSF size", 0.1..=MAX_PSF_SIDE as f64,
-            "Sigma (at most 31), diameter or length, in luma pixels"),
-        psf.angle: number("psf-angle", "PSF angle", -360.0..=360.0,
-            "Direction of psf=motion, in degrees anticlockwise from horizontal"),
+        psf.size: number("psf-size", "PSF size",
+            "Sigma (at most 31), diameter or length, in luma pixels", 0.1..=MAX_PSF_SIDE as f64),
+        psf.angle: number("psf-angle", "PSF angle",
+            "Direction of psf=motion, in degrees anticlockwise from horizontal", -360.0..=360.0),
         psf.location: text("psf-location", "PSF file",
             "For psf=image, a grey PNG, JPEG, TIFF, BMP, PGM, FITS or .npy picture of at most 255x255, white on black and centred on pixel size/2"),
         mask_location: text("mask-location", "Mask file",
             "For mode=mask, a picture of at most 8192x8192, laid out like view=spectrum and scaled to fit. White and transparent pass; black is removed, with its mirror image"),
-        balance: number("balance", "Balance", 0.0..=1000.0,
-            "For deconvolve: lower is sharper, down to 1e-6, and higher has less noise and ringing. 0 is automatic: 0.01, which psf=auto raises for a noisy picture"),
+        balance: number("balance", "Balance",
+            "For deconvolve: lower is sharper, down to 1e-6, and higher has less noise and ringing. 0 is automatic: 0.01, which psf=auto raises for a noisy picture", 0.0..=1000.0),
         view: choice("view", "View",
             "What to show. In a spectrum or response, zero frequency is in the middle and the edges are at -0.5 and 0.5 cycles per pixel"),
     }

@@ -7,7 +7,7 @@ use super::plan::parameters::{Number, Parameters, Value};
 use super::plan::source::{Source, check_size};
 use super::plan::{Program, options};
 use super::settings::Settings;
-use crate::failure::{Failure, OrBadSettings};
+use crate::failure::{Failure, OrBadSettings, Result};
 use crate::files::NamedFile;
 use crate::operation::Formats;
 use crate::operation::values::{as_number, printed};
@@ -36,7 +36,7 @@ impl PartialEq for Recipe {
 }
 
 impl Code {
-    pub fn read(settings: &Settings) -> Result<Self, Failure> {
+    pub fn read(settings: &Settings) -> Result<Self> {
         match (settings.location.as_path(), settings.source.as_str(), settings.expression.as_str())
         {
             (Some(path), ..) => Self::read_file(path),
@@ -49,21 +49,18 @@ impl Code {
         }
     }
 
-    fn read_file(path: &Path) -> Result<Self, Failure> {
+    fn read_file(path: &Path) -> Result<Self> {
         let file = NamedFile::find("location", path)?;
         let read_text =
-            || Ok::<_, Failure>(encoding_rs::UTF_8.decode(&file.read()?).0.into_owned());
+            || file.read().map(|bytes| encoding_rs::UTF_8.decode(&bytes).0.into_owned());
         let program = match path.extension().map(|extension| extension.to_ascii_lowercase()) {
             Some(extension) if extension == "cubin" => Program::from_cubin(file.read()?),
             Some(extension) if extension == "ptx" => Program::from_ptx(&read_text()?),
             _ => {
                 check_size(&file, file.bytes).or_bad_settings()?;
                 let folder = path.parent().map(|folder| Path::new(".").join(folder));
-                return Ok(Self::Source {
-                    name: path.display().to_string(),
-                    text: read_text()?,
-                    folder,
-                });
+                let name = path.display().to_string();
+                return Ok(Self::Source { name, text: read_text()?, folder });
             }
         };
         program
@@ -92,13 +89,8 @@ impl Code {
                 if formats.reshapes || formats.inputs.iter().any(|input| input.layout != *layout) {
                     return Err("An expression needs inputs and an output of one format and size. For others, write a kernel".into());
                 }
-                Recipe::Compile(Source::from_expression(
-                    expression,
-                    layout,
-                    &formats.pads,
-                    options,
-                    parameters,
-                )?)
+                let source = Source::from_expression(expression, formats, options, parameters)?;
+                Recipe::Compile(source)
             }
             Self::Source { name, text, folder } => {
                 let source =
@@ -140,7 +132,7 @@ fn numbers(value: &glib::SendValue) -> Option<Vec<Number>> {
     }
 }
 
-pub fn parameters(settings: &Settings) -> Result<Parameters, Failure> {
+pub fn parameters(settings: &Settings) -> Result<Parameters> {
     let field = |(name, value): (&glib::GStr, &glib::SendValue)| {
         let file = value.get::<&str>().ok().and_then(|text| text.strip_prefix("file:"));
         let read = number(value)

@@ -5,7 +5,7 @@ mod gpu;
 mod nvrtc;
 mod operation;
 mod output;
-pub mod plan;
+mod plan;
 mod settings;
 
 use gst::subclass::prelude::*;

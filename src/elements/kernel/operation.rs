@@ -13,7 +13,7 @@ use super::plan::types::Type;
 use super::plan::{Program, words};
 use super::settings::Settings;
 use crate::cuda::{Function, Module, Queue};
-use crate::failure::{Failure, OrBadSettings};
+use crate::failure::{Failure, OrBadSettings, Result};
 use crate::layout::{Layout, SampleType};
 use crate::operation::values::Text;
 use crate::operation::{Job, Operation, Samples, Setup};
@@ -28,7 +28,7 @@ struct Loaded {
 /// Settings that worked, and what they come to.
 struct Ready {
     settings: Settings,
-    /// As it was read then.
+    /// The code as it was read for those settings.
     code: Arc<Code>,
     /// Of the inputs with their pads' numbers, and of the output.
     layouts: (Vec<Layout>, Vec<u32>, Layout),
@@ -61,7 +61,7 @@ impl UserKernel {
         settings: &Settings,
         code: &Arc<Code>,
         parameters: &Parameters,
-    ) -> Result<Arc<Loaded>, Failure> {
+    ) -> Result<Arc<Loaded>> {
         let old = self.ready.as_ref().filter(|old| Arc::ptr_eq(&old.code, code));
         let names = |parameters: &Parameters| -> Vec<String> {
             parameters.members().iter().map(|member| member.0.into()).collect()
@@ -97,7 +97,7 @@ impl UserKernel {
         settings: &Settings,
         loaded: &Loaded,
         parameters: &Parameters,
-    ) -> Result<Passes, Failure> {
+    ) -> Result<Passes> {
         let (queue, formats) = (queue_of(setup), setup.formats);
         let mut scope = Scope { parameters, formats, arrays: Vec::new(), files: Vec::new() };
         let mut passes = Vec::new();
@@ -151,7 +151,7 @@ fn layouts(setup: &Setup) -> (Vec<Layout>, Vec<u32>, Layout) {
     (inputs.collect(), setup.formats.pads.clone(), setup.formats.output.layout.clone())
 }
 
-fn compile(setup: &Setup, recipe: &Recipe) -> Result<Arc<Program>, Failure> {
+fn compile(setup: &Setup, recipe: &Recipe) -> Result<Arc<Program>> {
     match recipe {
         Recipe::Compile(source) => {
             let device = queue_of(setup).current().context().device();
@@ -161,7 +161,7 @@ fn compile(setup: &Setup, recipe: &Recipe) -> Result<Arc<Program>, Failure> {
     }
 }
 
-fn load(setup: &Setup, recipe: Recipe) -> Result<Loaded, Failure> {
+fn load(setup: &Setup, recipe: Recipe) -> Result<Loaded> {
     let (queue, program) = (queue_of(setup), compile(setup, &recipe)?);
     // SAFETY: a `Program` has checked its image.
     let module = unsafe { Module::load(queue.current(), &program.image) }.map_err(|error| {
@@ -178,7 +178,7 @@ fn constants(
     settings: &Settings,
     program: &Program,
     parameters: &Parameters,
-) -> Result<Vec<(String, Vec<u8>)>, Failure> {
+) -> Result<Vec<(String, Vec<u8>)>> {
     for (name, _) in parameters.0.iter().filter(|(_, value)| !matches!(value, Value::Number(_))) {
         let is_argument =
             words::split(settings.arguments.as_str().unwrap_or_default()).any(|word| word == name);
@@ -212,7 +212,7 @@ impl Operation for UserKernel {
 
     const RUNS_ON_CPU: bool = false;
 
-    fn start(&mut self, settings: &Settings, setup: &Setup) -> Result<(), Failure> {
+    fn start(&mut self, settings: &Settings, setup: &Setup) -> Result<()> {
         let (code, parameters) = (Code::read(settings)?, code::parameters(settings)?);
         let passes = settings.passes().or_bad_settings()?;
         let in_parameters = parameters.0.iter().filter_map(|(_, value)| match value {
@@ -234,7 +234,7 @@ impl Operation for UserKernel {
         Ok(())
     }
 
-    fn configure(&mut self, settings: &Settings, setup: &Setup) -> Result<(), Failure> {
+    fn configure(&mut self, settings: &Settings, setup: &Setup) -> Result<()> {
         if !setup.formats.idle_pads.is_empty() {
             return Ok(());
         }
@@ -258,7 +258,7 @@ impl Operation for UserKernel {
             .iter()
             .filter(|filling| old.is_none_or(|old| !old.constants.contains(filling)))
         {
-            loaded.module.fill(queue, &filling.0, &filling.1)?;
+            queue.fill(&loaded.module, &filling.0, &filling.1)?;
         }
         if self
             .ready
@@ -267,19 +267,12 @@ impl Operation for UserKernel {
         {
             self.runner.forget_states();
         }
-        self.ready = Some(Ready {
-            settings: settings.clone(),
-            code,
-            layouts,
-            parameters,
-            loaded,
-            constants,
-            work,
-        });
+        let settings = settings.clone();
+        self.ready = Some(Ready { settings, code, layouts, parameters, loaded, constants, work });
         Ok(())
     }
 
-    fn process(&mut self, Job { formats, facts, samples, report, .. }: Job) -> Result<(), Failure> {
+    fn process(&mut self, Job { formats, facts, samples, report, .. }: Job) -> Result<()> {
         let Samples::Gpu(job) = samples else { unreachable!("the element has a GPU") };
         // A kernel cannot run without one of its inputs.
         match self.ready.as_ref().filter(|_| formats.idle_pads.is_empty()).map(|ready| &ready.work)

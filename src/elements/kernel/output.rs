@@ -1,6 +1,6 @@
 //! The `output-caps` and `output-array` properties.
 
-use crate::failure::Failure;
+use crate::failure::{Failure, Result};
 use crate::format::caps;
 use crate::layout::{ArrayType, MAX_SIDE};
 use crate::memory::{KINDS, SYSTEM};
@@ -9,7 +9,7 @@ use crate::operation::{Accepts, Output};
 
 const MOST_ARRAY_BYTES: usize = 1 << 30;
 
-pub fn from_caps(caps: &gst::Caps) -> Result<Output, Failure> {
+pub fn from_caps(caps: &gst::Caps) -> Result<Output> {
     let [mut known, others] = Accepts::Video.caps(&[SYSTEM]);
     known.merge(others);
     let is_known = |(structure, _): &(&gst::StructureRef, _)| {
@@ -33,7 +33,7 @@ pub fn from_caps(caps: &gst::Caps) -> Result<Output, Failure> {
     Ok(Output::Video(structure.to_owned(), features.to_owned()))
 }
 
-pub fn from_array(text: &str) -> Result<Output, Failure> {
+pub fn from_array(text: &str) -> Result<Output> {
     let parsed = text
         .split_once(':')
         .and_then(|(name, shape)| ArrayType::named(name.trim()).zip(parse_shape(shape)));

@@ -4,10 +4,10 @@ use std::path::Path;
 
 use super::plan::{split_passes, words};
 use super::{gpu, output};
-use crate::failure::Failure;
+use crate::failure::{Failure, Result};
 use crate::format::Format;
 use crate::layout::ArrayType;
-use crate::operation::properties::table;
+use crate::operation::properties::{SAMPLE_FORMAT, table};
 use crate::operation::values::{self, Assigned, SampleFormat, Text};
 use crate::operation::{self, Accepts, Framing, Negotiation, Output, SlidingWindow, TemporalSpan};
 
@@ -79,14 +79,14 @@ impl operation::Settings for Settings {
             "Threads in a block, as in \"400\", \"16,16\" or \"16x16\". Unset, there are 256"),
         grid: text("grid", "Grid",
             "Blocks in the grid, as in \"120,68\" or \"height\". Unset, they cover the output, in as many dimensions as the kernel's index has"),
-        shared_memory: whole("shared-memory", "Shared memory", 0..=1 << 20,
-            "Bytes of dynamic shared memory for each block, for an extern __shared__ array"),
+        shared_memory: whole("shared-memory", "Shared memory",
+            "Bytes of dynamic shared memory for each block, for an extern __shared__ array", 0..=1 << 20),
         options: text("options", "Compiler options", "For NVRTC, as in \"-I include -DRADIUS=4 --use_fast_math\""),
         output_caps: boxed("output-caps", "Output caps",
             "The output's video caps, as in \"video/x-raw,format=RGB,width=224,height=224\". Fields left out follow the input").when_stopped(),
         output_array: text("output-array", "Output array",
             "The output as an array of at most 1 GiB for each buffer, as in \"f32:3,224,224\"").when_stopped(),
-        sample_format: sample_format(),
+        sample_format: choice("sample-format", "Sample format", SAMPLE_FORMAT).when_stopped(),
     }
 
     /// Only one of the three holds the code.
@@ -118,7 +118,7 @@ impl Negotiation for Settings {
         values::array_type(self.sample_format)
     }
 
-    fn output(&self, _: Option<&Format>) -> Result<Output, Failure> {
+    fn output(&self, _: Option<&Format>) -> Result<Output> {
         match (&self.output_caps, self.output_array.as_str()) {
             (None, None) => Ok(Output::Same),
             (Some(caps), None) => output::from_caps(caps),

@@ -4,7 +4,7 @@
 use proc_macro::TokenStream;
 
 #[proc_macro_attribute]
-pub fn test(_: TokenStream, function: TokenStream) -> TokenStream {
+pub fn case(_: TokenStream, function: TokenStream) -> TokenStream {
     let words = function.clone().into_iter().map(|token| token.to_string());
     let name = words.skip_while(|word| word != "fn").nth(1).expect("a test is a function");
     let entry = format!(

@@ -226,7 +226,7 @@ pub fn add(
     output
 }
 
-#[test]
+#[case]
 fn the_reference_filter_equals_a_direct_convolution() {
     let taps = vec![(0.0, 0.0, 0.5), (3.0, -1.0, 0.3), (-9.0, 2.0, 0.2)];
     let input = Frame::noise(&super::video_info("GRAY16_LE", 7, 12), 1);

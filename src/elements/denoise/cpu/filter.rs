@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::super::steps::{Averaged, Conditions, Merge};
+use super::super::steps::{Averaged, Conditions, Merge, Wiener};
 use super::super::tuning::{BASIS, LATER_TRUST, PAST_TRUST, WIENER_CAUTION};
 use super::map::Map;
 use super::transform::{Blocks, Grid, Reader, Writer};
@@ -81,7 +81,7 @@ impl Energies {
         total
     }
 
-    /// The sum of the 3×3.
+    /// The sum of each entry and its eight neighbours.
     #[inline(always)]
     fn near(&self, u: usize, v: usize) -> Lanes {
         let [before, after] = neighbours(v);
@@ -264,12 +264,7 @@ pub fn merge(conditions: &Conditions<Map>, merge: Merge<Map>) {
     });
 }
 
-pub fn wiener(
-    conditions: &Conditions<Map>,
-    merged: &Averaged<Map>,
-    estimate: &Map,
-    output: &mut Map,
-) {
+pub fn wiener(conditions: &Conditions<Map>, (merged, estimate, output): Wiener<Map>) {
     let (basis, grid) = (&*BASIS, Grid::new(output.width, 6));
     output.fill_bands(
         BAND,

@@ -102,17 +102,12 @@ pub fn load(layout: &VideoLayout, picture: &Picture, frame: &HostInput, channels
                         let component = &layout.components[group.components.start];
                         let plane = &frame[component.plane];
                         let (first, stride) = group.locate(component, plane.stride);
-                        let bytes = &plane.data
-                            [first + mirror(y as isize - MARGIN as isize, group.height) * stride..];
-                        read_row(
-                            layout,
-                            component.pixel_bytes,
-                            bytes,
-                            &mut levels[MARGIN..][..group.width],
-                        );
+                        let inside = |at: usize, side| mirror(at as isize - MARGIN as isize, side);
+                        let bytes = &plane.data[first + inside(y, group.height) * stride..];
+                        let own = &mut levels[MARGIN..][..group.width];
+                        read_row(layout, component.pixel_bytes, bytes, own);
                         for x in (0..MARGIN).chain(MARGIN + group.width..width) {
-                            levels[x] =
-                                levels[MARGIN + mirror(x as isize - MARGIN as isize, group.width)];
+                            levels[x] = levels[MARGIN + inside(x, group.width)];
                         }
                         add_scaled(row, *weight, &levels);
                     }
@@ -154,11 +149,8 @@ pub fn store(layout: &VideoLayout, picture: &Picture, channels: &[&Map], frame: 
                         for (channel, weight) in
                             channels.iter().zip(weights.clone()).filter(|part| *part.1 != 0.0)
                         {
-                            add_scaled(
-                                &mut levels,
-                                *weight,
-                                &channel.row((y + MARGIN) as i32)[MARGIN..],
-                            );
+                            let values = &channel.row((y + MARGIN) as i32)[MARGIN..];
+                            add_scaled(&mut levels, *weight, values);
                         }
                         write_row(layout, component.pixel_bytes, &levels, row);
                     }

@@ -11,13 +11,10 @@ mod warp;
 pub use self::map::Map;
 use super::plan::Picture;
 use super::sequence::{Denoiser, Moment, Options};
-use super::steps::{
-    Averaged, Comparison, Conditions, Merge, Motion, PatchNotes, Shape, Stamp, Starts, Steps,
-    Survey,
-};
-use crate::failure::Failure;
-use crate::kernels::denoise::{HALVINGS, Matching, Scale, USELESS};
-use crate::layout::{HostOutput, Inputs, Plane, VideoLayout};
+use super::steps::*;
+use crate::failure::Result;
+use crate::kernels::denoise::USELESS;
+use crate::layout::{HostOutput, Inputs, Plane, VideoLayout, copy_rows};
 use crate::{headroom, workers};
 
 /// Returns the noise's standard deviation, unless it was not looked at.
@@ -28,7 +25,7 @@ pub fn denoise(
     moment: Moment,
     inputs: &Inputs<Vec<Plane<&[u8]>>>,
     output: &mut HostOutput,
-) -> Done<Option<f64>> {
+) -> Result<Option<f64>> {
     let mut steps = Host { layout, inputs, output };
     workers::COMPUTE.run(|| denoiser.denoise(&mut steps, layout, options, moment))
 }
@@ -39,17 +36,17 @@ struct Host<'a, 'b> {
     output: &'a mut HostOutput<'b>,
 }
 
-type Done<T = ()> = Result<T, Failure>;
-
 impl Steps<Map> for Host<'_, '_> {
-    type Error = Failure;
+    fn stores_as_it_filters(&self) -> bool {
+        false
+    }
 
-    fn allocate(&mut self, shapes: &[Shape]) -> Done<Vec<Map>> {
+    fn allocate(&mut self, shapes: &[Shape]) -> Result<Vec<Map>> {
         headroom::require(shapes.iter().map(|shape| shape.floats() * size_of::<f32>()).sum())?;
         Ok(shapes.iter().copied().map(Map::new).collect())
     }
 
-    fn clear(&mut self, map: &mut Map) -> Done {
+    fn clear(&mut self, map: &mut Map) -> Result<()> {
         map.values.fill(0.0);
         Ok(())
     }
@@ -58,24 +55,14 @@ impl Steps<Map> for Host<'_, '_> {
         self.inputs.later.len()
     }
 
-    fn pass_through(&mut self, plane: usize) -> Done {
-        let (input, output) = (&self.inputs.current[0][plane], &mut self.output[plane]);
+    fn pass_through(&mut self, plane: usize) -> Result<()> {
         let bytes = self.layout.planes[plane].row_bytes;
-        for (to, from) in output.data.chunks_mut(output.stride).zip(input.data.chunks(input.stride))
-        {
-            to[..bytes].copy_from_slice(&from[..bytes]);
-        }
+        copy_rows(&mut self.output[plane], &self.inputs.current[0][plane], bytes);
         Ok(())
     }
 
-    fn load(
-        &mut self,
-        ahead: usize,
-        picture: &Picture,
-        channels: &mut [Map],
-        pyramid: Option<&mut [Map; HALVINGS]>,
-        (stamp, previous): Comparison<Map>,
-    ) -> Done {
+    fn load(&mut self, load: Load<Map>) -> Result<()> {
+        let Load { ahead, picture, channels, pyramid, stamp, previous } = load;
         let frame =
             if ahead == 0 { &self.inputs.current[0] } else { &self.inputs.later[ahead - 1] };
         frames::load(self.layout, picture, frame, channels);
@@ -90,52 +77,35 @@ impl Steps<Map> for Host<'_, '_> {
         Ok(())
     }
 
-    fn store(&mut self, picture: &Picture, channels: &[&Map]) -> Done {
+    fn store(&mut self, picture: &Picture, channels: &[&Map]) -> Result<()> {
         frames::store(self.layout, picture, channels, self.output);
         Ok(())
     }
 
-    fn search_motion(
-        &mut self,
-        pictures: [&Map; 2],
-        matching: Matching,
-        vectors: &mut Map,
-        votes: &mut Map,
-    ) -> Done {
-        motion::search(pictures, matching, vectors, votes);
+    fn search_motion(&mut self, pair: Pair<Map>, vectors: &mut Map, votes: &mut Map) -> Result<()> {
+        motion::search(pair, vectors, votes);
         Ok(())
     }
 
     fn refine_motion(
         &mut self,
-        pictures: [&Map; 2],
-        matching: Matching,
+        pair: Pair<Map>,
         starts: Starts<Map>,
-        finds_fractions: bool,
-        vectors: &mut Map,
-    ) -> Done {
-        motion::refine(pictures, matching, starts, finds_fractions, vectors);
+        found: &mut Map,
+    ) -> Result<()> {
+        motion::refine(pair, starts, found);
         Ok(())
     }
 
-    fn conclude_motion(
-        &mut self,
-        [vectors, votes]: [&Map; 2],
-        [smoothed, verdict]: [&mut Map; 2],
-    ) -> Done {
+    fn conclude_motion(&mut self, found: [&Map; 2], results: [&mut Map; 2]) -> Result<()> {
+        let ([vectors, votes], [smoothed, verdict]) = (found, results);
         motion::smooth(vectors, smoothed);
         verdict.values[0] = votes.values.iter().sum();
         Ok(())
     }
 
-    fn warp(
-        &mut self,
-        motion: &Motion<Map>,
-        stamp: Option<&Stamp<Map>>,
-        scale: Scale,
-        canvases: (&Map, &mut Map),
-        shares: (Option<&Map>, Option<&mut Map>),
-    ) -> Done {
+    fn warp(&mut self, motion: &Motion<Map>, warp: Warp<Map>) -> Result<()> {
+        let Warp { stamp, scale, canvases, shares } = warp;
         if stamp.is_some_and(Stamp::is_repeat) {
             canvases.1.values.copy_from_slice(&canvases.0.values);
             match shares {
@@ -152,28 +122,17 @@ impl Steps<Map> for Host<'_, '_> {
         Ok(())
     }
 
-    fn survey(
-        &mut self,
-        surveys: &[Survey<Map>],
-        motion: &Motion<Map>,
-        brightness: &Map,
-    ) -> Done<Vec<PatchNotes>> {
-        Ok(surveys.iter().flat_map(|survey| patches::note(survey, motion, brightness)).collect())
+    fn survey(&mut self, surveys: &[Survey<Map>], motion: &Motion<Map>) -> Result<Vec<PatchNotes>> {
+        Ok(surveys.iter().flat_map(|survey| patches::note(survey, motion)).collect())
     }
 
-    fn merge(&mut self, conditions: &Conditions<Map>, merge: Merge<Map>) -> Done {
+    fn merge(&mut self, conditions: &Conditions<Map>, merge: Merge<Map>) -> Result<()> {
         filter::merge(conditions, merge);
         Ok(())
     }
 
-    fn wiener(
-        &mut self,
-        conditions: &Conditions<Map>,
-        merged: &Averaged<Map>,
-        estimate: &Map,
-        output: &mut Map,
-    ) -> Done {
-        filter::wiener(conditions, merged, estimate, output);
+    fn wiener(&mut self, conditions: &Conditions<Map>, maps: Wiener<Map>) -> Result<()> {
+        filter::wiener(conditions, maps);
         Ok(())
     }
 }

@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::super::steps::Starts;
+use super::super::steps::{Pair, Starts};
 use super::super::tuning::{BALLOT, SMOOTHING};
 use super::map::{Map, nearest};
 use crate::kernels::denoise::{HINT_DISTANCE, LONGEST_HINT, Matching, REACH, STARTS, WINDOW};
@@ -166,7 +166,7 @@ impl<'m> Matcher<'m> {
     }
 }
 
-pub fn search(pictures: [&Map; 2], matching: Matching, vectors: &mut Map, votes: &mut Map) {
+pub fn search((pictures, matching): Pair<Map>, vectors: &mut Map, votes: &mut Map) {
     let rows = vectors
         .values
         .par_chunks_mut(2 * votes.width)
@@ -185,13 +185,8 @@ pub fn search(pictures: [&Map; 2], matching: Matching, vectors: &mut Map, votes:
     });
 }
 
-pub fn refine(
-    pictures: [&Map; 2],
-    matching: Matching,
-    Starts { coarse: (coarse, shift), hints }: Starts<Map>,
-    finds_fractions: bool,
-    vectors: &mut Map,
-) {
+pub fn refine((pictures, matching): Pair<Map>, starts: Starts<Map>, vectors: &mut Map) {
+    let Starts { coarse: (coarse, shift), hints, finds_fractions } = starts;
     let (factor, longest) = (1_i32 << shift, LONGEST_HINT as i32);
     vectors.fill_bands(
         1,

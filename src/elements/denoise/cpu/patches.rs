@@ -9,7 +9,7 @@ use crate::kernels::denoise::{BANDS, Lattice};
 use crate::lanes::{LANES, Lanes};
 
 /// The frame's patches, and then those of its difference from the last, scaled to the noise of one.
-pub fn note(survey: &Survey<Map>, motion: &Motion<Map>, brightness: &Map) -> Vec<PatchNotes> {
+pub fn note(survey: &Survey<Map>, motion: &Motion<Map>) -> Vec<PatchNotes> {
     let Lattice { count, first, pitch } = survey.lattice;
     let mut all = vec![PatchNotes::default(); survey.patches() * survey.kinds()];
     for (batch, notes) in all.chunks_mut(LANES).enumerate() {
@@ -29,7 +29,7 @@ pub fn note(survey: &Survey<Map>, motion: &Motion<Map>, brightness: &Map) -> Vec
             let mut levels = patch(survey.current);
             let down = (0..56).filter(|&k| levels[k] == levels[k + 8]).count();
             let across = (0..64).filter(|&k| k % 8 < 7 && levels[k] == levels[k + 1]).count();
-            notes[BANDS] = brightness.brightness(survey.scale, x + 4, y + 4);
+            notes[BANDS] = survey.brightness.brightness(survey.scale, x + 4, y + 4);
             notes[BANDS + 1] = (down + across) as f32;
             // For now, how many frames' noise each band has.
             notes[..BANDS].fill(1.0);

@@ -10,13 +10,12 @@ mod quiet;
 use std::array::from_fn;
 
 use self::fit::Fit;
-use self::model::Model;
+pub use self::model::{LEAST_VARIANCE, band_of, band_size};
+use self::model::{Model, knot_scale};
 use super::steps::PatchNotes;
 use super::tuning::FRESHNESS;
 use crate::kernels::denoise::{KNOTS, Lattice, MARGIN, Noise};
 
-/// Keeps the filter's quotients finite. Noise this weak changes no sample.
-pub const LEAST_VARIANCE: f32 = 1e-4;
 const MOST_PATCHES: f64 = 768.0;
 /// Between measurements there are at least so many frames, unless they take this long.
 const SKIPPED: u32 = 8;
@@ -31,17 +30,6 @@ const SETTLING: u32 = 3;
 /// A frame that came twice shows no noise, so up to so many after it are measured in its place.
 const RETRIES: u32 = 5;
 
-/// The band of a block's coefficient. The ranges on each axis are 0, 1 to 2, 3 to 4 and 5 to 7.
-pub fn band_of(coefficient: usize) -> usize {
-    let range = |frequency: usize| frequency.div_ceil(2).min(3);
-    4 * range(coefficient / 8) + range(coefficient % 8)
-}
-
-pub fn band_size(band: usize) -> f32 {
-    const SIZES: [f32; 4] = [1.0, 2.0, 2.0, 3.0];
-    SIZES[band / 4] * SIZES[band % 4]
-}
-
 pub fn white(sigma: f32) -> Noise {
     Noise {
         by_level: [(sigma * sigma).max(LEAST_VARIANCE); KNOTS],
@@ -52,18 +40,13 @@ pub fn white(sigma: f32) -> Noise {
     }
 }
 
-/// The knots are closer in the dark, where noise changes fastest with brightness.
-fn knot_scale(white: f32) -> f32 {
-    ((KNOTS - 1) * (KNOTS - 1)) as f32 / white
-}
-
 /// One frame's patches.
 pub struct Notes {
     /// Channel by channel: those of the frame, and then perhaps as many of its difference from the last.
     pub patches: Vec<PatchNotes>,
     pub counts: Vec<usize>,
     pub has_differences: bool,
-    /// The first channel's.
+    /// The first channel's width and height.
     pub size: [usize; 2],
 }
 
@@ -168,7 +151,7 @@ impl Meter {
         }
     }
 
-    /// The first channel's, over the whole picture.
+    /// The first channel's noise, over the whole picture.
     pub fn variance(&self) -> f32 {
         self.models.first().map_or(0.0, Model::variance)
     }

@@ -2,11 +2,29 @@
 
 use std::array::from_fn;
 
-use super::{LEAST_VARIANCE, band_size};
 use crate::kernels::denoise::{BANDS, KNOTS};
 
 /// No band is taken to have less than this share of the mean noise.
 const LEAST_SHARE: f32 = 0.08;
+
+/// Keeps the filter's quotients finite. Noise this weak changes no sample.
+pub const LEAST_VARIANCE: f32 = 1e-4;
+
+/// The band of a block's coefficient. The ranges on each axis are 0, 1 to 2, 3 to 4 and 5 to 7.
+pub fn band_of(coefficient: usize) -> usize {
+    let range = |frequency: usize| frequency.div_ceil(2).min(3);
+    4 * range(coefficient / 8) + range(coefficient % 8)
+}
+
+pub fn band_size(band: usize) -> f32 {
+    const SIZES: [f32; 4] = [1.0, 2.0, 2.0, 3.0];
+    SIZES[band / 4] * SIZES[band % 4]
+}
+
+/// The knots are closer in the dark, where noise changes fastest with brightness.
+pub fn knot_scale(white: f32) -> f32 {
+    ((KNOTS - 1) * (KNOTS - 1)) as f32 / white
+}
 
 #[derive(Clone)]
 pub struct Model {
@@ -60,7 +78,7 @@ impl Model {
         self.mean(|knot| self.by_level[knot])
     }
 
-    /// At equal brightness.
+    /// The ratio of the two variances at equal brightness.
     pub fn ratio_to(&self, other: &Self) -> f32 {
         let ratio = |knot: usize| {
             (self.by_level[knot] + LEAST_VARIANCE) / (other.by_level[knot] + LEAST_VARIANCE)

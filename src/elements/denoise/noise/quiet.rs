@@ -7,8 +7,7 @@
 use std::array::from_fn;
 
 use super::super::steps::PatchNotes;
-use super::knot_scale;
-use super::model::{Model, weighted_energy};
+use super::model::{Model, knot_scale, weighted_energy};
 use crate::kernels::denoise::{BANDS, KNOTS};
 use crate::numeric::quantile;
 

@@ -5,11 +5,9 @@ pub mod gpu;
 pub mod plan;
 
 use self::plan::{Analysis, Correction, Drawing, Plan, Subject, Table};
-use crate::failure::Failure;
+use crate::failure::Result;
 use crate::operation::Samples;
 use crate::{headroom, workers};
-
-type Result<T> = std::result::Result<T, Failure>;
 
 #[derive(Default)]
 pub struct Engines {

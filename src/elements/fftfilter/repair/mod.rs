@@ -11,7 +11,7 @@ pub mod stripes;
 pub use self::look::{Look, Remedy};
 use super::filter;
 use super::settings::{Direction, Mode, PsfKind, Settings};
-use crate::failure::Failure;
+use crate::failure::Result;
 use crate::layout::VideoLayout;
 
 #[derive(Default)]
@@ -29,7 +29,7 @@ impl Repairs {
         (self.subject, self.frames) = (None, None);
     }
 
-    pub fn examine(&mut self, look: Look) -> Result<Remedy, Failure> {
+    pub fn examine(&mut self, look: Look) -> Result<Remedy> {
         let Look { settings, layout, is_interlaced, .. } = look;
         let subject = Some((settings.mode, settings.psf.kind, settings.luma_only));
         let is_new = std::mem::replace(&mut self.subject, subject) != subject;

@@ -12,7 +12,7 @@
 use super::filter::plan::Correction;
 use super::steps::{self, Crossing};
 use super::{Direction, Look, Remedy};
-use crate::failure::Failure;
+use crate::failure::Result;
 use crate::kernels::fftfilter::Step;
 use crate::layout::{Group, VideoLayout};
 use crate::numeric::quantile;
@@ -42,7 +42,7 @@ const BLANK: f32 = 1e4;
 pub struct Destripe(Option<(Direction, Stripes)>);
 
 impl Destripe {
-    pub fn examine(&mut self, look: Look) -> Result<Remedy, Failure> {
+    pub fn examine(&mut self, look: Look) -> Result<Remedy> {
         let Look { settings, layout, is_interlaced, engines, samples, .. } = look;
         let axes: &[usize] = match settings.stripes {
             Direction::Both => &[0, 1],
@@ -123,7 +123,7 @@ impl Stripes {
 struct Average {
     frames: f32,
     frames_the_same: u32,
-    /// Of the offsets.
+    /// The variance of the lines' offsets.
     variance: f32,
     sizes: Vec<f32>,
     /// The reciprocal of each size's variance in one frame.
@@ -216,4 +216,21 @@ fn offset_variance(count: usize, step: impl Fn(usize) -> Step) -> f32 {
         if changes.len() < LEAST_STEPS - 3 { 0.0 } else { quantile(changes, 0.5) }
     };
     ((change(1) / 6.0).max(change(3) / 4.0) - SHADING / 2.0).max(0.0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn offsets_are_found_from_their_steps_and_an_edge_is_left() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let truth: Vec<_> = (0..400).map(|_| 10.0 * random.f32() - 5.0).collect();
+        let edge = |line: usize| if line == 200 { 90.0 } else { 0.0 };
+        let step = |at: usize| Step { size: truth[at + 1] - truth[at] + edge(at), variance: 0.01 };
+        let (mut average, mut found) = (Average::default(), [0.0; 400]);
+        average.add(&(0..399).map(step).collect::<Vec<_>>());
+        average.solve(&mut found);
+        assert!(found.iter().zip(&truth).all(|(found, truth)| (found - truth).abs() < 2.5));
+    }
 }

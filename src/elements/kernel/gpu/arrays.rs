@@ -8,7 +8,7 @@ use crate::elements::kernel::plan::parameters::Number;
 use crate::elements::kernel::plan::sizes::{Measure, Side};
 use crate::elements::kernel::plan::types::{Kind, Sign, Type};
 use crate::elements::kernel::plan::words::TIME_FIELDS;
-use crate::failure::Failure;
+use crate::failure::{Failure, Result};
 use crate::operation::Facts;
 
 const MOST_STATE_BYTES: usize = 1 << 30;
@@ -28,10 +28,7 @@ pub struct Arrays {
 }
 
 /// In bytes. Refuses arrays that are over the limits.
-pub fn sizes(
-    arrays: &[Array],
-    measure: impl Fn(Side, Measure) -> usize,
-) -> Result<Vec<usize>, Failure> {
+pub fn sizes(arrays: &[Array], measure: impl Fn(Side, Measure) -> usize) -> Result<Vec<usize>> {
     let numbers =
         |array: &Array| array.length.rounded_up(&measure).saturating_mul(array.element.lanes);
     let bytes = |array: &Array| numbers(array).saturating_mul(array.element.bytes);
@@ -62,7 +59,7 @@ impl Arrays {
         queue: &Queue,
         arrays: &[Array],
         sizes: &[usize],
-    ) -> Result<Vec<Address>, Failure> {
+    ) -> Result<Vec<Address>> {
         self.states.retain(|(known, ..)| arrays.contains(known));
         self.places.clear();
         let mut end = 0_usize;
@@ -95,11 +92,7 @@ impl Arrays {
     }
 
     /// If there are results, ends the job and returns the message's contents.
-    pub fn collect(
-        &mut self,
-        job: &mut GpuJob,
-        facts: &Facts,
-    ) -> Result<Option<gst::Structure>, Failure> {
+    pub fn collect(&mut self, job: &mut GpuJob, facts: &Facts) -> Result<Option<gst::Structure>> {
         let Some(bytes) = self.places.last().map(|(_, place)| place.end) else { return Ok(None) };
         let context = job.queue.current().context();
         let block = self.on_host.take().filter(|block| block.bytes() >= bytes);

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use crate::cuda::{Address, DeviceMemory, OVERRUN_BYTES, Queue};
 use crate::elements::kernel::plan::arguments::File;
-use crate::failure::Failure;
+use crate::failure::{Failure, Result};
 use crate::files::NamedFile;
 use crate::files::signatures::Contents;
 use crate::format::Format;
@@ -12,12 +12,12 @@ use crate::kernels::common::VECTOR_BYTES;
 use crate::layout::{Plane, SampleType};
 use crate::operation::Facts;
 
-pub fn find_file(path: &Path) -> Result<NamedFile<'_>, Failure> {
+pub fn find_file(path: &Path) -> Result<NamedFile<'_>> {
     NamedFile::find("The file argument", path)
 }
 
 /// Its bytes as they are, or the numbers of a `.npy` or WAV file in `sample_type`.
-pub fn read_file(path: &Path, sample_type: SampleType) -> Result<Vec<u8>, Failure> {
+pub fn read_file(path: &Path, sample_type: SampleType) -> Result<Vec<u8>> {
     let file = find_file(path)?;
     match file.identify()?.map(|kind| kind.contents) {
         Some(Contents::Npy | Contents::Wav) => file.samples(sample_type, None),
@@ -49,7 +49,7 @@ pub struct Files {
 
 impl Files {
     /// A file whose type the kernel does not show is taken to have the stream's, `otherwise`.
-    pub fn upload(queue: &Queue, named: Vec<File>, otherwise: SampleType) -> Result<Self, Failure> {
+    pub fn upload(queue: &Queue, named: Vec<File>, otherwise: SampleType) -> Result<Self> {
         let upload = |file: &File| {
             let sample_type = file.sample_type.unwrap_or(otherwise);
             let mut contents = read_file(&file.path, sample_type)?;
@@ -58,7 +58,7 @@ impl Files {
             memory.upload(queue, &contents)?;
             Ok(Uploaded { memory, bytes, sample_type })
         };
-        Ok(Self { uploaded: named.iter().map(upload).collect::<Result<_, Failure>>()?, named })
+        Ok(Self { uploaded: named.iter().map(upload).collect::<Result<_>>()?, named })
     }
 
     pub fn whole(&self, index: usize) -> Address {
@@ -76,7 +76,7 @@ impl Files {
         (format, facts, count): (&Format, &Facts, usize),
         queue: &Queue,
         spare: &mut DeviceMemory,
-    ) -> Result<Address, Failure> {
+    ) -> Result<Address> {
         let Uploaded { memory, bytes: length, sample_type } = &self.uploaded[index];
         let before = match &format.video {
             // By its time, a frame is found after a seek too.

@@ -14,7 +14,7 @@ use crate::elements::kernel::plan::launch::Launch;
 use crate::elements::kernel::plan::parameters::Number;
 use crate::elements::kernel::plan::signature::Signature;
 use crate::elements::kernel::plan::sizes::{FIRST, Measure, Side};
-use crate::failure::{Failure, OrBadSettings};
+use crate::failure::{Failure, OrBadSettings, Result};
 use crate::layout::{Layout, packed_bytes};
 use crate::operation::{Facts, Formats, Report};
 
@@ -40,7 +40,7 @@ impl Passes {
         shared_bytes: u32,
         scope: Scope,
         files: Arc<Files>,
-    ) -> Result<Self, Failure> {
+    ) -> Result<Self> {
         // Lengths that depend on a buffer are checked again when there is one.
         arrays::sizes(&scope.arrays, |_, _| 1)?;
         let mut expectations = Vec::new();
@@ -87,7 +87,7 @@ impl Runner {
         facts: &Facts,
         job: &mut GpuJob,
         report: &Report,
-    ) -> Result<(), Failure> {
+    ) -> Result<()> {
         self.textures.trim();
         job.upload_all()?;
         let (queue, frames) =
@@ -116,7 +116,7 @@ impl Runner {
         Ok(())
     }
 
-    fn pack(&mut self, pass: &Pass, buffer: &Buffer) -> Result<Vec<u8>, Failure> {
+    fn pack(&mut self, pass: &Pass, buffer: &Buffer) -> Result<Vec<u8>> {
         let Buffer { queue, formats, facts, frames, files, .. } = buffer;
         let mut packed = vec![0; pass.signature.argument_bytes()];
         for (index, (argument, parameter)) in

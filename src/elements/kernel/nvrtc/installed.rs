@@ -42,7 +42,7 @@ pub struct Nvrtc {
     pub cubin: Option<Getter>,
     /// Compute capabilities, 53 for 5.3.
     architectures: Vec<c_int>,
-    /// Major and minor.
+    /// NVRTC's major and minor version.
     pub version: (c_int, c_int),
     /// Those of its own toolkit, if there is one, with such headers as cuda_fp16.h and CUB.
     pub header_folders: Vec<PathBuf>,

@@ -30,11 +30,8 @@ pub fn read(image: &[u8]) -> Result<(Vec<Signature>, Vec<Constant>), String> {
     let kernels = file.symbols().filter(|symbol| matches!(symbol.flags(), SymbolFlags::Elf { st_other, .. } if st_other.0 & IS_KERNEL != 0));
     let signature = |symbol: object::Symbol| {
         let name = symbol.name().ok()?;
-        Some(Signature::new(
-            name,
-            parameters(file.section_by_name(&format!(".nv.info.{name}"))?.data().ok()?)?,
-            None,
-        ))
+        let info = file.section_by_name(&format!(".nv.info.{name}"))?;
+        Some(Signature::new(name, parameters(info.data().ok()?)?, None))
     };
     let constant =
         |symbol: object::Symbol| {

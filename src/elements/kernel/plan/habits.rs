@@ -8,8 +8,8 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::declarations::around;
 use super::parameters::Number;
+use super::text::around;
 use super::types::{Kind, Sign, Type};
 
 #[derive(Clone, Debug, Default, PartialEq)]

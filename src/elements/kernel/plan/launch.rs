@@ -233,10 +233,8 @@ impl Launch {
         check(match &self.grid {
             Grid::Given(sides) => evaluate(sides, measure),
             Grid::OneBlock(each) => {
-                let (wanted, threads) = (
-                    each.map_or(0, |size| size.rounded_up(measure)),
-                    self.block.iter().product::<usize>(),
-                );
+                let wanted = each.map_or(0, |size| size.rounded_up(measure));
+                let threads: usize = self.block.iter().product();
                 if wanted > threads {
                     return Err(format!(
                         "The kernel reads threadIdx but not blockIdx, so its {threads} threads would leave most of {wanted} elements out. Add blockIdx.x * blockDim.x to its index, make the buffers smaller, or set grid=1 if one block is meant"
@@ -246,11 +244,8 @@ impl Launch {
             }
             Grid::Line(totals, threads) => [largest(totals).div_ceil(*threads), 1, 1],
             Grid::Area([across, down], layers) => {
-                let threads = [
-                    largest(across),
-                    largest(down),
-                    layers.map_or(1, |side| extent(side).sides()[2]),
-                ];
+                let layers = layers.map_or(1, |side| extent(side).sides()[2]);
+                let threads = [largest(across), largest(down), layers];
                 [0, 1, 2].map(|axis| threads[axis].div_ceil(self.block[axis]))
             }
         })

@@ -13,6 +13,7 @@ mod ptx;
 pub mod signature;
 pub mod sizes;
 pub mod source;
+mod text;
 pub mod types;
 pub mod words;
 

@@ -35,3 +35,15 @@ pub fn for_nvrtc(words: impl IntoIterator<Item = String>) -> Result<Vec<String>,
     }
     Ok(options)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn nvccs_words_become_nvrtcs() {
+        let read = |text: &str| for_nvrtc(text.split(' ').map(String::from)).ok();
+        assert_eq!(read("-I a -O3 -std c++17 -DN=1").unwrap(), ["-Ia", "-std=c++17", "-DN=1"]);
+        assert_eq!(["-D", "-arch=sm_53", "-gencode x"].map(read), [None, None, None]);
+    }
+}

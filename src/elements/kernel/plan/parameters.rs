@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use super::text::is_in_identifier;
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Number {
     Integer(i128),
@@ -66,8 +68,4 @@ impl Parameters {
 
 pub fn is_identifier(name: &str) -> bool {
     name.starts_with(|c: char| !c.is_ascii_digit()) && name.chars().all(is_in_identifier)
-}
-
-pub fn is_in_identifier(c: char) -> bool {
-    c.is_ascii_alphanumeric() || c == '_'
 }

@@ -1,9 +1,9 @@
 //! Reads kernels and constants from PTX.
 
 use super::constants::Constant;
-use super::declarations::without_comments;
 use super::habits::Trace;
 use super::signature::{Parameter, Signature};
+use super::text::without_comments;
 use super::types::{Kind, Sign};
 
 /// The driver's limit on a kernel's arguments.
@@ -54,11 +54,8 @@ pub fn read(text: &str) -> Result<(Vec<Signature>, Vec<Constant>), String> {
             functions.iter().copied().filter(|code| !code.is_empty() && body.contains("call"));
         let reachable: Vec<_> = [body].into_iter().chain(called).collect();
         let names: Vec<_> = declared.iter().map(|variable| variable.name).collect();
-        Some(Signature::new(
-            symbol,
-            parameters,
-            Some(trace.habits(&reachable, &names, &symbols, &dynamic)),
-        ))
+        let habits = trace.habits(&reachable, &names, &symbols, &dynamic);
+        Some(Signature::new(symbol, parameters, Some(habits)))
     };
     let entries =
         code.split(".entry").skip(1).filter(|entry| entry.starts_with(char::is_whitespace));
@@ -81,7 +78,7 @@ fn header_and_body(text: &str) -> (&str, &str) {
 struct Variable<'a> {
     declaration: &'a str,
     name: &'a str,
-    /// Of its type.
+    /// The letter of its type, as the `f` of `.f32`.
     letter: &'a str,
     bytes: usize,
     alignment: usize,
@@ -139,5 +136,30 @@ fn kind_by_use(name: &str, letter: &str, body: &str) -> Kind {
         _ if is_converted() == Some(true) => Kind::Pointer,
         "b" => Kind::Unknown,
         _ => Kind::Integer(Sign::Either),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const PTX: &str = "// .entry not_this()\n.version 6.3\n/* nor .entry this() */ .visible .entry one(\r\n\
+    .param .u8 a, .param .u64 b,\n.param .f32 c, .param .align 16 .b8 d[32], .param .u64 e)\n.maxntid 1,1,1\n\
+    { ld.param.u64 \t%rd1, [b]; ld.param.u64 %rd10, [e]; cvta.to.global.u64 \t%rd2, %rd1; }\n.entry two { ret; }";
+
+    #[test]
+    fn offsets_and_kinds() {
+        let (kernels, _) = read(PTX).unwrap();
+        let one = "one(8-bit integer, pointer, float, 32-byte struct, 64-bit integer)";
+        assert!(kernels.iter().map(ToString::to_string).eq([one, "two()"]));
+        assert!(kernels[0].parameters.iter().map(|p| p.offset).eq([0, 8, 16, 32, 64]));
+    }
+
+    #[test]
+    fn a_cut_off_parameter_list_is_refused_wherever_it_ends() {
+        let list = PTX.find("one(").unwrap() + 4..PTX.find("e)").unwrap() + 2;
+        for end in 0..PTX.len() {
+            assert!(read(&PTX[..end]).is_err() || !list.contains(&end), "{end}");
+        }
     }
 }

@@ -86,7 +86,7 @@ impl Size {
         (self.of.map_or(1, |(side, what)| measure(side, what)) as u128 * times, over)
     }
 
-    /// As C would divide.
+    /// Its value, with any fraction dropped as in C.
     pub fn rounded_down(self, measure: impl FnOnce(Side, Measure) -> usize) -> usize {
         let (top, bottom) = self.ratio(measure);
         (top / bottom).try_into().unwrap_or(usize::MAX)

@@ -3,8 +3,10 @@
 use std::fmt::{Display, Write};
 use std::path::PathBuf;
 
-use super::parameters::{Parameters, is_in_identifier};
+use super::parameters::Parameters;
+use super::text::is_in_identifier;
 use crate::layout::{Layout, SampleType};
+use crate::operation::Formats;
 
 const MOST_SOURCE_BYTES: u64 = 4 << 20;
 const VARIABLES: [&str; 5] = ["v", "x", "y", "c", "t"];
@@ -46,14 +48,8 @@ impl Source {
         let text = CPP_HEADERS
             .split(' ')
             .fold(text, |text, name| text.replace(&format!("<{name}>"), "<rscuda_standard.h>"));
-        let mut source = Self {
-            name,
-            text,
-            folder,
-            options,
-            instances: Vec::new(),
-            parameters_header: String::new(),
-        };
+        let (instances, parameters_header) = Default::default();
+        let mut source = Self { name, text, folder, options, instances, parameters_header };
         if source.text.contains("rscuda") || source.includes_files() {
             let members: String =
                 parameters.members().iter().map(|(name, _)| format!(" float {name};")).collect();
@@ -98,7 +94,7 @@ impl Source {
             || self.options.iter().any(|option| option.contains("-include"))
     }
 
-    /// Names and texts.
+    /// The name and the text of each header that the plugin supplies.
     pub fn headers(&self) -> Vec<(&str, &str)> {
         let mut headers = vec![
             ("rscuda.h", include_str!("../../../../kernels/kernel/rscuda.h")),
@@ -117,14 +113,14 @@ impl Source {
         headers
     }
 
-    /// `pads` are the inputs' numbers, and `layout` is that of each.
+    /// All the inputs must have one layout.
     pub fn from_expression(
         expression: &str,
-        layout: &Layout,
-        pads: &[u32],
+        formats: &Formats,
         options: Vec<String>,
         parameters: &Parameters,
     ) -> Result<Self, String> {
+        let (layout, pads) = (&formats.inputs[0].layout, &formats.pads);
         check_is_one_expression(expression)?;
         let mut locals = String::new();
         for (name, _) in parameters.members() {
@@ -194,13 +190,11 @@ fn format_constants(layout: &Layout) -> String {
         SampleType::S32 => ("int", "double"),
         SampleType::F32 => ("float", "float"),
     };
-    let (index, (lowest, highest), shift, of_kind) = match layout {
-        Layout::Array { channels, .. } => (
-            "long long",
-            sample_type.limits(),
-            0,
-            format!("#define IS_VIDEO 0\n#define CHANNELS {channels}"),
-        ),
+    let ((lowest, highest), shift) = (layout.limits(), layout.shift());
+    let (index, of_kind) = match layout {
+        Layout::Array { channels, .. } => {
+            ("long long", format!("#define IS_VIDEO 0\n#define CHANNELS {channels}"))
+        }
         Layout::Video(video) => {
             let first = &video.components[0];
             let pattern_samples = first.pixel_bytes / sample_type.bytes();
@@ -223,7 +217,7 @@ fn format_constants(layout: &Layout) -> String {
                 first.row_step,
                 video.intensity().map(case).collect::<String>()
             );
-            ("int", (0.0, video.maximum.into()), video.shift, defines)
+            ("int", defines)
         }
     };
     format!(

@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-use super::parameters::{Number, is_in_identifier};
+use super::parameters::Number;
+use super::text::is_in_identifier;
 use crate::layout::SampleType;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -30,7 +31,7 @@ pub enum Sign {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Type {
     pub kind: Kind,
-    /// Of one lane.
+    /// For one lane of a vector.
     pub bytes: usize,
     pub lanes: usize,
 }
@@ -91,7 +92,7 @@ impl Type {
         self.bytes == other.bytes && (self.kind == Kind::Float) == (other.kind == Kind::Float)
     }
 
-    /// Of one lane.
+    /// For one lane of a vector.
     pub fn sample_type(self) -> Option<SampleType> {
         let is_it = |sample_type: &SampleType| {
             Self::named(sample_type.name()) == Some(Self { lanes: 1, ..self })

@@ -2,8 +2,9 @@
 
 use std::path::PathBuf;
 
-use super::parameters::{Number, is_in_identifier};
+use super::parameters::Number;
 use super::sizes::{FIRST, Side, Size, plane_number};
+use super::text::is_in_identifier;
 use super::types::Type;
 use crate::cuda::texture::{Edge, Sampling};
 
@@ -130,4 +131,20 @@ fn array(head: &str, details: &str) -> Result<Word, String> {
         return Err("has the name of one of the message's own fields. Rename it".into());
     }
     Ok(Word::Array { name: name.into(), is_result: head == "result", form })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn words_are_known_refused_or_not_ours() {
+        let parse = |text| Word::parse(text, &[0, 3]);
+        assert_eq!(parse("sink_3.in1"), Some(Ok(Word::Plane(Side::Input(1), 1))));
+        assert_eq!(parse("-2"), Some(Ok(Word::Number(Number::Integer(-2)))));
+        for text in ["sink_1", "texture:wrap", "state:a:f32", "result:duration:f32:1"] {
+            assert!(matches!(parse(text), Some(Err(_))), "{text}");
+        }
+        assert_eq!(["gain", "file", "sink_x"].map(parse), [None, None, None]);
+    }
 }

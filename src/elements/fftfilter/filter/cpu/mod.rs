@@ -26,7 +26,7 @@ use super::plan::{
 };
 use crate::kernels::common::MOST_COMPONENTS;
 use crate::kernels::fftfilter::MOST_PASSES;
-use crate::layout::{HostInput, HostOutput, Plane, VideoLayout, packed_bytes};
+use crate::layout::{HostInput, HostOutput, Plane, VideoLayout, copy_rows, packed_bytes};
 use crate::workers;
 
 /// Keeps FFT plans, response tables and scratch memory from frame to frame.
@@ -193,9 +193,6 @@ pub fn bytes_to_filter(plan: &Plan, is_corrected: bool) -> usize {
 
 fn copy_planes(layout: &VideoLayout, planes: &[usize], input: &HostInput, output: &mut HostOutput) {
     for &plane in planes {
-        let (from, to, bytes) = (&input[plane], &mut output[plane], layout.planes[plane].row_bytes);
-        for (from, to) in from.data.chunks(from.stride).zip(to.data.chunks_mut(to.stride)) {
-            to[..bytes].copy_from_slice(&from[..bytes]);
-        }
+        copy_rows(&mut output[plane], &input[plane], layout.planes[plane].row_bytes);
     }
 }

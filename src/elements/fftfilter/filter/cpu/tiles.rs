@@ -21,12 +21,8 @@ pub fn with_border<'a>(input: &Reader, border: &Border, memory: &'a mut Vec<u8>)
     memory.par_chunks_mut(outer.stride).enumerate().for_each(|(y, row)| {
         let continued = |x: usize| {
             let level = |x: usize, y: usize| input.row(y)(x);
-            border.continued(
-                [inner.width, inner.height],
-                level,
-                x as f32 - left as f32,
-                y as f32 - top as f32,
-            )
+            let (x, y) = (x as f32 - left as f32, y as f32 - top as f32);
+            border.continued([inner.width, inner.height], level, x, y)
         };
         let Some(inner_y) = y.checked_sub(top).filter(|y| *y < inner.height) else {
             return outer.store(row, (0..width).map(continued));
@@ -112,12 +108,8 @@ pub fn filter(
                 in_batches(rows, across.size, |first, batch| {
                     for (row, line) in (first..).zip(batch.chunks_mut(across.size)) {
                         let y = |tile: usize| down.start(tile) + (origin[1] + row) as isize;
-                        load(
-                            input,
-                            line,
-                            across.start(tile) + origin[0] as isize,
-                            [y(2 * pair_row), y(2 * pair_row + 1)],
-                        );
+                        let left = across.start(tile) + origin[0] as isize;
+                        load(input, line, left, [y(2 * pair_row), y(2 * pair_row + 1)]);
                     }
                     transforms.forward[0].process(batch);
                 });

@@ -29,7 +29,7 @@ pub struct Engine {
 
 impl Engine {
     pub fn filter(&mut self, plan: &Plan, job: &mut GpuJob) -> Result<()> {
-        check(&plan.layout, job);
+        job.check(&plan.layout.planes);
         let input = job.input().planes().to_vec();
         self.passes.run(plan, &input, job)
     }
@@ -41,7 +41,7 @@ impl Engine {
         plan: &Plan,
         job: &mut GpuJob,
     ) -> Result<()> {
-        check(&plan.layout, job);
+        job.check(&plan.layout.planes);
         job.upload_all()?;
         let corrected = if plan.passes.is_empty() {
             for &plane in &correction.copied_planes {
@@ -61,13 +61,13 @@ impl Engine {
 
     /// For measuring a frame: checks that it has `layout`, uploads it, and lends the filter's scratch memory.
     pub fn prepare(&mut self, layout: &VideoLayout, job: &mut GpuJob) -> Result<&mut DeviceMemory> {
-        check(layout, job);
+        job.check(&layout.planes);
         job.upload_all().map(|()| self.passes.scratch())
     }
 
     /// The columns up to the Nyquist frequency. The rest are their mirror image.
     pub fn power(&mut self, analysis: &Analysis, job: &mut GpuJob) -> Result<Table> {
-        check(&analysis.layout, job);
+        job.check(&analysis.layout.planes);
         self.analyser.power(job, analysis, self.passes.scratch())?;
         let [width, height] = analysis.size;
         let values = self.passes.scratch().download(&job.queue, 0, (width / 2 + 1) * height)?;
@@ -75,7 +75,7 @@ impl Engine {
     }
 
     pub fn draw(&mut self, drawing: &Drawing, job: &mut GpuJob) -> Result<()> {
-        check(&drawing.layout, job);
+        job.check(&drawing.layout.planes);
         for &plane in &drawing.copied_planes {
             job.upload_all()?;
             job.pass_through(plane, 0..job.input().shapes()[plane].rows)?;
@@ -90,10 +90,4 @@ impl Engine {
         };
         self.analyser.paint(job, drawing, table)
     }
-}
-
-/// Every launch relies on this.
-fn check(layout: &VideoLayout, job: &GpuJob) {
-    let is_right = [job.input(), job.output()].iter().all(|frame| frame.shapes() == layout.planes);
-    assert!(is_right, "the plan is for another layout");
 }

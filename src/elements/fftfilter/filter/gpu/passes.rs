@@ -209,13 +209,8 @@ impl PassCache {
                 Method::BorderedTiles { tiling, border } => {
                     let input =
                         tiles::with_border(queue, border, memory.input, &mut self.bordered)?;
-                    tiles::filter(
-                        queue,
-                        tiling,
-                        PassMemory { input, ..memory },
-                        border.size,
-                        0..tiling.pair_rows(),
-                    )?;
+                    let memory = PassMemory { input, ..memory };
+                    tiles::filter(queue, tiling, memory, border.size, 0..tiling.pair_rows())?;
                 }
                 Method::Cosine(slices) => cosine::filter(queue, &pass.group, *slices, memory)?,
                 Method::Chirps(chirps) => self.chirps.filter(queue, chirps, memory)?,

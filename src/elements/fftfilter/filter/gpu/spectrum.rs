@@ -40,13 +40,10 @@ impl Analyser {
             black: analysis.black(),
         };
         let (across, down) = (kernels::analyse_rows(width), kernels::analyse_columns(height));
+        let rows = analysis.extent[1].div_ceil(across.block[1]);
         // SAFETY: the crop lies inside the frame, and the scratch was just reserved for both results.
         unsafe {
-            queue.launch(
-                across,
-                [analysis.extent[1].div_ceil(across.block[1]), layers, 1],
-                &params,
-            )?;
+            queue.launch(across, [rows, layers, 1], &params)?;
             queue.launch(down, [columns / down.block[0], layers, 1], &params)?;
         }
         Ok(Table { values: power.into(), height: height as u32, is_complex: 0 })

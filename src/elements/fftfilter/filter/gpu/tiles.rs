@@ -5,6 +5,7 @@ use std::ops::Range;
 use super::memory::{COMPLEX_BYTES, PassMemory, batch_size};
 use super::plan::{Border, Fill, TileAxis, Tiling};
 use crate::cuda::{Address, DeviceMemory, Queue, Result};
+use crate::kernels::Plain;
 use crate::kernels::common::Components;
 use crate::kernels::fftfilter::{self as kernels, BorderParams, COPIED_ROWS, Spread, TileParams};
 
@@ -108,11 +109,7 @@ pub unsafe fn with_border(
     let [border_x, border_y] = border.size.map(|size| size as i32);
     let (spread, [period_x, period_y]) = match border.fill {
         Fill::Blur(spread) => (spread, [0; 2]),
-        Fill::Repeat(periods) => {
-            let unused =
-                Spread { x_for_y: 0.0, y_for_x: 0.0, xx: 0.0, xy: 0.0, yy: 0.0, echo: 0.0 };
-            (unused, periods.map(|period| period as i32))
-        }
+        Fill::Repeat(periods) => (Spread::zeroed(), periods.map(|period| period as i32)),
     };
     let side_rows = width / (2 * border.size[0]);
     let first_copying_block = 2 * border.size[1] + inner_height.div_ceil(side_rows);

@@ -119,3 +119,52 @@ fn cheapest(tilings: impl Iterator<Item = Tiling>) -> Option<Tiling> {
     let costed = tilings.map(|tiling| (tiling, cost::of_tiles(&tiling)));
     costed.min_by(|a, b| a.1.total_cmp(&b.1)).map(|(tiling, _)| tiling)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::super::{Notch, PassBand, Response, Slope};
+    use super::*;
+
+    #[test]
+    fn the_usual_sizes_are_transformed_whole_once_margins_cost_more() {
+        let method = |extent, reach| Method::cheapest(extent, [reach; 2], Remainder::EVERYWHERE);
+        for extent in [[640, 360], [960, 540], [1280, 720], [1920, 540], [1080, 1920], [3840, 2160]]
+        {
+            assert!(matches!(method(extent, 8), Method::Tiles(_)), "{extent:?}");
+            assert_eq!(method(extent, 500), Method::Cosine(Slices::ALL), "{extent:?}");
+        }
+        assert!(matches!(method([1920, 1081], 5000), Method::Chirps(_)));
+    }
+
+    #[test]
+    fn the_columns_that_are_left_out_have_the_constant_gain() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..300 {
+            let mut notch =
+                || Notch { fx: random.f64() - 0.5, fy: 0.0, width: 0.001 + 0.01 * random.f64() };
+            let band =
+                PassBand::Notches { shape: Slope::Gaussian, notches: vec![notch(), notch()] };
+            let response = Response { band, pass_gain: 2.0, stop_gain: -1.0 };
+            let width = random.choice([360, 540, 1080, 1920, 4096, 77, 2448]).unwrap();
+            let (step, reach) = (random.usize(1..3), random.choice([60, 5000]).unwrap());
+            let method =
+                Method::cheapest([width, 1080], [reach; 2], Remainder::new(&response, step, 65535));
+            let (columns, period) = match &method {
+                Method::Tiles(tiling) => (tiling.x.size, tiling.x.size),
+                _ => (width, 2 * width),
+            };
+            let portion = method.portion(width);
+            for column in
+                (0..columns).filter(|x| !portion.columns.iter().any(|run| run.contains(x)))
+            {
+                let fx = column.min(period - column) as f64 / (period * step) as f64;
+                let levels =
+                    65535.0 * (response.with_gains(response.band.at(fx, 0.0)).re - portion.own);
+                assert!(
+                    levels.abs() <= 1.0 / 64.0,
+                    "column {column} of {method:?} for {response:?}"
+                );
+            }
+        }
+    }
+}

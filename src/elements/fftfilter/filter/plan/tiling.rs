@@ -86,3 +86,38 @@ impl Tiling {
         rows.saturating_sub(below) / (2 * self.y.kept)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn tiles_cover_the_picture_with_enough_margin() {
+        for extent in (1..200).chain([1080, 1081, 2160, 8191, 8192]) {
+            for reach in [0, 1, 8, 31, 64, 700, 2047] {
+                let options: Vec<_> =
+                    Tiling::options([extent; 2], [reach; 2], Slices::ALL).collect();
+                assert!(!options.is_empty());
+                for axis in options.iter().flat_map(|tiling| [tiling.x, tiling.y]) {
+                    assert!(axis.count * axis.kept >= extent);
+                    assert!((axis.count - 1) * axis.kept < extent);
+                    assert!(axis.margin >= reach && axis.size - axis.kept - axis.margin >= reach);
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn a_band_reads_only_rows_that_have_arrived() {
+        let height = 1081;
+        for tiling in Tiling::options([64, height], [9, 9], Slices::ALL) {
+            for rows in 0..height {
+                let pair_rows = tiling.pair_rows_within(rows, height);
+                if pair_rows > 0 {
+                    let end = tiling.y.start(2 * pair_rows - 1) + tiling.y.size as isize;
+                    assert!(end <= rows as isize, "{tiling:?} at {rows}");
+                }
+            }
+        }
+    }
+}

@@ -15,7 +15,7 @@ use rayon::prelude::*;
 use super::fit::{Curve, DIRECTIONS, Guess, Polar, Shape, angle, radius};
 use super::plan::{Analysis, Gate, Psf, laplacian, wiener};
 use super::{Look, edges};
-use crate::failure::Failure;
+use crate::failure::Result;
 use crate::layout::VideoLayout;
 use crate::numeric::quantile;
 use crate::workers;
@@ -98,10 +98,7 @@ impl BlurFinder {
     }
 
     /// Takes each frame, and examines few of them.
-    pub fn update(
-        &mut self,
-        Look { engines, samples, .. }: &mut Look,
-    ) -> Result<Option<&Blur>, Failure> {
+    pub fn update(&mut self, Look { engines, samples, .. }: &mut Look) -> Result<Option<&Blur>> {
         let frames = self.frames_since_search.map_or(0, |frames| (frames + 1) % SEARCH_INTERVAL);
         self.frames_since_search = Some(frames);
         if frames == 0 && extent(&self.analysis) >= LEAST_SIDE {

@@ -7,7 +7,7 @@ mod fit;
 use self::finder::{Blur, BlurFinder};
 use super::filter::plan::{self, PassBand};
 use super::{Look, Remedy, filter};
-use crate::failure::Failure;
+use crate::failure::Result;
 
 #[derive(Default)]
 pub struct Deblur {
@@ -17,7 +17,7 @@ pub struct Deblur {
 }
 
 impl Deblur {
-    pub fn examine(&mut self, mut look: Look) -> Result<Remedy, Failure> {
+    pub fn examine(&mut self, mut look: Look) -> Result<Remedy> {
         let finder =
             self.finder.get_or_insert_with(|| BlurFinder::new(look.layout, look.is_interlaced));
         let mut blur = finder.update(&mut look)?.cloned();

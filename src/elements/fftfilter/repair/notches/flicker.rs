@@ -20,7 +20,7 @@ use super::steps::Crossing;
 use crate::kernels::fftfilter::{FLICKER_STEPS, Step};
 use crate::numeric::quantile;
 
-/// Down the frame.
+/// How many bands there may be down the frame.
 const BANDS: RangeInclusive<f32> = 4.5..=32.0;
 /// A dimmed LED's wave is nearly square.
 const HARMONICS: usize = 5;
@@ -135,7 +135,7 @@ fn dot(weights: &[f32], value: impl Fn(usize) -> f32) -> f32 {
     weights.iter().enumerate().map(|(t, weight)| weight * value(t)).sum()
 }
 
-/// Both in cycles.
+/// Points round the unit circle. `start` and `step` are in cycles.
 fn turns(start: f32, step: f32) -> impl Iterator<Item = Complex32> {
     let step = Complex32::cis(TAU * step);
     std::iter::successors(Some(Complex32::cis(TAU * start)), move |turn| Some(turn * step))

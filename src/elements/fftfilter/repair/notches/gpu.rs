@@ -8,7 +8,8 @@ use super::steps::queue_steps;
 use crate::cuda::{Address, DeviceMemory, GpuJob, Result};
 use crate::kernels::common::{Components, MOST_COMPONENTS};
 use crate::kernels::fftfilter::{
-    self as kernels, Candidate, Found, PeakParams, SPOT_GRID, Spot, SpotParams, USUAL_CANDIDATES,
+    Candidate, Found, PeakParams, SPOT_GRID, Spot, SpotParams, USUAL_CANDIDATES, find_peaks,
+    take_spots,
 };
 
 /// Far more than any picture but a drawn one has.
@@ -57,16 +58,9 @@ impl Searcher {
             // SAFETY: the first kernel wraps its reads into the spectrum and stops writing at the capacity.
             // The second clamps its reads, and `Found` has spots for every component.
             unsafe {
-                queue.launch_threads(
-                    kernels::find_peaks(),
-                    [height, width / 2 + 1, components.len()],
-                    &peaks,
-                )?;
-                queue.launch_threads(
-                    kernels::take_spots(),
-                    [SPOT_GRID, SPOT_GRID, components.len()],
-                    &spots,
-                )?;
+                let count = components.len();
+                queue.launch_threads(find_peaks(), [height, width / 2 + 1, count], &peaks)?;
+                queue.launch_threads(take_spots(), [SPOT_GRID, SPOT_GRID, count], &spots)?;
             }
         }
         if let Some(rows) = &search.rows {

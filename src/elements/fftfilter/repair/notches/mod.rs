@@ -13,7 +13,7 @@ use self::search::Search;
 use self::tracker::Tracker;
 use super::filter::plan::{self, Notch, PassBand};
 use super::{Look, Remedy, filter, steps};
-use crate::failure::Failure;
+use crate::failure::Result;
 use crate::operation::Samples;
 use crate::workers;
 
@@ -28,7 +28,7 @@ pub struct Autonotch {
 }
 
 impl Autonotch {
-    pub fn examine(&mut self, look: Look) -> Result<Remedy, Failure> {
+    pub fn examine(&mut self, look: Look) -> Result<Remedy> {
         let Look { settings, layout, is_interlaced, engines, samples, report } = look;
         let (sensitivity, width) = (settings.sensitivity, settings.notch_width());
         let search = self

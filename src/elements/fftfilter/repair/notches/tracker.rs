@@ -181,3 +181,21 @@ fn twin(notch: Notch, step: [f64; 2]) -> Option<Notch> {
     needs_twin(notch.fy, edge_y, notch.fx)
         .then(|| Notch { fy: -edge_y.copysign(notch.fy), ..notch })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_notch_at_the_nyquist_frequency_and_off_the_axes_has_a_twin() {
+        let twin = |fx, fy| twin(Notch { fx, fy, width: 0.01 }, [1.0, 2.0]).map(|n| (n.fx, n.fy));
+        assert_eq!([twin(0.499, 0.1), twin(0.1, -0.25)], [Some((-0.5, 0.1)), Some((0.1, 0.25))]);
+        assert_eq!([twin(0.499, 0.0), twin(0.3, 0.1)], [None, None]);
+    }
+
+    #[test]
+    fn steady_notches_are_searched_for_in_one_frame_of_eight() {
+        let skips = |frames_steady| Tracker { frames_steady, ..Tracker::default() }.skips_frame();
+        assert!((0..32).filter(|frames| !skips(*frames)).eq((0..=8).chain([16, 24])));
+    }
+}
