@@ -50,14 +50,9 @@ fn changes(flags: glib::ParamFlags) -> &'static str {
     }
 }
 
-fn reference(name: &str) -> Result<String, std::fmt::Error> {
-    let element = gst::ElementFactory::make(name).build().unwrap();
-    let sink = element.pad_template("sink").or(element.pad_template("sink_%u")).unwrap();
-    let (caps, outputs) =
-        (sink.caps().clone(), element.pad_template("src").unwrap().caps().clone());
-    let mut page =
-        format!("\n## Caps\n\n`{}` takes the following, and `src` gives ", sink.name_template());
-    page += &if caps == outputs { "the same.\n\n".into() } else { format!("`{outputs}`.\n\n") };
+/// One line for each structure.
+fn listed(caps: &gst::Caps) -> Result<String, std::fmt::Error> {
+    let mut page = String::new();
     // Which other kinds of memory are there depends on what is installed.
     for (structure, _) in
         caps.iter_with_features().filter(|(_, features)| features.contains("memory:SystemMemory"))
@@ -83,15 +78,60 @@ fn reference(name: &str) -> Result<String, std::fmt::Error> {
         }
         writeln!(page)?;
     }
-    if page.contains("video/") {
-        page.push_str(
-            "- Some of that video as [`memory:CUDAMemory` and `memory:NVMM`](../memory.md)\n",
-        );
-    }
+    Ok(page)
+}
 
+/// Properties that docs/common.md describes.
+const COMMON: [&str; 3] = ["backend", "active-backend", "cuda-device-id"];
+
+fn is_common(spec: &glib::ParamSpec) -> bool {
+    COMMON.contains(&spec.name()) || spec.value_type().name() == "GstRsCudaSampleFormat"
+}
+
+fn templates(name: &str) -> [gst::PadTemplate; 2] {
+    let element = gst::ElementFactory::make(name).build().unwrap();
+    let sink = element.pad_template("sink").or(element.pad_template("sink_%u"));
+    [sink, element.pad_template("src")].map(Option::unwrap)
+}
+
+/// `cudaadd` takes all that any element does.
+fn common() -> Result<String, std::fmt::Error> {
+    Ok(format!(
+        "\n## Caps\n\n{}{}",
+        listed(templates("cudaadd")[0].caps())?,
+        properties("cudaadd", true)?
+    ))
+}
+
+fn reference(name: &str) -> Result<String, std::fmt::Error> {
+    let [sink, source] = templates(name);
+    let mut kinds: Vec<_> = sink.caps().iter().map(|kind| format!("`{}`", kind.name())).collect();
+    kinds.dedup();
+    let output = if sink.caps() == source.caps() {
+        "the same".into()
+    } else {
+        format!("`{}`", source.caps())
+    };
+    let element = gst::ElementFactory::make(name).build().unwrap();
     let specs = element.list_properties();
-    let specs: Vec<_> =
-        specs.iter().filter(|spec| spec.owner_type().name().starts_with("GstRsCuda")).collect();
+    let shared =
+        specs.iter().filter(|spec| is_common(spec)).map(|spec| format!("`{}`", spec.name()));
+    Ok(format!(
+        "\n## Caps\n\n`{}` takes {}, in [the common formats](../common.md#caps). `src` gives {output}.\n{}\n\
+         It also has [the common properties](../common.md#properties): {}.\n",
+        sink.name_template(),
+        kinds.join(", "),
+        properties(name, false)?,
+        shared.collect::<Vec<_>>().join(", ")
+    ))
+}
+
+fn properties(name: &str, common: bool) -> Result<String, std::fmt::Error> {
+    let specs = gst::ElementFactory::make(name).build().unwrap().list_properties();
+    let is_wanted = |spec: &&glib::ParamSpec| {
+        spec.owner_type().name().starts_with("GstRsCuda") && is_common(spec) == common
+    };
+    let (specs, mut page): (Vec<_>, _) = (specs.iter().filter(is_wanted).collect(), String::new());
     page.push_str("\n## Properties\n\n| Name | Type | Default | Changes while | Meaning |\n|---|---|---|---|---|\n");
     for spec in &specs {
         let blurb = spec.blurb().unwrap().replace('<', "\\<");
@@ -104,8 +144,12 @@ fn reference(name: &str) -> Result<String, std::fmt::Error> {
             changes(spec.flags())
         )?;
     }
-    page.push_str("\n| Property | Choice | Meaning |\n|---|---|---|\n");
-    for spec in specs.iter().filter_map(|spec| spec.downcast_ref::<glib::ParamSpecEnum>()) {
+    let choices: Vec<_> =
+        specs.iter().filter_map(|spec| spec.downcast_ref::<glib::ParamSpecEnum>()).collect();
+    if !choices.is_empty() {
+        page.push_str("\n| Property | Choice | Meaning |\n|---|---|---|\n");
+    }
+    for spec in choices {
         for value in spec.enum_class().values() {
             writeln!(page, "| `{}` | `{}` | {} |", spec.name(), value.nick(), value.name())?;
         }
@@ -119,12 +163,14 @@ fn reference_pages_are_current() {
     let features = gst::Registry::get().features_by_plugin("rscuda");
     assert_eq!(features.len(), 7);
     // cudakernelmux has cudakernel's page.
-    for name in features.iter().map(|feature| feature.name()).filter(|name| name != "cudakernelmux")
-    {
-        let path = project_file(&format!("docs/elements/{name}.md"));
+    let names =
+        features.iter().map(|feature| feature.name()).filter(|name| name != "cudakernelmux");
+    let pages = names.map(|name| (format!("elements/{name}"), reference(&name)));
+    for (name, generated) in pages.chain([("common".into(), common())]) {
+        let path = project_file(&format!("docs/{name}.md"));
         let page = std::fs::read_to_string(&path).unwrap();
         let current =
-            format!("{}{MARKER}{}", page.split_once(MARKER).unwrap().0, reference(&name).unwrap());
+            format!("{}{MARKER}{}", page.split_once(MARKER).unwrap().0, generated.unwrap());
         if std::env::var_os("RSCUDA_UPDATE_DOCS").is_some() {
             std::fs::write(&path, current).unwrap();
         } else {
