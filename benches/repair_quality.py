@@ -39,6 +39,7 @@ def stills() -> list[Path]:
             subprocess.run(["dpkg", "-x", next(FOLDER.glob(f"{package}_*")), FOLDER], check=True)
     files = (file for inside in PACKAGES.values() for file in (FOLDER / inside).iterdir())
     pictures = sorted(file for file in files if file.suffix in (".png", ".jpg"))
+    pictures = [file for file in pictures if file.name != "truncated.jpg"]
     return [file for file in pictures if min(Image.open(file).size) >= 64]
 
 

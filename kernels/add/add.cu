@@ -3,6 +3,8 @@
 #include "elementwise.h"
 #include <add_interface.h>
 
+constexpr bool kHasFlat = LENGTH >= SPECIAL;
+
 template <class Real>
 struct Terms {
   Real constant, weight, zero, black;
@@ -73,10 +75,10 @@ DEVICE void add_vector_or_tail(const AddParams<Real>& p, unsigned vector, unsign
 
 #define ADD_KERNELS(samples, vectors)                                                                   \
   KERNEL(samples, 32) {                                                                                 \
-    if (thread_x() < p.row_samples && thread_y() < p.rows) add_sample<kIsSpecial, Stored>(p, thread_x(), thread_y()); \
+    if (thread_x() < p.row_samples && thread_y() < p.rows) add_sample<kHasFlat, Stored>(p, thread_x(), thread_y()); \
   }                                                                                                     \
-  KERNEL(vectors, kIsSpecial ? 64 : 42) {                                                               \
-    if (thread_y() < p.rows) add_vector_or_tail<kIsSpecial, Stored>(p, thread_x(), thread_y());         \
+  KERNEL(vectors, kHasFlat ? 64 : 42) {                                                               \
+    if (thread_y() < p.rows) add_vector_or_tail<kHasFlat, Stored>(p, thread_x(), thread_y());         \
   }
 
 #ifdef add_samples_params

@@ -2,6 +2,8 @@
 #include "elementwise.h"
 #include <combine_interface.h>
 
+constexpr bool kFollowsLuma = LENGTH >= SPECIAL;
+
 // Sixteen bytes, kept as words. Left as samples across a loop, they would be loaded a few at a time.
 template <class Sample>
 struct Packed {
@@ -184,9 +186,9 @@ struct Combiner {
     const Combiner<Stored, Real> combiner{p};                                     \
     if (x < p.row_samples && y < p.rows) FOR_THE_OPERATION(combiner.sample, x, y) \
   }                                                                               \
-  KERNEL(vectors, kIsSpecial ? 85 : 51) {                                         \
+  KERNEL(vectors, kFollowsLuma ? 85 : 51) {                                         \
     const unsigned x = thread_x(), y = thread_y();                                \
-    const Combiner<Stored, Real, kIsSpecial> combiner{p};                         \
+    const Combiner<Stored, Real, kFollowsLuma> combiner{p};                         \
     if (y < p.rows) FOR_THE_OPERATION(combiner.vector, x, y)                      \
   }
 

@@ -12,7 +12,6 @@ template <> struct TypeOf<F32> { using Type = f32; };
 template <> struct TypeOf<F64> { using Type = f64; };
 
 using Stored = TypeOf<LENGTH % SPECIAL>::Type;
-constexpr bool kIsSpecial = LENGTH >= SPECIAL;
 
 DEVICE unsigned thread_x() { return blockIdx.x * blockDim.x + threadIdx.x; }
 DEVICE unsigned thread_y() { return blockIdx.y * blockDim.y + threadIdx.y; }

@@ -1,5 +1,5 @@
 // Takes deconvolution's ghosts out of flat areas. src/elements/fftfilter/filter/plan/gate.rs explains it, and
-// src/elements/fftfilter/cpu/gate.rs does the same on the CPU.
+// src/elements/fftfilter/filter/cpu/gate.rs does the same on the CPU.
 #include "tables.h"
 
 // A thread for each node.

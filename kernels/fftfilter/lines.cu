@@ -1,5 +1,5 @@
 // Measures and corrects what differs from one column or row to the next. src/elements/fftfilter/filter/plan/correction.rs
-// explains both, and src/elements/fftfilter/cpu/steps.rs does the same on the CPU. blockIdx.z is the component.
+// explains both, and src/elements/fftfilter/repair/steps.rs does the same on the CPU. blockIdx.z is the component.
 #include "tables.h"
 
 constexpr int kLines = measure_steps_x, kThreadsInLine = measure_steps_y, kPointsEach = STEP_POINTS / kThreadsInLine;

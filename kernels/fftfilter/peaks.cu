@@ -1,5 +1,5 @@
 // Gathers what autonotch judges a frame by. src/elements/fftfilter/repair/notches/search.rs explains it, and
-// src/elements/fftfilter/cpu/search.rs does the same on the CPU. blockIdx.z is the component.
+// src/elements/fftfilter/repair/notches/cpu.rs does the same on the CPU. blockIdx.z is the component.
 #include "tables.h"
 #include "texture.h"
 

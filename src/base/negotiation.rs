@@ -110,7 +110,7 @@ impl Core<'_> {
     pub fn set_formats(&self, formats: Formats) -> Result<(), gst::LoggableError> {
         let shared = formats.all().any(|format| memory::kind_of(format).shares_context());
         let shared = shared.then(|| {
-            self.share_context(&self.element.pads())
+            self.share_context(&[self.element.sink_pads(), self.element.src_pads()].concat())
                 .ok_or_else(|| gst::loggable_error!(CAT, "No CUDA context to share"))
         });
         let shared = shared.transpose()?;

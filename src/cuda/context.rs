@@ -99,6 +99,7 @@ impl Context {
     }
 
     /// Makes the context current until the result is popped, or dropped after an error or a panic.
+    /// The driver keeps a stack, so a later push must be popped first.
     pub fn push(&self) -> Result<Current<'_>> {
         let owner = process::KnownOwner::check()?;
         Ok(Current { context: self, pushed: Pushed::new(&self.0.handle)?, _owner: owner })

@@ -16,7 +16,7 @@ pub struct EglFrame {
     pub width: u32,
     pub height: u32,
     _depth: u32,
-    /// Of the first plane only.
+    /// The first plane's stride. CUDA does not give the others'.
     pub pitch: u32,
     pub plane_count: u32,
     _channels: u32,

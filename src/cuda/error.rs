@@ -6,7 +6,7 @@ pub type Result<T> = std::result::Result<T, Error>;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Error {
-    /// With the loader's message.
+    /// libcuda could not be opened, and the loader gave this reason.
     NoDriver(String),
     MissingSymbol(&'static str),
     NoCufft,

@@ -29,7 +29,7 @@ pub(super) fn load_built_in(current: &Current, id: KernelId) -> Result<Handle<sy
             let (file, length, time) = (id.file, id.length, started.elapsed());
             gst::info!(
                 crate::log::CAT,
-                "The driver loaded {file}.cu (length {length}) in {time:.1?}"
+                "The driver loaded {file}.cu (variant {length}) in {time:.1?}"
             );
             place.insert(module)
         }

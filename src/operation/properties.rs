@@ -21,11 +21,11 @@ macro_rules! table {
         $($field:ident).+: $kind:ident($name:expr, $nick:expr, $blurb:expr $(, $range:expr)?) $(.$change:ident())*,
     )*) => {
         fn properties() -> &'static [$crate::operation::properties::Property<$settings>] {
-            use $crate::operation::properties::{self, Field, Property};
+            use $crate::operation::properties::{self, Accessor, Property};
             static TABLE: once_cell::sync::Lazy<Vec<Property<$settings>>> = once_cell::sync::Lazy::new(|| {
                 vec![$({
                     let words = [$name, $nick, $blurb];
-                    let field = Field::<$settings, _>(|own| own.$($field).+.clone(), |own| &mut own.$($field).+, words);
+                    let field = Accessor::<$settings, _>(|own| own.$($field).+.clone(), |own| &mut own.$($field).+, words);
                     properties::$kind(field $(, $range)?)$(.$change())*
                 }),*]
             });
@@ -36,7 +36,7 @@ macro_rules! table {
 pub(crate) use table;
 
 /// How to read a field of the settings `S`, where to write it, and its property's name, nick and blurb.
-pub struct Field<S, T>(pub fn(&S) -> T, pub fn(&mut S) -> &mut T, pub [Words; 3]);
+pub struct Accessor<S, T>(pub fn(&S) -> T, pub fn(&mut S) -> &mut T, pub [Words; 3]);
 
 type Words = &'static str;
 type Setter<S> = dyn Fn(&mut S, &Value) + Send + Sync;
@@ -78,7 +78,7 @@ impl<S> Property<S> {
 /// From a field, a builder of its `ParamSpec`, and the ways to and from what GObject holds.
 macro_rules! row {
     ($field:expr, $builder:expr, $to_value:expr, $from_value:expr) => {{
-        let Field(read, place, [name, nick, blurb]) = $field;
+        let Accessor(read, place, [name, nick, blurb]) = $field;
         Property {
             name,
             follows_others: false,
@@ -97,38 +97,38 @@ macro_rules! row {
     };
 }
 
-pub fn number<S: Default + 'static>(field: Field<S, f64>, range: Bounds<f64>) -> Property<S> {
+pub fn number<S: Default + 'static>(field: Accessor<S, f64>, range: Bounds<f64>) -> Property<S> {
     let (default, (least, most)) = (field.0(&S::default()), range.into_inner());
     let builder = move |name| glib::ParamSpecDouble::builder(name).minimum(least).maximum(most);
     row!(field, |name| builder(name).default_value(default)).controllable()
 }
 
-pub fn whole<S: Default + 'static>(field: Field<S, u32>, range: Bounds<u32>) -> Property<S> {
+pub fn whole<S: Default + 'static>(field: Accessor<S, u32>, range: Bounds<u32>) -> Property<S> {
     let (default, (least, most)) = (field.0(&S::default()), range.into_inner());
     let builder = move |name| glib::ParamSpecUInt::builder(name).minimum(least).maximum(most);
     row!(field, |name| builder(name).default_value(default))
 }
 
 /// A number from 0 up, or -1 for none.
-pub fn index<S: 'static>(field: Field<S, Option<u32>>) -> Property<S> {
+pub fn index<S: 'static>(field: Accessor<S, Option<u32>>) -> Property<S> {
     let builder = |name| glib::ParamSpecInt::builder(name).minimum(-1).default_value(-1);
     let to_value = |index: Option<u32>| index.map_or(-1, |index| index as i32).to_value();
     row!(field, builder, to_value, |index: i32| index.try_into().ok())
 }
 
 /// A number that an operation has measured, and that it writes to the settings' own cell.
-pub fn reading<S: 'static>(field: Field<S, Arc<Mutex<f64>>>) -> Property<S> {
+pub fn reading<S: 'static>(field: Accessor<S, Arc<Mutex<f64>>>) -> Property<S> {
     let builder = |name| glib::ParamSpecDouble::builder(name).minimum(0.0);
     let to_value = |cell: Arc<Mutex<f64>>| cell.lock().unwrap().to_value();
     row!(field, builder, to_value, |value| Arc::new(Mutex::new(value))).read_only()
 }
 
-pub fn switch<S: Default + 'static>(field: Field<S, bool>) -> Property<S> {
+pub fn switch<S: Default + 'static>(field: Accessor<S, bool>) -> Property<S> {
     let default = field.0(&S::default());
     row!(field, |name| glib::ParamSpecBoolean::builder(name).default_value(default))
 }
 
-pub fn choice<S: 'static, T>(field: Field<S, T>) -> Property<S>
+pub fn choice<S: 'static, T>(field: Accessor<S, T>) -> Property<S>
 where
     T: StaticType + Default + FromGlib<i32> + IntoGlib<GlibType = i32>,
     T: Into<Value> + for<'a> FromValue<'a> + 'static,
@@ -136,17 +136,17 @@ where
     row!(field, glib::ParamSpecEnum::builder::<T>)
 }
 
-pub fn text<S: 'static>(field: Field<S, Text>) -> Property<S> {
+pub fn text<S: 'static>(field: Accessor<S, Text>) -> Property<S> {
     row!(field, glib::ParamSpecString::builder, |text: Text| text.as_str().to_value(), Text::new)
 }
 
 /// Its items have no set type, so that both `0` and `0.0` work.
-pub fn list<S: 'static>(field: Field<S, List>) -> Property<S> {
+pub fn list<S: 'static>(field: Accessor<S, List>) -> Property<S> {
     row!(field, gst::ParamSpecArray::builder, |list: List| list.to_value(), Assigned::new)
 }
 
 /// A buffer, a structure or caps.
-pub fn boxed<S: 'static, T>(field: Field<S, Option<Assigned<T>>>) -> Property<S>
+pub fn boxed<S: 'static, T>(field: Accessor<S, Option<Assigned<T>>>) -> Property<S>
 where
     T: StaticType + glib::value::ToValueOptional + 'static,
     Option<T>: for<'a> FromValue<'a>,

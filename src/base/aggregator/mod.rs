@@ -276,6 +276,8 @@ impl ChildProxyImpl for AggregatorImp {
 
 impl AggregatorImpl for AggregatorImp {
     fn start(&self) -> Result<(), gst::ErrorMessage> {
+        // A query may have made feeds while `sample-format` could still change.
+        *self.streams.lock().unwrap() = Streams::default();
         self.obj().core().start()
     }
 

@@ -93,7 +93,7 @@ pub struct Merge<'a, M> {
     pub threshold: Threshold,
     /// The past and the current frame.
     pub average: &'a mut Averaged<M>,
-    /// Those and the later frames.
+    /// The same average with the later frames in it too.
     pub merged: Option<&'a mut Averaged<M>>,
     /// The merged frames, with their weak coefficients faded out.
     pub estimate: &'a mut M,

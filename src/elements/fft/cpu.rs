@@ -39,7 +39,7 @@ impl Engine {
         input: &[u8],
         output: &mut [u8],
     ) -> Result<()> {
-        let work = Work { transform, window, input };
+        let work = Arrays { transform, window, input };
         if transform.has_doubles() {
             let plans = plans_for(transform, &mut self.doubles, fft_plans::double)?;
             workers::COMPUTE.run(|| work.run(&plans, output.as_chunks_mut().0, f64::to_le_bytes))
@@ -76,7 +76,7 @@ fn plans_for<R>(
     in_three_dimensions(&transform.size).into_iter().map(plan).collect()
 }
 
-struct Work<'a> {
+struct Arrays<'a> {
     transform: &'a Transform,
     window: Option<&'a Window>,
     input: &'a [u8],
@@ -90,7 +90,7 @@ fn index_of(at: [usize; 3], sides: [usize; 3], turn: [usize; 3]) -> usize {
     })
 }
 
-impl Work<'_> {
+impl Arrays<'_> {
     fn run<R: FftNum + Real, const BYTES: usize>(
         &self,
         plans: &[Arc<dyn Fft<R>>],

@@ -16,13 +16,13 @@ const SRGB_WEIGHTS: (f64, f64) = (0.2126, 0.0722);
 
 /// Keeps the last PSF and mask, so that changing another property reads no file.
 #[derive(Default)]
-pub struct BandMaker {
+pub struct PassBands {
     /// With whether it is for deconvolving.
     psf: Option<((PsfSettings, bool), Arc<Psf>)>,
     mask: Option<(Text, Arc<Mask>)>,
 }
 
-impl BandMaker {
+impl PassBands {
     /// Where the band depends on the frames, it passes everything for now.
     pub fn make(&mut self, settings: &Settings) -> Result<PassBand> {
         settings.check_choices()?;

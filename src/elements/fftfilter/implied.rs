@@ -108,3 +108,21 @@ impl Settings {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_mode_follows_the_properties_that_allow_only_one() {
+        let mode = |given: &[&'static str]| {
+            let mut settings = Settings::default();
+            settings.given.extend(given);
+            settings.choice("mode", Highpass, MODES).ok()
+        };
+        assert_eq!([mode(&[]), mode(&["cutoff"])], [Some(Lowpass); 2]);
+        assert_eq!(mode(&["psf-size", "balance"]), Some(Deconvolve));
+        assert_eq!(mode(&["mode", "notches"]), Some(Highpass));
+        assert_eq!([mode(&["psf"]), mode(&["notches", "stripes"])], [None; 2]);
+    }
+}

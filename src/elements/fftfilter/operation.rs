@@ -1,6 +1,6 @@
 //! Turns `cudafftfilter`'s settings, and what a repair finds, into a plan, and runs that on each frame.
 
-use super::band::BandMaker;
+use super::band::PassBands;
 use super::filter::Engines;
 use super::filter::plan::{Drawing, Filter, Plan, Response};
 use super::repair::{Look, Remedy, Repairs};
@@ -37,7 +37,7 @@ impl Planned {
 #[derive(Default)]
 pub struct FftFilter {
     applied: Option<(Settings, Response)>,
-    bands: BandMaker,
+    bands: PassBands,
     repairs: Repairs,
     /// For progressive frames and for interlaced ones, which a stream may mix.
     planned: [Option<Planned>; 2],

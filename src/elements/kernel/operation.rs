@@ -36,10 +36,10 @@ struct Ready {
     loaded: Arc<Loaded>,
     /// Symbols, and what they have been filled with.
     constants: Vec<(String, Vec<u8>)>,
-    work: Work,
+    work: Launches,
 }
 
-enum Work {
+enum Launches {
     /// The launch is ours, and only the parameters are the user's.
     Expression(Function, Vec<u8>),
     Passes(Passes),
@@ -127,7 +127,7 @@ impl UserKernel {
         }
 
         let files = match &self.ready {
-            Some(Ready { settings: old, work: Work::Passes(Passes { files, .. }), .. })
+            Some(Ready { settings: old, work: Launches::Passes(Passes { files, .. }), .. })
                 if old.arguments == settings.arguments && files.named == scope.files =>
             {
                 files.clone()
@@ -245,11 +245,11 @@ impl Operation for UserKernel {
         let loaded = self.loaded(setup, settings, &code, &parameters)?;
         let constants = constants(settings, &loaded.program, &parameters)?;
         let work = match settings.is_expression() {
-            true => Work::Expression(
+            true => Launches::Expression(
                 Function::find(queue.current(), &loaded.module, "expression")?,
                 parameters.packed(),
             ),
-            false => Work::Passes(self.passes(setup, settings, &loaded, &parameters)?),
+            false => Launches::Passes(self.passes(setup, settings, &loaded, &parameters)?),
         };
 
         let (old, layouts) =
@@ -278,10 +278,12 @@ impl Operation for UserKernel {
         match self.ready.as_ref().filter(|_| formats.idle_pads.is_empty()).map(|ready| &ready.work)
         {
             None => gpu::start_output(job, formats)?,
-            Some(Work::Expression(function, parameters)) => {
+            Some(Launches::Expression(function, parameters)) => {
                 gpu::run_expression(function, parameters, &formats.inputs[0].layout, facts, job)?
             }
-            Some(Work::Passes(passes)) => self.runner.run(passes, formats, facts, job, report)?,
+            Some(Launches::Passes(passes)) => {
+                self.runner.run(passes, formats, facts, job, report)?
+            }
         }
         Ok(())
     }

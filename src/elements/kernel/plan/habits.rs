@@ -14,7 +14,7 @@ use super::types::{Kind, Sign, Type};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Habits {
-    /// For x, y and z.
+    /// Whether it reads `threadIdx.x`, `.y` and `.z`, and likewise `blockIdx`.
     pub reads_thread: [bool; 3],
     pub reads_block: [bool; 3],
     pub block_steps: [BlockStep; 3],
@@ -268,5 +268,21 @@ impl<'a> Trace<'a> {
             constants: constants.iter().copied().filter(mentions).map(String::from).collect(),
             uses: parameters.iter().map(|parameter| self.use_of(parameter, parameters)).collect(),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_bounds_check_gives_the_size_of_what_it_counts() {
+        let body = "ld.param.u64 %p, [p]; ld.param.u32 %n, [n]; mov.u32 %a, %ctaid.x; mov.u32 %b, %ntid.x;
+            mad.lo.s32 %i, %a, %b, %tid.x; setp.ge.s32 %no, %i, %n; mul.wide.s32 %at, %i, 12; add.s64 %q, %p, %at;";
+        let habits = Trace::new(body).habits(&[body], &["p", "n"], &[], &[]);
+        let bound = Bound { pointer: 0, scale: 1, bytes: 12, is_reached: true };
+        assert_eq!(habits.uses[1].bounds, [bound]);
+        assert_eq!(habits.reads_block, [true, false, false]);
+        assert_eq!(habits.block_steps[0], BlockStep::Threads);
     }
 }
