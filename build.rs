@@ -79,19 +79,48 @@ fn compile_all(out_dir: &Path) {
     kernel_build::run(Module::all().map(job).collect(), &folders);
 }
 
-/// Returns the module's entry in the table.
+/// Each kernel's name and PTX, which is the module's less the other kernels.
+fn split(module: &str) -> Vec<(&str, String)> {
+    const START: &str = "\n.visible .entry ";
+    let (mut shared, mut kernels, mut rest) = (String::new(), Vec::new(), module);
+    while let Some(start) = rest.find(START) {
+        let mut depth = 0;
+        let closes = |letter| {
+            depth += i32::from(letter == '{') - i32::from(letter == '}');
+            letter == '}' && depth == 0
+        };
+        let end = start + rest[start..].find(closes).expect("a kernel has a body") + 1;
+        shared += &rest[..start];
+        kernels.push(&rest[start..end]);
+        rest = &rest[end..];
+    }
+    let name =
+        |kernel: &str| kernel.find('(').map(|end| START.len()..end).expect("it has parameters");
+    kernels
+        .into_iter()
+        .map(|kernel| (&kernel[name(kernel)], format!("{shared}{rest}{kernel}\n")))
+        .collect()
+}
+
+/// Returns the entries in the table for the module's kernels.
 fn deflate(module: &Module, out_dir: &Path) -> String {
     let (Module { file, length, .. }, ptx) = (module, ptx_file(module, out_dir));
-    let packed = ptx.with_extension("deflate");
     let age = |path: &Path| path.metadata().and_then(|file| file.modified()).ok();
-    if age(&packed) <= age(&ptx) {
-        let text = fs::read_to_string(&ptx).expect("the compiler wrote it");
-        // The title tells modules of one file apart, for the test driver.
-        let text = format!("// {file}.cu, LENGTH={length}\n{text}\0");
-        fs::write(&packed, miniz_oxide::deflate::compress_to_vec(text.as_bytes(), 6))
-            .expect("the build folder is writable");
-    }
-    format!("({file:?}, {length}, include_bytes!({packed:?})),\n")
+    let entry = |(name, text): (&str, String)| {
+        let packed = ptx.with_extension(format!("{name}.deflate"));
+        if age(&packed) <= age(&ptx) {
+            // The title tells modules of one file apart, for the test driver.
+            let text = format!("// {file}.cu, LENGTH={length}\n{text}\0");
+            fs::write(&packed, miniz_oxide::deflate::compress_to_vec(text.as_bytes(), 6))
+                .expect("the build folder is writable");
+        }
+        let id = format!("KernelId {{ file: {file:?}, length: {length}, name: {name:?} }}");
+        format!("({id}, include_bytes!({packed:?})),\n")
+    };
+    split(&fs::read_to_string(&ptx).expect("the compiler wrote it"))
+        .into_iter()
+        .map(entry)
+        .collect()
 }
 
 /// With the commit, if this is built from its own git repository.

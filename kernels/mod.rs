@@ -42,9 +42,8 @@ macro_rules! shared {
 
 /// Declares a function for each kernel, to launch it by, and lists their files as `SOURCES`.
 ///
-/// `"file" for length in LENGTHS` builds the file once for each length, with `LENGTH` defined. Each
-/// build is a PTX module of its own, so that the driver compiles only those in use. A function of the
-/// length that follows, after a comma, becomes a constant with its name in capitals.
+/// `"file" for length in LENGTHS` builds the file once for each length, with `LENGTH` defined. A function
+/// of the length that follows, after a comma, becomes a constant with its name in capitals.
 macro_rules! kernels {
     ($($file:literal $(for $length:ident in $lengths:path $(, $derived:ident)?)? { $($entries:tt)* })*) => {
         $(kernels!(@functions $file ($($length)?) $($entries)*);)*

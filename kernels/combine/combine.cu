@@ -53,36 +53,33 @@ struct Combiner {
     return level_term(input, permute(packed.words.word[i / 4], kTwoToThe23, 0x7440 + i % 4), zero);
   }
 
-  template <int Operation>
-  DEVICE Real step(Real a, Real b) const {
-    if (Operation == SUBTRACT) return add(a, -b);
-    if (Operation == DIFFERENCE && sizeof(Sample) <= 2) return abs(float(add(a, -b)));
-    if (Operation == DIFFERENCE) return a < b ? add(b, -a) : add(a, -b);
-    if (Operation == MULTIPLY) return multiply(multiply(a, b), p.per_unit);
-    if (Operation == DIVIDE) return divide(multiply(a, p.unit), b);
-    if (Operation == MINIMUM && sizeof(Sample) <= 2) return min(a, b);
-    if (Operation == MAXIMUM && sizeof(Sample) <= 2) return max(a, b);
+  DEVICE Real step(int operation, Real a, Real b) const {
+    if (operation == SUBTRACT) return add(a, -b);
+    if (operation == DIFFERENCE && sizeof(Sample) <= 2) return abs(float(add(a, -b)));
+    if (operation == DIFFERENCE) return a < b ? add(b, -a) : add(a, -b);
+    if (operation == MULTIPLY) return multiply(multiply(a, b), p.per_unit);
+    if (operation == DIVIDE) return divide(multiply(a, p.unit), b);
+    if (operation == MINIMUM && sizeof(Sample) <= 2) return min(a, b);
+    if (operation == MAXIMUM && sizeof(Sample) <= 2) return max(a, b);
     // A NaN wins, as in NumPy.
-    if (Operation == MINIMUM) return a <= b || a != a ? a : b;
-    if (Operation == MAXIMUM) return a >= b || a != a ? a : b;
+    if (operation == MINIMUM) return a <= b || a != a ? a : b;
+    if (operation == MAXIMUM) return a >= b || a != a ? a : b;
     return add(a, b);
   }
 
   // The chroma of what `step` makes of two pixels. Each is given as luma and chroma.
-  template <int Operation>
-  DEVICE Real step_chroma(Real luma, Real chroma, Real other_luma, Real other_chroma) const {
-    if (Operation == MULTIPLY) {
+  DEVICE Real step_chroma(int operation, Real luma, Real chroma, Real other_luma, Real other_chroma) const {
+    if (operation == MULTIPLY) {
       return multiply(add(multiply(chroma, other_luma), multiply(other_chroma, luma)), p.per_unit);
     }
-    const Real result = step<Operation>(luma, other_luma);
-    if (Operation != DIVIDE) return result == luma ? chroma : other_chroma;
+    const Real result = step(operation, luma, other_luma);
+    if (operation != DIVIDE) return result == luma ? chroma : other_chroma;
     return other_luma > 0 ? divide(add(multiply(chroma, p.unit), -multiply(other_chroma, result)), other_luma) : 0;
   }
 
-  template <int Operation>
-  DEVICE Real finish(Real value, Real constant) const {
-    if (Operation == AVERAGE) value = p.inputs == 2 ? multiply(value, Real(0.5)) : divide(value, Real(p.inputs));
-    if (Operation == DIVIDE && kIsInteger && value != value) value = 0;
+  DEVICE Real finish(int operation, Real value, Real constant) const {
+    if (operation == AVERAGE) value = p.inputs == 2 ? multiply(value, Real(0.5)) : divide(value, Real(p.inputs));
+    if (operation == DIVIDE && kIsInteger && value != value) value = 0;
     return add(value, constant);
   }
 
@@ -101,45 +98,34 @@ struct Combiner {
   }
 
   // Any alignment and any roles.
-  template <int Operation>
-  DEVICE void sample(unsigned x, unsigned y) const {
+  DEVICE void sample(int operation, unsigned x, unsigned y) const {
     const unsigned lane = x % p.period;
     const auto read = [&](unsigned k) { return reinterpret_cast<const Sample*>(p.input[k] + y * p.input_stride[k])[x]; };
     const auto luma_of = [&](unsigned k) {
       const u8* at = p.luma[k] + (y * p.luma_stride[k] + x / p.period * p.luma_step);
       return term(k, *reinterpret_cast<const Sample*>(at), p.black);
     };
-    const bool follows_luma = sizeof(Sample) <= 2 && Operation >= MULTIPLY && p.role[lane] == FOLLOWS_LUMA;
+    const bool follows_luma = sizeof(Sample) <= 2 && operation >= MULTIPLY && p.role[lane] == FOLLOWS_LUMA;
     const Sample first = read(0);
     Real value = term(0, first, p.zero[lane]), luma = follows_luma ? luma_of(0) : 0;
     NO_UNROLL for (unsigned k = 1; k < p.inputs; k++) {
       const Real other = term(k, read(k), p.zero[lane]);
       if (follows_luma) {
         const Real other_luma = luma_of(k);
-        value = step_chroma<Operation>(luma, value, other_luma, other);
-        luma = step<Operation>(luma, other_luma);
+        value = step_chroma(operation, luma, value, other_luma, other);
+        luma = step(operation, luma, other_luma);
       } else {
-        value = step<Operation>(value, other);
+        value = step(operation, value, other);
       }
     }
     reinterpret_cast<Sample*>(p.output + y * p.output_stride)[x] =
-        p.role[lane] == PASSED ? first : encode(finish<Operation>(value, p.constant[lane]));
+        p.role[lane] == PASSED ? first : encode(finish(operation, value, p.constant[lane]));
   }
 
   // Rows aligned to 16 bytes, and a period of 1, 2 or 4. With FollowsLuma, chroma lies as in NV12:
   // each pair's luma is at the same place in its own row.
-  template <int Operation>
-  DEVICE void vector(unsigned index, unsigned y) const {
-    const unsigned x = index * kSamples;
-    if (x + kSamples > p.row_samples) {
-      NO_UNROLL for (unsigned tail = x; tail < p.row_samples; tail++) sample<Operation>(tail, y);
-    } else if (!FollowsLuma || (Operation >= MULTIPLY && Operation != AVERAGE)) {
-      whole_vector<Operation>(index * VECTOR_BYTES, y);
-    }
-  }
-
-  template <int Operation>
-  DEVICE void whole_vector(unsigned offset, unsigned y) const {
+  DEVICE void vector(int operation, unsigned offset, unsigned y) const {
+    if (FollowsLuma && (operation < MULTIPLY || operation == AVERAGE)) return;
     const auto read = [&](unsigned k) { return Packed<Sample>::load(p.input[k] + (y * p.input_stride[k] + offset)); };
     const auto read_luma = [&](unsigned k) {
       return FollowsLuma ? Packed<Sample>::load(p.luma[k] + (y * p.luma_stride[k] + offset)) : Packed<Sample>{};
@@ -154,11 +140,11 @@ struct Combiner {
       if (k > 1) next = read(k), next_luma = read_luma(k);
       UNROLL for (int i = 0; i < kSamples; i++) {
         const Real other = term(k, next, i, p.zero[i % 4]), other_luma = term(k, next_luma, i & ~1, p.black);
-        values[i] = FollowsLuma ? step_chroma<Operation>(lumas[i / 2], values[i], other_luma, other) : step<Operation>(values[i], other);
-        if (FollowsLuma && i % 2) lumas[i / 2] = step<Operation>(lumas[i / 2], other_luma);
+        values[i] = FollowsLuma ? step_chroma(operation, lumas[i / 2], values[i], other_luma, other) : step(operation, values[i], other);
+        if (FollowsLuma && i % 2) lumas[i / 2] = step(operation, lumas[i / 2], other_luma);
       }
     }
-    UNROLL for (int i = 0; i < kSamples; i++) values[i] = finish<Operation>(values[i], p.constant[i % 4]);
+    UNROLL for (int i = 0; i < kSamples; i++) values[i] = finish(operation, values[i], p.constant[i % 4]);
     auto result = encode(values);
     UNROLL for (int i = 0; kIsLevel && i < 4; i++) {
       const unsigned passed = p.passed_bits[i % 2];
@@ -168,28 +154,34 @@ struct Combiner {
   }
 };
 
-#define FOR_THE_OPERATION(call, x, y)                   \
-  switch (p.operation) {                                \
-    case ADD: call<ADD>(x, y); break;                   \
-    case SUBTRACT: call<SUBTRACT>(x, y); break;         \
-    case DIFFERENCE: call<DIFFERENCE>(x, y); break;     \
-    case MULTIPLY: call<MULTIPLY>(x, y); break;         \
-    case DIVIDE: call<DIVIDE>(x, y); break;             \
-    case MINIMUM: call<MINIMUM>(x, y); break;           \
-    case MAXIMUM: call<MAXIMUM>(x, y); break;           \
-    default: call<AVERAGE>(x, y);                       \
+// Each case is compiled for its operation alone.
+#define FOR_THE_OPERATION(call, x, y)               \
+  switch (p.operation) {                            \
+    case ADD: call(ADD, x, y); break;               \
+    case SUBTRACT: call(SUBTRACT, x, y); break;     \
+    case DIFFERENCE: call(DIFFERENCE, x, y); break; \
+    case MULTIPLY: call(MULTIPLY, x, y); break;     \
+    case DIVIDE: call(DIVIDE, x, y); break;         \
+    case MINIMUM: call(MINIMUM, x, y); break;       \
+    case MAXIMUM: call(MAXIMUM, x, y); break;       \
+    default: call(AVERAGE, x, y);                   \
   }
 
-#define COMBINE_KERNELS(samples, vectors, Real)                                   \
-  KERNEL(samples, 42) {                                                           \
-    const unsigned x = thread_x(), y = thread_y();                                \
-    const Combiner<Stored, Real> combiner{p};                                     \
-    if (x < p.row_samples && y < p.rows) FOR_THE_OPERATION(combiner.sample, x, y) \
-  }                                                                               \
-  KERNEL(vectors, kFollowsLuma ? 85 : 51) {                                         \
-    const unsigned x = thread_x(), y = thread_y();                                \
-    const Combiner<Stored, Real, kFollowsLuma> combiner{p};                         \
-    if (y < p.rows) FOR_THE_OPERATION(combiner.vector, x, y)                      \
+#define COMBINE_KERNELS(samples, vectors, Real)                                                  \
+  KERNEL(samples, 42) {                                                                          \
+    const unsigned x = thread_x(), y = thread_y();                                               \
+    const Combiner<Stored, Real> combiner{p};                                                    \
+    if (x < p.row_samples && y < p.rows) FOR_THE_OPERATION(combiner.sample, x, y)                \
+  }                                                                                              \
+  KERNEL(vectors, kFollowsLuma ? 85 : 51) {                                                      \
+    const unsigned x = thread_x() * Vector<Stored>::kSamples, y = thread_y();                    \
+    const Combiner<Stored, Real, kFollowsLuma> combiner{p};                                      \
+    if (y >= p.rows) return;                                                                     \
+    if (x + Vector<Stored>::kSamples <= p.row_samples) {                                         \
+      FOR_THE_OPERATION(combiner.vector, thread_x() * VECTOR_BYTES, y)                           \
+    } else {                                                                                     \
+      NO_UNROLL for (unsigned i = x; i < p.row_samples; i++) combiner.sample(p.operation, i, y); \
+    }                                                                                            \
   }
 
 #ifdef combine_samples_params

@@ -6,6 +6,7 @@
 #include "transform.h"
 
 constexpr int kAcross = merge_blocks_x, kDown = merge_blocks_y, kThreads = kAcross * kDown;
+constexpr bool kLooksAhead = LENGTH;
 constexpr int kSharedQuads = 12 * kThreads;
 
 // A thread's block. The second pass's lie 2 samples before the first's, so it moves runs of 2 and not 4.
@@ -160,13 +161,13 @@ KERNEL(merge_blocks, 255) {
   place.write(p.basis, block, shared, p.average);
   place.write_share(share, p.shares);
 
-  NO_UNROLL for (unsigned frame = 0; frame < p.later_count; frame++) {
+  NO_UNROLL for (unsigned frame = 0; kLooksAhead && frame < p.later_count; frame++) {
     place.load(p.later[frame], other);
     const float other_share = around(p.later_shares[frame], place.i, place.j);
     transform(p.basis, other);
     share = blend(p.later_trust, p.noise, variance, block, share, other, other_share);
   }
-  if (exists(p.merged)) {
+  if (kLooksAhead && exists(p.merged)) {
     place.write(p.basis, block, shared, p.merged);
     place.write_share(share, p.merged_shares);
   }

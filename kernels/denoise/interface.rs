@@ -259,6 +259,8 @@ shared! {
     }
 }
 
+const WITHOUT_AND_WITH: &[usize] = &[0, 1];
+
 kernels! {
     "denoise/frames" {
         load_canvases(LoadParams) in [16, 16];
@@ -275,7 +277,8 @@ kernels! {
     "denoise/patches" {
         note_patches(PatchParams) in [32, 1];
     }
-    "denoise/filter" {
+    // Without the code for later frames, it compiles in half the time.
+    "denoise/filter" for _looks_ahead in WITHOUT_AND_WITH {
         merge_blocks(MergeParams) in FILTER_TILE;
         wiener_blocks(WienerParams) in FILTER_TILE;
     }

@@ -40,7 +40,7 @@ KERNEL(find_peaks, 64) {
   const float contrast = levels[(p.columns + x) * p.height + y];
   Candidate found{p.first_component + blockIdx.z, x, y, power, left, right, above, below, contrast, power, {}};
   float inner = power;
-  UNROLL for (int ring = 0; ring < RINGS; ring++) {
+  NO_UNROLL for (int ring = 0; ring < RINGS; ring++) {
     read_ring(ring, pairs);
     float highest = 0, sum = 0;
     UNROLL for (int i = 0; i < RING_PAIRS; i++) {

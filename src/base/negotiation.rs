@@ -1,5 +1,6 @@
 //! What both bases agree with their neighbours: caps, the CUDA context and pools.
 
+use glib::translate::from_glib_none;
 use gst::prelude::*;
 
 use super::core::Core;
@@ -175,4 +176,22 @@ impl Core<'_> {
             query.remove_nth_allocation_pool(0);
         }
     }
+}
+
+/// Whether upstream will wait for its buffers to come back. A V4L2 decoder asks for that before new caps, with
+/// an allocation query that wants no pool. A `tee` sends the same at any time, so no frame may be lost.
+pub fn reclaims_buffers(query: &gst::QueryRef) -> bool {
+    match query.view() {
+        gst::QueryView::Allocation(query) => !query.get().1,
+        view => matches!(view, gst::QueryView::Drain(_)),
+    }
+}
+
+/// Whether the pool that `buffer` is from would run dry if that many were kept. nvvidconv's has a fixed size,
+/// whatever the allocation query asks for.
+pub fn would_starve(buffer: &gst::BufferRef, kept: usize) -> bool {
+    // SAFETY: a buffer holds a reference to its pool, if it has one.
+    let pool: Option<gst::BufferPool> = unsafe { from_glib_none((*buffer.as_ptr()).pool) };
+    let most = pool.filter(|_| kept > 0).and_then(|pool| Some(pool.config().params()?.3));
+    most.is_some_and(|most| (1..=kept).contains(&(most as usize)))
 }

@@ -20,6 +20,7 @@ use super::CudaElementImpl;
 use super::arrays::WholeSamples;
 use super::core::{Core, State};
 use super::framer::{Framer, Urgency};
+use super::negotiation::{reclaims_buffers, would_starve};
 use super::position::Position;
 use crate::failure::{Failure, Result};
 use crate::format::{Format, caps};
@@ -157,7 +158,11 @@ impl TransformImp {
             if let Some(framer) = &mut stream.framer
                 && let Some((buffer, position)) = framer.next(&run.formats().inputs[0], urgency)
             {
-                stream.waiting.push_back(run.admit(0, buffer, position, &segment, report)?);
+                let mut input = run.admit(0, buffer, position, &segment, report)?;
+                if would_starve(&input.buffer, stream.span.earlier + stream.span.later) {
+                    run.give_back(&mut input, report)?;
+                }
+                stream.waiting.push_back(input);
             }
             stream.current =
                 (stream.waiting.len() > later).then(|| stream.waiting.pop_front()).flatten();
@@ -275,6 +280,15 @@ impl BaseTransformImpl for TransformImp {
 
     fn query(&self, direction: gst::PadDirection, query: &mut gst::QueryRef) -> bool {
         let element = self.obj();
+        if matches!(query.view(), gst::QueryView::Drain(_)) {
+            let _ = self.drain(Urgency::Drain);
+        }
+        if reclaims_buffers(query) {
+            let _ = self.reporting(|run, stream, report| {
+                stream.waiting.iter_mut().try_for_each(|input| run.give_back(input, report))?;
+                run.give_back_earlier()
+            });
+        }
         match query.view_mut() {
             // Pulled ranges could split samples and come in any order.
             gst::QueryViewMut::Scheduling(scheduling) => {
@@ -288,11 +302,6 @@ impl BaseTransformImpl for TransformImp {
                 if self.obj().core().answer_context(asked, &onward) {
                     return true;
                 }
-            }
-            // Upstream wants its buffers back.
-            gst::QueryViewMut::Drain(_) => {
-                let _ = self.drain(Urgency::Drain);
-                self.obj().core().run().release_earlier();
             }
             _ => {}
         }

@@ -2,13 +2,14 @@
 
 use std::any::Any;
 use std::cell::Cell;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::mem::ManuallyDrop;
 use std::sync::{Arc, Mutex};
 use std::{mem, ptr};
 
 use cust::sys;
 
+use super::built_in::Modules;
 use super::device::DeviceInfo;
 use super::driver::call;
 use super::{Error, Result, process};
@@ -21,9 +22,6 @@ pub(super) struct Handle<T>(pub *mut T);
 unsafe impl<T> Send for Handle<T> {}
 // SAFETY: as above.
 unsafe impl<T> Sync for Handle<T> {}
-
-/// Built-in modules, by source and length.
-pub(super) type Modules = HashMap<(&'static str, usize), Handle<sys::CUmod_st>>;
 
 struct Inner {
     handle: Handle<sys::CUctx_st>,
@@ -132,7 +130,8 @@ impl Drop for Inner {
             // Its own clean-up would call the driver.
             return mem::forget(self.owner.take());
         }
-        for module in self.modules.get_mut().into_iter().flat_map(|modules| modules.values()) {
+        let slots = self.modules.get_mut().into_iter().flat_map(|modules| modules.values());
+        for module in slots.filter_map(|slot| slot.lock().ok()?.take()) {
             // SAFETY: every stream and kernel of the context holds it, so none is left.
             release(&self.handle, || unsafe { sys::cuModuleUnload(module.0) });
         }

@@ -4,7 +4,11 @@ use std::collections::BTreeMap;
 use std::sync::Mutex;
 
 use cust::device::{Device, DeviceAttribute};
-use cust::sys::{self, CUdevice_attribute};
+use cust::sys;
+use cust::sys::CUdevice_attribute::{
+    CU_DEVICE_ATTRIBUTE_HOST_REGISTER_SUPPORTED,
+    CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS_USES_HOST_PAGE_TABLES,
+};
 
 use super::driver::{self, call, checked};
 use super::{Error, Result, process};
@@ -22,10 +26,22 @@ pub struct DeviceInfo {
     pub is_integrated: bool,
     /// Whether ordinary host memory can be pinned and stays cached by the CPU.
     pub can_pin: bool,
+    pub host_reach: HostReach,
     /// Whether an upload and a download can run at once.
     pub can_overlap: bool,
     /// Whether its compute mode allows no more than one context.
     pub is_exclusive: bool,
+}
+
+/// The host memory that kernels had better use where it lies than have copied.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum HostReach {
+    /// A card across PCIe, or a Jetson before Xavier.
+    None,
+    /// Xavier and Orin, whose GPU does not cache it.
+    Pinned,
+    /// Thor, which shares the CPU's page tables and caches it too.
+    Any,
 }
 
 impl DeviceInfo {
@@ -58,11 +74,23 @@ impl DeviceInfo {
             + attribute(DeviceAttribute::ComputeCapabilityMinor)?;
         let is_integrated = attribute(DeviceAttribute::Integrated)? != 0;
 
-        // cust's list of attributes stops short of this one.
-        let wanted = CUdevice_attribute::CU_DEVICE_ATTRIBUTE_HOST_REGISTER_SUPPORTED;
-        let mut can_register = 0;
-        // SAFETY: the pointer is to a local, and the call needs no context.
-        call(unsafe { sys::cuDeviceGetAttribute(&mut can_register, wanted, device.as_raw()) })?;
+        // cust's list of attributes stops short of these.
+        let has = |wanted| {
+            let mut value = 0;
+            // SAFETY: the pointer is to a local, and the call needs no context.
+            call(unsafe { sys::cuDeviceGetAttribute(&mut value, wanted, device.as_raw()) })
+                .map(|()| value != 0)
+        };
+        // Tegra has I/O coherency from Xavier on. Before it, pinned memory is uncached.
+        let can_pin = has(CU_DEVICE_ATTRIBUTE_HOST_REGISTER_SUPPORTED)?
+            && (!is_integrated || capability >= 72);
+        let host_reach = match is_integrated && can_pin {
+            false => HostReach::None,
+            true if has(CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS_USES_HOST_PAGE_TABLES)? => {
+                HostReach::Any
+            }
+            true => HostReach::Pinned,
+        };
 
         Ok(Self {
             id,
@@ -71,8 +99,8 @@ impl DeviceInfo {
             capability,
             driver_major: checked(cust::CudaApiVersion::get())?.major() as u32,
             is_integrated,
-            // Tegra has I/O coherency from Xavier on. Before it, pinned memory is uncached.
-            can_pin: can_register != 0 && (!is_integrated || capability >= 72),
+            can_pin,
+            host_reach,
             // An integrated GPU's copies and kernels all wait for the same memory.
             can_overlap: !is_integrated && attribute(DeviceAttribute::AsyncEngineCount)? > 1,
             is_exclusive: attribute(DeviceAttribute::ComputeMode)? != 0,

@@ -14,7 +14,8 @@ use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering};
 use cust::sys::{
     CUDA_MEMCPY2D, CUDA_RESOURCE_DESC, CUDA_RESOURCE_VIEW_DESC, CUDA_TEXTURE_DESC, CUcontext,
     CUdevice, CUdevice_attribute, CUdeviceptr, CUevent, CUfunction, CUfunction_attribute,
-    CUjit_option, CUmodule, CUresult, CUstream, CUstreamCaptureMode, CUtexObject,
+    CUjit_option, CUjitInputType, CUlinkState, CUmodule, CUresult, CUstream, CUstreamCaptureMode,
+    CUtexObject,
 };
 
 use super::{Error, Result, process};
@@ -114,6 +115,13 @@ forwarders! {
         module: *mut CUmodule, image: *const c_void,
         option_count: c_uint, options: *mut CUjit_option, values: *mut *mut c_void
     );
+    cuLinkCreate_v2(option_count: c_uint, options: *mut CUjit_option, values: *mut *mut c_void, linker: *mut CUlinkState);
+    cuLinkAddData_v2(
+        linker: CUlinkState, kind: CUjitInputType, data: *mut c_void, bytes: usize, name: *const c_char,
+        option_count: c_uint, options: *mut CUjit_option, values: *mut *mut c_void
+    );
+    cuLinkComplete(linker: CUlinkState, cubin: *mut *mut c_void, bytes: *mut usize);
+    cuLinkDestroy(linker: CUlinkState);
     cuModuleUnload(module: CUmodule);
     cuModuleGetFunction(function: *mut CUfunction, module: CUmodule, name: *const c_char);
     cuFuncGetAttribute(value: *mut c_int, attribute: CUfunction_attribute, function: CUfunction);
@@ -132,6 +140,7 @@ forwarders! {
     cuMemAlloc_v2(address: *mut CUdeviceptr, bytes: usize);
     cuMemFree_v2(address: CUdeviceptr);
     cuMemHostRegister_v2(memory: *mut c_void, bytes: usize, flags: c_uint);
+    cuMemHostGetDevicePointer_v2(address: *mut CUdeviceptr, memory: *mut c_void, flags: c_uint);
     cuMemHostUnregister(memory: *mut c_void);
     cuMemcpyHtoDAsync_v2(to: CUdeviceptr, from: *const c_void, bytes: usize, stream: CUstream);
     cuMemcpyDtoHAsync_v2(to: *mut c_void, from: CUdeviceptr, bytes: usize, stream: CUstream);

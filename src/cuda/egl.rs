@@ -34,7 +34,7 @@ pub struct Registration {
 impl Registration {
     /// # Safety
     ///
-    /// `image` must be an `EGLImage` that outlives the registration.
+    /// `image` must be an `EGLImage`, whose surface outlives the registration.
     pub unsafe fn new(current: &Current, image: *mut c_void) -> Result<Self> {
         let mut resource = ptr::null_mut();
         // SAFETY: a context is current, the pointers are to locals, and the rest is the caller's promise.

@@ -2,7 +2,7 @@
 
 use super::{Address, Queue, Result};
 use crate::kernels::common::{SPECIAL, VECTOR_BYTES};
-use crate::kernels::{Kernel, Plain};
+use crate::kernels::{Kernel, KernelId, Plain};
 use crate::layout::{Plane, PlaneShape, SampleType};
 
 /// The general kernel and the vectorised one, by [`Rows::variant`].
@@ -33,7 +33,7 @@ impl Rows {
 
     /// Which build of a kernel takes these samples.
     pub fn variant(&self, is_special: bool) -> usize {
-        self.sample_type as usize + if is_special { SPECIAL } else { 0 }
+        variant(self.sample_type, is_special)
     }
 
     /// Uses the second kernel if the rows are aligned and its other conditions are `met`.
@@ -59,4 +59,22 @@ impl Rows {
 
 pub fn is_aligned(plane: &Plane<Address>) -> bool {
     (plane.data as usize | plane.stride).is_multiple_of(VECTOR_BYTES)
+}
+
+/// The kernels that a stream of such samples may need, with the special builds or without.
+pub fn kernels_for<P, Q>(
+    sample_type: SampleType,
+    is_special: bool,
+    in_floats: Builds<P>,
+    in_doubles: Builds<Q>,
+) -> [KernelId; 2] {
+    let variant = variant(sample_type, is_special);
+    match sample_type.needs_doubles() {
+        true => in_doubles.map(|build| build(variant).id),
+        false => in_floats.map(|build| build(variant).id),
+    }
+}
+
+fn variant(sample_type: SampleType, is_special: bool) -> usize {
+    sample_type as usize + if is_special { SPECIAL } else { 0 }
 }

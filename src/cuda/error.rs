@@ -43,7 +43,9 @@ fn remedy(code: u32) -> Option<&'static str> {
         3 => "If this process was forked from one that had used CUDA, fork earlier or use spawn",
         34 => "The libcuda.so.1 found is the toolkit's stub; take it off LD_LIBRARY_PATH",
         46 => "Another process holds the GPU in exclusive mode",
-        100 => "Check nvidia-smi and CUDA_VISIBLE_DEVICES",
+        100 => {
+            "Check CUDA_VISIBLE_DEVICES. A container must be given the GPU, and on a Jetson the user must be in the video group"
+        }
         200 => "The file is not a cubin that this driver reads",
         209 => "The code is for another GPU; compile it for this one, or give PTX",
         218 => "The PTX is faulty, or too new for this GPU or driver",
@@ -52,9 +54,10 @@ fn remedy(code: u32) -> Option<&'static str> {
         }
         221 => "Install the driver's PTX compiler, libnvidia-ptxjitcompiler",
         701 => "The launch needs more registers or threads than this GPU has",
-        214 | 700 | 702 | 710 | 714..=719 => {
-            "A GPU fault ends CUDA for the whole process; restart it"
+        702 => {
+            "The GPU's watchdog stopped a long kernel, as a Jetson Nano's does after 5 s, and that ends CUDA for the whole process. Restart it with smaller frames or less work for each"
         }
+        214 | 700 | 710 | 714..=719 => "A GPU fault ends CUDA for the whole process; restart it",
         803 | 804 => {
             "libcuda and the kernel module differ in version; reboot, or reinstall the driver"
         }

@@ -3,6 +3,7 @@
 //! Each driver call that needs a context takes a [`Current`], which exists only while that context
 //! is pushed on this thread. Resources hold their [`Context`] and push it again to free themselves.
 
+mod built_in;
 mod components;
 mod context;
 pub mod cufft;
@@ -24,7 +25,7 @@ mod stream;
 pub mod texture;
 
 pub use context::{Context, Current, take_cleanup_error};
-pub use device::DeviceInfo;
+pub use device::{DeviceInfo, HostReach};
 pub use driver::Address;
 pub use egl::Registration;
 pub use error::{Error, Result};

@@ -1,6 +1,5 @@
-//! Code in a context: the embedded PTX, loaded when it is first needed, and a user's own.
+//! Code in a context.
 
-use std::collections::hash_map::Entry;
 use std::ffi::{CStr, CString};
 use std::ptr;
 use std::sync::Arc;
@@ -10,32 +9,6 @@ use cust::sys::{self, CUfunction_attribute};
 use super::context::Handle;
 use super::driver::call;
 use super::{Context, Current, Error, Result, process};
-use crate::kernels::KernelId;
-
-/// File, length, and NUL-terminated PTX, deflated.
-static PTX: &[(&str, usize, &[u8])] = include!(concat!(env!("OUT_DIR"), "/ptx.rs"));
-
-/// Valid for as long as the context. Takes the context's lock, so callers keep the result.
-pub(super) fn load_built_in(current: &Current, id: KernelId) -> Result<Handle<sys::CUfunc_st>> {
-    let mut modules = current.modules().lock().unwrap();
-    let module = match modules.entry((id.file, id.length)) {
-        Entry::Occupied(loaded) => loaded.into_mut(),
-        Entry::Vacant(place) => {
-            let embedded = PTX.iter().find(|(file, length, _)| (*file, *length) == *place.key());
-            let (.., deflated) = embedded.expect("plans use only the lengths that were built");
-            let ptx = miniz_oxide::inflate::decompress_to_vec(deflated).expect("build.rs made it");
-            let started = std::time::Instant::now();
-            let module = load_module(current, &ptx)?;
-            let (file, length, time) = (id.file, id.length, started.elapsed());
-            gst::info!(
-                crate::log::CAT,
-                "The driver loaded {file}.cu (variant {length}) in {time:.1?}"
-            );
-            place.insert(module)
-        }
-    };
-    find_function(current, module, id.name)
-}
 
 /// A user's code.
 pub struct Module {
@@ -98,7 +71,7 @@ impl Function {
 }
 
 /// `image` is a cubin, or PTX that ends in a NUL.
-fn load_module(_: &Current, image: &[u8]) -> Result<Handle<sys::CUmod_st>> {
+pub(super) fn load_module(_: &Current, image: &[u8]) -> Result<Handle<sys::CUmod_st>> {
     use sys::CUjit_option::{CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
     let (mut module, mut log) = (ptr::null_mut(), [0_u8; 4096]);
     let mut options = [CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
@@ -118,7 +91,7 @@ fn load_module(_: &Current, image: &[u8]) -> Result<Handle<sys::CUmod_st>> {
     Ok(Handle(module))
 }
 
-fn find_function(
+pub(super) fn find_function(
     _: &Current,
     module: &Handle<sys::CUmod_st>,
     name: &str,

@@ -11,9 +11,8 @@ use cust::sys::{self, CUmemorytype};
 
 use super::context::Handle;
 use super::driver::call;
-use super::module::load_built_in;
 use super::stream::Stream;
-use super::{Address, Current, Function, Module, Result};
+use super::{Address, Current, Function, Module, Result, built_in};
 use crate::kernels::common::{CopyParams, VECTOR_BYTES, copy_rows};
 use crate::kernels::{Kernel, KernelId, Plain};
 use crate::layout::Plane;
@@ -67,13 +66,13 @@ impl Queue<'_> {
     fn function(&self, id: KernelId) -> Result<sys::CUfunction> {
         Ok(match self.functions.borrow_mut().entry(id) {
             Entry::Occupied(known) => known.get().0,
-            Entry::Vacant(place) => place.insert(load_built_in(self.current, id)?).0,
+            Entry::Vacant(place) => place.insert(built_in::load(self.current, id)?).0,
         })
     }
 
-    /// Finds out whether the driver takes the kernel's PTX.
-    pub fn load<P>(&self, kernel: Kernel<P>) -> Result<()> {
-        self.function(kernel.id).map(drop)
+    /// Has the driver compile these side by side. One that is launched without this is compiled then, alone.
+    pub fn prepare(&self, kernels: impl IntoIterator<Item = KernelId>) -> Result<()> {
+        built_in::load_all(self.current, kernels.into_iter().collect())
     }
 
     /// Launches a grid of that many blocks.

@@ -1,7 +1,8 @@
 //! What each kind of memory must do.
 
 use super::libgstcuda::SharedContext;
-use super::pool::{Batch, Pool, PoolSpec};
+use super::nvmm::Likeness;
+use super::pool::{Pool, PoolSpec};
 use crate::cuda::{Context, Current, DeviceInfo, Planes};
 use crate::failure::Result;
 use crate::format::Format;
@@ -36,6 +37,8 @@ pub struct Surface {
     pub planes: Planes,
     /// Set where a buffer can hold the pictures of several.
     pub camera: Option<Camera>,
+    /// Whether planes on the device are the buffer's own system memory.
+    pub is_in_place: bool,
     /// Keeps `planes` valid.
     pub _hold: Box<dyn Send>,
     /// To be called once an output is complete.
@@ -44,7 +47,7 @@ pub struct Surface {
 
 impl Surface {
     pub fn new(planes: Planes, hold: impl Send + 'static) -> Self {
-        Self { planes, camera: None, _hold: Box::new(hold), when_written: None }
+        Self { planes, camera: None, is_in_place: false, _hold: Box::new(hold), when_written: None }
     }
 }
 
@@ -66,6 +69,15 @@ pub enum Access {
     },
 }
 
+/// How an operation's kernels treat a frame, which decides what system memory they can use where it lies.
+#[derive(Clone, Copy, Default)]
+pub struct KernelHabits {
+    /// Whether they read each byte of an input once, and so need no cache.
+    pub read_once: bool,
+    /// Whether they may go past a frame's end, as a user's can.
+    pub may_overrun: bool,
+}
+
 /// A buffer that is to be opened, and what it must hold.
 #[derive(Clone, Copy)]
 pub struct Opening<'a> {
@@ -75,6 +87,7 @@ pub struct Opening<'a> {
     pub format: &'a Format,
     pub shapes: &'a [PlaneShape],
     pub access: Access,
+    pub habits: KernelHabits,
 }
 
 /// In all of these methods, `home` is `None` on the CPU.
@@ -103,13 +116,13 @@ pub trait Kind: Sync {
         Ok(None)
     }
 
-    /// Whether an output can be of this kind only if the input is, for [`Self::batch_of`] to read.
+    /// Whether an output can be of this kind only if the input is, for [`Self::likeness`] to read.
     fn needs_like_input(&self) -> bool {
         false
     }
 
-    /// What the pool for its outputs must have in common with an input, besides format and size.
-    fn batch_of(&self, _: &gst::BufferRef) -> Result<Option<Batch>> {
+    /// What the pool for its outputs must have in common with an input. The formats are the input's and the output's.
+    fn likeness(&self, _: &gst::BufferRef, _: [&Format; 2]) -> Result<Option<Likeness>> {
         Ok(None)
     }
 

@@ -7,15 +7,15 @@ pub mod handover;
 mod kind;
 mod libgstcuda;
 mod mapping;
-mod nvbufsurface;
 mod nvmm;
 mod pool;
 pub mod sharing;
 mod system;
 
-pub use self::kind::{Access, Camera, Home, Kind, Opening, Surface};
+pub use self::kind::{Access, Camera, Home, KernelHabits, Kind, Opening, Surface};
 pub use self::libgstcuda::SharedContext;
-pub use self::pool::{Batch, Pool, PoolSpec};
+pub use self::nvmm::Likeness;
+pub use self::pool::{Pool, PoolSpec};
 use crate::format::Format;
 
 pub static SYSTEM: &dyn Kind = &system::System;
@@ -37,6 +37,6 @@ pub fn declare_libraries(plugin: &gst::Plugin) {
         plugin.add_dependency(&[], &[&folder.to_string_lossy()], &[libgstcuda::FILE], flags);
     }
     // The loader finds NVIDIA's through one of these two.
-    plugin.add_dependency(&["LD_LIBRARY_PATH"], &[], nvbufsurface::FILES.as_flattened(), flags);
+    plugin.add_dependency(&["LD_LIBRARY_PATH"], &[], nvmm::FILES.as_flattened(), flags);
     plugin.add_dependency(&[], &["/etc"], &["ld.so.cache"], flags);
 }

@@ -2,24 +2,16 @@
 
 use gst::prelude::*;
 
+use super::Likeness;
 use crate::failure::{Failure, Result};
 use crate::format::Format;
-
-/// What the surfaces of an NVMM buffer have in common.
-#[derive(Clone, Copy, PartialEq)]
-pub struct Batch {
-    pub size: u32,
-    pub memory_type: u32,
-    pub gpu_id: u32,
-    pub header_bytes: usize,
-}
 
 /// The buffers that a pool is to make.
 #[derive(Clone, Copy)]
 pub struct PoolSpec<'a> {
     pub format: &'a Format,
     pub bytes: usize,
-    pub batch: Option<Batch>,
+    pub likeness: Option<Likeness>,
 }
 
 /// Configured, but not active.

@@ -1,13 +1,14 @@
 //! Ordinary memory. Ours is pinned where the device allows, so that copies to and from it can overlap.
+//! A Jetson needs no copies at all.
 
 use gst::prelude::*;
 
 use super::allocator::HostAllocator;
 use super::mapping::Mapped;
 use super::{Access, Home, Kind, Opening, Pool, PoolSpec, Surface, handover};
-use crate::cuda::{Context, DeviceInfo};
+use crate::cuda::{Address, Context, DeviceInfo, HostReach, Planes};
 use crate::failure::Result;
-use crate::layout::Layout;
+use crate::layout::{Layout, Plane};
 
 pub struct System;
 
@@ -59,6 +60,42 @@ impl Kind for System {
         let is_pinned = opening.buffer.iter_memories().all(HostAllocator::is_pinned);
         // SAFETY: the caller's promise.
         let mapped = unsafe { Mapped::new(opening, 0) }?;
-        Ok(vec![mapped.on_host(is_pinned)?])
+        let surface = mapped.on_host(is_pinned)?;
+        Ok(vec![match in_place(&surface.planes, opening) {
+            Some((planes, loan)) => {
+                Surface { is_in_place: true, ..Surface::new(planes, (loan, surface._hold)) }
+            }
+            None => surface,
+        }])
     }
+}
+
+/// A mapped buffer's planes at the addresses that kernels know them by, where that beats a copy.
+fn in_place(mapped: &Planes, opening: Opening) -> Option<(Planes, impl Send + use<>)> {
+    let Opening { home, buffer, format, access, habits, .. } = opening;
+    let (Planes::Host { planes, .. }, (_, current)) = (mapped, home?) else { return None };
+    let reach = current.context().device().host_reach;
+    let pays = match reach {
+        HostReach::None => false,
+        HostReach::Pinned => access != Access::Read || habits.read_once,
+        HostReach::Any => true,
+    };
+    // Kernels fault on a sample at an odd address, and know only one byte order.
+    let sample_bytes = format.layout.sample_type().bytes();
+    let is_aligned =
+        |plane: &Plane<*mut u8>| (plane.data.addr() | plane.stride).is_multiple_of(sample_bytes);
+    if !pays || format.is_big_endian || !planes.iter().all(is_aligned) {
+        return None;
+    }
+    let block = (buffer.n_memory() == 1).then(|| HostAllocator::block_of(buffer.peek_memory(0)));
+    let (shift, loan) = match block.flatten().and_then(|block| block.host.lend(current)) {
+        Some(loan) => (loan.shift, Some(loan)),
+        None if reach == HostReach::Any && !habits.may_overrun => (0, None),
+        None => return None,
+    };
+    let shifted = |plane: &Plane<*mut u8>| Plane {
+        data: (plane.data as Address).wrapping_add(shift),
+        stride: plane.stride,
+    };
+    Some((Planes::Device(planes.iter().map(shifted).collect()), loan))
 }

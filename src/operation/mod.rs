@@ -26,8 +26,9 @@ pub use self::report::Report;
 use crate::cuda::{GpuJob, Queue};
 use crate::failure::Result;
 use crate::format::Format;
-use crate::kernels::Kernel;
+use crate::kernels::KernelId;
 use crate::layout::{ArrayType, HostOutput, Inputs, Plane, SampleType};
+pub use crate::memory::KernelHabits;
 
 /// An element's properties.
 pub trait Settings: Negotiation + Clone + Default {
@@ -72,6 +73,10 @@ pub trait Negotiation: Send + Sync + 'static {
         TemporalSpan::default()
     }
 
+    fn kernel_habits(&self) -> KernelHabits {
+        KernelHabits::default()
+    }
+
     /// Whether an output depends on what the operation keeps from earlier ones. If so, each camera of a
     /// batch gets an operation of its own.
     fn remembers(&self) -> bool {
@@ -93,9 +98,10 @@ pub trait Operation: Default + Send + 'static {
 
     const RUNS_ON_CPU: bool = true;
 
-    /// Finds out whether the GPU can run this, so that `backend=auto` can fall back, and refuses all that needs
-    /// no caps. `gst-launch-1.0` may hang on an error that comes a moment later.
-    fn start(&mut self, settings: &Self::Settings, setup: &Setup) -> Result<()>;
+    /// Does and refuses all that needs no caps. `gst-launch-1.0` may hang on an error that comes a moment later.
+    fn start(&mut self, _: &Self::Settings, _: &Setup) -> Result<()> {
+        Ok(())
+    }
 
     /// Called before the first buffer, and whenever the settings or the formats have changed. If it
     /// fails, it must have changed nothing: the base goes on with the last settings that worked.
@@ -117,9 +123,9 @@ pub struct Setup<'a> {
 }
 
 impl Setup<'_> {
-    /// Finds out whether the GPU, if there is one, takes our kernels.
-    pub fn try_kernel<P>(&self, kernel: Kernel<P>) -> Result<()> {
-        Ok(self.queue.map_or(Ok(()), |queue| queue.load(kernel))?)
+    /// Has the kernels compiled, if there is a GPU, so that no buffer need wait for one later.
+    pub fn prepare(&self, kernels: impl IntoIterator<Item = KernelId>) -> Result<()> {
+        Ok(self.queue.map_or(Ok(()), |queue| queue.prepare(kernels))?)
     }
 }
 
@@ -127,6 +133,14 @@ impl Setup<'_> {
 pub enum Samples<'a, 'b> {
     Cpu(&'a Inputs<Vec<Plane<&'a [u8]>>>, &'a mut HostOutput<'b>),
     Gpu(&'a mut GpuJob<'b>),
+}
+
+impl Samples<'_, '_> {
+    /// As [`Setup::prepare`], for kernels that depend on the frame.
+    pub fn prepare(&self, kernels: impl IntoIterator<Item = KernelId>) -> Result<()> {
+        let Self::Gpu(job) = self else { return Ok(()) };
+        Ok(job.queue.prepare(kernels)?)
+    }
 }
 
 pub struct Job<'a, 'b> {

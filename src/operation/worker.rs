@@ -5,7 +5,7 @@ use std::collections::btree_map::Entry;
 use std::panic::Location;
 use std::sync::Arc;
 
-use super::{Formats, Job, Negotiation, Operation, Report, Samples, Settings, Setup, TemporalSpan};
+use super::{Formats, Job, Negotiation, Operation, Report, Samples, Settings, Setup};
 use crate::cuda::Queue;
 use crate::failure::Result;
 
@@ -16,13 +16,13 @@ pub type CameraId = Option<(u32, u32)>;
 pub trait Worker: Send {
     fn runs_on_cpu(&self) -> bool;
     fn start(&mut self, setup: &Setup) -> Result<()>;
-    /// Once for each buffer, before `process`. Returns the span that the settings in force ask for.
+    /// Once for each buffer, before `process`. Returns the settings in force.
     fn follow_settings(
         &mut self,
         formats: &Arc<Formats>,
         queue: Option<&Queue>,
         report: &Report,
-    ) -> Result<TemporalSpan>;
+    ) -> Result<Arc<dyn Negotiation>>;
     fn process(&mut self, camera: CameraId, job: Job) -> Result<()>;
     /// Resets one camera's operation, or with `None` all of them.
     fn reset(&mut self, camera: Option<CameraId>);
@@ -100,7 +100,7 @@ impl<O: Operation> Worker for WorkerOf<O> {
         formats: &Arc<Formats>,
         queue: Option<&Queue>,
         report: &Report,
-    ) -> Result<TemporalSpan> {
+    ) -> Result<Arc<dyn Negotiation>> {
         let (settings, _) = (self.latest)();
         let is_known =
             |tried: &(_, _)| Arc::ptr_eq(&tried.0, &settings) && Arc::ptr_eq(&tried.1, formats);
@@ -108,7 +108,7 @@ impl<O: Operation> Worker for WorkerOf<O> {
             self.adopt_or_keep(&settings, &Setup { formats, queue, report })?;
             self.tried = Some((settings, formats.clone()));
         }
-        Ok(self.in_force.as_ref().map(|settings| settings.span()).unwrap_or_default())
+        Ok(self.in_force.clone().expect("some were adopted, or that failed"))
     }
 
     fn process(&mut self, camera: CameraId, job: Job) -> Result<()> {

@@ -12,8 +12,8 @@ use crate::operation::worker::CameraId;
 pub struct Frame {
     pub(super) device: DeviceFrame,
     is_big_endian: bool,
-    /// For the CPU, a big-endian input's planes the right way round.
-    swapped: Vec<Vec<u8>>,
+    /// For the CPU, an input's planes if it is big-endian or its buffer has gone, in the host's byte order.
+    copy: Vec<Vec<u8>>,
     surface: Surface,
     /// Set for an input, whose buffer must not go back to its pool while it is read.
     _buffer: Option<ParentOnly<gst::Buffer>>,
@@ -32,7 +32,7 @@ impl Frame {
             // SAFETY: `open` checked the shapes, and the frame drops the surface after this.
             let device = unsafe { DeviceFrame::new(shapes.to_vec(), planes, is_big_endian) };
             let _buffer = held.cloned().map(ParentOnly::new);
-            Self { device, is_big_endian, swapped: Vec::new(), surface, _buffer }
+            Self { device, is_big_endian, copy: Vec::new(), surface, _buffer }
         };
         // SAFETY: the caller's promise.
         Ok(unsafe { kind_of(opening.format).open(opening) }?.into_iter().map(frame).collect())
@@ -41,6 +41,7 @@ impl Frame {
     /// How it reaches the GPU, for the log.
     pub(super) fn route(&self) -> &'static str {
         match self.surface.planes {
+            Planes::Device(_) if self.surface.is_in_place => "in system memory, used where it lies",
             Planes::Device(_) => "on the device",
             Planes::Arrays(_) => "block-linear, and so copied on the device",
             Planes::Host { is_pinned: true, .. } => "in pinned memory",
@@ -60,7 +61,7 @@ impl Frame {
         self.surface.camera.map(|camera| camera.id)
     }
 
-    /// Lets go of the buffer, once `device` has a copy of its own.
+    /// Lets go of the buffer, once the frame has a copy of its own.
     pub(super) fn release_buffer(&mut self) {
         self.surface._hold = Box::new(());
         self._buffer = None;
@@ -85,27 +86,37 @@ impl Frame {
     /// What [`Self::read`] will allocate.
     pub(super) fn bytes_to_swap(&self) -> usize {
         let spans = self.host_planes().map(|(_, span)| span);
-        spans.filter(|_| self.is_big_endian && self.swapped.is_empty()).sum()
+        spans.filter(|_| self.is_big_endian && self.copy.is_empty()).sum()
+    }
+
+    /// Does nothing the second time.
+    pub(super) fn copy_on_host(&mut self) {
+        if !self.copy.is_empty() {
+            return;
+        }
+        let copy = |Plane { data, stride }: Plane<&[u8]>| {
+            let mut bytes = data.to_vec();
+            bytes.chunks_mut(stride).filter(|_| self.is_big_endian).for_each(swap_bytes);
+            bytes
+        };
+        self.copy = self.planes_on_host().into_iter().map(copy).collect();
+    }
+
+    fn planes_on_host(&self) -> Vec<Plane<&[u8]>> {
+        let locate = |(index, (Plane { data, stride }, span)): (usize, (Plane<*mut u8>, usize))| {
+            // SAFETY: until there is a copy, the surface keeps each plane mapped.
+            let original = || unsafe { slice::from_raw_parts(data, span) };
+            Plane { data: self.copy.get(index).map_or_else(original, Vec::as_slice), stride }
+        };
+        self.host_planes().enumerate().map(locate).collect()
     }
 
     /// The planes on the host, in the host's byte order.
     pub fn read(&mut self) -> Vec<Plane<&[u8]>> {
-        // SAFETY: the surface keeps each plane mapped for as long as `self` lives.
-        let original = |(plane, span): (Plane<*mut u8>, usize)| unsafe {
-            slice::from_raw_parts(plane.data, span)
-        };
-        if self.is_big_endian && self.swapped.is_empty() {
-            self.swapped = self.host_planes().map(|plane| original(plane).to_vec()).collect();
-            let strides: Vec<_> = self.host_planes().map(|(plane, _)| plane.stride).collect();
-            for (bytes, stride) in self.swapped.iter_mut().zip(strides) {
-                bytes.chunks_mut(stride).for_each(swap_bytes);
-            }
+        if self.is_big_endian {
+            self.copy_on_host();
         }
-        let locate = |(index, plane): (usize, (Plane<*mut u8>, usize))| Plane {
-            data: self.swapped.get(index).map_or_else(|| original(plane), Vec::as_slice),
-            stride: plane.0.stride,
-        };
-        self.host_planes().enumerate().map(locate).collect()
+        self.planes_on_host()
     }
 
     /// Lends the planes on the host, and then restores their byte order.

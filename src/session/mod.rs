@@ -4,57 +4,26 @@
 pub mod backend;
 mod frame;
 mod past;
+mod pool;
 pub mod processor;
 pub mod run;
 
-use gst::prelude::*;
-
 use self::frame::Frame;
-use crate::cuda::{self, Context, Current, DeviceInfo, Gpu, ParentOnly, Queue};
+use self::pool::{OwnPool, no_memory};
+use crate::cuda::{self, Current, DeviceInfo, Gpu, Queue};
 use crate::failure::{Failure, Result};
 use crate::format::Format;
 use crate::headroom;
 use crate::layout::{Inputs, PlaneShape};
-use crate::log::CAT;
-use crate::memory::{self, Access, Batch, Home, Opening, Pool, PoolSpec};
-use crate::operation::Samples;
-
-/// An array under this size gains nothing from a pool.
-const LEAST_POOLED_BYTES: usize = 1 << 18;
+use crate::memory::{self, Access, Home, KernelHabits, Opening, Pool, PoolSpec};
+use crate::operation::{Formats, Samples};
 
 /// The default session works on the CPU.
 #[derive(Default)]
 pub struct Session {
     gpu: Option<(Gpu, Home)>,
-    output: Option<OutputPool>,
-}
-
-struct OutputPool {
-    pool: Option<ParentOnly<gst::BufferPool>>,
-    context: Option<Context>,
-    format: Format,
-    bytes: usize,
-    batch: Option<Batch>,
-}
-
-impl Drop for OutputPool {
-    fn drop(&mut self) {
-        let mut free = || {
-            let pool = self.pool.take().filter(|_| !cuda::is_forked());
-            pool.map(|pool| pool.set_active(false))
-        };
-        if let Some(context) = &self.context {
-            context.release_with(|| drop(free()));
-        }
-        free();
-    }
-}
-
-fn no_memory() -> Failure {
-    Failure::new(
-        gst::ResourceError::NoSpaceLeft,
-        "No memory for an output buffer. Free some, or use shorter queues",
-    )
+    outputs: OwnPool,
+    duplicates: OwnPool,
 }
 
 impl Session {
@@ -67,7 +36,7 @@ impl Session {
         let is_elsewhere = self.home().is_none_or(|old| old.context != home.context);
         if is_elsewhere {
             let unshared = Home { shared: None, ..home.clone() };
-            *self = Self { gpu: Some((Gpu::new(&home.context)?, unshared)), output: None };
+            *self = Self { gpu: Some((Gpu::new(&home.context)?, unshared)), ..Self::default() };
         }
         if let Some((gpu, old)) = self.gpu.as_mut().filter(|(_, old)| *old != home) {
             // GStreamer copies CUDAMemory on the default stream without waiting, so an input may still be
@@ -75,7 +44,8 @@ impl Session {
             if home.shared.is_some() {
                 gpu.stay_behind_default_stream()?;
             }
-            (*old, self.output) = (home, None);
+            *old = home;
+            (self.outputs, self.duplicates) = Default::default();
         }
         Ok(is_elsewhere)
     }
@@ -97,42 +67,54 @@ impl Session {
         let bytes = bytes.filter(|_| kind.has_better_pool(self.home()) && !cuda::is_forked());
         let Some(bytes) = bytes else { return Ok(None) };
         let entered = self.enter()?;
-        let pool = kind.new_pool(self.home(), PoolSpec { format, bytes, batch: None })?;
+        let pool = kind.new_pool(self.home(), PoolSpec { format, bytes, likeness: None })?;
         entered.leave().map(|()| Some(pool))
     }
 
     pub fn new_output(&mut self, element: &gst::Element, spec: PoolSpec) -> Result<gst::Buffer> {
-        let PoolSpec { format, bytes, batch } = spec;
-        if self.gpu.is_some() && cuda::is_forked() {
-            return Err(cuda::Error::Forked.into());
-        }
-        if format.video.is_none() && bytes < LEAST_POOLED_BYTES {
-            return gst::Buffer::with_size(bytes).map_err(|_| no_memory());
-        }
-        let known = self.output.take().filter(|output| {
-            (&output.format, output.batch) == (format, batch) && bytes <= output.bytes
-        });
-        // A pool may call the driver, which outside our context could spoil a neighbour's graph capture.
-        let entered = self.enter()?;
-        let output = known.map_or_else(|| self.new_output_pool(element, spec), Ok)?;
-        let acquired = output.pool.as_ref().and_then(|pool| pool.acquire_buffer(None).ok());
-        entered.leave()?;
-        self.output = Some(output);
-        let mut buffer = acquired.ok_or_else(no_memory)?;
-        if format.video.is_none() {
-            buffer.make_mut().set_size(bytes);
-        }
-        Ok(buffer)
+        let mut outputs = std::mem::take(&mut self.outputs);
+        let buffer = outputs.acquire(self, element, spec);
+        self.outputs = outputs;
+        buffer
     }
 
-    fn new_output_pool(&self, element: &gst::Element, spec: PoolSpec) -> Result<OutputPool> {
-        let Pool { pool, description, .. } =
-            memory::kind_of(spec.format).new_pool(self.home(), spec)?;
-        gst::info!(CAT, obj = element, "Output comes from our own pool of {description}");
-        pool.set_active(true).map_err(|_| no_memory())?;
-        let context = self.home().map(|home| home.context.clone());
-        let (pool, PoolSpec { format, bytes, batch }) = (Some(ParentOnly::new(pool)), spec);
-        Ok(OutputPool { pool, context, format: format.clone(), bytes, batch })
+    /// A buffer of our own with the same frames, so that `buffer` can go back to its pool.
+    pub fn duplicate(
+        &mut self,
+        element: &gst::Element,
+        buffer: &gst::Buffer,
+        format: &Format,
+    ) -> Result<gst::Buffer> {
+        let kind = memory::kind_of(format);
+        if kind.feature().is_none() {
+            return buffer.copy_deep().map_err(|_| no_memory());
+        }
+        let (shapes, likeness) =
+            (format.layout.plane_shapes(0), kind.likeness(buffer, [format; 2])?);
+        let spec = PoolSpec { format, bytes: format.buffer_bytes(&shapes), likeness };
+        let mut duplicates = std::mem::take(&mut self.duplicates);
+        let mut copy = duplicates.acquire(self, element, spec)?;
+        self.duplicates = duplicates;
+        Formats::plain(format.clone()).copy_metadata(buffer, copy.make_mut());
+        kind.label_like(copy.make_mut(), buffer)?;
+
+        let (entered, habits) = (self.enter()?, KernelHabits::default());
+        let mut frames = entered.open_input(buffer, format, habits)?;
+        let access = Access::Write { surfaces: frames.len(), hands_over: false };
+        let copies = entered.open_output(copy.make_mut(), format, &shapes, access, habits)?;
+        for (frame, mut copy) in frames.iter_mut().zip(copies) {
+            let inputs = Inputs { current: vec![frame], earlier: Vec::new(), later: Vec::new() };
+            entered.run(inputs, &mut copy, |samples| {
+                let Samples::Gpu(job) = samples else {
+                    unreachable!("the CPU has only system memory")
+                };
+                job.upload_all()?;
+                let mut planes = shapes.iter().enumerate();
+                Ok(planes.try_for_each(|(plane, shape)| job.pass_through(plane, 0..shape.rows))?)
+            })?;
+        }
+        drop(frames);
+        entered.leave().map(|()| copy)
     }
 }
 
@@ -158,16 +140,23 @@ impl Entered<'_> {
 
     /// Copies an input that is to be kept, and lets go of its buffer.
     fn detach(&self, input: &mut Frame) -> cuda::Result<()> {
-        if let Some((gpu, _, current)) = &self.0 {
-            gpu.detach(&gpu.queue(current), &mut input.device)?;
-            input.release_buffer();
+        match &self.0 {
+            Some((gpu, _, current)) => gpu.detach(&gpu.queue(current), &mut input.device)?,
+            None => input.copy_on_host(),
         }
+        input.release_buffer();
         Ok(())
     }
 
-    fn open_input(&self, buffer: &gst::Buffer, format: &Format) -> Result<Vec<Frame>> {
+    fn open_input(
+        &self,
+        buffer: &gst::Buffer,
+        format: &Format,
+        habits: KernelHabits,
+    ) -> Result<Vec<Frame>> {
         let shapes = &format.layout.plane_shapes(buffer.size());
-        let opening = Opening { home: self.home(), buffer, format, shapes, access: Access::Read };
+        let opening =
+            Opening { home: self.home(), buffer, format, shapes, access: Access::Read, habits };
         // SAFETY: each frame holds the buffer.
         unsafe { Frame::open(opening, Some(buffer)) }
     }
@@ -177,14 +166,15 @@ impl Entered<'_> {
         buffer: &'a mut gst::BufferRef,
         format: &Format,
         shapes: &[PlaneShape],
-        surfaces: usize,
-        hands_over: bool,
+        access: Access,
+        habits: KernelHabits,
     ) -> Result<Vec<OutputFrame<'a>>> {
-        let access = Access::Write { surfaces, hands_over };
-        let opening = Opening { home: self.home(), buffer, format, shapes, access };
+        let opening = Opening { home: self.home(), buffer, format, shapes, access, habits };
         // SAFETY: each frame borrows the buffer exclusively.
         let frames = unsafe { Frame::open(opening, None) }?;
-        if frames.len() != surfaces {
+        if let Access::Write { surfaces, .. } = access
+            && frames.len() != surfaces
+        {
             return Err(Failure::bad_buffer(format!(
                 "A batch of {surfaces} pictures needs an output in NVMM. Ask for one, or take the batch apart with nvstreamdemux"
             )));

@@ -28,8 +28,7 @@ impl Pasts {
         (past, is_new)
     }
 
-    /// Lets go of the frames, and so of their buffers.
-    pub fn release(&mut self) {
-        self.0.values_mut().for_each(|past| past.frames.clear());
+    pub fn frames(&mut self) -> impl Iterator<Item = &mut Frame> {
+        self.0.values_mut().flat_map(|past| &mut past.frames)
     }
 }

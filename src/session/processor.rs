@@ -13,7 +13,7 @@ use crate::failure::{Failure, Result};
 use crate::format::Format;
 use crate::layout::Inputs;
 use crate::log::CAT;
-use crate::memory;
+use crate::memory::{self, Access};
 use crate::operation::worker::Worker;
 use crate::operation::{Facts, Formats, Job, Report, TemporalSpan};
 
@@ -89,16 +89,17 @@ impl Processor {
         report: &Report,
     ) -> Result<()> {
         let formats = self.formats.clone();
+        let settings = self.worker.follow_settings(&formats, session.queue().as_ref(), report)?;
+        let (span, habits) = (settings.span(), settings.kernel_habits());
         let later = work.later.iter_mut().zip(std::iter::repeat(&formats.inputs[0]));
         let current = work.current.iter_mut().map(|input| &mut **input).zip(&formats.inputs);
         for (input, format) in current.chain(later).filter(|(input, _)| input.frames.is_empty()) {
-            input.frames = session.open_input(&input.buffer, format)?;
+            input.frames = session.open_input(&input.buffer, format, habits)?;
         }
         let mut pictures = VecDeque::from(std::mem::take(&mut work.current[0].frames));
         let shapes = formats.output_shapes(work.current[0].buffer.size());
-        let (format, count) = (&formats.output, pictures.len());
-        let outputs = session.open_output(output, format, &shapes, count, self.hands_over)?;
-        let span = self.worker.follow_settings(&formats, session.queue().as_ref(), report)?;
+        let access = Access::Write { surfaces: pictures.len(), hands_over: self.hands_over };
+        let outputs = session.open_output(output, &formats.output, &shapes, access, habits)?;
         for (index, mut output) in outputs.into_iter().enumerate() {
             self.process_picture(session, work, (index, &mut pictures), &mut output, span, report)?;
         }

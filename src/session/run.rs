@@ -10,6 +10,7 @@ use super::processor::{Input, Processor};
 use crate::cuda::{self, DeviceInfo};
 use crate::failure::{Failure, Result};
 use crate::format::Format;
+use crate::kernels::common::copy_rows;
 use crate::layout::MAX_PLANE_BYTES;
 use crate::memory::{self, Home, PoolSpec, SharedContext, handover};
 use crate::operation::worker::Worker;
@@ -64,7 +65,11 @@ impl Run {
         }
         self.with_fallback(report, |session, Processor { worker, formats, .. }| {
             let entered = session.enter()?;
-            worker.start(&Setup { formats, queue: entered.queue().as_ref(), report })?;
+            let queue = entered.queue();
+            let setup = Setup { formats, queue: queue.as_ref(), report };
+            // Any element may need it, and it shows whether the GPU takes our kernels.
+            setup.prepare([copy_rows().id])?;
+            worker.start(&setup)?;
             entered.leave()
         })
     }
@@ -131,9 +136,22 @@ impl Run {
         Ok(home.map_or(Ok(()), |home| self.move_to(home, report))?)
     }
 
-    /// Lets go of the buffers that were kept as earlier frames.
-    pub fn release_earlier(&mut self) {
-        self.processor.pasts.release();
+    /// Puts a copy in the place of a buffer from the first pad.
+    pub fn give_back(&mut self, input: &mut Input, report: &Report) -> Result<()> {
+        input.frames.clear();
+        let format = &self.processor.formats.inputs[0];
+        input.buffer = self.session.duplicate(report.element, &input.buffer, format)?;
+        Ok(())
+    }
+
+    /// Copies the earlier frames, and lets go of their buffers.
+    pub fn give_back_earlier(&mut self) -> Result<()> {
+        if self.processor.pasts.frames().next().is_none() {
+            return Ok(());
+        }
+        let entered = self.session.enter()?;
+        self.processor.pasts.frames().try_for_each(|frame| entered.detach(frame))?;
+        entered.leave()
     }
 
     pub fn reset(&mut self) {
@@ -186,9 +204,10 @@ impl Run {
     /// A buffer for the output, with the input's times, flags and metas.
     pub fn new_output(&mut self, input: &gst::BufferRef, report: &Report) -> Result<gst::Buffer> {
         self.with_fallback(report, |session, Processor { formats, .. }| {
-            let batch = memory::kind_of(&formats.output).batch_of(input)?;
+            let likeness = memory::kind_of(&formats.output)
+                .likeness(input, [&formats.inputs[0], &formats.output])?;
             let bytes = formats.output.buffer_bytes(&formats.output_shapes(input.size()));
-            let spec = PoolSpec { format: &formats.output, bytes, batch };
+            let spec = PoolSpec { format: &formats.output, bytes, likeness };
             let mut output = session.new_output(report.element, spec)?;
             formats.copy_metadata(input, output.make_mut());
             Ok(output)

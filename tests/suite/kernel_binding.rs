@@ -141,6 +141,11 @@ fn expressions_in_every_format_compile() {
     });
 }
 
+/// The plugin's own go through the linker first.
+fn users_modules() -> i64 {
+    count("cuModuleLoadDataEx") - count("cuLinkComplete")
+}
+
 #[case]
 fn new_values_load_nothing_and_bad_code_keeps_the_old_kernel() {
     require_nvrtc();
@@ -151,7 +156,7 @@ fn new_values_load_nothing_and_bad_code_keeps_the_old_kernel() {
             rig.set(property, value);
             (0..2).for_each(|_| drop(rig.push(floats(&[1.0]))));
             let packed = last_launch().2;
-            (count("cuModuleLoadDataEx"), packed[packed.len() - 8..].to_vec(), rig.warnings())
+            (users_modules(), packed[packed.len() - 8..].to_vec(), rig.warnings())
         };
         assert_eq!(
             push_with("parameters", "p,lift=0.5,gain=2"),
@@ -186,17 +191,17 @@ fn a_new_function_name_or_format_takes_effect_while_playing() {
             rig.push(floats(&[0.0]));
             assert_eq!(last_launch().2[8..], packed);
         }
-        assert_eq!(count("cuModuleLoadDataEx"), 1);
+        assert_eq!(users_modules(), 1);
 
         let mut rig = kernel(&[("expression", "v + b"), ("parameters", "p,b=1")]);
         rig.set_caps(&crate::add::audio_caps("F32LE", 1));
         rig.push(floats(&[0.0]));
         rig.set("parameters", "p,a=2,b=1");
         rig.push(floats(&[0.0]));
-        assert_eq!(count("cuModuleLoadDataEx"), 3);
+        assert_eq!(users_modules(), 3);
         rig.set_caps(&crate::add::audio_caps("S16LE", 2));
         rig.push(floats(&[0.0]));
-        assert_eq!((count("cuModuleLoadDataEx"), rig.warnings()), (4, vec![]));
+        assert_eq!((users_modules(), rig.warnings()), (4, vec![]));
     });
 }
 

@@ -4,6 +4,7 @@ use std::sync::atomic::Ordering::SeqCst;
 
 use crate::notches::{coffee, striped, with_headroom};
 use crate::support::driver::count;
+use crate::support::jetson::nvbuffer;
 use crate::support::rig::process;
 use crate::support::surfaces::{self, Pool, frames_in, header, params};
 use crate::support::*;
@@ -60,7 +61,7 @@ fn nothing_crosses_to_the_host_and_only_inputs_are_registered_afresh() {
         };
         let before = tally();
         (0..3).for_each(|_| drop(second.push(first.push(input.clone()))));
-        assert_eq!((tally(), jetson::in_use()), ((before.0, before.1 + 3), (2, 2)));
+        assert_eq!((tally(), jetson::in_use()), ((before.0, before.1 + 3), (0, 2)));
     });
 }
 
@@ -82,20 +83,20 @@ fn an_output_keeps_its_inputs_range_and_matrix() {
 }
 
 #[case]
-fn an_output_whose_image_was_unmapped_downstream_is_registered_again() {
+fn an_output_that_a_sink_has_shown_stays_registered() {
     jetson::alone(STAND_IN, || {
         let frame = Frame::noise(&video_info("NV12", 64, 32), 1);
         let input = Pool::new(&frame.info, JETSON, 1, false).holding(&[&frame]);
         let mut rig = rig_for("cudaadd", &frame.info);
-        jetson::unmap_behind_the_plugins_back(&rig.push(input.clone()));
+        jetson::show(&rig.push(input.clone()));
         let before = jetson::REGISTRATIONS_MADE.load(SeqCst);
         assert!(frames_in(&frame.info, &rig.push(input.clone())) == [frame]);
-        assert_eq!(jetson::REGISTRATIONS_MADE.load(SeqCst), before + 2);
+        assert_eq!(jetson::REGISTRATIONS_MADE.load(SeqCst), before + 1);
     });
 }
 
 #[case]
-fn branches_of_a_tee_share_an_image_and_leave_one_that_was_mapped() {
+fn branches_of_a_tee_leave_a_sinks_image_alone() {
     jetson::alone(&[], || {
         let frame = Frame::noise(&video_info("NV12", 64, 48), 1);
         let input = Pool::new(&frame.info, JETSON, 1, true).holding(&[&frame]);
@@ -107,12 +108,57 @@ fn branches_of_a_tee_share_an_image_and_leave_one_that_was_mapped() {
             }
         };
         std::thread::scope(|scope| {
-            [1.0, 2.0, 3.0].map(|value| drop(scope.spawn(move || branch(value))))
+            let branches = [1.0, 2.0, 3.0].map(|value| scope.spawn(move || branch(value)));
+            while !branches.iter().all(|branch| branch.is_finished()) {
+                jetson::show(&input);
+            }
         });
-        jetson::map_image(header(&input).0, 0, 0, 0);
+        // As if the sink were half way through destroying its own.
+        params(&input, 0).set(surfaces::EGL_IMAGE, usize::MAX);
         branch(4.0);
-        assert_eq!(jetson::in_use(), (1, 0));
-        jetson::unmap_image(header(&input).0, 0, 0, 0);
+        assert_eq!(
+            (params(&input, 0).get(surfaces::EGL_IMAGE), jetson::in_use()),
+            (usize::MAX, (0, 0))
+        );
+    });
+}
+
+#[case]
+fn memory_type_0_is_the_platforms_own() {
+    for board in ["large", "orin"] {
+        jetson::alone_as(board, &[("STAND_IN_BOARD", board)], || {
+            let info = video_info("NV12", 64, 48);
+            check_batch("cudaadd value=3", &info, &Pool::new(&info, 0, 3, false));
+            assert_eq!(jetson::REGISTRATIONS_MADE.load(SeqCst) > 0, board == "orin");
+        });
+    }
+}
+
+#[case]
+fn jetpack_4s_buffers_in_every_format() {
+    jetson::alone(&[], || {
+        for ((format, numbers), element) in nvbuffer::COLORS.iter().zip(ELEMENTS.iter().cycle()) {
+            let frame = Frame::noise(&video_info(format, 130, 74), 1);
+            let input = Pool::of_at_most(&frame.info, 1, true).holding(&[&frame]);
+            let once = rig_for(element, &frame.info).push(input.clone());
+            let twice = rig_for(element, &frame.info).push(once.clone());
+            let expected = process(element, "cuda", &process(element, "cuda", &frame));
+            assert!(frames_in(&frame.info, &twice) == [expected], "{element} in {format}");
+            assert!(frames_in(&frame.info, &input) == [frame], "the input was written");
+            assert_eq!(nvbuffer::look_into(&twice).1, numbers[0], "the colorimetry was lost");
+        }
+    });
+}
+
+/// As videorate and many others make, to change a buffer's times.
+#[case]
+fn a_shallow_copy_of_a_jetpack_4_output_keeps_its_picture() {
+    jetson::alone(STAND_IN, || {
+        let frames = [1, 2].map(|seed| Frame::noise(&video_info("NV12", 64, 48), seed));
+        let info = &frames[0].info;
+        let (pool, mut rig) = (Pool::of_at_most(info, 1, true), rig_for("cudaadd", info));
+        let copies = frames.each_ref().map(|frame| rig.push(pool.holding(&[frame])).copy());
+        assert!(copies.map(|copy| frames_in(info, &copy).remove(0)) == frames);
     });
 }
 
@@ -175,7 +221,7 @@ fn a_surface_that_cannot_be_right_is_refused() {
         };
         refused(
             gst::Buffer::from_slice([0xff; 1008]),
-            &["JetPack 4", "nvvidconv ! video/x-raw,format=NV12"],
+            &["is no NvBuffer", "nvvidconv ! video/x-raw"],
         );
         refused(frame.to_buffer(), &["4608 bytes", "no known NvBufSurface"]);
         refused(gst::Buffer::from_slice(vec![0xff; 64]), &["is no NvBufSurface"]);
@@ -186,10 +232,10 @@ fn a_surface_that_cannot_be_right_is_refused() {
             (false, surfaces::COLOR_FORMAT, 19, "has RGBA, but its caps say NV12"),
             (false, surfaces::COLOR_FORMAT, 999, "unknown colour format 999"),
             (false, 4, 24, "is 64x24, but its caps say 64x48"),
-            (false, surfaces::PITCHES + 4, 32, "planes of NV12"),
-            (false, surfaces::OFFSETS + 4, 1 << 20, "planes of NV12"),
-            (false, surfaces::PLANE_COUNT, 1, "planes of NV12"),
-            (false, surfaces::LAYOUT, 1, "planes of NV12"),
+            (false, surfaces::PITCHES + 4, 32, "not have the planes"),
+            (false, surfaces::OFFSETS + 4, 1 << 20, "not have the planes"),
+            (false, surfaces::PLANE_COUNT, 1, "not have the planes"),
+            (false, surfaces::LAYOUT, 1, "not have the planes"),
         ];
         for (is_in_header, field, value, words) in faults {
             let buffer = Pool::new(&frame.info, 2, 2, false).holding(&[&frame, &frame]);
@@ -205,28 +251,34 @@ fn a_surface_that_cannot_be_right_is_refused() {
 fn each_call_fails_in_turn() {
     jetson::alone(STAND_IN, || {
         let frame = Frame::noise(&video_info("NV12", 64, 48), 1);
-        let input = Pool::new(&frame.info, JETSON, 2, true).holding(&[&frame, &frame]);
-        let mut egl_errors = 0;
-        for calls in 0.. {
-            let mut rig = rig_for("cudaadd", &frame.info);
-            jetson::CALLS_UNTIL_FAILURE.store(calls, SeqCst);
-            match rig.try_push(input.clone()) {
-                Ok(output) => assert!(
-                    frames_in(&frame.info, &output.unwrap()) == [frame.clone(), frame.clone()]
-                ),
-                Err(error) if error.contains("EGL") => {
-                    egl_errors += usize::from(error.contains("DISPLAY"))
+        let pools =
+            [Pool::new(&frame.info, JETSON, 2, true), Pool::of_at_most(&frame.info, 1, true)];
+        for (pool, count) in pools.iter().zip([2, 1]) {
+            let (input, mut egl_errors) = (pool.holding(&vec![&frame; count]), 0);
+            for calls in 0.. {
+                let mut rig = rig_for("cudaadd", &frame.info);
+                jetson::CALLS_UNTIL_FAILURE.store(calls, SeqCst);
+                match rig.try_push(input.clone()) {
+                    Ok(output) => assert!(
+                        frames_in(&frame.info, &output.unwrap()) == vec![frame.clone(); count]
+                    ),
+                    Err(error) if error.contains("EGL") => {
+                        egl_errors += usize::from(error.contains("DISPLAY"))
+                    }
+                    Err(error) if error.contains("NvBuffer") => {
+                        assert_mentions(&error, &["nvvidconv"])
+                    }
+                    Err(error) => assert_mentions(&error, &["No memory for an output"]),
                 }
-                Err(error) => assert_mentions(&error, &["No memory for an output"]),
+                drop(rig);
+                assert_eq!(jetson::in_use(), (0, 0), "call {calls}");
+                if jetson::CALLS_UNTIL_FAILURE.swap(-1, SeqCst) >= 0 {
+                    break;
+                }
             }
-            drop(rig);
-            assert_eq!(jetson::in_use(), (0, 0), "call {calls}");
-            if jetson::CALLS_UNTIL_FAILURE.swap(-1, SeqCst) >= 0 {
-                break;
-            }
+            // Three calls for each input and each output.
+            assert_eq!(egl_errors, 6 * count);
         }
-        // Three calls for each of two inputs and two outputs.
-        assert_eq!(egl_errors, 12);
     });
 }
 

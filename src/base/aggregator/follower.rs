@@ -37,7 +37,7 @@ pub struct Follower {
     /// How far apart their sounds' times may be before samples are left out.
     tolerance: Time,
     /// The last piece that it gave in the leader's format.
-    alike: Option<Piece>,
+    pub alike: Option<Piece>,
     /// For how long its format has been another since.
     unlike_for: Time,
 }

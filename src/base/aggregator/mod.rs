@@ -31,6 +31,7 @@ use self::pairing::{Demands, Pairing, Step};
 use self::piece::{Piece, Time};
 use super::CudaElementImpl;
 use super::core::{Core, State};
+use super::negotiation::reclaims_buffers;
 use crate::failure::Failure;
 use crate::format::Format;
 use crate::operation::{Formats, Framing};
@@ -125,6 +126,19 @@ impl AggregatorImp {
             self.obj().set_latency(frame_time * PATIENCE_IN_FRAMES, None);
             self.ask_to_reconfigure(if has_changed { others } else { &[] });
         }
+    }
+
+    /// Puts copies in the place of the frames that may be wanted again.
+    fn give_back_buffers(&self, pad: &AggregatorPad) -> Result<(), gst::FlowError> {
+        let element = self.obj();
+        element.core().reporting(|report| {
+            let (mut run, mut streams) = (element.core().run(), self.streams());
+            streams.opened.retain(|(own, _)| own != pad);
+            for kept in streams.pairing.kept_of(pad).filter(|kept| kept.format.video.is_some()) {
+                kept.buffer = run.session.duplicate(report.element, &kept.buffer, &kept.format)?;
+            }
+            run.give_back_earlier()
+        })
     }
 
     fn push_gap(&self, segment: &gst::Segment, gap: gst::Event) {
@@ -317,6 +331,9 @@ impl AggregatorImpl for AggregatorImp {
 
     fn sink_query(&self, pad: &AggregatorPad, query: &mut gst::QueryRef) -> bool {
         let element = self.obj();
+        if reclaims_buffers(query) {
+            let _ = self.give_back_buffers(pad);
+        }
         match query.view_mut() {
             gst::QueryViewMut::Caps(asked) => {
                 asked.set_result(&self.input_caps(pad, asked.filter_owned().as_ref()));

@@ -54,10 +54,11 @@ impl AggregatorImp {
             return leader.is_eos().then(|| downstream.clone()).ok_or(AGGREGATOR_FLOW_NEED_DATA);
         }
         self.follow_segment(&leader.segment());
-        let mut caps = self
-            .obj()
-            .core()
-            .outputs_for(&input.caps.clone().unwrap_or_else(caps::bytes), Some(downstream));
+        // `downstream` answers the whole template, but nvvidconv goes by the first kind of memory that it is asked about.
+        let outputs =
+            self.obj().core().outputs_for(&input.caps.clone().unwrap_or_else(caps::bytes), None);
+        let wanted = src.peer_query_caps(Some(&outputs));
+        let mut caps = wanted.intersect_with_mode(&outputs, gst::CapsIntersectMode::First);
         let output = (!caps.is_empty()).then(|| {
             caps.fixate();
             self.obj().core().format(&caps).ok()

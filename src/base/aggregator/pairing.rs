@@ -93,6 +93,13 @@ impl Pairing {
         }
     }
 
+    /// What has left the pad's queue, and may yet be repeated.
+    pub fn kept_of(&mut self, pad: &AggregatorPad) -> impl Iterator<Item = &mut Piece> {
+        let inputs =
+            self.feeds.iter_mut().zip(&mut self.followers).filter(|(feed, _)| feed.pad == *pad);
+        inputs.flat_map(|(feed, follower)| feed.last.iter_mut().chain(&mut follower.alike))
+    }
+
     /// The running time after which, with the latency, a live pipeline is to wait no longer.
     pub fn deadline(&self) -> Option<Time> {
         let leader = self.feeds.first().filter(|feed| feed.segment_seek != SegmentSeek::Held)?;

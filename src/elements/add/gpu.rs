@@ -3,8 +3,9 @@
 use std::array::from_fn;
 
 use super::plan::{Addition, Gains, Operand};
-use crate::cuda::elementwise::{Builds, Rows, is_aligned};
+use crate::cuda::elementwise::{Builds, Rows, is_aligned, kernels_for};
 use crate::cuda::{Address, Cached, GpuJob, Result};
+use crate::kernels::KernelId;
 use crate::kernels::add::{self, AddParams, LONGEST_PATTERN};
 use crate::kernels::common::VECTOR_BYTES;
 use crate::layout::{Layout, MAX_CHANNELS, PackedPlanes, Plane, PlaneShape};
@@ -12,6 +13,13 @@ use crate::operation::values::Assigned;
 use crate::samples::Real;
 
 const _: () = assert!(LONGEST_PATTERN >= MAX_CHANNELS);
+
+const IN_FLOATS: Builds<AddParams<f32>> = [add::add_samples, add::add_vectors];
+const IN_DOUBLES: Builds<AddParams<f64>> = [add::add_double_samples, add::add_double_vectors];
+
+pub fn kernels(addition: &Addition) -> [KernelId; 2] {
+    kernels_for(addition.layout.sample_type(), addition.gains.is_some(), IN_FLOATS, IN_DOUBLES)
+}
 
 /// Keeps the operand and the gains on the device.
 #[derive(Default)]
@@ -51,10 +59,8 @@ impl Engine {
                 for first in (*done..end).take(addition.patterns[plane].len()) {
                     let part = Part { addition, uploaded, position, plane, first, end };
                     match addition.layout.sample_type().needs_doubles() {
-                        true => {
-                            part.launch([add::add_double_samples, add::add_double_vectors], job)
-                        }
-                        false => part.launch([add::add_samples, add::add_vectors], job),
+                        true => part.launch(IN_DOUBLES, job),
+                        false => part.launch(IN_FLOATS, job),
                     }?;
                 }
                 *done = end;

@@ -9,10 +9,10 @@ use crate::failure::{Failure, Result};
 use crate::files::NamedFile;
 use crate::files::frame::{self, Levels, Saved};
 use crate::format::Format;
+use crate::headroom;
 use crate::layout::{Layout, packed_bytes};
 use crate::operation::values::{Assigned, Text};
 use crate::operation::{Job, Operation, Samples, Setup};
-use crate::{headroom, kernels};
 
 #[derive(PartialEq)]
 enum Source {
@@ -112,8 +112,7 @@ impl Add {
 impl Operation for Add {
     type Settings = Settings;
 
-    fn start(&mut self, settings: &Settings, setup: &Setup) -> Result<()> {
-        setup.try_kernel(kernels::add::add_vectors(kernels::common::U8))?;
+    fn start(&mut self, settings: &Settings, _: &Setup) -> Result<()> {
         settings.channel_numbers()?;
         if settings.operand.is_none() {
             settings.operand_file()?.map_or(Ok(()), |file| file.check())?;
@@ -135,7 +134,9 @@ impl Operation for Add {
         }
         let addition =
             Addition::new(&format.layout, value, &channel_values, settings.weight, operand);
-        self.addition = Some(gains.into_iter().fold(addition, Addition::with_gains));
+        let addition = gains.into_iter().fold(addition, Addition::with_gains);
+        setup.prepare(gpu::kernels(&addition))?;
+        self.addition = Some(addition);
         Ok(())
     }
 

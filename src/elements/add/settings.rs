@@ -7,7 +7,7 @@ use crate::files::NamedFile;
 use crate::layout::ArrayType;
 use crate::operation::properties::{ANY_FLOAT, SAMPLE_FORMAT, table};
 use crate::operation::values::{self, Assigned, List, SampleFormat, Text};
-use crate::operation::{self, Accepts, Negotiation};
+use crate::operation::{self, Accepts, KernelHabits, Negotiation};
 
 #[derive(Clone)]
 pub struct Settings {
@@ -91,6 +91,10 @@ impl operation::Settings for Settings {
 impl Negotiation for Settings {
     fn accepts(&self) -> Accepts {
         Accepts::VideoAndArrays
+    }
+
+    fn kernel_habits(&self) -> KernelHabits {
+        KernelHabits { read_once: true, may_overrun: false }
     }
 
     fn untyped_samples(&self) -> ArrayType {

@@ -4,11 +4,21 @@ use std::array::from_fn;
 use std::ops::Range;
 
 use super::plan::{Combination, PlanePlan, Role};
-use crate::cuda::elementwise::{Builds, Rows, is_aligned};
+use crate::cuda::elementwise::{Builds, Rows, is_aligned, kernels_for};
 use crate::cuda::{Address, GpuJob, Result};
+use crate::kernels::KernelId;
 use crate::kernels::combine::*;
 use crate::layout::{Plane, PlaneShape};
 use crate::samples::Real;
+
+const IN_FLOATS: Builds<CombineParams<f32>> = [combine_samples, combine_vectors];
+const IN_DOUBLES: Builds<CombineParams<f64>> = [combine_double_samples, combine_double_vectors];
+
+pub fn kernels(Combination { layout, planes, .. }: &Combination) -> impl Iterator<Item = KernelId> {
+    planes.iter().flat_map(|plane| {
+        kernels_for(layout.sample_type(), plane.luma.is_some(), IN_FLOATS, IN_DOUBLES)
+    })
+}
 
 /// There is one weight for each input.
 pub fn combine(combination: &Combination, weights: &[f64], job: &mut GpuJob) -> Result<()> {
@@ -24,8 +34,8 @@ pub fn combine(combination: &Combination, weights: &[f64], job: &mut GpuJob) -> 
                 Part { combination, weights, plane, rows: *done..available[plane].min(with_luma) };
             match combination.layout.sample_type().needs_doubles() {
                 _ if part.rows.is_empty() => continue,
-                true => part.launch([combine_double_samples, combine_double_vectors], job)?,
-                false => part.launch([combine_samples, combine_vectors], job)?,
+                true => part.launch(IN_DOUBLES, job)?,
+                false => part.launch(IN_FLOATS, job)?,
             }
             *done = part.rows.end;
         }

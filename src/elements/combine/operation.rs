@@ -6,7 +6,7 @@ use super::settings::Settings;
 use super::{cpu, gpu};
 use crate::failure::{Failure, Result};
 use crate::format::Format;
-use crate::kernels::combine::{MOST_INPUTS, combine_vectors};
+use crate::kernels::combine::MOST_INPUTS;
 use crate::operation::{Job, Operation, Samples, Setup};
 
 #[derive(Default)]
@@ -15,11 +15,8 @@ pub struct Combine(Option<Combination>);
 impl Operation for Combine {
     type Settings = Settings;
 
-    fn start(&mut self, _: &Settings, setup: &Setup) -> Result<()> {
-        setup.try_kernel(combine_vectors(crate::kernels::common::U8))
-    }
-
-    fn configure(&mut self, settings: &Settings, Setup { formats, .. }: &Setup) -> Result<()> {
+    fn configure(&mut self, settings: &Settings, setup: &Setup) -> Result<()> {
+        let formats = setup.formats;
         let (first, pads) = (&formats.inputs[0], &formats.pads);
         if pads.len() > MOST_INPUTS {
             return Err(Failure::settings(format!(
@@ -52,6 +49,7 @@ impl Operation for Combine {
             ));
         }
         let combination = Combination::new(&first.layout, settings.arithmetic, settings.value);
+        setup.prepare(gpu::kernels(&combination))?;
         self.0 = Some(if is_complex { combination.of_complex() } else { combination });
         Ok(())
     }

@@ -4,7 +4,7 @@ use super::plan::Arithmetic;
 use crate::layout::ArrayType;
 use crate::operation::properties::{ANY_FLOAT, SAMPLE_FORMAT, table};
 use crate::operation::values::{self, SampleFormat};
-use crate::operation::{self, Accepts, Negotiation};
+use crate::operation::{self, Accepts, KernelHabits, Negotiation};
 
 #[derive(Clone, Default)]
 pub struct Settings {
@@ -34,6 +34,10 @@ impl Negotiation for Settings {
 
     fn needs_like_inputs(&self) -> bool {
         true
+    }
+
+    fn kernel_habits(&self) -> KernelHabits {
+        KernelHabits { read_once: true, may_overrun: false }
     }
 
     fn untyped_samples(&self) -> ArrayType {

@@ -9,13 +9,29 @@ use super::steps::*;
 use super::tuning;
 use crate::cuda::{Address, DeviceFrame, DeviceMemory, GpuJob};
 use crate::failure::Result;
-use crate::kernels::Plain;
 use crate::kernels::common::{Components, MOST_COMPONENTS};
 use crate::kernels::denoise::{self as kernels, FILTER_TILE};
+use crate::kernels::{KernelId, Plain};
 use crate::layout::VideoLayout;
 
 /// Maps start at a multiple of this many bytes.
 const ALIGNMENT: usize = 256;
+
+/// All that a stream can need. Most are first used on its second frame.
+pub fn kernels(options: &Options, looks_ahead: bool) -> impl Iterator<Item = KernelId> {
+    let always = [
+        kernels::load_canvases().id,
+        kernels::store_canvases().id,
+        kernels::search_motion().id,
+        kernels::refine_motion().id,
+        kernels::smooth_motion().id,
+        kernels::warp_canvas().id,
+        kernels::note_patches().id,
+        kernels::merge_blocks(0).id,
+    ];
+    let wiener = (!options.is_fast).then(|| kernels::wiener_blocks(0).id);
+    always.into_iter().chain(wiener).chain(looks_ahead.then(|| kernels::merge_blocks(1).id))
+}
 
 #[derive(Default)]
 pub struct Engine {
@@ -287,9 +303,12 @@ impl Steps<Map> for Launcher<'_, '_> {
             threshold: merge.threshold,
             frame: self.target(conditions),
         };
-        let grid = filter_grid(merge.current, 0);
+        let (kernel, grid) = (
+            kernels::merge_blocks((!merge.later.is_empty()).into()),
+            filter_grid(merge.current, 0),
+        );
         // SAFETY: as `Launcher` says.
-        Ok(unsafe { self.job.queue.launch(kernels::merge_blocks(), grid, &params) }?)
+        Ok(unsafe { self.job.queue.launch(kernel, grid, &params) }?)
     }
 
     fn wiener(&mut self, conditions: &Conditions<Map>, maps: Wiener<Map>) -> Result<()> {
@@ -308,6 +327,6 @@ impl Steps<Map> for Launcher<'_, '_> {
         };
         let grid = filter_grid(output, 1);
         // SAFETY: as `Launcher` says.
-        Ok(unsafe { self.job.queue.launch(kernels::wiener_blocks(), grid, &params) }?)
+        Ok(unsafe { self.job.queue.launch(kernels::wiener_blocks(0), grid, &params) }?)
     }
 }

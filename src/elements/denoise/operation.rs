@@ -6,9 +6,8 @@ use super::sequence::{Denoiser, Moment, Options};
 use super::settings::Settings;
 use super::{cpu, gpu};
 use crate::failure::Result;
-use crate::kernels;
 use crate::layout::Layout;
-use crate::operation::{Job, Operation, Samples, Setup};
+use crate::operation::{Job, Negotiation, Operation, Samples, Setup};
 
 /// Only one of the two is ever used, since a change of back end makes a new operation.
 #[derive(Default)]
@@ -28,11 +27,12 @@ impl Drop for Denoise {
 impl Operation for Denoise {
     type Settings = Settings;
 
-    fn start(&mut self, _: &Settings, setup: &Setup) -> Result<()> {
-        setup.try_kernel(kernels::denoise::load_canvases())
+    fn start(&mut self, settings: &Settings, setup: &Setup) -> Result<()> {
+        setup.prepare(gpu::kernels(&settings.options(), settings.span().later > 0))
     }
 
-    fn configure(&mut self, settings: &Settings, _: &Setup) -> Result<()> {
+    fn configure(&mut self, settings: &Settings, setup: &Setup) -> Result<()> {
+        self.start(settings, setup)?;
         (self.options, self.measured_sigma) = (settings.options(), settings.measured_sigma.clone());
         Ok(())
     }

@@ -70,7 +70,10 @@ impl Engine {
         }
         let plan = match self.plans.entry(batch) {
             Entry::Occupied(known) => known.into_mut(),
-            Entry::Vacant(place) => place.insert(Cufft::get(&queue)?.plan(&queue, &kind, batch)?),
+            Entry::Vacant(place) => {
+                queue.prepare([gather.id, finish.id])?;
+                place.insert(Cufft::get(&queue)?.plan(&queue, &kind, batch)?)
+            }
         };
         let weights = window.map(|window| {
             let narrowed = || window.weights.iter().copied().map(R::narrow).collect::<Vec<_>>();

@@ -8,7 +8,6 @@ use super::window::{Taper, Window};
 use super::{cpu, gpu};
 use crate::cuda::cufft::Cufft;
 use crate::failure::{Failure, Result};
-use crate::kernels;
 use crate::operation::values::Text;
 use crate::operation::{Job, Operation, Samples, Setup};
 
@@ -29,7 +28,6 @@ impl Operation for Fft {
     type Settings = Settings;
 
     fn start(&mut self, settings: &Settings, setup: &Setup) -> Result<()> {
-        setup.try_kernel(kernels::fft::fft_gather_f32())?;
         setup.queue.map(Cufft::get).transpose()?;
         settings.check_lengths()?;
         settings.window_file()?.map_or(Ok(()), |file| file.check())

@@ -2,11 +2,11 @@
 
 use super::band::PassBands;
 use super::filter::Engines;
+use super::filter::gpu::needs;
 use super::filter::plan::{Drawing, Filter, Plan, Response};
 use super::repair::{Look, Remedy, Repairs};
 use super::settings::{Settings, View};
 use crate::failure::Result;
-use crate::kernels;
 use crate::layout::{Layout, VideoLayout};
 use crate::operation::{Job, Operation, Samples, Setup};
 
@@ -49,8 +49,7 @@ pub struct FftFilter {
 impl Operation for FftFilter {
     type Settings = Settings;
 
-    fn start(&mut self, settings: &Settings, setup: &Setup) -> Result<()> {
-        setup.try_kernel(kernels::fftfilter::fill_response())?;
+    fn start(&mut self, settings: &Settings, _: &Setup) -> Result<()> {
         self.bands.make(settings).map(drop)
     }
 
@@ -78,6 +77,7 @@ impl Operation for FftFilter {
 
         let planned = &mut self.planned[usize::from(is_interlaced)];
         planned.take_if(|planned| !planned.follows(view, &filter, layout));
+        let is_new = planned.is_none();
         let planned = planned.get_or_insert_with(|| {
             let task = match view {
                 View::Picture => {
@@ -98,6 +98,12 @@ impl Operation for FftFilter {
             };
             Planned { task, origin: (view, filter, layout.clone()) }
         });
+        if is_new {
+            samples.prepare(match &planned.task {
+                Task::Filter(plan) => needs::of_plan(plan),
+                Task::Draw(drawing) => needs::of_drawing(drawing),
+            })?;
+        }
         match &planned.task {
             Task::Filter(plan) => engines.filter(correction.as_ref(), plan, samples),
             Task::Draw(drawing) => engines.draw(drawing, samples),

@@ -9,7 +9,9 @@ use crate::format::Format;
 use crate::layout::ArrayType;
 use crate::operation::properties::{SAMPLE_FORMAT, table};
 use crate::operation::values::{self, Assigned, SampleFormat, Text};
-use crate::operation::{self, Accepts, Framing, Negotiation, Output, SlidingWindow, TemporalSpan};
+use crate::operation::{
+    self, Accepts, Framing, KernelHabits, Negotiation, Output, SlidingWindow, TemporalSpan,
+};
 
 #[derive(Clone, Default)]
 pub struct Settings {
@@ -112,6 +114,11 @@ impl operation::Settings for Settings {
 impl Negotiation for Settings {
     fn accepts(&self) -> Accepts {
         Accepts::VideoAndArrays
+    }
+
+    fn kernel_habits(&self) -> KernelHabits {
+        // An earlier frame may outlast the expression that it came in for.
+        KernelHabits { read_once: self.is_expression(), may_overrun: true }
     }
 
     fn untyped_samples(&self) -> ArrayType {

@@ -84,12 +84,13 @@ API cuDeviceGetAttribute(int* value, int attribute, int) {
   CALL();
   switch (attribute) {
     case 14: *value = 512; break;                // texture alignment
-    case 18: *value = is_nano(); break;          // integrated
+    case 18: *value = is_integrated(); break;    // integrated
     case 20: *value = 3 * setting("STAND_IN_EXCLUSIVE", 0); break;  // compute mode
     case 40: *value = is_nano() ? 1 : 2; break;  // copy engines
     case 75: *value = capability() / 10; break;  // compute capability
     case 76: *value = capability() % 10; break;
     case 99: *value = !is_nano(); break;         // host registration
+    case 100: *value = is_board("thor"); break;  // the host's page tables
     default: return kInvalidValue;
   }
   return kSuccess;

@@ -39,9 +39,9 @@ void require(bool condition, const std::string& otherwise) {
   abort();
 }
 
-bool is_nano() {
+bool is_board(const char* name) {
   const char* board = getenv("STAND_IN_BOARD");
-  return board && !strcmp(board, "nano");
+  return board && !strcmp(board, name);
 }
 
 long setting(const char* name, long otherwise) {
@@ -95,6 +95,7 @@ API cuGetErrorName(int code, const char** name) {
       {100, "CUDA_ERROR_NO_DEVICE"},     {101, "CUDA_ERROR_INVALID_DEVICE"},
       {218, "CUDA_ERROR_INVALID_PTX"},   {222, "CUDA_ERROR_UNSUPPORTED_PTX_VERSION"},
       {500, "CUDA_ERROR_NOT_FOUND"},     {719, "CUDA_ERROR_LAUNCH_FAILED"},
+      {702, "CUDA_ERROR_LAUNCH_TIMEOUT"},
       {801, "CUDA_ERROR_NOT_SUPPORTED"}, {987, "CUDA_ERROR_OF_A_LATER_DRIVER"}};
   const auto found = names.find(code);
   *name = found == names.end() ? nullptr : found->second;

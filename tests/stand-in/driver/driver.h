@@ -6,8 +6,8 @@
 // Queued work runs only when something waits for it, so a missing wait gives wrong bytes.
 //
 // STAND_IN_DEVICES sets the number of GPUs, and STAND_IN_FREE_BYTES how much memory they have.
-// STAND_IN_BOARD=nano behaves as a Jetson Nano, STAND_IN_CAPABILITY=61 gives another compute
-// capability, and STAND_IN_EXCLUSIVE allows each GPU only one context.
+// STAND_IN_BOARD=nano, orin or thor behaves as that Jetson, STAND_IN_CAPABILITY=61 gives another
+// compute capability, and STAND_IN_EXCLUSIVE allows each GPU only one context.
 #pragma once
 #include <cstdint>
 #include <functional>
@@ -34,7 +34,9 @@ using Lock = std::lock_guard<std::recursive_mutex>;
 extern std::recursive_mutex& books;
 
 void require(bool condition, const std::string& otherwise);
-bool is_nano();
+bool is_board(const char* name);
+inline bool is_nano() { return is_board("nano"); }
+inline bool is_integrated() { return is_nano() || is_board("orin") || is_board("thor"); }
 long setting(const char* name, long otherwise);
 // Tests read these through stand_in_count. Those named "live ..." must be zero at exit.
 void count(const std::string& counter, long change = 1);
@@ -59,7 +61,7 @@ Context* current_context();
 // Counts the calls that would have spoilt a graph that another thread was capturing.
 void note_call_unsafe_in_capture();
 
-// Checks that a range is device memory of the current context. The token keeps it in use.
+// Checks that a range is device memory of the current context, or host memory that kernels can reach. The token keeps it in use.
 using Use = std::shared_ptr<void>;
 Use use_device_memory(uintptr_t address, size_t bytes);
 bool is_device_memory(uintptr_t address);

@@ -22,6 +22,7 @@ struct Allocation {
 struct Pin {
   size_t bytes;
   long forks;
+  bool is_mapped;  // whether its address on the device has been asked for
 };
 
 auto& allocations = *new std::map<uintptr_t, std::shared_ptr<Allocation>>;
@@ -116,6 +117,12 @@ bool is_device_memory(uintptr_t address) {
 Use use_device_memory(uintptr_t address, size_t bytes) {
   Lock lock(books);
   const auto found = find(allocations, address);
+  const auto pin = find(pins, address);
+  if (pin != pins.end() && pin->second->is_mapped) {
+    require(address + bytes <= pin->first + pin->second->bytes, "a range is not inside one pinned block");
+    return pin->second;
+  }
+  if (found == allocations.end() && is_board("thor")) return nullptr;
   require(found != allocations.end() && address + bytes <= found->first + found->second->bytes,
           "a range is not inside one device allocation");
   require(found->second->context == current_context(), "memory was used in another context");
@@ -180,8 +187,19 @@ API cuMemHostRegister_v2(void* memory, size_t bytes, unsigned) {
   current_context();
   Lock lock(books);
   require(find(pins, uintptr_t(memory)) == pins.end(), "memory was pinned twice");
-  pins[uintptr_t(memory)].reset(new Pin{bytes, forks()});
+  pins[uintptr_t(memory)].reset(new Pin{bytes, forks(), false});
   count("live pins");
+  return kSuccess;
+}
+
+API cuMemHostGetDevicePointer_v2(uintptr_t* address, void* memory, unsigned) {
+  CALL();
+  current_context();
+  Lock lock(books);
+  const auto pin = find(pins, *address = uintptr_t(memory));
+  if (pin == pins.end()) return kInvalidValue;
+  if (pin->second->forks != forks()) count("kernels given a pin from before a fork");
+  pin->second->is_mapped = true;
   return kSuccess;
 }
 
@@ -189,7 +207,9 @@ API cuMemHostUnregister(void* memory) {
   CLEANUP_CALL();
   current_context();
   Lock lock(books);
-  require(pins.erase(uintptr_t(memory)), "memory that was not pinned was unpinned");
+  require(pins.count(uintptr_t(memory)), "memory that was not pinned was unpinned");
+  require(pins.at(uintptr_t(memory)).use_count() == 1, "memory was unpinned while queued work needs it");
+  pins.erase(uintptr_t(memory));
   count("live pins", -1);
   return injected;
 }

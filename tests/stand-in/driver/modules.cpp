@@ -95,6 +95,37 @@ bool register_kernel(const char* name, int length, HostKernel kernel) {
   return true;
 }
 
+// Its "cubin" is the PTX itself, which the loader then checks.
+API cuLinkCreate_v2(unsigned, void*, void*, std::string** linker) {
+  CALL();
+  current_context();
+  *linker = new std::string;
+  count("live linkers");
+  return kSuccess;
+}
+
+API cuLinkAddData_v2(std::string* linker, int, const char* ptx, size_t bytes, const char*, unsigned, void*, void*) {
+  CALL();
+  require(bytes == strlen(ptx) + 1, "PTX must end in its NUL");
+  *linker = ptx;
+  return kSuccess;
+}
+
+API cuLinkComplete(std::string* linker, const char** cubin, size_t* bytes) {
+  CALL();
+  if (stand_in_count("cuLaunchKernel")) count("compiles after a launch");
+  *cubin = linker->c_str();
+  *bytes = linker->size() + 1;
+  return kSuccess;
+}
+
+API cuLinkDestroy(std::string* linker) {
+  CLEANUP_CALL();
+  delete linker;
+  count("live linkers", -1);
+  return injected;
+}
+
 API cuModuleLoadDataEx(Module** module, const char* image, unsigned, void*, void*) {
   CALL();
   const std::string ptx = strncmp(image, "\177ELF", 4) ? image : "";

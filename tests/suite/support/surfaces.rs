@@ -5,15 +5,18 @@ use gst::prelude::*;
 
 use super::driver::{self, out, succeed};
 use super::formats::describe;
+use super::jetson::nvbuffer;
 use super::{Frame, bytes_of};
 
 pub const FEATURE: &str = "memory:NVMM";
-pub const FORMATS: [&str; 11] = [
+pub const FORMATS: [&str; 13] = [
     "NV12",
     "I420",
     "P010_10LE",
+    "Y42B",
     "Y444",
     "UYVY",
+    "YUY2",
     "RGBA",
     "BGRx",
     "RGB",
@@ -58,7 +61,21 @@ pub fn header(buffer: &gst::BufferRef) -> At {
     At(buffer.map_readable().unwrap().as_ptr().expose_provenance())
 }
 
+fn is_older(buffer: &gst::BufferRef) -> bool {
+    buffer.size() == nvbuffer::BYTES
+}
+
+/// Type 0 is the platform's default.
+pub fn is_jetsons(memory_type: u32) -> bool {
+    let mut is_integrated = 0_i32;
+    succeed("cuDeviceGetAttribute", &[out(&mut is_integrated), 18, 0]);
+    memory_type == 4 || memory_type == 0 && is_integrated != 0
+}
+
 pub fn params(buffer: &gst::BufferRef, index: usize) -> At {
+    if is_older(buffer) {
+        return nvbuffer::look_into(buffer).0;
+    }
     At(header(buffer).get::<usize>(SURFACES) + index * if buffer.size() == 64 { 384 } else { 416 })
 }
 
@@ -101,13 +118,14 @@ fn copy(
     index: usize,
     is_upload: bool,
 ) {
-    let (params, memory_type) = (params(buffer, index), header(buffer).get::<u32>(MEMORY_TYPE));
+    let memory_type = if is_older(buffer) { 4 } else { header(buffer).get::<u32>(MEMORY_TYPE) };
+    let params = params(buffer, index);
     in_primary_context(|| {
         for (plane, [samples, sample_bytes, rows]) in plane_sizes(info).into_iter().enumerate() {
             let [offset, pitch] =
                 [OFFSETS, PITCHES].map(|field| params.get::<u32>(field + 4 * plane) as usize);
             // The stand-in keeps a Jetson's planes, which only EGL should find, behind the descriptor.
-            let address = if memory_type == 4 {
+            let address = if is_jetsons(memory_type) {
                 At(params.get(DESCRIPTOR)).get(8 * plane)
             } else {
                 params.get::<usize>(DATA) + offset
@@ -137,7 +155,7 @@ pub fn frames_in(info: &gst_video::VideoInfo, buffer: &gst::BufferRef) -> Vec<Fr
         copy(info, &mut bytes, buffer, index as usize, false);
         Frame::from_buffer(info, &gst::Buffer::from_slice(bytes))
     };
-    (0..header(buffer).get(FILLED)).map(frame).collect()
+    (0..if is_older(buffer) { 1 } else { header(buffer).get(FILLED) }).map(frame).collect()
 }
 
 /// From `gst_nvds_buffer_pool_new`, NVIDIA's or the stand-in's.
@@ -150,6 +168,19 @@ impl Pool {
         batch_size: u32,
         is_block_linear: bool,
     ) -> Self {
+        Self::configured(info, [memory_type, batch_size, 0], [is_block_linear, false])
+    }
+
+    /// Of a Jetson's single block-linear frames, as a camera or decoder has, or of JetPack 4's older ones.
+    pub fn of_at_most(info: &gst_video::VideoInfo, buffers: u32, is_older: bool) -> Self {
+        Self::configured(info, [4, 1, buffers], [true, is_older])
+    }
+
+    fn configured(
+        info: &gst_video::VideoInfo,
+        [memory_type, batch_size, most]: [u32; 3],
+        [is_block_linear, is_older]: [bool; 2],
+    ) -> Self {
         let names = ["libnvdsbufferpool.so.1.0.0", "libnvdsbufferpool.so"];
         let library =
             names.map(driver::open).into_iter().find(|library| !library.is_null()).unwrap();
@@ -161,19 +192,29 @@ impl Pool {
             from_glib_full(pool)
         };
         let mut config = pool.config();
-        config.set_params(Some(&caps(info)), 72, 0, 0);
+        config.set_params(Some(&caps(info)), 72, 0, most);
         [("memtype", memory_type), ("gpu-id", 0), ("batch-size", batch_size)]
             .into_iter()
             .for_each(|(name, value)| config.set(name, value));
         config.set("block-linear", is_block_linear);
+        config.set("older", is_older);
         pool.set_config(config).unwrap();
         pool.set_active(true).unwrap();
         Self(pool)
     }
 
+    /// How many buffers it could give at once, if it has a limit.
+    pub fn free_buffers(&self) -> usize {
+        let at_once =
+            gst::BufferPoolAcquireParams::with_flags(gst::BufferPoolAcquireFlags::DONTWAIT);
+        std::iter::from_fn(|| self.0.acquire_buffer(Some(&at_once)).ok()).collect::<Vec<_>>().len()
+    }
+
     pub fn holding(&self, frames: &[&Frame]) -> gst::Buffer {
         let buffer = self.0.acquire_buffer(None).unwrap();
-        header(&buffer).set(FILLED, frames.len() as u32);
+        if !is_older(&buffer) {
+            header(&buffer).set(FILLED, frames.len() as u32);
+        }
         for (index, frame) in frames.iter().enumerate() {
             copy(&frame.info, &mut bytes_of(&frame.to_buffer()), &buffer, index, true);
         }

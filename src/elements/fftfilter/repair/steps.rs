@@ -11,6 +11,7 @@ use super::filter::cpu::{Reader, is_at_limit};
 use super::filter::gpu;
 use super::filter::plan::clipping;
 use crate::cuda::{Address, GpuJob, Result};
+use crate::kernels::KernelId;
 use crate::kernels::common::Components;
 use crate::kernels::fftfilter::{
     self as kernels, BAR_FAR, Clipping, STEP_POINTS, STEP_ROUNDS, Step, StepParams,
@@ -148,4 +149,9 @@ pub unsafe fn queue_steps(
     let grid = [crossing.count().div_ceil(kernel.block[0]), kinds, crossing.group.components.len()];
     // SAFETY: each counted step ends inside the group; the rest is the caller's promise.
     unsafe { job.queue.launch(kernel, grid, &params) }
+}
+
+/// To measure the steps, and to take them out.
+pub fn kernels() -> [KernelId; 2] {
+    [kernels::measure_steps().id, kernels::correct_lines().id]
 }

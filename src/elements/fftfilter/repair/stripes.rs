@@ -51,6 +51,9 @@ impl Destripe {
         };
         let new = || Stripes::new(layout, is_interlaced, settings.luma_only, axes);
         self.0.take_if(|(known, _)| *known != settings.stripes);
+        if self.0.is_none() {
+            samples.prepare(steps::kernels())?;
+        }
         let (_, stripes) = self.0.get_or_insert_with(|| (settings.stripes, new()));
         let correction = stripes.update(|crossings| match samples {
             Samples::Cpu(inputs, _) => {

@@ -1,7 +1,7 @@
 //! Launches kernels/fftfilter/direct.cu.
 
 use super::memory::PassMemory;
-use super::plan::{Direct, Method, Plan};
+use super::plan::{Direct, Plan};
 use crate::cuda::{Queue, Result};
 use crate::kernels::fftfilter::{
     DIRECT_ROWS, DirectParams, DirectPart, convolve_directly, direct_columns,
@@ -18,11 +18,7 @@ pub struct Strips {
 
 impl Strips {
     pub fn new(plan: &Plan) -> Self {
-        let radii = plan.passes.iter().filter_map(|pass| match &pass.method {
-            Method::Direct(direct) => Some(direct.radius),
-            _ => None,
-        });
-        Self { radius: radii.max().unwrap_or(0), params: None, parts: 0, grid: [0, 0, 1] }
+        Self { radius: plan.direct_radius(), params: None, parts: 0, grid: [0, 0, 1] }
     }
 
     /// Adds those, from number `first` on, that read only the input's first `rows` rows. Returns the next one's number.

@@ -6,6 +6,7 @@ mod cosine;
 mod direct;
 mod gate;
 mod memory;
+pub mod needs;
 mod passes;
 mod psf;
 mod response;

@@ -151,6 +151,15 @@ impl Plan {
         passes.unwrap_or("with no transform".into())
     }
 
+    /// The largest among the passes that convolve directly.
+    pub fn direct_radius(&self) -> usize {
+        let radii = self.passes.iter().filter_map(|pass| match &pass.method {
+            Method::Direct(direct) => Some(direct.radius),
+            _ => None,
+        });
+        radii.max().unwrap_or(0)
+    }
+
     /// The whole-frame groups whose sums some pass needs.
     pub fn summed_groups(&self) -> Vec<Group> {
         let passes = self

@@ -73,7 +73,7 @@ pub struct Blur {
 }
 
 pub struct BlurFinder {
-    analysis: Analysis,
+    pub analysis: Analysis,
     /// Of each size of line, disk, Gaussian and smoothed disk.
     responses: [Vec<Curve>; 4],
     frames_since_search: Option<u32>,

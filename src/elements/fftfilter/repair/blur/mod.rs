@@ -5,9 +5,11 @@ mod finder;
 mod fit;
 
 use self::finder::{Blur, BlurFinder};
+use super::filter::gpu::needs;
 use super::filter::plan::{self, PassBand};
 use super::{Look, Remedy, filter};
 use crate::failure::Result;
+use crate::kernels::fftfilter::sum_components;
 
 #[derive(Default)]
 pub struct Deblur {
@@ -18,8 +20,14 @@ pub struct Deblur {
 
 impl Deblur {
     pub fn examine(&mut self, mut look: Look) -> Result<Remedy> {
+        let is_first = self.finder.is_none();
         let finder =
             self.finder.get_or_insert_with(|| BlurFinder::new(look.layout, look.is_interlaced));
+        if is_first {
+            let search =
+                needs::of_analysis(&finder.analysis).into_iter().chain([sum_components().id]);
+            look.samples.prepare(search.chain(needs::of_found_blur()))?;
+        }
         let mut blur = finder.update(&mut look)?.cloned();
         if let Some((blur, balance)) = blur.as_mut().zip(look.settings.balance()) {
             blur.balance = balance;

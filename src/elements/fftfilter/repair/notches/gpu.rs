@@ -2,10 +2,11 @@
 
 use std::mem::offset_of;
 
-use super::filter::gpu::{Analyser, Engine};
+use super::filter::gpu::{Analyser, Engine, needs};
 use super::search::{Findings, LEAST_PROMINENCE, Search};
-use super::steps::queue_steps;
+use super::steps::{self, queue_steps};
 use crate::cuda::{Address, DeviceMemory, GpuJob, Result};
+use crate::kernels::KernelId;
 use crate::kernels::common::{Components, MOST_COMPONENTS};
 use crate::kernels::fftfilter::{
     Candidate, Found, PeakParams, SPOT_GRID, Spot, SpotParams, USUAL_CANDIDATES, find_peaks,
@@ -14,6 +15,16 @@ use crate::kernels::fftfilter::{
 
 /// Far more than any picture but a drawn one has.
 const MOST_CANDIDATES: usize = 1 << 15;
+
+/// For the search, and for whatever it may find.
+pub fn kernels(search: &Search) -> impl Iterator<Item = KernelId> {
+    let analyses = search.analyses.iter().flat_map(|(analysis, _)| needs::of_analysis(analysis));
+    let flicker = search.rows.iter().flat_map(|_| steps::kernels());
+    analyses
+        .chain([find_peaks().id, take_spots().id])
+        .chain(flicker)
+        .chain(needs::of_found_notches())
+}
 
 #[derive(Default)]
 pub struct Searcher {

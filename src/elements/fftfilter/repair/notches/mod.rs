@@ -31,9 +31,13 @@ impl Autonotch {
     pub fn examine(&mut self, look: Look) -> Result<Remedy> {
         let Look { settings, layout, is_interlaced, engines, samples, report } = look;
         let (sensitivity, width) = (settings.sensitivity, settings.notch_width());
+        let is_first = self.search.is_none();
         let search = self
             .search
             .get_or_insert_with(|| Search::new(layout, is_interlaced, settings.luma_only));
+        if is_first {
+            samples.prepare(gpu::kernels(search))?;
+        }
         let mut flicker = None;
         if !self.tracker.skips_frame() {
             let largest = search.analyses.first();
