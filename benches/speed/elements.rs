@@ -261,13 +261,29 @@ pub fn throughput(_: &Context, _: &mut Peers) {
     }
 }
 
-/// Prints the seconds from loading the plugin to the first filtered frame.
+/// Plays two buffers through the element, and calls `at_end` before it stops. `None` if it fails.
+fn after_two_buffers<R>(element: &str, at_end: impl FnOnce() -> R) -> Option<R> {
+    let source = match element {
+        "cudafft" => "audiotestsrc num-buffers=2".into(),
+        _ => format!(
+            "videotestsrc num-buffers=2 pattern=black ! video/x-raw,format=GRAY8,width={},height={}",
+            UHD[0], UHD[1]
+        ),
+    };
+    let pipeline =
+        gst::parse::launch(&format!("{source} ! {element} backend=cuda ! fakesink")).ok()?;
+    let ends = [gst::MessageType::Eos, gst::MessageType::Error];
+    let _ = pipeline.set_state(gst::State::Playing);
+    let end = pipeline.bus()?.timed_pop_filtered(None, &ends)?;
+    let result = (end.type_() == ends[0]).then(at_end);
+    pipeline.set_state(gst::State::Null).ok().and(result)
+}
+
+/// Prints the seconds from loading the plugin until two buffers have gone through.
 pub fn time_first_frame(element: &str) {
     let start = Instant::now();
     gstrscuda::plugin_register_static().expect("the plugin registers");
-    let feed = Feed::new(element, "GRAY8", UHD, Memory::Pageable, 0).expect("the element starts");
-    feed.push(0);
-    println!("{}", start.elapsed().as_secs_f64());
+    after_two_buffers(element, || println!("{}", start.elapsed().as_secs_f64()));
 }
 
 pub fn free_device_bytes(context: &Context) -> usize {
@@ -285,8 +301,8 @@ pub fn free_device_bytes(context: &Context) -> usize {
 
 pub fn start_up(context: &Context, _: &mut Peers) {
     let columns = [
-        "Settings",
-        "First frame, cold JIT cache, s",
+        "Element",
+        "Two frames, cold JIT cache, s",
         "Warm, s",
         "GPU memory, MiB",
         "Bytes a sample",
@@ -295,30 +311,38 @@ pub fn start_up(context: &Context, _: &mut Peers) {
         "4K grey from system memory. Time counts from plugin load; memory includes the input's and output's copies",
         &columns,
     );
-    for settings in [
-        "cutoff=0.1",
-        "cutoff=0.01",
-        "mode=autonotch",
-        "mode=deconvolve psf=motion psf-size=15",
-        "shape=butterworth order=16 cutoff=0.001",
+    for element in [
+        "cudaadd",
+        "cudafft",
+        "cudacombine",
+        "cudadenoise",
+        "cudadenoise lookahead=1",
+        "cudakernel expression=255-v",
+        "cudafftfilter",
+        "cudafftfilter cutoff=0.01",
+        "cudafftfilter mode=autonotch",
+        "cudafftfilter mode=destripe",
+        "cudafftfilter mode=deconvolve psf=auto",
+        "cudafftfilter mode=deconvolve psf=motion psf-size=15",
+        "cudafftfilter shape=butterworth order=16 cutoff=0.001",
     ] {
-        let element = format!("cudafftfilter backend=cuda {settings}");
-        let feed =
-            || Feed::new(&element, "GRAY8", UHD, Memory::Pageable, 0).inspect(|feed| feed.push(0));
-        // The first loads the modules, which stay.
-        drop(feed());
-        let (before, running) = (free_device_bytes(context), feed());
-        let used = before.saturating_sub(free_device_bytes(context)) as f64;
-        drop(running);
+        // The first run loads the modules, which stay.
+        after_two_buffers(element, || ());
+        let before = free_device_bytes(context);
+        let used = || before.saturating_sub(free_device_bytes(context)) as f64;
+        let Some(used) = after_two_buffers(element, used) else {
+            println!("| {element} | not available | | | |");
+            continue;
+        };
         let [cold, warm] = ["1", "0"].map(|is_disabled| {
             let mut again = Command::new(std::env::current_exe().unwrap());
             printed_number(
-                again.args([FIRST_FRAME, &element]).env("CUDA_CACHE_DISABLE", is_disabled),
+                again.args([FIRST_FRAME, element]).env("CUDA_CACHE_DISABLE", is_disabled),
             )
             .expect("the first frame is timed")
         });
         println!(
-            "| {settings} | {cold:.2} | {warm:.2} | {:.0} | {:.1} |",
+            "| {element} | {cold:.2} | {warm:.2} | {:.0} | {:.1} |",
             used / f64::from(1 << 20),
             used / f64::from(UHD[0] * UHD[1])
         );

@@ -55,7 +55,7 @@ impl Mapped {
             let refuse = |problem: String| Err(Failure::bad_buffer(problem));
             if stride < shape.row_bytes {
                 return refuse(format!(
-                    "Plane {index} has a stride under its {} bytes a row. Fix its GstVideoMeta, or put videoconvert before this element",
+                    "Plane {index} has a stride under its {} bytes a row. Fix the GstVideoMeta that upstream gives it",
                     shape.row_bytes
                 ));
             }

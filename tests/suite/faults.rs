@@ -139,6 +139,19 @@ fn a_failed_retain_or_module_load_is_tried_again() {
 }
 
 #[case]
+fn the_watchdog_is_not_called_a_fault() {
+    alone_on_stand_in(|| {
+        let mut rig = Rig::new("cudaadd", "cuda");
+        rig.push(floats(&[1.0]));
+        fail_after(0, 702);
+        assert_mentions(
+            &rig.try_push(floats(&[1.0])).unwrap_err(),
+            &["watchdog", "smaller frames"],
+        );
+    });
+}
+
+#[case]
 fn auto_falls_back_until_a_buffer_has_gone_out() {
     alone_as("tight", &[(VARIABLE, "stand-in"), ("STAND_IN_FREE_BYTES", "300000")], || {
         let [small, large] =

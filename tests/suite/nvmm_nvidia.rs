@@ -11,8 +11,6 @@ pub fn converter() -> &'static str {
     driver::require_gpu();
     let found = ["nvvideoconvert", "nvvidconv"].into_iter().find(|name| has_elements(&[name]));
     require(found.is_some(), "nvvidconv or nvvideoconvert");
-    let release = std::fs::read_to_string("/etc/nv_tegra_release").unwrap_or_default();
-    require(!release.contains("R32"), "JetPack 5 or later");
     found.unwrap()
 }
 
@@ -124,6 +122,44 @@ fn after_the_decoder() {
     for (input, output) in inputs.iter().zip(outputs) {
         output.assert_same(&rig::process("cudafftfilter", "cuda", input), "after the decoder");
     }
+}
+
+/// On JetPack 4 these use its older buffers, or `NvBufSurface` with `bufapi-version=1`.
+fn from_decoder_to_encoder(setting: &str) {
+    converter();
+    let codecs = ["nvv4l2decoder", "nvv4l2h264enc"];
+    require(has_elements(&codecs) && has_elements(&["h264parse"]), "NVIDIA's codecs and h264parse");
+    let decoder = gst::ElementFactory::make(codecs[0]).build().unwrap();
+    require(setting.is_empty() || decoder.find_property("bufapi-version").is_some(), "JetPack 4");
+    let file = project_file("tests/pictures/pan.h264");
+    let through = |elements: &str| {
+        format!(
+            "filesrc location={} ! h264parse ! nvv4l2decoder {setting} ! {elements} ! nvv4l2h264enc {setting}",
+            file.display()
+        )
+    };
+    require(
+        play(&pipeline(&format!("{} ! fakesink", through("identity")))).is_ok(),
+        "codecs that work here",
+    );
+    let encoded = |elements: &str| -> Vec<_> {
+        collect(&through(elements))
+            .iter()
+            .map(|sample| bytes_of(sample.buffer().unwrap()))
+            .collect()
+    };
+    let (unchanged, changed) = (encoded("cudaadd backend=cuda"), encoded(OURS));
+    assert!(unchanged.len() == 10 && changed.len() == 10 && unchanged != changed);
+}
+
+#[case]
+fn between_the_codecs() {
+    from_decoder_to_encoder("");
+}
+
+#[case]
+fn between_the_codecs_with_bufapi_version_1() {
+    from_decoder_to_encoder("bufapi-version=1");
 }
 
 #[case]
