@@ -1,6 +1,6 @@
 //! What both bases agree with their neighbours: caps, the CUDA context and pools.
 
-use glib::translate::from_glib_none;
+use glib::translate::{Borrowed, from_glib_borrow};
 use gst::prelude::*;
 
 use super::core::Core;
@@ -190,8 +190,11 @@ pub fn reclaims_buffers(query: &gst::QueryRef) -> bool {
 /// Whether the pool that `buffer` is from would run dry if that many were kept. nvvidconv's has a fixed size,
 /// whatever the allocation query asks for.
 pub fn would_starve(buffer: &gst::BufferRef, kept: usize) -> bool {
-    // SAFETY: a buffer holds a reference to its pool, if it has one.
-    let pool: Option<gst::BufferPool> = unsafe { from_glib_none((*buffer.as_ptr()).pool) };
-    let most = pool.filter(|_| kept > 0).and_then(|pool| Some(pool.config().params()?.3));
+    // SAFETY: a buffer holds a reference to its pool, if it has one. nvvidconv leaves its pool floating, so
+    // a reference of our own would take over nvvidconv's.
+    let pool: Borrowed<Option<gst::BufferPool>> =
+        unsafe { from_glib_borrow((*buffer.as_ptr()).pool) };
+    let most =
+        Option::as_ref(&pool).filter(|_| kept > 0).and_then(|pool| Some(pool.config().params()?.3));
     most.is_some_and(|most| (1..=kept).contains(&(most as usize)))
 }

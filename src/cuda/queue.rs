@@ -12,7 +12,7 @@ use cust::sys::{self, CUmemorytype};
 use super::context::Handle;
 use super::driver::call;
 use super::stream::Stream;
-use super::{Address, Current, Function, Module, Result, built_in};
+use super::{Address, Current, Function, HostReach, Module, Result, built_in};
 use crate::kernels::common::{CopyParams, VECTOR_BYTES, copy_rows};
 use crate::kernels::{Kernel, KernelId, Plain};
 use crate::layout::Plane;
@@ -183,7 +183,9 @@ impl Queue<'_> {
             return Ok(());
         }
         let [target, source] = [to, from].map(|plane| plane.rows_from(rows.start, 1).data);
-        if to.stride == row_bytes && from.stride == row_bytes && !swaps_bytes {
+        // A Thor's planes may be in ordinary host memory, of which only kernels know.
+        let is_known = self.current.context().device().host_reach != HostReach::Any;
+        if is_known && to.stride == row_bytes && from.stride == row_bytes && !swaps_bytes {
             // SAFETY: the caller's promise.
             return call(unsafe {
                 sys::cuMemcpyDtoDAsync_v2(target, source, row_bytes * rows.len(), self.raw())

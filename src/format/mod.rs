@@ -113,6 +113,10 @@ impl Format {
         }
     }
 
+    pub fn mixes_interlacing(&self) -> bool {
+        self.video.as_ref().is_some_and(|info| info.interlace_mode() == VideoInterlaceMode::Mixed)
+    }
+
     /// The size of a buffer for planes of `shapes`, with GStreamer's row padding.
     pub fn buffer_bytes(&self, shapes: &[PlaneShape]) -> usize {
         self.video.as_ref().map_or_else(|| packed_bytes(shapes), VideoInfo::size)

@@ -86,7 +86,10 @@ impl Session {
         format: &Format,
     ) -> Result<gst::Buffer> {
         let kind = memory::kind_of(format);
-        if kind.feature().is_none() {
+        // Until the first output there is no context in which to make CUDAMemory, which can copy itself.
+        let lacks_context =
+            kind.shares_context() && self.home().is_none_or(|home| home.shared.is_none());
+        if kind.feature().is_none() || lacks_context {
             return buffer.copy_deep().map_err(|_| no_memory());
         }
         let (shapes, likeness) =
@@ -96,7 +99,6 @@ impl Session {
         let mut copy = duplicates.acquire(self, element, spec)?;
         self.duplicates = duplicates;
         Formats::plain(format.clone()).copy_metadata(buffer, copy.make_mut());
-        kind.label_like(copy.make_mut(), buffer)?;
 
         let (entered, habits) = (self.enter()?, KernelHabits::default());
         let mut frames = entered.open_input(buffer, format, habits)?;
@@ -114,6 +116,7 @@ impl Session {
             })?;
         }
         drop(frames);
+        kind.label_like(copy.make_mut(), buffer)?;
         entered.leave().map(|()| copy)
     }
 }

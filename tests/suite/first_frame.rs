@@ -43,6 +43,24 @@ fn with_settings_that_fix_the_work() {
 }
 
 #[case]
+fn with_both_kinds_of_frame_in_a_stream() {
+    check("mixed", 12, || {
+        let mut frame = Frame::noise(&video_info("GRAY8", 360, 360), 0);
+        let mut caps = frame.info.to_caps().unwrap();
+        caps.make_mut().set("interlace-mode", "mixed");
+        frame.info = gst_video::VideoInfo::from_caps(&caps).unwrap();
+        let mut rig = Rig::new("cudafftfilter mode=highpass cutoff=0.002", "cuda");
+        rig.process(&frame);
+        let mut fields = frame.to_buffer();
+        gst_video::prelude::VideoBufferExt::set_video_flags(
+            fields.make_mut(),
+            gst_video::VideoBufferFlags::INTERLACED,
+        );
+        assert_eq!(rig.try_push_all(fields).unwrap().len(), 1);
+    });
+}
+
+#[case]
 fn with_a_repair_that_finds_its_fault_in_mid_stream() {
     for (mode, most_kernels) in [("autonotch", 41), ("destripe", 3), ("deconvolve psf=auto", 53)] {
         check(mode, most_kernels, || {

@@ -29,7 +29,8 @@ fn elements() -> Vec<(String, usize)> {
         ]
         .map(|(element, inputs)| (element.into(), inputs)),
     );
-    if can_include(nvrtc::is_installed(), "NVRTC") {
+    let can_compile = nvrtc::is_installed() && !(driver::is_nano() && nvrtc::major_version() >= 13);
+    if can_include(can_compile, "an NVRTC for this GPU") {
         let kernel = format!(
             "location={} arguments=in-frame,previous-frame,out-frame",
             example("difference")
@@ -45,31 +46,40 @@ fn frames_through(before: &str, (element, inputs): &(String, usize), after: &str
     collect(&description).iter().map(Frame::from_sample).collect()
 }
 
+fn check_every_element(ways: &[(&str, &str)]) {
+    for element in elements() {
+        let expected = frames_through("", &element, "");
+        for (before, after) in ways {
+            assert!(
+                frames_through(before, &element, after) == expected,
+                "{before} {element:?} {after}"
+            );
+        }
+    }
+}
+
 #[case]
 fn every_element_between_each_kind_of_memory() {
     on_each_jetpack(|| {
         let (up, down) = (format!("! nvvidconv ! {NVMM}"), "! nvvidconv ! video/x-raw");
         let encoder = format!("{up} {down}");
-        let mut ways = vec![("", &*encoder), (&up, down), (&up, &encoder), (&encoder, &encoder)];
         // Left to choose, they settle on system memory on JetPack 4, and on NVMM later.
         let unspecified = format!("{up} ! nvvidconv");
-        ways.push((&unspecified, &encoder));
-        if can_include(
-            crate::cuda_memory::has_cuda_memory() && has_elements(&["cudaupload"]),
-            "cudaupload",
-        ) {
-            ways.push(("! cudaupload", "! cudadownload ! video/x-raw"));
-        }
-        for element in elements() {
-            let expected = frames_through("", &element, "");
-            for (before, after) in &ways {
-                assert!(
-                    frames_through(before, &element, after) == expected,
-                    "{before} {element:?} {after}"
-                );
-            }
-        }
+        check_every_element(&[
+            ("", &encoder),
+            (&up, down),
+            (&up, &encoder),
+            (&encoder, &encoder),
+            (&unspecified, &encoder),
+        ]);
     });
+}
+
+#[case]
+fn every_element_between_cudaupload_and_cudadownload() {
+    crate::cuda_memory::require_cuda_memory();
+    require(has_elements(&["cudaupload"]), "nvcodec");
+    check_every_element(&[("! cudaupload", "! cudadownload ! video/x-raw")]);
 }
 
 #[case]

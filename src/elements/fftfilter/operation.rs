@@ -22,6 +22,18 @@ struct Planned {
 }
 
 impl Planned {
+    fn new(view: View, filter: Filter, layout: &VideoLayout, is_interlaced: bool) -> Self {
+        let Filter { response, luma_only, .. } = &filter;
+        let task = match view {
+            View::Picture => Task::Filter(Plan::new(&filter, layout, is_interlaced).into()),
+            View::Spectrum => {
+                Task::Draw(Drawing::spectrum(layout, is_interlaced, *luma_only).into())
+            }
+            View::Response => Task::Draw(Drawing::response(layout, response, *luma_only).into()),
+        };
+        Self { task, origin: (view, filter, layout.clone()) }
+    }
+
     /// A plan can follow an animated `offset`.
     fn follows(&mut self, view: View, filter: &Filter, layout: &VideoLayout) -> bool {
         let (own_view, own, own_layout) = &self.origin;
@@ -75,35 +87,28 @@ impl Operation for FftFilter {
             Response { band: band.unwrap_or_else(|| response.band.clone()), ..*response };
         let filter = Filter { response, keep_mean, offset, luma_only, waves, gate };
 
-        let planned = &mut self.planned[usize::from(is_interlaced)];
-        planned.take_if(|planned| !planned.follows(view, &filter, layout));
-        let is_new = planned.is_none();
-        let planned = planned.get_or_insert_with(|| {
-            let task = match view {
-                View::Picture => {
-                    let plan = Plan::new(&filter, layout, is_interlaced);
+        // A stream that mixes both kinds of frame has the kernels for both from its start.
+        let is_first = self.planned.iter().all(Option::is_none);
+        let other = (is_first && formats.output.mixes_interlacing()).then_some(!is_interlaced);
+        for is_interlaced in other.into_iter().chain([is_interlaced]) {
+            let planned = &mut self.planned[usize::from(is_interlaced)];
+            if planned.as_mut().is_some_and(|planned| planned.follows(view, &filter, layout)) {
+                continue;
+            }
+            let new = planned.insert(Planned::new(view, filter.clone(), layout, is_interlaced));
+            match &new.task {
+                Task::Filter(plan) => {
                     let methods = plan.describe(matches!(samples, Samples::Gpu(_)));
                     if methods != self.logged {
                         report.log(format_args!("Filtering {methods}"));
                         self.logged = methods;
                     }
-                    Task::Filter(plan.into())
+                    samples.prepare(needs::of_plan(plan))?
                 }
-                View::Spectrum => {
-                    Task::Draw(Drawing::spectrum(layout, is_interlaced, luma_only).into())
-                }
-                View::Response => {
-                    Task::Draw(Drawing::response(layout, &filter.response, luma_only).into())
-                }
-            };
-            Planned { task, origin: (view, filter, layout.clone()) }
-        });
-        if is_new {
-            samples.prepare(match &planned.task {
-                Task::Filter(plan) => needs::of_plan(plan),
-                Task::Draw(drawing) => needs::of_drawing(drawing),
-            })?;
+                Task::Draw(drawing) => samples.prepare(needs::of_drawing(drawing))?,
+            }
         }
+        let planned = self.planned[usize::from(is_interlaced)].as_ref().expect("it was just made");
         match &planned.task {
             Task::Filter(plan) => engines.filter(correction.as_ref(), plan, samples),
             Task::Draw(drawing) => engines.draw(drawing, samples),

@@ -86,7 +86,7 @@ impl Geometry {
             let is_whole = self.plane_count as usize == shapes.len()
                 && stride >= shape.row_bytes
                 && stride.is_multiple_of(format.layout.sample_type().bytes())
-                && self.heights[index] as usize >= shape.rows
+                && fits(self.heights[index], shape.rows as u32)
                 && shape.span(stride) <= MAX_PLANE_BYTES;
             is_whole.then_some(stride).ok_or_else(|| Self::unlike(opening))
         };

@@ -173,7 +173,10 @@ impl Pool {
 
     /// Of a Jetson's single block-linear frames, as a camera or decoder has, or of JetPack 4's older ones.
     pub fn of_at_most(info: &gst_video::VideoInfo, buffers: u32, is_older: bool) -> Self {
-        Self::configured(info, [4, 1, buffers], [true, is_older])
+        let pool = Self::configured(info, [4, 1, buffers], [true, is_older]);
+        // SAFETY: the pool is alive. nvvidconv never sinks its own.
+        unsafe { glib::gobject_ffi::g_object_force_floating(pool.0.as_ptr().cast()) };
+        pool
     }
 
     fn configured(
