@@ -34,49 +34,58 @@ impl Compiler {
         }
     }
 
-    fn command(&self) -> Command {
+    /// `None` if it is an nvcc from before tensor cores took this code, such as JetPack 4's.
+    fn command(&self, is_on_tensor_cores: bool) -> Option<Command> {
         let (Self::Clang(program) | Self::Nvcc(program)) = self;
         let mut command = Command::new(program);
         command.args(["-std=c++14", "-O3"]);
+        let (capability, ptx) = if is_on_tensor_cores { (80, "+ptx70") } else { (53, "+ptx63") };
         match self {
             Self::Clang(_) => command
                 .args(["-x", "cuda", "-S", "--cuda-device-only"])
-                .args(["-nocudainc", "-nocudalib", "--cuda-gpu-arch=sm_53"])
+                .args(["-nocudainc", "-nocudalib", &format!("--cuda-gpu-arch=sm_{capability}")])
                 // An installed toolkit would raise the PTX version past what JetPack 4.6 reads.
                 .args(["--cuda-path=/nonexistent", "-Wno-unknown-cuda-version"])
-                .args(["-Xclang", "-target-feature", "-Xclang", "+ptx63"])
+                .args(["-Xclang", "-target-feature", "-Xclang", ptx])
                 // A call that is not inlined moves a thread's points from registers to memory.
                 .args(["-mllvm", "-inline-threshold=100000"]),
-            Self::Nvcc(_) => command.args(["-ptx", &oldest_architecture(program)]),
+            Self::Nvcc(_) => {
+                command.args(["-ptx", &format!("-arch=compute_{}", nearest(program, capability)?)])
+            }
         };
-        command
+        Some(command)
     }
 }
 
-/// CUDA 13 has dropped everything before Turing.
-fn oldest_architecture(nvcc: &str) -> String {
-    let listed = Command::new(nvcc).arg("--list-gpu-arch").output();
-    let lacks_nano = listed.is_ok_and(|listed| {
-        listed.status.success() && !String::from_utf8_lossy(&listed.stdout).contains("compute_53")
-    });
-    format!("-arch=compute_{}", if lacks_nano { 75 } else { 53 })
+/// The nearest compute capability that this nvcc has. CUDA 13 has dropped everything before Turing, and CUDA 10
+/// cannot list them.
+fn nearest(nvcc: &str, capability: u32) -> Option<u32> {
+    let listed = Command::new(nvcc).arg("--list-gpu-arch").output().ok();
+    let listed = listed.filter(|listed| listed.status.success());
+    let text = listed
+        .map_or("compute_53".into(), |listed| String::from_utf8_lossy(&listed.stdout).into_owned());
+    let all = text.lines().filter_map(|line| line.strip_prefix("compute_")?.parse().ok());
+    all.filter(|own| *own >= capability).min()
 }
 
 fn ptx_file(module: &Module, out_dir: &Path) -> PathBuf {
     out_dir.join(module.name()).with_extension("ptx")
 }
 
-fn compile_all(out_dir: &Path) {
+/// Returns the modules that the compiler could build.
+fn compile_all(out_dir: &Path) -> Vec<Module> {
     let compiler = Compiler::find();
     let job = |module: Module| {
-        let mut command = compiler.command();
+        let mut command = compiler.command(module.is_on_tensor_cores())?;
         command.args(&module.defines);
         let source = format!("kernels/{}.cu", module.file).into();
-        Job { command, source, output: ptx_file(&module, out_dir) }
+        Some((Job { command, source, output: ptx_file(&module, out_dir) }, module))
     };
     kernel_build::write_headers(out_dir);
     let folders = ["kernels/platform".into(), "kernels/common".into(), out_dir.into()];
-    kernel_build::run(Module::all().map(job).collect(), &folders);
+    let (jobs, modules) = Module::all().filter_map(job).unzip();
+    kernel_build::run(jobs, &folders);
+    modules
 }
 
 /// Each kernel's name and PTX, which is the module's less the other kernels.
@@ -151,8 +160,7 @@ fn main() {
     let mut table = String::new();
     // Clippy has a build folder of its own, and runs nothing.
     if !cfg!(clippy) {
-        compile_all(&out_dir);
-        table.extend(Module::all().map(|module| deflate(&module, &out_dir)));
+        table.extend(compile_all(&out_dir).iter().map(|module| deflate(module, &out_dir)));
     }
     fs::write(out_dir.join("ptx.rs"), format!("&[\n{table}]")).expect("cannot write the PTX table");
 }

@@ -43,7 +43,8 @@ macro_rules! shared {
 /// Declares a function for each kernel, to launch it by, and lists their files as `SOURCES`.
 ///
 /// `"file" for length in LENGTHS` builds the file once for each length, with `LENGTH` defined. A function
-/// of the length that follows, after a comma, becomes a constant with its name in capitals.
+/// of the length that follows, after a comma, becomes a constant with its name in capitals. Where
+/// `on_tensor_cores` gives 1, that build is for compute capability 8.0.
 macro_rules! kernels {
     ($($file:literal $(for $length:ident in $lengths:path $(, $derived:ident)?)? { $($entries:tt)* })*) => {
         $(kernels!(@functions $file ($($length)?) $($entries)*);)*
@@ -139,12 +140,23 @@ pub struct Kernel<Params> {
     pub id: KernelId,
     /// Threads across and down.
     pub block: [usize; 2],
+    /// What a block gets from `dynamic_shared`.
+    pub shared_bytes: usize,
     params: PhantomData<Params>,
 }
 
 impl<Params> Kernel<Params> {
     fn new(file: &'static str, length: usize, name: &'static str, block: [usize; 2]) -> Self {
-        Self { id: KernelId { file, length, name }, block, params: PhantomData }
+        Self { id: KernelId { file, length, name }, block, shared_bytes: 0, params: PhantomData }
+    }
+
+    /// For a kernel that reads `blockDim`: a block of no more than that many threads in a row.
+    pub fn with_threads(self, threads: usize) -> Self {
+        Self { block: [threads.next_multiple_of(32).min(self.block[0]), 1], ..self }
+    }
+
+    pub fn with_shared(self, shared_bytes: usize) -> Self {
+        Self { shared_bytes, ..self }
     }
 
     /// For a kernel that reads `blockDim`: a block of as many threads, which takes several rows if

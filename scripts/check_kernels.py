@@ -14,6 +14,9 @@ from pathlib import Path
 CHIPS = {"sm_53": 32768, "sm_62": 32768, "sm_72": 65536, "sm_87": 65536}
 SHARED_BYTES = 48 << 10
 NEWEST_PTX = (6, 5)
+# Those of the kernels for tensor cores, and the newest PTX that any driver for them reads.
+TENSOR_CHIPS = {"sm_86": 65536, "sm_87": 65536}
+NEWEST_TENSOR_PTX = (7, 0)
 
 
 def round_up(value: int, step: int) -> int:
@@ -44,21 +47,27 @@ def resources(ptxas: str, ptx: str, chip: str) -> list[tuple[str, int, int]]:
     ]
 
 
-def main() -> None:
-    ptxas, *files = sys.argv[1:]
-    modules = [Path(file).read_text() for file in files]
+def check(ptxas: str, modules: list[str], chips: dict[str, int], newest: tuple[int, int]) -> None:
     versions = re.findall(r"^\.version (\d+)\.(\d+)$", "".join(modules), re.MULTILINE)
-    if not versions or any((int(major), int(minor)) > NEWEST_PTX for major, minor in versions):
-        sys.exit("The PTX is missing, or too new for JetPack 4.6")
-    for chip, most_registers in CHIPS.items():
+    if not versions or any((int(major), int(minor)) > newest for major, minor in versions):
+        sys.exit(f"The PTX is missing, or newer than {newest}")
+    for chip, most_registers in chips.items():
         kernels = [kernel for ptx in modules for kernel in resources(ptxas, ptx, chip)]
         for name, registers, shared in kernels:
             if registers > most_registers or shared > SHARED_BYTES:
                 sys.exit(f"{name} needs {registers} registers and {shared} bytes on {chip}")
         print(
             f"{chip}: {len(kernels)} kernels fit, with at most {max(k[1] for k in kernels)}"
-            f" registers and {max(k[2] for k in kernels)} bytes of shared memory in a block"
+            f" registers and {max(k[2] for k in kernels)} bytes of static shared memory in a block"
         )
+
+
+def main() -> None:
+    ptxas, *files = sys.argv[1:]
+    modules = [Path(file).read_text() for file in files]
+    for_tensor_cores = [ptx for ptx in modules if "\n.target sm_80" in ptx]
+    check(ptxas, [ptx for ptx in modules if ptx not in for_tensor_cores], CHIPS, NEWEST_PTX)
+    check(ptxas, for_tensor_cores, TENSOR_CHIPS, NEWEST_TENSOR_PTX)
 
 
 if __name__ == "__main__":

@@ -13,6 +13,8 @@ use std::{fs, thread};
 #[path = "../kernels/mod.rs"]
 mod kernels;
 
+const TENSOR_CORES: &str = "-DON_TENSOR_CORES=";
+
 /// One file at one length.
 pub struct Module {
     pub file: &'static str,
@@ -30,6 +32,9 @@ impl Module {
                 for (name, value) in source.derived {
                     defines.push(format!("-D{}={}", name.to_uppercase(), value(length)));
                 }
+                if !defines.iter().any(|define| define.starts_with(TENSOR_CORES)) {
+                    defines.push(format!("{TENSOR_CORES}0"));
+                }
                 for (name, params, [x, y]) in (source.entries)(length) {
                     let params = params.replace(' ', "");
                     let facts = [format!("params={params}"), format!("x={x}"), format!("y={y}")];
@@ -38,6 +43,11 @@ impl Module {
                 Self { file: source.file, length, defines }
             })
         })
+    }
+
+    #[allow(dead_code, reason = "the test driver runs them all")]
+    pub fn is_on_tensor_cores(&self) -> bool {
+        self.defines.contains(&format!("{TENSOR_CORES}1"))
     }
 
     /// For a file of its own.

@@ -5,6 +5,9 @@
 // default filter to each plane.
 #pragma once
 
+#include <cuda.h>
+#include <cudaProfiler.h>
+
 #include <algorithm>
 #include <chrono>
 #include <cmath>
@@ -27,6 +30,30 @@ constexpr size_t kRotatedBytes = 256 << 20;
 constexpr float kCutoff = 0.1f;
 // The Gaussian's taps reach no further.
 constexpr int kReach = 8;
+
+// Keeps the program to as many multiprocessors as the environment says, from before its first call to the runtime.
+static const bool is_small = [] {
+  const char* const count = getenv("MULTIPROCESSORS");
+#if CUDA_VERSION >= 12040
+  if (!count) return false;
+  CUdevResource all, part;
+  CUdevResourceDesc description;
+  CUgreenCtx green;
+  CUcontext context;
+  unsigned parts = 1;
+  CHECK(cuInit(0));
+  CHECK(cuDevicePrimaryCtxRetain(&context, 0));
+  CHECK(cuDeviceGetDevResource(0, &all, CU_DEV_RESOURCE_TYPE_SM));
+  CHECK(cuDevSmResourceSplitByCount(&part, &parts, &all, nullptr, 0, atoi(count)));
+  CHECK(cuDevResourceGenerateDesc(&description, &part, 1));
+  CHECK(cuGreenCtxCreate(&green, description, 0, CU_GREEN_CTX_DEFAULT_STREAM));
+  CHECK(cuCtxFromGreenCtx(&context, green));
+  CHECK(cuCtxSetCurrent(context));
+#else
+  CHECK(count != nullptr);
+#endif
+  return count != nullptr;
+}();
 
 struct Plane {
   int width, height, sample_bytes, samples, filtered;
@@ -133,6 +160,11 @@ inline void serve(void (*offer)(Plane, Fastest&)) {
       continue;
     }
     for (Filter* filter : filters) check_output(*filter);
+    if (getenv("ONE_FRAME")) {
+      CHECK(cuProfilerStart());
+      for (Filter* filter : filters) filter->run(inputs, outputs);
+      CHECK(cuProfilerStop());
+    }
     std::cout << median_microseconds(filters, 301) << std::endl;
   }
 }

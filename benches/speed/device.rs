@@ -1,17 +1,15 @@
 //! Frames that are already on the device: the context's push, the launches, the wait and the pop.
 
-use std::sync::Arc;
-
 use gstrscuda::cuda::{self, Address, Context, DeviceFrame, DeviceMemory, Gpu, GpuJob, Planes};
 use gstrscuda::elements::fftfilter;
 use gstrscuda::elements::fftfilter::filter::plan::{
-    Filter, Mask, Notch, PassBand, Plan, Psf, Response, Slope,
+    Filter, Hardware, Notch, PassBand, Plan, Response, Slope,
 };
 use gstrscuda::format::Format;
 use gstrscuda::layout::{Inputs, Layout, PlaneShape, SampleType, Stack, VideoLayout};
 
 use crate::peers::{Peer, Peers};
-use crate::report::{ROTATED_BYTES, compare, comparison, median, noise};
+use crate::report::{ROTATED_BYTES, comparison, median, noise};
 
 pub const UHD: [u32; 2] = [3840, 2160];
 pub const FULL_HD: [u32; 2] = [1920, 1080];
@@ -36,6 +34,7 @@ pub fn enter<R>(gpu: &Gpu, work: impl FnOnce(&cuda::Queue) -> cuda::Result<R>) -
 
 pub struct Bench {
     gpu: Gpu,
+    pub hardware: Hardware,
     /// Inputs and outputs.
     memory: [DeviceMemory; 2],
 }
@@ -51,7 +50,7 @@ impl Bench {
             memory.iter_mut().try_for_each(|memory| memory.upload(queue, bytes).map(drop))
         })
         .unwrap();
-        Self { gpu, memory }
+        Self { gpu, hardware: crate::small_gpu::hardware(context), memory }
     }
 
     pub fn time(
@@ -89,7 +88,10 @@ impl Bench {
     }
 
     pub fn time_filter(&mut self, layout: &VideoLayout, band: PassBand) -> f64 {
-        let (plan, mut engine) = (plan(layout, band), fftfilter::filter::gpu::Engine::default());
+        let (plan, mut engine) = (
+            Plan::new(&plain_filter(band), layout, false, self.hardware),
+            fftfilter::filter::gpu::Engine::default(),
+        );
         self.time(&layout.planes, |_, frame| engine.filter(&plan, frame))
     }
 
@@ -112,15 +114,11 @@ pub fn plain_filter(band: PassBand) -> Filter {
     }
 }
 
-pub fn plan(layout: &VideoLayout, band: PassBand) -> Plan {
-    Plan::new(&plain_filter(band), layout, false)
-}
-
 pub fn radial(shape: Slope, remove_below: Option<f64>, keep_below: Option<f64>) -> PassBand {
     PassBand::Radial { shape, remove_below, keep_below, is_inverted: false }
 }
 
-fn low_pass(cutoff: f64) -> PassBand {
+pub fn low_pass(cutoff: f64) -> PassBand {
     radial(Slope::Gaussian, None, Some(cutoff))
 }
 
@@ -162,93 +160,6 @@ pub fn formats(context: &Context, peers: &mut Peers) {
     );
 }
 
-/// A mask with one spot, whose gain is a function of the distance from it.
-pub fn mask(gain: fn(f32) -> f32) -> PassBand {
-    let pixel = |i: usize| {
-        gain(((i % 1024) as f32 / 1024.0 - 0.61).hypot((i / 1024) as f32 / 1024.0 - 0.57))
-    };
-    PassBand::Mask(Arc::new(Mask::new([1024; 2], (0..1 << 20).map(pixel))))
-}
-
 pub fn notches(notches: Vec<Notch>) -> PassBand {
     PassBand::Notches { shape: Slope::Gaussian, notches }
-}
-
-pub fn modes(context: &Context, peers: &mut Peers) {
-    let motion = Arc::new(Psf::motion(15.0, 30.0).unwrap());
-    let hard_spot = mask(|distance| f32::from(distance > 0.01));
-    // Unlike a spot, it leaves almost no column of the spectrum alone.
-    let hard_disk = mask(|distance| f32::from(distance < 0.45));
-    let undo_motion = PassBand::Deconvolve { psf: motion.clone(), balance: 0.01 };
-    let steepest = radial(Slope::Butterworth { order: 16 }, None, Some(0.001));
-    let ramp = (0..48).map(f64::from).collect();
-    let bands = [
-        ("cutoff=0.05", low_pass(0.05)),
-        ("cutoff=0.01", low_pass(0.01)),
-        ("shape=butterworth", radial(Slope::Butterworth { order: 2 }, None, Some(0.1))),
-        ("highpass", radial(Slope::Gaussian, Some(0.1), None)),
-        ("bandpass", radial(Slope::Gaussian, Some(0.1), Some(0.25))),
-        ("notch", notches(vec![Notch { fx: 0.11, fy: 0.07, width: 0.01 }])),
-        ("mask, soft spot", mask(|distance| 1.0 - (-(distance / 0.02).powi(2)).exp2())),
-        ("mask, hard spot", hard_spot.clone()),
-        ("mask, hard disk", hard_disk.clone()),
-        ("convolve, Gaussian", PassBand::Convolve(Arc::new(Psf::gaussian(2.0).unwrap()))),
-        ("convolve, motion", PassBand::Convolve(motion)),
-        ("convolve, lopsided", PassBand::Convolve(Arc::new(Psf::from_weights(8, ramp).unwrap()))),
-        ("deconvolve, motion", undo_motion.clone()),
-        ("butterworth order=16 cutoff=0.001", steepest.clone()),
-    ];
-    let mut bench = Bench::new(context);
-    for format in ["GRAY8", "NV12"] {
-        comparison(&format!("Other settings, 4K {format}, on the device"));
-        let layout = layout(format, UHD);
-        for (name, band) in &bands {
-            let ours = bench.time_filter(&layout, band.clone());
-            peers.compare(name, ours, &[Peer::Cufft, Peer::Fused], context, &layout);
-        }
-
-        for cutoff in [0.1, 0.01, 0.002] {
-            let mut engine = fftfilter::filter::gpu::Engine::default();
-            let moving =
-                |turn: usize| plan(&layout, low_pass(cutoff * (1.0 + (turn % 100) as f64 * 1e-4)));
-            let animated =
-                bench.time(&layout.planes, |turn, frame| engine.filter(&moving(turn), frame));
-            compare(
-                &format!("cutoff animated near {cutoff}"),
-                animated,
-                "still",
-                Some(bench.time_filter(&layout, low_pass(cutoff))),
-            );
-        }
-        compare(
-            "default filter",
-            bench.time_filter(&layout, low_pass(0.1)),
-            "copying the frame",
-            Some(bench.time_copy(&layout.planes)),
-        );
-    }
-
-    let far_reaching = [
-        ("hard spot", hard_spot),
-        ("hard disk", hard_disk),
-        ("steepest Butterworth", steepest),
-        ("deconvolve", undo_motion),
-    ];
-    for (name, band) in far_reaching {
-        comparison(&format!("Other sizes, GRAY8, on the device: {name}"));
-        for size in [
-            [1280, 720],
-            FULL_HD,
-            [2560, 1440],
-            [4096, 2160],
-            [1080, 1920],
-            [2448, 2048],
-            [4000, 3000],
-        ] {
-            let layout = layout("GRAY8", size);
-            let ours = bench.time_filter(&layout, band.clone());
-            let work = format!("{}×{}", size[0], size[1]);
-            peers.compare(&work, ours, &[Peer::Cufft, Peer::Fused], context, &layout);
-        }
-    }
 }

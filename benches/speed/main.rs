@@ -10,6 +10,9 @@ mod feed;
 mod peers;
 mod repairs;
 mod report;
+mod responses;
+mod small_gpu;
+mod traffic;
 
 use gstrscuda::cuda::Context;
 
@@ -20,7 +23,11 @@ type Section = fn(&Context, &mut Peers);
 const GPU_SECTIONS: &[(&str, Section)] = &[
     ("filter", device::filter),
     ("formats", device::formats),
-    ("modes", device::modes),
+    ("modes", responses::modes),
+    ("float32", responses::float32),
+    ("sizes", responses::sizes),
+    ("small", on_small_gpu),
+    ("traffic", traffic::traffic),
     ("repairs", repairs::repairs),
     ("add", arithmetic::add),
     ("combine", arithmetic::combine),
@@ -35,14 +42,26 @@ const GPU_SECTIONS: &[(&str, Section)] = &[
     ("nvmm", elements::nvmm),
 ];
 
+fn on_small_gpu(_: &Context, peers: &mut Peers) {
+    let Some(context) = small_gpu::context() else {
+        return println!("SKIPPED the small GPU: it needs CUDA 12.4's green contexts");
+    };
+    println!("\nOn {} multiprocessors:", small_gpu::MULTIPROCESSORS);
+    [device::filter, responses::modes, responses::float32]
+        .iter()
+        .for_each(|section| section(&context, peers));
+}
+
 fn main() {
     gst::init().expect("GStreamer starts");
     let words: Vec<String> =
         std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
-    if let [word, element] = &words[..]
-        && word == elements::FIRST_FRAME
-    {
-        return elements::time_first_frame(element);
+    match &words[..] {
+        [word, element] if word == elements::FIRST_FRAME => {
+            return elements::time_first_frame(element);
+        }
+        [word, response] if word == traffic::ONE_FRAME => return traffic::one_frame(response),
+        _ => {}
     }
     gstrscuda::plugin_register_static().expect("the plugin registers");
     let is_wanted = |section: &str| words.is_empty() || words.iter().any(|word| word == section);

@@ -10,6 +10,7 @@ use gstrscuda::cuda::Context;
 use gstrscuda::layout::VideoLayout;
 
 use crate::report::compare;
+use crate::small_gpu::{MULTIPROCESSORS, is_small};
 
 /// The programs in benches/peers that filter frames on the device.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -40,8 +41,10 @@ impl Peer {
 pub struct Peers {
     pub folder: PathBuf,
     /// `None` for one that cannot be built here.
-    running: HashMap<Peer, Option<Child>>,
-    times: HashMap<(Peer, String), f64>,
+    programs: HashMap<Peer, Option<PathBuf>>,
+    /// Each on the whole GPU, or on a small part of it.
+    running: HashMap<(Peer, bool), Option<Child>>,
+    times: HashMap<(Peer, bool, String), f64>,
 }
 
 fn succeeds(command: &mut Command) -> bool {
@@ -56,7 +59,7 @@ impl Peers {
     pub fn new() -> Self {
         let folder = std::env::temp_dir().join(format!("rscuda-bench-{}", std::process::id()));
         std::fs::create_dir(&folder).expect("a temporary folder can be made");
-        Self { folder, running: HashMap::new(), times: HashMap::new() }
+        Self { folder, programs: HashMap::new(), running: HashMap::new(), times: HashMap::new() }
     }
 
     pub fn file(&self, name: &str, contents: impl AsRef<[u8]>) -> PathBuf {
@@ -65,11 +68,12 @@ impl Peers {
         path
     }
 
-    fn start(&self, peer: Peer, context: &Context) -> Option<Child> {
+    fn build(&self, peer: Peer, context: &Context) -> Option<PathBuf> {
         self.file("harness.h", include_str!("../peers/harness.h"));
         let (source, capability) =
             (self.file(peer.source().0, peer.source().1), context.device().capability);
-        let mut options = vec![format!("-arch=sm_{capability}"), "-O3".into(), "-lcufft".into()];
+        let mut options =
+            vec![format!("-arch=sm_{capability}"), "-O3".into(), "-lcufft".into(), "-lcuda".into()];
         if peer == Peer::Fused {
             let mathdx = std::env::var("MATHDX_ROOT").ok()?;
             options.extend([
@@ -83,7 +87,20 @@ impl Peers {
             succeeds(Command::new(nvcc).args(&options).arg("-o").args([&program, &source]))
         };
         ["nvcc", "/usr/local/cuda/bin/nvcc"].into_iter().find(|nvcc| builds(nvcc))?;
-        Command::new(program).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().ok()
+        Some(program)
+    }
+
+    pub fn program(&mut self, peer: Peer, context: &Context) -> Option<&PathBuf> {
+        if !self.programs.contains_key(&peer) {
+            self.programs.insert(peer, self.build(peer, context));
+        }
+        self.programs[&peer].as_ref()
+    }
+
+    fn start(&mut self, peer: Peer, context: &Context) -> Option<Child> {
+        let mut command = Command::new(self.program(peer, context)?);
+        command.envs(is_small(context).then(|| ("MULTIPROCESSORS", MULTIPROCESSORS.to_string())));
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().ok()
     }
 
     /// The peers take luma and chroma as two packed planes, which is the layout that suits them best.
@@ -100,15 +117,16 @@ impl Peers {
         };
         let planes: String =
             [layout.intensity(), layout.chroma()].into_iter().filter_map(plane).collect();
-        let key = (peer, planes);
+        let (key, place) = ((peer, is_small(context), planes), (peer, is_small(context)));
         if let Some(time) = self.times.get(&key) {
             return Some(*time);
         }
-        if !self.running.contains_key(&peer) {
-            self.running.insert(peer, self.start(peer, context));
+        if !self.running.contains_key(&place) {
+            let started = self.start(peer, context);
+            self.running.insert(place, started);
         }
-        let (program, mut answer) = (self.running.get_mut(&peer)?.as_mut()?, String::new());
-        writeln!(program.stdin.as_mut()?, "{}", key.1).ok()?;
+        let (program, mut answer) = (self.running.get_mut(&place)?.as_mut()?, String::new());
+        writeln!(program.stdin.as_mut()?, "{}", key.2).ok()?;
         BufReader::new(program.stdout.as_mut()?).read_line(&mut answer).ok()?;
         Some(*self.times.entry(key).or_insert(answer.trim().parse().ok()?))
     }

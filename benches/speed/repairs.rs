@@ -12,7 +12,7 @@ use gstrscuda::elements::fftfilter::repair::steps;
 use gstrscuda::elements::fftfilter::repair::stripes::Stripes;
 use gstrscuda::layout::VideoLayout;
 
-use crate::device::{Bench, UHD, layout, notches, plain_filter, plan};
+use crate::device::{Bench, UHD, layout, notches, plain_filter};
 use crate::peers::Peers;
 use crate::report::{ROTATED_BYTES, compare, comparison, noise};
 
@@ -48,7 +48,10 @@ fn autonotch(context: &Context, layout: &VideoLayout, amplitude: f64) -> f64 {
     let (search, mut tracker, mut engine) =
         (Search::new(layout, false, false), Tracker::default(), Engine::default());
     let mut searcher = Searcher::default();
-    let mut current = (Vec::new(), plan(layout, notches(Vec::new())));
+    let mut current = (
+        Vec::new(),
+        Plan::new(&plain_filter(notches(Vec::new())), layout, false, context.device().into()),
+    );
     mean_time(context, &frames, layout, |frame| {
         if !tracker.skips_frame() {
             let findings = searcher.search(&search, &mut engine, frame)?;
@@ -58,7 +61,7 @@ fn autonotch(context: &Context, layout: &VideoLayout, amplitude: f64) -> f64 {
         assert!(found.is_empty() == (amplitude == 0.0));
         if found != current.0 {
             let filter = Filter { waves, ..plain_filter(notches(found.clone())) };
-            current = (found, Plan::new(&filter, layout, false));
+            current = (found, Plan::new(&filter, layout, false, context.device().into()));
         }
         engine.filter(&current.1, frame)
     })
@@ -76,7 +79,8 @@ fn destripe(context: &Context, layout: &VideoLayout) -> f64 {
     }
     let (mut stripes, mut engine) =
         (Stripes::new(layout, false, false, &[0, 1]), Engine::default());
-    let plan = plan(layout, notches(Vec::new()));
+    let plan =
+        Plan::new(&plain_filter(notches(Vec::new())), layout, false, context.device().into());
     mean_time(context, &frames, layout, |frame| {
         let correction = stripes
             .update(|crossings| steps::on_gpu(layout, crossings, &mut engine, frame))?

@@ -26,7 +26,8 @@ struct Packed {
   DEVICE void store(u8* address) const { *reinterpret_cast<decltype(words)*>(address) = words; }
 };
 
-template <class Sample, class Real, bool FollowsLuma = false>
+// IsPlain is for the usual case: two inputs, each of weight 1.
+template <class Sample, class Real, bool FollowsLuma = false, bool IsPlain = false>
 struct Combiner {
   using Code = Coding<Sample, Real>;
   static constexpr bool kIsInteger = Sample(1) / 2 == 0;
@@ -36,15 +37,18 @@ struct Combiner {
   static constexpr unsigned kTwoToThe23 = 0x4b000000;
   const CombineParams<Real>& p;
 
+  DEVICE unsigned inputs() const { return IsPlain ? 2 : p.inputs; }
+  DEVICE Real weighed(unsigned input, Real value) const { return IsPlain ? value : multiply(p.weight[input], value); }
+
   DEVICE Real term(unsigned input, Sample sample, Real zero) const {
-    if (!kIsLevel) return multiply(p.weight[input], add(Code::decode(p, sample), -zero));
+    if (!kIsLevel) return weighed(input, add(Code::decode(p, sample), -zero));
     return level_term(input, kTwoToThe23 | unsigned(sample) >> (sizeof(Sample) == 2 ? p.shift : 0), zero);
   }
 
   DEVICE Real level_term(unsigned input, unsigned bits, Real zero) const {
     float offset;
     memcpy(&offset, &bits, sizeof offset);
-    return multiply(p.weight[input], add(Real(offset), -(zero + 8388608)));
+    return weighed(input, add(Real(offset), -(zero + 8388608)));
   }
 
   // Of sample `i` of sixteen bytes. A byte gets there in one instruction.
@@ -53,12 +57,21 @@ struct Combiner {
     return level_term(input, permute(packed.words.word[i / 4], kTwoToThe23, 0x7440 + i % 4), zero);
   }
 
+  // For levels, the steps of an exact division without its branch for tiny and huge numbers. Where they meet a zero
+  // or an infinity, the first guess is right.
+  DEVICE Real ratio(Real a, Real b) const {
+    if (!IsPlain || !kIsLevel) return divide(a, b);
+    const float rough = reciprocal(b), inverse = fused(rough, fused(-b, rough, 1), rough), first = multiply(float(a), inverse);
+    const float exact = fused(fused(-b, first, a), inverse, first);
+    return exact == exact ? exact : multiply(float(a), rough);
+  }
+
   DEVICE Real step(int operation, Real a, Real b) const {
     if (operation == SUBTRACT) return add(a, -b);
     if (operation == DIFFERENCE && sizeof(Sample) <= 2) return abs(float(add(a, -b)));
     if (operation == DIFFERENCE) return a < b ? add(b, -a) : add(a, -b);
     if (operation == MULTIPLY) return multiply(multiply(a, b), p.per_unit);
-    if (operation == DIVIDE) return divide(multiply(a, p.unit), b);
+    if (operation == DIVIDE) return ratio(multiply(a, p.unit), b);
     if (operation == MINIMUM && sizeof(Sample) <= 2) return min(a, b);
     if (operation == MAXIMUM && sizeof(Sample) <= 2) return max(a, b);
     // A NaN wins, as in NumPy.
@@ -74,11 +87,11 @@ struct Combiner {
     }
     const Real result = step(operation, luma, other_luma);
     if (operation != DIVIDE) return result == luma ? chroma : other_chroma;
-    return other_luma > 0 ? divide(add(multiply(chroma, p.unit), -multiply(other_chroma, result)), other_luma) : 0;
+    return other_luma > 0 ? ratio(add(multiply(chroma, p.unit), -multiply(other_chroma, result)), other_luma) : 0;
   }
 
   DEVICE Real finish(int operation, Real value, Real constant) const {
-    if (operation == AVERAGE) value = p.inputs == 2 ? multiply(value, Real(0.5)) : divide(value, Real(p.inputs));
+    if (operation == AVERAGE) value = inputs() == 2 ? multiply(value, Real(0.5)) : divide(value, Real(p.inputs));
     if (operation == DIVIDE && kIsInteger && value != value) value = 0;
     return add(value, constant);
   }
@@ -108,7 +121,7 @@ struct Combiner {
     const bool follows_luma = sizeof(Sample) <= 2 && operation >= MULTIPLY && p.role[lane] == FOLLOWS_LUMA;
     const Sample first = read(0);
     Real value = term(0, first, p.zero[lane]), luma = follows_luma ? luma_of(0) : 0;
-    NO_UNROLL for (unsigned k = 1; k < p.inputs; k++) {
+    NO_UNROLL for (unsigned k = 1; k < inputs(); k++) {
       const Real other = term(k, read(k), p.zero[lane]);
       if (follows_luma) {
         const Real other_luma = luma_of(k);
@@ -130,13 +143,18 @@ struct Combiner {
     const auto read_luma = [&](unsigned k) {
       return FollowsLuma ? Packed<Sample>::load(p.luma[k] + (y * p.luma_stride[k] + offset)) : Packed<Sample>{};
     };
+    // A thread spends too long on its sums to keep the memory busy by its own loads.
+    UNROLL for (unsigned k = 0; k < 2; k++) {
+      const unsigned later = y * p.input_stride[k] + offset + p.bytes_ahead;
+      if (threadIdx.x % 8 == 0 && later < (p.rows - 1) * p.input_stride[k] + p.row_samples * sizeof(Sample)) prefetch(p.input[k] + later);
+    }
     // The second input is asked for before the first has come.
     const auto first = read(0), first_luma = read_luma(0);
-    auto next = read(p.inputs > 1), next_luma = read_luma(p.inputs > 1);
+    auto next = read(inputs() > 1), next_luma = read_luma(inputs() > 1);
     Real values[kSamples], lumas[kSamples / 2];
     UNROLL for (int i = 0; i < kSamples; i++) values[i] = term(0, first, i, p.zero[i % 4]);
     UNROLL for (int i = 0; FollowsLuma && i < kSamples; i += 2) lumas[i / 2] = term(0, first_luma, i, p.black);
-    NO_UNROLL for (unsigned k = 1; k < p.inputs; k++) {
+    NO_UNROLL for (unsigned k = 1; k < inputs(); k++) {
       if (k > 1) next = read(k), next_luma = read_luma(k);
       UNROLL for (int i = 0; i < kSamples; i++) {
         const Real other = term(k, next, i, p.zero[i % 4]), other_luma = term(k, next_luma, i & ~1, p.black);
@@ -167,25 +185,30 @@ struct Combiner {
     default: call(AVERAGE, x, y);                   \
   }
 
-#define COMBINE_KERNELS(samples, vectors, Real)                                                  \
-  KERNEL(samples, 42) {                                                                          \
-    const unsigned x = thread_x(), y = thread_y();                                               \
-    const Combiner<Stored, Real> combiner{p};                                                    \
-    if (x < p.row_samples && y < p.rows) FOR_THE_OPERATION(combiner.sample, x, y)                \
-  }                                                                                              \
-  KERNEL(vectors, kFollowsLuma ? 85 : 51) {                                                      \
-    const unsigned x = thread_x() * Vector<Stored>::kSamples, y = thread_y();                    \
-    const Combiner<Stored, Real, kFollowsLuma> combiner{p};                                      \
-    if (y >= p.rows) return;                                                                     \
-    if (x + Vector<Stored>::kSamples <= p.row_samples) {                                         \
-      FOR_THE_OPERATION(combiner.vector, thread_x() * VECTOR_BYTES, y)                           \
-    } else {                                                                                     \
-      NO_UNROLL for (unsigned i = x; i < p.row_samples; i++) combiner.sample(p.operation, i, y); \
-    }                                                                                            \
+template <class Real>
+DEVICE void combine_sample(const CombineParams<Real>& p) {
+  const unsigned x = thread_x(), y = thread_y();
+  const Combiner<Stored, Real> combiner{p};
+  if (x < p.row_samples && y < p.rows) FOR_THE_OPERATION(combiner.sample, x, y)
+}
+
+template <bool IsPlain, class Real>
+DEVICE void combine_vector(const CombineParams<Real>& p) {
+  const unsigned x = thread_x() * Vector<Stored>::kSamples, y = thread_y();
+  const Combiner<Stored, Real, kFollowsLuma, IsPlain> combiner{p};
+  if (y >= p.rows) return;
+  if (x + Vector<Stored>::kSamples <= p.row_samples) {
+    FOR_THE_OPERATION(combiner.vector, thread_x() * VECTOR_BYTES, y)
+  } else {
+    NO_UNROLL for (unsigned i = x; i < p.row_samples; i++) combiner.sample(p.operation, i, y);
   }
+}
 
 #ifdef combine_samples_params
-COMBINE_KERNELS(combine_samples, combine_vectors, float)
+KERNEL(combine_samples, 42) { combine_sample(p); }
+KERNEL(combine_vectors, kFollowsLuma ? 85 : 51) { combine_vector<false>(p); }
+KERNEL(combine_plain_vectors, kFollowsLuma ? 51 : 42) { combine_vector<true>(p); }
 #else
-COMBINE_KERNELS(combine_double_samples, combine_double_vectors, double)
+KERNEL(combine_double_samples, 42) { combine_sample(p); }
+KERNEL(combine_double_vectors, 51) { combine_vector<false>(p); }
 #endif

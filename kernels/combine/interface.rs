@@ -37,6 +37,8 @@ shared! {
         output_stride: u32,
         /// Bytes from the luma of one period to that of the next.
         luma_step: u32,
+        /// How far ahead of its own loads a thread has the cache fetch.
+        bytes_ahead: u32,
         inputs: u32,
         operation: u32,
         row_samples: u32,
@@ -64,6 +66,7 @@ kernels! {
     "combine/combine" for _variant in IN_FLOATS {
         combine_samples(CombineParams<f32>) in [256, 1];
         combine_vectors(CombineParams<f32>) in [256, 1];
+        combine_plain_vectors(CombineParams<f32>) in [256, 1];
     }
     "combine/combine" for _variant in IN_DOUBLES {
         combine_double_samples(CombineParams<f64>) in [256, 1];

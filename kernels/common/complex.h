@@ -23,6 +23,21 @@ DEVICE Complex fetch(const Complex& source) {
   return value;
 }
 
+DEVICE float as_float(unsigned bits) {
+  float value;
+  memcpy(&value, &bits, sizeof value);
+  return value;
+}
+
+DEVICE unsigned as_bits(float value) {
+  unsigned bits;
+  memcpy(&bits, &value, sizeof bits);
+  return bits;
+}
+
+// One 8-byte store.
+DEVICE void put(Complex& target, Complex value) { store_words(reinterpret_cast<unsigned*>(&target), {as_bits(value.re), as_bits(value.im)}); }
+
 // Swapping the parts before and after a forward transform gives the inverse one, at no cost.
 template <int N>
 DEVICE void swap_parts(Complex (&v)[N]) {
@@ -31,7 +46,7 @@ DEVICE void swap_parts(Complex (&v)[N]) {
 
 // exp(-2 pi i k / n), by its Taylor series.
 COMPILE_TIME Complex root_of_unity(int k, int n) {
-  k %= n;
+  k = (k % n + n) % n;
   const double angle = -6.283185307179586 * (2 * k > n ? k - n : k) / n;
   double cosine = 0, sine = 0, term = 1;
   for (int order = 0; order < 30; order += 2) {

@@ -1,4 +1,4 @@
-// Forward transforms of up to 16 points in one thread's registers, in natural order.
+// Forward transforms of up to 17 points in one thread's registers, in natural order.
 #pragma once
 #include "complex.h"
 
@@ -10,15 +10,6 @@ DEVICE void dft(Complex (&v)[2]) {
   v[0] = sum;
 }
 
-DEVICE void dft(Complex (&v)[3]) {
-  const Complex sum = v[1] + v[2];
-  const Complex middle = v[0] - sum * 0.5f;
-  const Complex side = times_minus_i(v[1] - v[2]) * 0.8660254038f;
-  v[0] = v[0] + sum;
-  v[1] = middle + side;
-  v[2] = middle - side;
-}
-
 DEVICE void dft(Complex (&v)[4]) {
   const Complex even_sum = v[0] + v[2], even_difference = v[0] - v[2];
   const Complex odd_sum = v[1] + v[3], odd_difference = times_minus_i(v[1] - v[3]);
@@ -28,21 +19,28 @@ DEVICE void dft(Complex (&v)[4]) {
   v[3] = even_difference - odd_difference;
 }
 
-DEVICE void dft(Complex (&v)[5]) {
-  constexpr float cos1 = 0.3090169944f, sin1 = 0.9510565163f;
-  constexpr float cos2 = -0.8090169944f, sin2 = 0.5877852523f;
-  const Complex sum1 = v[1] + v[4], difference1 = times_minus_i(v[1] - v[4]);
-  const Complex sum2 = v[2] + v[3], difference2 = times_minus_i(v[2] - v[3]);
-  const Complex middle1 = v[0] + sum1 * cos1 + sum2 * cos2;
-  const Complex middle2 = v[0] + sum1 * cos2 + sum2 * cos1;
-  const Complex side1 = difference1 * sin1 + difference2 * sin2;
-  const Complex side2 = difference1 * sin2 - difference2 * sin1;
-  v[0] = v[0] + sum1 + sum2;
-  v[1] = middle1 + side1;
-  v[2] = middle2 + side2;
-  v[3] = middle2 - side2;
-  v[4] = middle1 - side1;
+// Points n and N - n meet the same cosines and opposite sines, and so do the results.
+template <int N>
+DEVICE void odd_dft(Complex (&v)[N]) {
+  constexpr Twiddles<N, 2, N> roots{};
+  Complex sums[N / 2 + 1], differences[N / 2 + 1];
+  const Complex first = v[0];
+  UNROLL for (int n = 1; n <= N / 2; n++) {
+    sums[n] = v[n] + v[N - n], differences[n] = times_minus_i(v[N - n] - v[n]);
+    v[0] = v[0] + sums[n];
+  }
+  UNROLL for (int k = 1; k <= N / 2; k++) {
+    Complex middle = first + sums[1] * roots.at[1][k].re, side = differences[1] * roots.at[1][k].im;
+    UNROLL for (int n = 2; n <= N / 2; n++) {
+      middle = middle + sums[n] * roots.at[1][n * k % N].re;
+      side = side + differences[n] * roots.at[1][n * k % N].im;
+    }
+    v[k] = middle + side, v[N - k] = middle - side;
+  }
 }
+
+#define PRIME_DFT(N) DEVICE void dft(Complex (&v)[N]) { odd_dft(v); }
+PRIME_DFT(3) PRIME_DFT(5) PRIME_DFT(7) PRIME_DFT(11) PRIME_DFT(13) PRIME_DFT(17)
 
 // Composite lengths, by Cooley and Tukey. The loops unroll, so each twiddle is a literal.
 template <int N>

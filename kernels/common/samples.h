@@ -28,6 +28,18 @@ struct Vector {
   }
 };
 
+DEVICE u32 fetch_word(const u32* source) {
+  u32 words[1];
+  fetch_words(source, words);
+  return words[0];
+}
+
+// For a generic lambda, a number that it knows as it is compiled.
+template <int Value>
+struct Constant {
+  static constexpr int value = Value;
+};
+
 // One of a `Components`.
 struct Component {
   u8* first;

@@ -1,22 +1,7 @@
-// Copies components into the middle of larger ones, and fills the border with a guess at the
-// scene outside the frame. src/elements/fftfilter/filter/plan/border.rs explains the guess, and makes it for
-// the CPU in the same steps. blockIdx.z is the component.
-#include "tables.h"
-
-template <class Word>
-DEVICE void copy_column(const BorderParams& p, int x, int top) {
-  if (x >= p.input.width) return;
-  const Component input(p.input, blockIdx.z), output(p.output, blockIdx.z);
-  u8 *const source = input.address(x, top), *const target = output.address(x + p.border_x, top + p.border_y);
-  const unsigned last = p.input.height - 1 - top;
-  unsigned words[COPIED_ROWS];
-  UNROLL for (int j = 0; j < COPIED_ROWS; j++) words[j] = *reinterpret_cast<Word*>(stepped(source, input.stride, umin(j, last)));
-  // Like the border, the copy holds no level that the format lacks.
-  const unsigned largest = unsigned(output.maximum) << output.shift;
-  UNROLL for (int j = 0; j < COPIED_ROWS; j++) {
-    store_if(j <= last, reinterpret_cast<Word*>(stepped(target, output.stride, j)), sizeof(Word) == 1 ? words[j] : umin(words[j], largest));
-  }
-}
+// Fills the border of some components with a guess at the scene outside the frame.
+// src/elements/fftfilter/filter/plan/border.rs explains the guess, and makes it for the CPU in the same steps.
+// blockIdx.z is the component.
+#include "source.h"
 
 // Deconvolution would amplify a sample that was rounded the other way, so nothing here may be fused.
 DEVICE float multiply_add(float a, float b, float c) { return add(multiply(a, b), c); }
@@ -50,6 +35,7 @@ DEVICE float continued(const BorderParams& p, Word word, float x, float y) {
   const int left = edge_x, top = edge_y, is_on_row = to_row < to_column;
   const float next = level(umin(left + is_on_row, width - 1), umin(top + !is_on_row, height - 1));
   const float edge = between(level(left, top), next, is_on_row ? edge_x - left : edge_y - top);
+  if (min(to_row, to_column) >= 1) return edge;
   const float distance = sqrt(min(to_row, to_column));
   if (!(distance > 0 && distance < 1)) return edge;
 
@@ -66,26 +52,21 @@ DEVICE int repeated(int position, int length, int period) {
   return position < length ? position : length - period + (position - length) % period;
 }
 
-// blockIdx.y counts through three jobs, so that the quick one fills the waits of the others: the rows above and
-// below, the rest of the two sides `side_rows` at a time, and the copy.
-KERNEL(add_border, 32) {
-  const int width = p.input.width, height = p.input.height, across = blockIdx.x * add_border_x + threadIdx.x;
-  const int in_sides = blockIdx.y - 2 * p.border_y, in_copy = blockIdx.y - p.first_copying_block;
-  if (in_copy >= 0) {
-    return with_word_type(p.input, [&](auto word) { copy_column<decltype(word)>(p, across, in_copy * COPIED_ROWS); });
-  }
-  // Counts from -border to 0, and on from `length`.
-  const auto outside = [](int i, int border, int length) { return i - border + (i < border ? 0 : length); };
-  const int side_row = quotient(across, 2 * p.border_x);
-  const int x = in_sides < 0 ? across - p.border_x : outside(across - side_row * 2 * p.border_x, p.border_x, width);
-  const int y = in_sides < 0 ? outside(blockIdx.y, p.border_y, height) : in_sides * p.side_rows + side_row;
-  if (in_sides < 0 ? across >= p.output.width : side_row >= p.side_rows || y >= height) return;
+// A thread makes one sample. blockIdx.y counts the rows above and below, and then the sides, `side_rows` at a time.
+KERNEL(fill_border, 32) {
+  const Border& border = p.border;
+  const int width = p.input.width, height = p.input.height, across = blockIdx.x * fill_border_x + threadIdx.x;
+  const int in_sides = blockIdx.y - 2 * border.y, side_row = quotient(across, 2 * border.x);
+  // Counts from -size to 0, and on from `length`.
+  const auto outside = [](int i, int size, int length) { return i - size + (i < size ? 0 : length); };
+  const int x = in_sides < 0 ? across - border.x : outside(across - side_row * 2 * border.x, border.x, width);
+  const int y = in_sides < 0 ? outside(blockIdx.y, border.y, height) : in_sides * p.side_rows + side_row;
+  if (in_sides < 0 ? x >= width + border.x : side_row >= p.side_rows || y >= height) return;
 
-  const Component output(p.output, blockIdx.z);
+  const Source input(p.input, border, blockIdx.z);
   with_word_type(p.input, [&](auto word) {
-    const Component input(p.input, blockIdx.z);
     const float level = p.period_x == 0 ? continued(p, word, x, y)
                                         : input.load(word, repeated(x, width, p.period_x), repeated(y, height, p.period_y));
-    output.store(word, output.address(x + p.border_x, y + p.border_y), level);
+    input.store(word, input.at(input.start_of(y), x), level);
   });
 }

@@ -36,16 +36,15 @@ DEVICE void filter_pair(const CosineParams& p, bool is_for_odd_rows, Complex* sh
   barrier();
 
   const unsigned side = threadIdx.x, t = threadIdx.y;
-  const unsigned x = !side ? pair : pair ? p.input.width - pair : p.input.width / 2;
   Complex spectrum[kFirst], rows[kLast];
   if (t < kInputThreads) {
     const HalfSampleShift<kFirst> shift(t);
-    const unsigned first_entry = x * 2 * kLength + t;
+    const unsigned first_entry = (2 * blockIdx.x + side) * 2 * kLength + t;
     // Of frequency k, and of k - N, which lies N entries later.
     const auto filtered = [&](int entry, Complex both_sides) {
       const float cosine = side ? both_sides.im : both_sides.re;
-      if (!IsComplex) return Complex{read_once(p.response.values + first_entry + entry) * cosine, 0};
-      const Complex gain = fetch((complex_values(p.response) + first_entry)[entry]);
+      if (!IsComplex) return Complex{read_once(p.gains + first_entry + entry) * cosine, 0};
+      const Complex gain = fetch((reinterpret_cast<const Complex*>(&p.gains[0]) + first_entry)[entry]);
       return (is_for_odd_rows ? conjugate(gain) : gain) * cosine;
     };
     UNROLL for (int j = 0; j < kFirst; j++) {

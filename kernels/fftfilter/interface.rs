@@ -1,21 +1,34 @@
-//! `cudafftfilter`'s kernels, and the lengths that they are built for.
+//! `cudafftfilter`'s kernels.
 
 use super::common::{
-    Complex, Components, MOST_COMPONENTS, column_block, line_threads, mixed_fft_threads, row_block,
+    Complex, Components, MOST_COMPONENTS, column_block, mixed_fft_threads, row_block,
 };
 use super::{In, Out};
 
 /// Sizes of a large tile, on either axis.
 pub const TILE_LENGTHS: &[usize] = &[256, 512, 768, 1024, 1280, 1536, 2048, 2560, 3072, 4096];
-/// Sizes whose whole-frame transform is direct: UHD, DCI 4K, 1440p, 1080p and 720p, the last two upright too, and
+/// Sizes whose whole-frame transform in float32 has kernels of its own, twice as fast as those for any size:
+/// UHD, DCI 4K, 1440p, 1080p and 720p, the last two upright too, and
 /// half of each.
 pub const COSINE_WIDTHS: &[usize] =
     &[360, 540, 640, 720, 960, 1080, 1280, 1920, 2048, 2560, 3840, 4096];
 pub const COSINE_HEIGHTS: &[usize] = &[360, 540, 640, 720, 960, 1080, 1280, 1440, 1920, 2160];
-/// Lengths of the convolutions that make that transform at any other size.
-pub const CHIRP_LENGTHS: &[usize] = &[512, 1024, 2304, 4096];
-/// Sizes of an analysed spectrum, on either axis.
-pub const SPECTRUM_LENGTHS: &[usize] = &[256, 512, 1024, 2048, 4096];
+
+/// The builds of a kernel that runs staged_fft.h: in float32, the same for a line that shared memory cannot hold,
+/// and in fp16 on tensor cores.
+pub const SINGLE_BUILD: usize = 0;
+pub const IN_DEVICE_MEMORY_BUILD: usize = 1;
+pub const HALF_BUILD: usize = 2;
+const SINGLE_BUILDS: &[usize] = &[SINGLE_BUILD, IN_DEVICE_MEMORY_BUILD];
+const ALL_BUILDS: &[usize] = &[SINGLE_BUILD, IN_DEVICE_MEMORY_BUILD, HALF_BUILD];
+const ONLY_HALF: &[usize] = &[HALF_BUILD];
+/// The largest radix of a stage, in each precision.
+pub const MOST_SINGLE_RADIX: usize = 17;
+pub const MOST_HALF_RADIX: usize = 20;
+/// There and back, by Bluestein's method: a weighing, and two FFTs of four stages.
+pub const MOST_STAGES: usize = 18;
+/// In place of a cell's number, for a row that fills up a group.
+pub const NO_PLACE: usize = 0xffff;
 
 /// How far the taps of a direct convolution reach.
 pub const DIRECT_RADII: &[usize] = &[6, 7, 8, 12, 16];
@@ -28,11 +41,11 @@ pub const MOST_PASSES: usize = 4;
 
 /// The parts, side by side, of a spectrum that can be left out one by one.
 pub const SLICES: usize = 16;
-/// The runs of columns that a choice of slices can come to.
-pub const MOST_RUNS: usize = 2 * SLICES + 1;
 
-/// The side of a tile that stays in shared memory.
+/// The sides of the tiles that stay in shared memory, in float32 and in fp16, and the bytes that the second needs.
 pub const SMALL_TILE: usize = 64;
+pub const TENSOR_TILE: usize = 256;
+pub const TENSOR_TILE_BYTES: usize = 137_472;
 pub const MAX_NOTCHES: usize = 256;
 /// The rows that one block sums. Four rows of 8192 16-bit samples still fit 32 bits.
 pub const SUMMED_ROWS: usize = 4;
@@ -59,7 +72,8 @@ pub const FLICKER_STEPS: usize = 256;
 pub const DETAIL_POINTS: usize = 12;
 
 shared! {
-    use {DIRECT_TAPS, DIRECT_ROWS, MOST_PASSES, SLICES, MOST_RUNS, SMALL_TILE, MAX_NOTCHES, SUMMED_ROWS, COPIED_ROWS, RINGS, RING_PAIRS, SPOT_GRID, MOST_SPOTS,
+    use {MOST_SINGLE_RADIX, MOST_HALF_RADIX, MOST_STAGES, NO_PLACE, IN_DEVICE_MEMORY_BUILD, TENSOR_TILE, TENSOR_TILE_BYTES,
+        DIRECT_TAPS, DIRECT_ROWS, MOST_PASSES, SLICES, SMALL_TILE, MAX_NOTCHES, SUMMED_ROWS, COPIED_ROWS, RINGS, RING_PAIRS, SPOT_GRID, MOST_SPOTS,
         USUAL_CANDIDATES, STEP_POINTS, STEP_ROUNDS, BAR_NEAR, BAR_FAR, FLICKER_STEPS, DETAIL_POINTS};
 
     /// A level that may depend on a component's mean: `constant + sum_weight * sums[component]`.
@@ -87,6 +101,35 @@ shared! {
         own: f32,
     }
 
+    /// staged_fft.h explains it.
+    struct Stage {
+        groups: In<u32>,
+        /// In runs of 4 for fp16 and of 2 for float32, with that run of every row together. Without rows there are none.
+        twiddles: In<Complex>,
+        matrix: In<u32>,
+        radix: u16,
+        stride: u16,
+        count: u16,
+        rows: u16,
+    }
+
+    struct StagedFft {
+        /// `count` of them, and then as many for the way back.
+        stages: [Stage; MOST_STAGES],
+        /// A line for each block, in the build that has none in shared memory.
+        workspace: Out<u32>,
+        count: u32,
+        cells: u32,
+        first_block: u32,
+    }
+
+    /// With the cell of each sample and of each frequency.
+    struct ForwardFft {
+        stages: StagedFft,
+        samples: In<u32>,
+        bins: In<u32>,
+    }
+
     struct SumParams {
         input: Components,
         sums: Out<u64>,
@@ -98,15 +141,20 @@ shared! {
         inverse_width_squared: f32,
     }
 
-    struct Columns {
-        first: u32,
-        count: u32,
-    }
-
     struct ResponseParams {
-        table: Out<f32>,
-        /// The columns to fill.
-        runs: [Columns; MOST_RUNS],
+        gains: Out<u32>,
+        /// The response, unless it is null and the formula below holds.
+        table: Table,
+        /// The bin of each column and row of the gains. If null, they are in order.
+        columns: In<u32>,
+        rows: In<u32>,
+        row_count: u32,
+        lines: u32,
+        /// 2 for complex gains, and for pairs of cosines.
+        parts: u32,
+        /// Of cosine_pairs.h, or 0 for tiles.
+        terms: u32,
+        is_half: u32,
         period_x: i32,
         period_y: i32,
         /// Cycles per luma pixel from one entry to the next.
@@ -152,6 +200,11 @@ shared! {
         /// A result is multiplied by `scale`, and then `offset` is added.
         scale: f32,
         offset: f32,
+    }
+
+    struct FftLinesParams {
+        lines: LinesParams,
+        fft: ForwardFft,
     }
 
     /// src/elements/fftfilter/filter/plan/inverse.rs explains these two.
@@ -207,21 +260,80 @@ shared! {
         count: u32,
     }
 
+    /// source.h has its layout.
+    struct Border {
+        samples: Out<u8>,
+        component_bytes: u32,
+        band_stride: u32,
+        /// Samples on each side. Both are 0 where there is no border.
+        x: i32,
+        y: i32,
+    }
+
     struct TileParams {
         input: Components,
         output: Components,
+        border: Border,
         x: TileAxis,
         y: TileAxis,
-        response: Table,
-        slices: Slices,
+        gains: In<u32>,
         bias: Level,
-        /// The slices of one tile for each pair of a launch.
+        /// For large tiles: their slices, and room for those of each pair of a launch.
+        slices: Slices,
         scratch: Out<Complex>,
-        /// Pairs count through components, then across, then down.
-        first_pair: u32,
-        /// Where the output's first sample lies in the input. For large tiles only.
-        border_x: i32,
-        border_y: i32,
+        is_complex: u32,
+        gain_at_zero: f32,
+        /// The launch's first tile or pair of tiles. They count through components, then across, then down.
+        first: u32,
+        count: u32,
+    }
+
+    struct CosineParams {
+        input: Components,
+        output: Components,
+        /// For each side of each pair in the slices, a column of twice the height.
+        gains: In<f32>,
+        slices: Slices,
+        pairs_in_slice: u32,
+        bias: Level,
+        /// A point for each sample of the launch's components, with rows padded to whole slices.
+        scratch: Out<Complex>,
+        first_component: u32,
+    }
+
+    /// Where things lie in a line of cells.
+    struct Axis {
+        /// The samples on their way in, and on their way back.
+        given: In<u16>,
+        wanted: In<u16>,
+        /// In a word's two halves, the frequencies of each pair that is filtered.
+        pairs: In<u32>,
+        shifts: In<Complex>,
+        count: u32,
+    }
+
+    /// whole_frame.cu explains these.
+    struct WholeFrameParams {
+        input: Components,
+        output: Components,
+        /// Of the axis that the kernel transforms.
+        fft: StagedFft,
+        x: Axis,
+        y: Axis,
+        gains: In<u32>,
+        bias: Level,
+        /// All those that the three kernels read.
+        tables: In<u32>,
+        table_words: u32,
+        scratch: Out<u32>,
+        strips: u32,
+        strip_cells: u32,
+        groups: u32,
+        terms: u32,
+        first_component: u32,
+        /// The input is added to the result with this weight.
+        own: f32,
+        gain_at_zero: f32,
     }
 
     /// Which way a PSF blurs, and how far. src/elements/fftfilter/filter/plan/border.rs explains it.
@@ -236,67 +348,12 @@ shared! {
 
     struct BorderParams {
         input: Components,
-        output: Components,
+        border: Border,
         spread: Spread,
         /// Unless 0, the border repeats the picture at these distances, and `spread` is unused.
         period_x: i32,
         period_y: i32,
-        border_x: i32,
-        border_y: i32,
-        /// The rows of both sides that one row of blocks fills.
         side_rows: i32,
-        first_copying_block: u32,
-    }
-
-    struct CosineParams {
-        input: Components,
-        output: Components,
-        response: Table,
-        slices: Slices,
-        pairs_in_slice: u32,
-        bias: Level,
-        /// A point for each sample of the launch's components, with rows padded to whole slices.
-        scratch: Out<Complex>,
-        first_component: u32,
-    }
-
-    /// Points `first` to `end` of a line, cut into `count` sections of `length`.
-    struct Sections {
-        first: i32,
-        end: i32,
-        length: i32,
-        count: i32,
-    }
-
-    struct Chirp {
-        /// exp(-i π n² / 2N)
-        plain: In<Complex>,
-        /// The same times exp(-i π n / 2N), since the mirror lies between samples.
-        shifted: In<Complex>,
-        /// Of the conjugate of `plain`: by wanted section, then given section.
-        spectra: In<Complex>,
-        given: Sections,
-        wanted: Sections,
-    }
-
-    struct ChirpParams {
-        input: Components,
-        output: Components,
-        chirp: Chirp,
-        response: Table,
-        /// The x frequencies that are filtered. The arrays below hold them for each of the launch's components.
-        first_column: i32,
-        columns: u32,
-        /// The input is added to the result with this weight.
-        own: f32,
-        bias: Level,
-        /// By x frequency, then y.
-        cosines_across: Out<f32>,
-        /// By x frequency, then y frequency.
-        cosines: Out<f32>,
-        /// By x frequency, then y.
-        filtered: Out<Complex>,
-        first_component: u32,
     }
 
     struct SpectrumParams {
@@ -308,6 +365,9 @@ shared! {
         rows: Out<Complex>,
         /// By layer, then x frequency, then y frequency.
         power: Out<f32>,
+        /// Of the axis that the kernel transforms.
+        fft: ForwardFft,
+        size: u32,
         /// How many x frequencies are kept.
         columns: u32,
         /// Whether each component makes two layers, its levels and its contrast. Otherwise they add up to one.
@@ -476,8 +536,8 @@ kernels! {
         sum_faded_rows(FadeParams) in [64, 1];
         fade_taps(FadeParams) in [64, 1];
     }
-    "fftfilter/psf_fft" for length in TILE_LENGTHS {
-        transform_lines(LinesParams) in row_block(length);
+    "fftfilter/psf_fft" for build in SINGLE_BUILDS {
+        transform_lines(FftLinesParams) in line_block(build);
     }
     "fftfilter/direct" for _radius in DIRECT_RADII, direct_columns {
         convolve_directly(DirectParams) in [256, 1];
@@ -485,15 +545,15 @@ kernels! {
     "fftfilter/small_tiles" {
         filter_small_tiles(TileParams) in [256, 1];
     }
+    "fftfilter/tensor_tiles" for _build in ONLY_HALF, on_tensor_cores {
+        filter_tensor_tiles(TileParams) in [512, 1];
+    }
     "fftfilter/tile_rows" for width in TILE_LENGTHS {
         transform_rows(TileParams) in row_block(width);
         invert_rows(TileParams) in row_block(width);
     }
     "fftfilter/tile_columns" for height in TILE_LENGTHS {
         filter_columns(TileParams) in column_block(height);
-    }
-    "fftfilter/border" {
-        add_border(BorderParams) in [256, 1];
     }
     "fftfilter/cosine_rows" for width in COSINE_WIDTHS, pairs_in_slice {
         transform_two_rows(CosineParams) in [mixed_fft_threads(width), 1];
@@ -503,15 +563,17 @@ kernels! {
         filter_pair_by_real(CosineParams) in [2, mixed_fft_threads(height)];
         filter_pair_by_complex(CosineParams) in [2, mixed_fft_threads(height)];
     }
-    "fftfilter/chirp" for length in CHIRP_LENGTHS {
-        chirp_rows(ChirpParams) in [line_threads(length), 1];
-        chirp_columns(ChirpParams) in [line_threads(length), 1];
-        respond_columns(ChirpParams) in [line_threads(length), 1];
-        restore_rows(ChirpParams) in [line_threads(length), 1];
+    "fftfilter/whole_frame" for build in ALL_BUILDS, on_tensor_cores {
+        transform_frame_rows(WholeFrameParams) in line_block(build);
+        filter_frame_columns(WholeFrameParams) in line_block(build);
+        invert_frame_rows(WholeFrameParams) in line_block(build);
     }
-    "fftfilter/spectrum" for length in SPECTRUM_LENGTHS {
-        analyse_rows(SpectrumParams) in row_block(length);
-        analyse_columns(SpectrumParams) in column_block(length);
+    "fftfilter/border" {
+        fill_border(BorderParams) in [256, 1];
+    }
+    "fftfilter/spectrum" for build in SINGLE_BUILDS {
+        analyse_rows(SpectrumParams) in line_block(build);
+        analyse_columns(SpectrumParams) in line_block(build);
     }
     "fftfilter/peaks" {
         find_peaks(PeakParams) in [256, 1];
@@ -533,6 +595,15 @@ kernels! {
 /// The columns that a block of the direct convolution writes. Its margins are a multiple of 8.
 pub fn direct_columns(radius: usize) -> usize {
     convolve_directly(radius).block[0] - 2 * radius.next_multiple_of(8)
+}
+
+fn on_tensor_cores(build: usize) -> usize {
+    usize::from(build == HALF_BUILD)
+}
+
+/// The largest. A shorter line is launched with fewer threads.
+fn line_block(build: usize) -> [usize; 2] {
+    [if build == HALF_BUILD { 512 } else { 384 }, 1]
 }
 
 /// The pairs of columns, as cosine.h makes them, in each slice of a spectrum.

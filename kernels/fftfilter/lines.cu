@@ -75,7 +75,8 @@ KERNEL(measure_steps, 80) {
     spread = 1.5f * mean.distance;
   }
   if (threadIdx.y > 0 || line >= p.count) return;
-  Step* const steps = blockIdx.y ? p.ratios : p.steps;
+  // A choice between the fields themselves would have the struct copied to memory.
+  Step *const ratios = p.ratios, *const differences = p.steps, *const steps = blockIdx.y ? ratios : differences;
   steps[blockIdx.z * p.count + line] = Step{mean.value, (spread * spread + 0.1f) / (mean.weight * usable * usable + 1e-6f)};
 }
 

@@ -3,19 +3,34 @@
 #include "tables.h"
 #include "texture.h"
 
-// blockIdx.y is the column; the other half of the spectrum is a mirror image.
-KERNEL(find_peaks, 64) {
-  const int x = blockIdx.y, y = blockIdx.x * find_peaks_x + threadIdx.x;
-  const float* const levels = p.power + 2 * blockIdx.z * p.columns * p.height;
-  const auto at = [&](int dx, int dy) {
-    const int column = (x + dx) & (p.width - 1), sign = 2 * column > p.width ? -1 : 1;
-    return levels[((sign * column) & (p.width - 1)) * p.height + ((sign * (y + dy)) & (p.height - 1))];
-  };
-  const float power = at(0, 0);
-  if (power < p.least_power) return;
-  const float left = at(-1, 0), right = at(1, 0), above = at(0, -1), below = at(0, 1);
-  if (power < max(max(left, right), max(above, below)) || (x == 0 && y == 0)) return;
+// A bin of a power spectrum, with its neighbours. The other half of the spectrum is a mirror image.
+struct Bin {
+  const float* levels;
+  int width, height, x, y;
 
+  DEVICE float operator()(int dx, int dy) const {
+    const int column = (x + dx) & (width - 1), sign = 2 * column > width ? -1 : 1;
+    return levels[((sign * column) & (width - 1)) * height + ((sign * (y + dy)) & (height - 1))];
+  }
+};
+
+// blockIdx.y is the column.
+KERNEL(find_peaks, 64) {
+  // A fifth of the bins of noise are higher than their neighbours. They are listed, so that whole warps go on with them.
+  SHARED(unsigned, summits, 1 + find_peaks_x);
+  unsigned& count = summits[find_peaks_x];
+  const float* const levels = p.power + 2 * blockIdx.z * p.columns * p.height;
+  const Bin own = {levels, p.width, p.height, int(blockIdx.y), int(blockIdx.x * find_peaks_x + threadIdx.x)};
+  const bool is_summit = !(own(0, 0) < max(max(max(own(-1, 0), own(1, 0)), max(own(0, -1), own(0, 1))), p.least_power)) && (own.x || own.y);
+  if (threadIdx.x == 0) count = 0;
+  barrier();
+  if (is_summit) summits[atomic_add(&count, 1u)] = own.y;
+  barrier();
+  if (threadIdx.x >= count) return;
+
+  const int x = own.x, y = summits[threadIdx.x];
+  const Bin at = {levels, p.width, p.height, x, y};
+  const float power = at(0, 0);
   const float fx = float(x) / p.width, fy = float(2 * y > p.height ? y - p.height : y) / p.height;
   const float half_way = sqrt(fx * fx + fy * fy) / 2;
   const auto read_ring = [&](int ring, float (&pairs)[RING_PAIRS]) {
@@ -38,7 +53,7 @@ KERNEL(find_peaks, 64) {
   if (4 * too_high >= RING_PAIRS) return;
 
   const float contrast = levels[(p.columns + x) * p.height + y];
-  Candidate found{p.first_component + blockIdx.z, x, y, power, left, right, above, below, contrast, power, {}};
+  Candidate found{p.first_component + blockIdx.z, x, y, power, at(-1, 0), at(1, 0), at(0, -1), at(0, 1), contrast, power, {}};
   float inner = power;
   NO_UNROLL for (int ring = 0; ring < RINGS; ring++) {
     read_ring(ring, pairs);

@@ -1,28 +1,26 @@
-// Transforms the lines of a PSF or its spectrum, where they have a tile's length. Built once a LENGTH.
-#include "line_fft.h"
+// Transforms the lines of a PSF or its spectrum, where they have a tile's length. A block takes kLines of them.
+#include "staged_fft.h"
 #include "segment.h"
 
-constexpr int kLinesPerBlock = transform_lines_y;
-static_assert(transform_lines_x == kLineThreads, "the block does not suit the FFT");
-
-// Of the point at `position` in the line. It is past the segment's count if the segment lacks that point.
-DEVICE unsigned index_in(const Segment& segment, unsigned position) {
-  const unsigned index = position - segment.first;
-  return umin(index, index - kLength);
-}
-
-KERNEL(transform_lines, 64) {
-  SHARED(Complex, shared, kLinesPerBlock * kLineShared);
-  const unsigned t = threadIdx.x, line = blockIdx.x * kLinesPerBlock + threadIdx.y;
-  Complex v[16] = {};
-  UNROLL for (int j = 0; j < 16; j++) {
-    const unsigned index = index_in(p.given, t + j * kLineThreads);
-    if (line < p.lines && index < p.given.count) v[j] = load_given(p, line, index);
+KERNEL(transform_lines, 80) {
+  Cell* const line = line_of_block(p.fft.stages);
+  const LinesParams& lines = p.lines;
+  const unsigned first = block_number(p.fft.stages) * kLines;
+  const auto position = [&](const Segment& segment, unsigned index) {
+    const unsigned unwrapped = segment.first + index;
+    return umin(unwrapped, unwrapped + lines.period);
+  };
+  clear_line(p.fft.stages, line);
+  NO_UNROLL for (unsigned i = threadIdx.x; i < lines.given.count; i += blockDim.x) {
+    Cell cell;
+    UNROLL for (int l = 0; l < kLines; l++) cell.set(l, as_given(lines, load_given(lines, umin(first + l, lines.lines - 1), i)));
+    store_cell(line + p.fft.samples[position(lines.given, i)], cell);
   }
-  UNROLL for (int j = 0; j < 16; j++) v[j] = as_given(p, v[j]);
-  line_fft<1>(v, t, shared + threadIdx.y * kLineShared);
-  UNROLL for (int j = 0; j < 16; j++) {
-    const unsigned index = index_in(p.wanted, t + j * kLineThreads);
-    if (line < p.lines && index < p.wanted.count) store_wanted(p, line, index, v[j]);
+  transform_line(p.fft.stages, false, line);
+  NO_UNROLL for (unsigned i = threadIdx.x; i < lines.wanted.count; i += blockDim.x) {
+    const Cell cell = load_cell(line + p.fft.bins[position(lines.wanted, i)]);
+    UNROLL for (int l = 0; l < kLines; l++) {
+      if (first + l < lines.lines) store_wanted(lines, first + l, i, cell[l]);
+    }
   }
 }

@@ -91,7 +91,7 @@ KERNEL(filter_small_tiles, 64) {
 
   UNROLL for (int k = 0; k < 16; k++) v[k] = fetch(across[k]);
   dft(v);
-  apply(p.response, v, quarter, line, 4 * kTile);
+  multiply_by_gains(p, v, quarter * kTile + line, 4 * kTile);
   swap_parts(v);
   dft(v);
   UNROLL for (int k = 0; k < 16; k++) across[k] = v[k];

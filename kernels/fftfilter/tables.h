@@ -17,7 +17,11 @@ DEVICE unsigned sliced_line(const Slices& slices, unsigned width, unsigned index
   return index + (unsigned(slices.list >> 4 * place) % SLICES - place) * width;
 }
 
-DEVICE const Complex* complex_values(const Table& table) { return reinterpret_cast<const Complex*>(&table.values[0]); }
+DEVICE Complex fetch_point(const Complex* source) {
+  u32 words[2];
+  fetch_words(reinterpret_cast<const u32*>(source), words);
+  return {as_float(words[0]), as_float(words[1])};
+}
 
 DEVICE Complex entry_at(const Table& table, unsigned x, unsigned y) {
   // Without a branch, so that several entries can be on their way at once.
@@ -25,14 +29,13 @@ DEVICE Complex entry_at(const Table& table, unsigned x, unsigned y) {
   return {entry[0], entry[table.is_complex] * table.is_complex};
 }
 
-// Multiplies v[j] by the entry j * step after (x, y).
-DEVICE void apply(const Table& table, Complex (&v)[16], unsigned x, unsigned y, unsigned step) {
-  const unsigned index = x * table.height + y;
-  if (table.is_complex) {
-    const Complex* entries = complex_values(table) + index;
-    UNROLL for (int j = 0; j < 16; j++) v[j] = v[j] * fetch(entries[j * step]);
+// Multiplies v[j] by gain first + j * step.
+DEVICE void multiply_by_gains(const TileParams& p, Complex (&v)[16], unsigned first, unsigned step) {
+  if (p.is_complex) {
+    const Complex* gains = reinterpret_cast<const Complex*>(&p.gains[0]) + first;
+    UNROLL for (int j = 0; j < 16; j++) v[j] = v[j] * fetch(gains[j * step]);
   } else {
-    const float* entries = table.values + index;
-    UNROLL for (int j = 0; j < 16; j++) v[j] = v[j] * entries[j * step];
+    const u32* gains = p.gains + first;
+    UNROLL for (int j = 0; j < 16; j++) v[j] = v[j] * as_float(gains[j * step]);
   }
 }

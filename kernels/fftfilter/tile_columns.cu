@@ -14,7 +14,7 @@ KERNEL(filter_columns, 64) {
   Complex v[16];
   UNROLL for (int j = 0; j < 16; j++) v[j] = fetch(column[j * kLineThreads * kStrip]);
   line_fft<kColumnsPerBlock>(v, t, shared + threadIdx.x);
-  apply(p.response, v, sliced_line(p.slices, unsigned(p.x.size) / SLICES, x), t, kLineThreads);
+  multiply_by_gains(p, v, x * kLength + t, kLineThreads);
   barrier();
   line_inverse_fft<kColumnsPerBlock>(v, t, shared + threadIdx.x);
   UNROLL for (int j = 0; j < 16; j++) {

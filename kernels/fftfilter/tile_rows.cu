@@ -1,6 +1,7 @@
 // First and last kernel for large tiles: samples to row spectra, and back. Built once a LENGTH.
 // blockIdx.x counts rows of the tile and blockIdx.y pairs of tiles.
 #include "line_fft.h"
+#include "source.h"
 #include "tiling.h"
 
 constexpr int kRowsPerBlock = transform_rows_y;
@@ -28,14 +29,22 @@ KERNEL(transform_rows, 64) {
   SHARED(Complex, shared, kRowsPerBlock * kLineShared);
   const unsigned t = threadIdx.x, row = blockIdx.x * kRowsPerBlock + threadIdx.y;
   const TilePair pair(p, blockIdx.y);
-  const Component input(p.input, pair.component);
-  const int y = p.border_y + pair.top + row;
-  const u8 *upper = input.address(0, mirror(y, p.input.height)), *lower = input.address(0, mirror(y + p.y.kept, p.input.height));
+  const Source input(p.input, p.border, pair.component);
+  const Source::Row upper = input.start_of(input.row(pair.top + row)), lower = input.start_of(input.row(pair.top + row + p.y.kept));
 
   Complex v[16];
   with_word_type(p.input, [&](auto word) {
-    MirroredWalk walk(p.border_x + pair.left + t, kLineThreads, p.input.width);
-    UNROLL for (int j = 0; j < 16; j++) v[j] = load_two(input, word, upper, lower, walk.next());
+    MirroredWalk walk(p.border.x + pair.left + t, kLineThreads, p.input.width + 2 * p.border.x);
+    if (p.border.x == 0) {
+      UNROLL for (int j = 0; j < 16; j++) v[j] = load_two(input, word, upper.inside, lower.inside, walk.next());
+      return;
+    }
+    // Like the border, a picture that has one holds no level that the format lacks.
+    const auto level = [&](const Source::Row& row, int x) { return min(float(input.load(word, input.at(row, x))), input.maximum); };
+    UNROLL for (int j = 0; j < 16; j++) {
+      const int x = walk.next() - p.border.x;
+      v[j] = {level(upper, x), level(lower, x)};
+    }
   });
   line_fft<1>(v, t, shared + threadIdx.y * kLineShared);
   visit_spectrum(p, t, row, [&](int j, Complex& point) { point = v[j]; });
@@ -71,12 +80,12 @@ KERNEL(invert_rows, 64) {
       UNROLL for (int j = 0; j < 16; j++) store(j, v[j]);
       return;
     }
-    const u8 *upper_input = input.address(0, p.border_y + upper), *lower_input = input.address(0, umin(p.border_y + lower, p.input.height - 1));
+    const u8 *upper_input = input.address(0, upper), *lower_input = input.address(0, umin(lower, p.input.height - 1));
     // Half at a time, for want of registers. A sample that is not wanted may come from anywhere in its row.
     UNROLL for (int half = 0; half < 16; half += 8) {
       Complex samples[8];
       UNROLL for (int j = 0; j < 8; j++) {
-        const unsigned x = umin(p.border_x + pair.left + t + (half + j) * kLineThreads, p.input.width - 1);
+        const unsigned x = umin(pair.left + t + (half + j) * kLineThreads, p.input.width - 1);
         samples[j] = load_two(input, word, upper_input, lower_input, x);
       }
       UNROLL for (int j = 0; j < 8; j++) store(half + j, v[half + j] + samples[j] * p.slices.own);

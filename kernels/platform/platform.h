@@ -1,5 +1,5 @@
 // The few GPU primitives that the kernels use. They need no CUDA headers, so clang and nvcc both
-// compile them. The test driver swaps this one file to run the same kernels on the host.
+// compile them. The test driver swaps this file to run the same kernels on the host.
 #pragma once
 
 #ifdef __clang__
@@ -22,11 +22,18 @@
 // A kernel's only shared array.
 #define SHARED(Type, name, count) __shared__ Type name[count]
 
+// Or else all that its launch was given.
+template <class T>
+DEVICE T* dynamic_shared() {
+  extern __shared__ __attribute__((aligned(16))) unsigned char launch_shared[];
+  return reinterpret_cast<T*>(launch_shared);
+}
+
 // The resident blocks that leave a thread `registers` registers. Asking for two or more also caps
-// the registers of a block at the 32,768 that the Jetson Nano allows.
+// the registers of a block at the 32,768 that the Jetson Nano allows, which has no tensor cores.
 COMPILE_TIME int resident_blocks(int threads, int registers) {
   const int blocks = 65536 / registers / ((threads + 31) / 32 * 32);
-  return blocks < 2 ? 2 : blocks > 16 ? 16 : blocks;
+  return blocks < 2 ? 2 - ON_TENSOR_CORES : blocks > 16 ? 16 : blocks;
 }
 
 // A kernel takes one struct, `p`. The build defines NAME_params as its type, and NAME_x and NAME_y as
@@ -87,6 +94,13 @@ BINARY_PTX(float, "f", multiply, "mul.rn.f32")
 BINARY_PTX(double, "d", multiply, "mul.rn.f64")
 BINARY_PTX(float, "f", divide, "div.rn.f32")
 BINARY_PTX(double, "d", divide, "div.rn.f64")
+
+// a b + c, rounded once.
+DEVICE float fused(float a, float b, float c) {
+  float result;
+  asm("fma.rn.f32 %0, %1, %2, %3;" : "=f"(result) : "f"(a), "f"(b), "f"(c));
+  return result;
+}
 
 // nvcc has these itself.
 #ifdef __clang__
@@ -166,6 +180,64 @@ DEVICE void store_floats(float* target, const float (&values)[4]) {
                :: "l"(target), "f"(values[0]), "f"(values[1]), "f"(values[2]), "f"(values[3]));
 }
 
+// The same for 1, 2 or 4 words, in any memory.
+#ifdef __clang__
+template <int Count>
+struct WordVector {
+  typedef unsigned Type __attribute__((ext_vector_type(Count)));
+};
+#else
+template <int Count>
+struct WordVector {
+  struct alignas(4 * Count) Type {
+    unsigned words[Count];
+    DEVICE unsigned& operator[](int i) { return words[i]; }
+  };
+};
+#endif
+template <int Count>
+DEVICE void load_words(const unsigned* source, unsigned (&words)[Count]) {
+  auto vector = *reinterpret_cast<const typename WordVector<Count>::Type*>(source);
+  UNROLL for (int i = 0; i < Count; i++) words[i] = vector[i];
+}
+template <int Count>
+DEVICE void store_words(unsigned* target, const unsigned (&words)[Count]) {
+  typename WordVector<Count>::Type vector;
+  UNROLL for (int i = 0; i < Count; i++) vector[i] = words[i];
+  *reinterpret_cast<typename WordVector<Count>::Type*>(target) = vector;
+}
+
+// From device memory that no kernel of this launch writes, which the Nano caches only if it is told so.
+DEVICE void fetch_words(const unsigned* source, unsigned (&words)[1]) {
+  asm volatile("ld.global.nc.u32 %0, [%1];" : "=r"(words[0]) : "l"(source));
+}
+DEVICE void fetch_words(const unsigned* source, unsigned (&words)[2]) {
+  asm volatile("ld.global.nc.v2.u32 {%0, %1}, [%2];" : "=r"(words[0]), "=r"(words[1]) : "l"(source));
+}
+DEVICE void fetch_words(const unsigned* source, unsigned (&words)[4]) {
+  asm volatile("ld.global.nc.v4.u32 {%0, %1, %2, %3}, [%4];" : "=r"(words[0]), "=r"(words[1]), "=r"(words[2]), "=r"(words[3]) : "l"(source));
+}
+
+DEVICE unsigned fetch_byte(const unsigned char* source) {
+  unsigned byte;
+  asm volatile("ld.global.nc.u8 %0, [%1];" : "=r"(byte) : "l"(source));
+  return byte;
+}
+// From what is read only once, which should not push tables out of the multiprocessor's cache.
+DEVICE void stream_words(const unsigned* source, unsigned (&words)[4]) {
+  asm volatile("ld.global.cg.v4.u32 {%0, %1, %2, %3}, [%4];"
+               : "=r"(words[0]), "=r"(words[1]), "=r"(words[2]), "=r"(words[3]) : "l"(source) : "memory");
+}
+
+DEVICE void prefetch(const void* address) { asm volatile("prefetch.global.L2 [%0];" :: "l"(address)); }
+
+// The nearest number in fp16.
+DEVICE unsigned short half_of(float value) {
+  unsigned short bits;
+  asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(value));
+  return bits;
+}
+
 // Predicated stores to device memory. An `if` would cost a branch for each sample.
 #define STORE_IF(Word, type)                                                            \
   DEVICE void store_if(bool condition, Word* target, unsigned value) {                  \
@@ -174,6 +246,7 @@ DEVICE void store_floats(float* target, const float (&values)[4]) {
   }
 STORE_IF(unsigned char, "u8")
 STORE_IF(unsigned short, "u16")
+STORE_IF(unsigned, "u32")
 
 #ifdef __clang__
 DEVICE unsigned atomic_add(unsigned* target, unsigned amount) {

@@ -21,8 +21,13 @@ static PTX: &[(KernelId, &[u8])] = include!(concat!(env!("OUT_DIR"), "/ptx.rs"))
 /// A context's modules. Each has a lock of its own, which is held while it is compiled.
 pub(super) type Modules = HashMap<KernelId, Arc<Mutex<Option<Handle<sys::CUmod_st>>>>>;
 
+/// An old nvcc builds nothing for tensor cores.
+pub(super) fn has(id: KernelId) -> bool {
+    PTX.iter().any(|(own, _)| *own == id)
+}
+
 fn deflated_ptx(id: KernelId) -> &'static [u8] {
-    PTX.iter().find(|(own, _)| *own == id).expect("plans use only the lengths that were built").1
+    PTX.iter().find(|(own, _)| *own == id).expect("plans use only what was built").1
 }
 
 /// Valid for as long as the context. Takes the context's lock, so callers keep the result.

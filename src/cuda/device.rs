@@ -1,4 +1,4 @@
-//! What a GPU can do, as far as it changes how memory is handled.
+//! What a GPU can do, as far as it changes how work is done on it.
 
 use std::collections::BTreeMap;
 use std::sync::Mutex;
@@ -7,11 +7,16 @@ use cust::device::{Device, DeviceAttribute};
 use cust::sys;
 use cust::sys::CUdevice_attribute::{
     CU_DEVICE_ATTRIBUTE_HOST_REGISTER_SUPPORTED,
+    CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN,
     CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS_USES_HOST_PAGE_TABLES,
 };
 
 use super::driver::{self, call, checked};
-use super::{Error, Result, process};
+use super::{Error, Result, built_in, process};
+use crate::kernels::fftfilter::{HALF_BUILD, filter_tensor_tiles};
+
+/// The shared memory that a block may have on any GPU, without asking.
+pub(super) const USUAL_SHARED_BYTES: usize = 48 << 10;
 
 #[derive(Debug)]
 pub struct DeviceInfo {
@@ -22,6 +27,11 @@ pub struct DeviceInfo {
     pub capability: u32,
     /// 12 for a driver of CUDA 12.4.
     pub driver_major: u32,
+    pub multiprocessors: usize,
+    /// The most shared memory for a block.
+    pub shared_bytes: usize,
+    /// Whether it has those that our kernels are for, and they were built and suit its driver.
+    pub has_tensor_cores: bool,
     /// Whether it shares the CPU's memory, as on a Jetson.
     pub is_integrated: bool,
     /// Whether ordinary host memory can be pinned and stays cached by the CPU.
@@ -75,12 +85,14 @@ impl DeviceInfo {
         let is_integrated = attribute(DeviceAttribute::Integrated)? != 0;
 
         // cust's list of attributes stops short of these.
-        let has = |wanted| {
+        let number = |wanted| {
             let mut value = 0;
             // SAFETY: the pointer is to a local, and the call needs no context.
             call(unsafe { sys::cuDeviceGetAttribute(&mut value, wanted, device.as_raw()) })
-                .map(|()| value != 0)
+                .map(|()| value as usize)
         };
+        let has = |wanted| number(wanted).map(|value| value != 0);
+        let driver_major = checked(cust::CudaApiVersion::get())?.major() as u32;
         // Tegra has I/O coherency from Xavier on. Before it, pinned memory is uncached.
         let can_pin = has(CU_DEVICE_ATTRIBUTE_HOST_REGISTER_SUPPORTED)?
             && (!is_integrated || capability >= 72);
@@ -97,7 +109,13 @@ impl DeviceInfo {
             handle: device.as_raw(),
             name: checked(device.name())?,
             capability,
-            driver_major: checked(cust::CudaApiVersion::get())?.major() as u32,
+            driver_major,
+            multiprocessors: attribute(DeviceAttribute::MultiprocessorCount)? as usize,
+            shared_bytes: number(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?
+                .max(USUAL_SHARED_BYTES),
+            has_tensor_cores: capability >= 80
+                && driver_major >= 11
+                && built_in::has(filter_tensor_tiles(HALF_BUILD).id),
             is_integrated,
             can_pin,
             host_reach,

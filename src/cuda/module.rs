@@ -51,22 +51,26 @@ impl Function {
     }
 
     /// Returns whether a block can have that much dynamic shared memory on this GPU.
-    pub fn allow_shared(&self, _: &Current, bytes: u32) -> Result<bool> {
-        use CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES as MOST_SHARED;
+    pub fn allow_shared(&self, current: &Current, bytes: u32) -> Result<bool> {
         const INVALID_VALUE: u32 = 1;
-        let mut allowed = 0;
-        // SAFETY: the function's context is current, and the pointer is to a local.
-        let raised = unsafe {
-            call(sys::cuFuncGetAttribute(&mut allowed, MOST_SHARED, self.handle.0))?;
-            if bytes <= allowed as u32 {
-                return Ok(true);
-            }
-            call(sys::cuFuncSetAttribute(self.handle.0, MOST_SHARED, bytes as i32))
-        };
-        match raised {
+        match allow_shared(current, self.handle.0, bytes) {
             Err(Error::Call { code: INVALID_VALUE, .. }) => Ok(false),
             raised => raised.map(|()| true),
         }
+    }
+}
+
+/// `function` must be of the current context.
+pub(super) fn allow_shared(_: &Current, function: sys::CUfunction, bytes: u32) -> Result<()> {
+    use CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES as MOST_SHARED;
+    let mut allowed = 0;
+    // SAFETY: the function's context is current, and the pointer is to a local.
+    unsafe {
+        call(sys::cuFuncGetAttribute(&mut allowed, MOST_SHARED, function))?;
+        if bytes <= allowed as u32 {
+            return Ok(());
+        }
+        call(sys::cuFuncSetAttribute(function, MOST_SHARED, bytes as i32))
     }
 }
 

@@ -10,15 +10,18 @@ use std::ptr;
 use cust::sys::{self, CUmemorytype};
 
 use super::context::Handle;
+use super::device::USUAL_SHARED_BYTES;
 use super::driver::call;
+use super::module::allow_shared;
 use super::stream::Stream;
-use super::{Address, Current, Function, HostReach, Module, Result, built_in};
+use super::{Address, Current, DeviceInfo, Function, HostReach, Module, Result, built_in};
 use crate::kernels::common::{CopyParams, VECTOR_BYTES, copy_rows};
 use crate::kernels::{Kernel, KernelId, Plain};
 use crate::layout::Plane;
 
-/// The kernels that one element has looked up, so that its frames take no shared lock.
-pub(super) type Functions = RefCell<HashMap<KernelId, Handle<sys::CUfunc_st>>>;
+/// The kernels that one element has looked up, so that its frames take no shared lock. Each has the shared
+/// memory that it is known to be allowed.
+pub(super) type Functions = RefCell<HashMap<KernelId, (Handle<sys::CUfunc_st>, usize)>>;
 
 /// Blocks in the grid, and threads in a block.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -63,11 +66,24 @@ impl Queue<'_> {
         self.stream.wait(self.current)
     }
 
-    fn function(&self, id: KernelId) -> Result<sys::CUfunction> {
-        Ok(match self.functions.borrow_mut().entry(id) {
-            Entry::Occupied(known) => known.get().0,
-            Entry::Vacant(place) => place.insert(built_in::load(self.current, id)?).0,
-        })
+    pub fn device(&self) -> &'static DeviceInfo {
+        self.current.context().device()
+    }
+
+    fn function(&self, id: KernelId, shared_bytes: usize) -> Result<sys::CUfunction> {
+        let mut functions = self.functions.borrow_mut();
+        let (function, allowed) = match functions.entry(id) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(place) => {
+                place.insert((built_in::load(self.current, id)?, USUAL_SHARED_BYTES))
+            }
+        };
+        if shared_bytes > *allowed {
+            // Other elements share the function, so all ask for the same.
+            allow_shared(self.current, function.0, self.device().shared_bytes as u32)?;
+            *allowed = self.device().shared_bytes;
+        }
+        Ok(function.0)
     }
 
     /// Has the driver compile these side by side. One that is launched without this is compiled then, alone.
@@ -87,9 +103,12 @@ impl Queue<'_> {
         grid: [usize; 3],
         params: &P,
     ) -> Result<()> {
-        let size =
-            LaunchSize { grid, block: [kernel.block[0], kernel.block[1], 1], shared_bytes: 0 };
-        let function = self.function(kernel.id)?;
+        let size = LaunchSize {
+            grid,
+            block: [kernel.block[0], kernel.block[1], 1],
+            shared_bytes: kernel.shared_bytes as u32,
+        };
+        let function = self.function(kernel.id, kernel.shared_bytes)?;
         // SAFETY: the kernel was declared with `P` and this block; the rest is the caller's promise.
         unsafe { self.launch_raw(function, size, ptr::from_ref(params).cast(), size_of::<P>()) }
     }
@@ -184,7 +203,7 @@ impl Queue<'_> {
         }
         let [target, source] = [to, from].map(|plane| plane.rows_from(rows.start, 1).data);
         // A Thor's planes may be in ordinary host memory, of which only kernels know.
-        let is_known = self.current.context().device().host_reach != HostReach::Any;
+        let is_known = self.device().host_reach != HostReach::Any;
         if is_known && to.stride == row_bytes && from.stride == row_bytes && !swaps_bytes {
             // SAFETY: the caller's promise.
             return call(unsafe {

@@ -21,7 +21,12 @@ fn main() {
     let tool = cc::Build::new().cpp(true).opt_level(1).debug(false).get_compiler();
     let job = |source: PathBuf, name: &str, defines: &[String]| {
         let mut command = tool.to_command();
-        command.args(["-c", "-std=c++14", "-Werror", "-Wno-sign-compare"]).args(defines);
+        command.args(["-c", "-std=c++14", "-Werror"]).args(defines);
+        command.args([
+            "-Wno-sign-compare",
+            "-Wno-missing-field-initializers",
+            "-Wno-unused-parameter",
+        ]);
         // Fortified longjmp refuses to change stacks, and fusing would change cudaadd's rounding.
         command.args(["-U_FORTIFY_SOURCE", "-ffp-contract=off", "-fno-strict-aliasing", "-fwrapv"]);
         Job { command, source, output: out_dir.join(name).with_extension("o") }
@@ -32,6 +37,8 @@ fn main() {
         ["blocks", "contexts", "controls", "cufft", "memory", "modules", "streams", "unused"]
             .map(|name| job(format!("driver/{name}.cpp").into(), name, &[]))
             .into();
+    // Its matrix products are most of the time of the kernels for tensor cores.
+    jobs[0].command.arg("-O3");
     jobs.extend(Module::all().map(|module| {
         // The builds of one file at several lengths define the same names.
         let wrapper = out_dir.join(module.name()).with_extension("cpp");

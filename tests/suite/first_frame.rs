@@ -19,8 +19,8 @@ fn check(case: &str, most_kernels: i64, play: impl FnOnce()) {
 fn with_settings_that_fix_the_work() {
     for (element, caps, most_kernels) in [
         ("cudaadd", "NV12", 3),
-        ("cudacombine", "GRAY16_BE", 3),
-        ("cudacombine operation=multiply", "NV12", 5),
+        ("cudacombine", "GRAY16_BE", 4),
+        ("cudacombine operation=multiply", "NV12", 7),
         ("cudadenoise", "RGB", 10),
         ("cudadenoise quality=fast lookahead=1", "NV12", 10),
         ("cudafftfilter", "NV12", 2),
@@ -28,8 +28,8 @@ fn with_settings_that_fix_the_work() {
         ("cudafftfilter mode=highpass cutoff=0.02", "GRAY8,width=600,height=300", 6),
         ("cudafftfilter mode=highpass cutoff=0.002", "GRAY8,width=360,height=360", 6),
         ("cudafftfilter mode=highpass cutoff=0.002", "GRAY8", 7),
-        ("cudafftfilter mode=deconvolve psf=disk psf-size=5", "GRAY8", 10),
-        ("cudafftfilter mode=convolve psf=motion psf-size=9", "GRAY8", 7),
+        ("cudafftfilter mode=deconvolve psf=disk psf-size=5", "GRAY8", 11),
+        ("cudafftfilter mode=convolve psf=motion psf-size=9", "GRAY8", 8),
         ("cudafftfilter view=spectrum", "NV12", 4),
         ("cudafftfilter view=response", "NV12", 3),
     ] {
@@ -62,7 +62,7 @@ fn with_both_kinds_of_frame_in_a_stream() {
 
 #[case]
 fn with_a_repair_that_finds_its_fault_in_mid_stream() {
-    for (mode, most_kernels) in [("autonotch", 41), ("destripe", 3), ("deconvolve psf=auto", 53)] {
+    for (mode, most_kernels) in [("autonotch", 42), ("destripe", 3), ("deconvolve psf=auto", 53)] {
         check(mode, most_kernels, || {
             let whole = coffee("GRAY8");
             let clean =

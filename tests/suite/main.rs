@@ -47,6 +47,7 @@ mod stream_events;
 mod streams;
 mod stripes;
 mod support;
+mod tensor_cores;
 mod threads;
 mod views;
 mod web;

@@ -14,7 +14,7 @@ pub fn check_method(filter: &Filter, input: &Frame, words: &[&str]) {
 
 /// For frames on which the reference would be slow. The CPU has one whole-frame method, and never leaves slices out.
 #[track_caller]
-fn check_against_cpu(element: &str, input: &Frame, words: &[&str]) {
+pub fn check_against_cpu(element: &str, input: &Frame, words: &[&str]) {
     let log = log::of(|| {
         let [cpu, cuda] = BACKENDS.map(|backend| process(element, backend, input));
         assert!(cpu != *input, "{element} changes nothing");
@@ -95,10 +95,14 @@ fn every_tile_length() {
         };
         let kept = length - 2 * reach;
         check_tiles(&line(0, [1.0, 0.0]), [kept, 3], &format!("tiles of {length}x"));
-        // Long columns are worth their cost only for a response that reaches far down and not across.
+        // Longer columns are seldom worth their cost, and take a large picture to show it.
         let ending = format!("x{length}\n");
         if length <= 1536 {
-            check_tiles(&line(90, [0.0, 1.0]), [3, 2 * kept], &ending);
+            let input = Frame::noise(&video_info("GRAY16_LE", 200, 2 * kept), 1);
+            check_against_cpu(&line(90, [0.0, 1.0]).element(), &input, &[&ending]);
+            continue;
+        }
+        if !can_include(driver::is_large_machine(), "a real GPU in a machine with 16 GB") {
             continue;
         }
         let gain = |row: f64| reference::low_pass((row / 8192.0 - 0.5).abs(), 0.0012, 0);
@@ -113,12 +117,12 @@ fn every_tile_length() {
             let row = (fy + 0.5) * 8192.0;
             (gain(row.floor()) + (gain(row.floor() + 1.0) - gain(row.floor())) * row.fract()).into()
         });
-        check_tiles(&filter, [3, 2 * (length - 1250)], &ending);
+        check_tiles(&filter, [100, 2 * (length - 1250)], &ending);
     }
 }
 
 /// This notch rings for longer than any of these frames, and is not even in x or in y.
-fn ringing() -> Filter {
+pub fn ringing() -> Filter {
     Filter::notches(16, vec![[0.11, -0.07, 0.001], [0.0, 0.0, 0.002], [0.3, 0.2, 0.15]]).offset(5.0)
 }
 
@@ -135,6 +139,41 @@ fn the_cosine_transform_at_every_width_and_height() {
     check(&ringing(), &Frame::noise(&interlaced(&video_info("GRAY8", 640, 720), "interleaved"), 3));
 }
 
+/// Between them, these sides have each radix, from one stage to four, and primes. A side that long does not fit
+/// the shared memory of any GPU.
+#[case]
+fn the_whole_frame_in_stages_at_any_size() {
+    let sizes = (1..=20).map(|side| [side, 41 - side]).chain([
+        [2448, 6],
+        [7, 3000],
+        [323, 209],
+        [4862, 2],
+        [3, 8191],
+    ]);
+    let even = Filter::radial("bandstop", 16, 0.001, 0.47);
+    for [width, height] in sizes {
+        for format in ["GRAY8", "GRAY16_LE"] {
+            let input = Frame::noise(&video_info(format, width, height), 1);
+            [&even, &ringing()]
+                .into_iter()
+                .for_each(|filter| check_method(filter, &input, &["as a whole, "]));
+        }
+    }
+    // On subsampled chroma, a lopsided PSF has all four terms.
+    let file = TempFile::picture(
+        "psf.png",
+        image::GrayImage::from_fn(4, 3, |x, y| image::Luma([(1 + x * x + 9 * y) as u8])),
+    );
+    for format in ["NV12", "I420_10LE"] {
+        let input = Frame::noise(&video_info(format, 150, 106), 2);
+        check_against_cpu(
+            &format!("cudafftfilter mode=convolve psf-location={file}"),
+            &input,
+            &["75x53 as a whole, "],
+        );
+    }
+}
+
 #[case]
 fn whole_large_frames() {
     driver::require_large_machine();
@@ -143,7 +182,10 @@ fn whole_large_frames() {
     let frames = sizes.map(|(width, height)| video_info("GRAY16_LE", width, height));
     std::thread::scope(|scope| {
         // Three components of 1080p go through as a batch of two and then one.
-        for info in frames.into_iter().chain([video_info("Y444", 1920, 1080)]) {
+        for info in frames.into_iter().chain(
+            [("Y444", 1920, 1080), ("GRAY8", 4032, 3024), ("NV12", 3834, 2162)]
+                .map(|(format, width, height)| video_info(format, width, height)),
+        ) {
             scope.spawn(move || {
                 let input = Frame::noise(&info, 4);
                 check(&ringing(), &input);

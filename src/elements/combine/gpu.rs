@@ -12,11 +12,19 @@ use crate::layout::{Plane, PlaneShape};
 use crate::samples::Real;
 
 const IN_FLOATS: Builds<CombineParams<f32>> = [combine_samples, combine_vectors];
+/// For two inputs of weight 1.
+const PLAIN_IN_FLOATS: Builds<CombineParams<f32>> = [combine_samples, combine_plain_vectors];
 const IN_DOUBLES: Builds<CombineParams<f64>> = [combine_double_samples, combine_double_vectors];
+
+/// About what a multiprocessor's threads load at once.
+const BYTES_AHEAD: usize = 16 << 10;
 
 pub fn kernels(Combination { layout, planes, .. }: &Combination) -> impl Iterator<Item = KernelId> {
     planes.iter().flat_map(|plane| {
-        kernels_for(layout.sample_type(), plane.luma.is_some(), IN_FLOATS, IN_DOUBLES)
+        let builds = |in_floats| {
+            kernels_for(layout.sample_type(), plane.luma.is_some(), in_floats, IN_DOUBLES)
+        };
+        [IN_FLOATS, PLAIN_IN_FLOATS].into_iter().flat_map(builds)
     })
 }
 
@@ -35,6 +43,7 @@ pub fn combine(combination: &Combination, weights: &[f64], job: &mut GpuJob) -> 
             match combination.layout.sample_type().needs_doubles() {
                 _ if part.rows.is_empty() => continue,
                 true => part.launch(IN_DOUBLES, job)?,
+                false if weights == [1.0; 2] => part.launch(PLAIN_IN_FLOATS, job)?,
                 false => part.launch(IN_FLOATS, job)?,
             }
             *done = part.rows.end;
@@ -79,6 +88,7 @@ impl Part<'_> {
             luma_stride: from_fn(|index| lumas[input(index)].stride as u32),
             output_stride: output.stride as u32,
             luma_step: place.step as u32,
+            bytes_ahead: (BYTES_AHEAD * job.queue.device().multiprocessors) as u32,
             inputs: weights.len() as u32,
             operation: combination.arithmetic as u32,
             row_samples: rows.samples as u32,

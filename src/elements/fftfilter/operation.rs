@@ -1,9 +1,9 @@
 //! Turns `cudafftfilter`'s settings, and what a repair finds, into a plan, and runs that on each frame.
 
 use super::band::PassBands;
-use super::filter::Engines;
 use super::filter::gpu::needs;
-use super::filter::plan::{Drawing, Filter, Plan, Response};
+use super::filter::plan::{Drawing, Filter, Hardware, Plan, Response};
+use super::filter::{Engines, hardware_of};
 use super::repair::{Look, Remedy, Repairs};
 use super::settings::{Settings, View};
 use crate::failure::Result;
@@ -22,10 +22,18 @@ struct Planned {
 }
 
 impl Planned {
-    fn new(view: View, filter: Filter, layout: &VideoLayout, is_interlaced: bool) -> Self {
+    fn new(
+        view: View,
+        filter: Filter,
+        layout: &VideoLayout,
+        is_interlaced: bool,
+        hardware: Hardware,
+    ) -> Self {
         let Filter { response, luma_only, .. } = &filter;
         let task = match view {
-            View::Picture => Task::Filter(Plan::new(&filter, layout, is_interlaced).into()),
+            View::Picture => {
+                Task::Filter(Plan::new(&filter, layout, is_interlaced, hardware).into())
+            }
             View::Spectrum => {
                 Task::Draw(Drawing::spectrum(layout, is_interlaced, *luma_only).into())
             }
@@ -88,6 +96,7 @@ impl Operation for FftFilter {
         let filter = Filter { response, keep_mean, offset, luma_only, waves, gate };
 
         // A stream that mixes both kinds of frame has the kernels for both from its start.
+        let hardware = hardware_of(&samples);
         let is_first = self.planned.iter().all(Option::is_none);
         let other = (is_first && formats.output.mixes_interlacing()).then_some(!is_interlaced);
         for is_interlaced in other.into_iter().chain([is_interlaced]) {
@@ -95,7 +104,8 @@ impl Operation for FftFilter {
             if planned.as_mut().is_some_and(|planned| planned.follows(view, &filter, layout)) {
                 continue;
             }
-            let new = planned.insert(Planned::new(view, filter.clone(), layout, is_interlaced));
+            let new =
+                planned.insert(Planned::new(view, filter.clone(), layout, is_interlaced, hardware));
             match &new.task {
                 Task::Filter(plan) => {
                     let methods = plan.describe(matches!(samples, Samples::Gpu(_)));
@@ -105,7 +115,7 @@ impl Operation for FftFilter {
                     }
                     samples.prepare(needs::of_plan(plan))?
                 }
-                Task::Draw(drawing) => samples.prepare(needs::of_drawing(drawing))?,
+                Task::Draw(drawing) => samples.prepare(needs::of_drawing(drawing, hardware))?,
             }
         }
         let planned = self.planned[usize::from(is_interlaced)].as_ref().expect("it was just made");

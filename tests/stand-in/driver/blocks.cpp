@@ -1,9 +1,10 @@
-// Each GPU thread is a fibre that runs until its next barrier.
+// Each GPU thread is a fibre that runs until its next barrier, or until it needs the rest of its warp.
 #include "blocks.h"
 
 #include <setjmp.h>
 #include <ucontext.h>
 
+#include <cmath>
 #include <cstring>
 
 #include "driver.h"
@@ -14,25 +15,37 @@ namespace {
 
 constexpr size_t kStackBytes = 32 << 10;
 
+enum class Wait { kForNothing, kForWarp, kForBlock };
+
 struct Fibre : GpuThread {
   jmp_buf resume;
-  bool is_waiting;
+  Wait wait;
+  unsigned products;
   char stack[kStackBytes];
 };
+
+struct Product {
+  float a[16][16], b[16][8], c[16][8];
+  bool is_done;
+};
+
+constexpr size_t kGuardBytes = 4096;
 
 struct Runner {
   std::vector<std::unique_ptr<Fibre>> fibres;
   jmp_buf scheduler;
   const HostKernel* kernel;
   const void* params;
-  alignas(16) char shared[kSharedBytes];
+  alignas(16) char shared[kMostSharedBytes + kGuardBytes];
+  // For the warp that is running. A lane may start on the next product before the others have read this one.
+  Product products[2];
 };
 __thread Runner* runner;
 
 // Fibres outlive launches and move between threads, so they must look the runner up afresh.
-__attribute__((noinline)) void yield(bool is_waiting) {
+__attribute__((noinline)) void yield(Wait wait) {
   Fibre* fibre = static_cast<Fibre*>(gpu_thread);
-  fibre->is_waiting = is_waiting;
+  fibre->wait = wait;
   if (!_setjmp(fibre->resume)) _longjmp(runner->scheduler, 1);
 }
 
@@ -40,7 +53,7 @@ __attribute__((noinline)) void run_thread() { runner->kernel->run(runner->params
 
 void fibre_main() {
   for (;;) {
-    yield(false);
+    yield(Wait::kForNothing);
     run_thread();
   }
 }
@@ -65,33 +78,95 @@ Dim position(unsigned index, Dim size) {
   return {index % size.x, index / size.x % size.y, index / size.x / size.y};
 }
 
-void run_block(Dim block, Dim size) {
-  const unsigned threads = size.count();
+// Runs some threads until they end or come to a barrier, and returns how many did the second.
+unsigned run_warp(unsigned first, unsigned count, bool is_backwards) {
+  for (;;) {
+    unsigned for_warp = 0, for_block = 0;
+    for (unsigned i = 0; i < count; i++) {
+      Fibre* fibre = runner->fibres[first + (is_backwards ? count - 1 - i : i)].get();
+      resume(fibre);
+      for_warp += fibre->wait == Wait::kForWarp;
+      for_block += fibre->wait == Wait::kForBlock;
+    }
+    if (for_warp == 0) return for_block;
+    if (for_warp != 32) require(false, "only some of a warp's threads did what needs them all");
+  }
+}
+
+void run_block(Dim block, Dim size, Dim grid, size_t shared_bytes) {
+  const unsigned threads = size.count(), warps = (threads + 31) / 32;
   // As floats these bytes are NaNs, so reading what nothing wrote shows.
-  memset(runner->shared, 0xff, kSharedBytes);
+  memset(runner->shared, 0xff, shared_bytes + kGuardBytes);
   for (unsigned i = 0; i < threads; i++) {
-    static_cast<GpuThread&>(*runner->fibres[i]) = {position(i, size), block, size, runner->shared};
+    static_cast<GpuThread&>(*runner->fibres[i]) = {position(i, size), block, size, grid, runner->shared};
+    runner->fibres[i]->products = 0;
   }
   // The order alternates from block to block, so a missing barrier shows too.
   const bool is_backwards = (block.x + block.y) % 2;
   for (unsigned waiting = threads; waiting;) {
     waiting = 0;
-    for (unsigned i = 0; i < threads; i++) {
-      Fibre* fibre = runner->fibres[is_backwards ? threads - 1 - i : i].get();
-      resume(fibre);
-      waiting += fibre->is_waiting;
+    for (unsigned i = 0; i < warps; i++) {
+      const unsigned first = 32 * (is_backwards ? warps - 1 - i : i);
+      waiting += run_warp(first, std::min(32u, threads - first), is_backwards);
     }
     require(waiting == 0 || waiting == threads, "only some of a block's threads reached a barrier");
   }
+  const char* const guard = runner->shared + shared_bytes;
+  require(guard[0] == char(0xff) && !memcmp(guard, guard + 1, kGuardBytes - 1), "a block wrote past its shared memory");
 }
 
 std::vector<Runner*>& idle_runners = *new std::vector<Runner*>;
 
 }  // namespace
 
-void barrier() { yield(true); }
+void barrier() { yield(Wait::kForBlock); }
+void warp_barrier() { yield(Wait::kForWarp); }
 
-void run_grid(const HostKernel& kernel, Dim grid, Dim block, const void* params) {
+float float_of(unsigned short half) {
+  static const auto& all = *[] {
+    auto* all = new std::vector<float>(1 << 16);
+    for (unsigned bits = 0; bits < all->size(); bits++) {
+      const int exponent = bits >> 10 & 31, fraction = bits & 1023;
+      const float size = exponent == 31 ? fraction ? NAN : INFINITY : std::ldexp(float(fraction + (exponent ? 1024 : 0)), std::max(exponent, 1) - 25);
+      (*all)[bits] = bits >> 15 ? -size : size;
+    }
+    return all;
+  }();
+  return all[half];
+}
+
+unsigned short half_of(float value) {
+  unsigned bits;
+  memcpy(&bits, &value, sizeof bits);
+  const unsigned sign = bits >> 16 & 0x8000, size = bits & 0x7fffffff;
+  if (size >= 0x477ff000) return sign | (size > 0x7f800000 ? 0x7e00 : 0x7c00);
+  if (size < 0x38800000) return sign | std::lrint(std::fabs(value) * (1 << 24));
+  // Ties go to the even neighbour.
+  return sign | (size - 0x38000000 + 0xfff + (size >> 13 & 1)) >> 13;
+}
+
+__attribute__((noinline)) void multiply_in_warp(float (&c)[4], const unsigned (&a)[4], const unsigned (&b)[2]) {
+  Fibre* const fibre = static_cast<Fibre*>(gpu_thread);
+  Product& product = runner->products[fibre->products++ % 2];
+  const unsigned quad = fibre->index.x % 32 / 4, first = fibre->index.x % 4 * 2;
+  for (int half = 0; half < 2; half++) {
+    for (int i = 0; i < 4; i++) product.a[quad + i % 2 * 8][first + half + i / 2 * 8] = float_of(a[i] >> 16 * half);
+    for (int i = 0; i < 2; i++) product.b[first + half + 8 * i][quad] = float_of(b[i] >> 16 * half);
+  }
+  product.is_done = false;
+  warp_barrier();
+  for (int row = 0; !product.is_done && row < 16; row++) {
+    float sums[8] = {};
+    for (int k = 0; k < 16; k++) {
+      for (int column = 0; column < 8; column++) sums[column] += product.a[row][k] * product.b[k][column];
+    }
+    memcpy(product.c[row], sums, sizeof sums);
+  }
+  product.is_done = true;
+  for (int i = 0; i < 4; i++) c[i] += product.c[quad + i / 2 * 8][first + i % 2];
+}
+
+void run_grid(const HostKernel& kernel, Dim grid, Dim block, const void* params, size_t dynamic_bytes) {
   {
     Lock lock(books);
     if (idle_runners.empty()) idle_runners.push_back(new Runner);
@@ -104,7 +179,7 @@ void run_grid(const HostKernel& kernel, Dim grid, Dim block, const void* params)
     runner->fibres.emplace_back(new Fibre);
     start(runner->fibres.back().get());
   }
-  for (unsigned i = 0; i < grid.count(); i++) run_block(position(i, grid), block);
+  for (unsigned i = 0; i < grid.count(); i++) run_block(position(i, grid), block, grid, dynamic_bytes ? dynamic_bytes : kSharedBytes);
   Lock lock(books);
   idle_runners.push_back(runner);
 }

@@ -2,7 +2,8 @@
 #pragma once
 #include <cstddef>
 
-constexpr size_t kSharedBytes = 48 << 10;
+// What a kernel may have without asking, and on the largest GPU.
+constexpr size_t kSharedBytes = 48 << 10, kMostSharedBytes = 227 << 10;
 
 struct Dim {
   unsigned x, y, z;
@@ -10,7 +11,7 @@ struct Dim {
 };
 
 struct GpuThread {
-  Dim index, block, block_size;
+  Dim index, block, block_size, grid_size;
   void* shared;
 };
 extern __thread GpuThread* gpu_thread;
@@ -26,5 +27,11 @@ constexpr int kExample = -1;
 
 bool register_constant(const char* name, void* variable, size_t bytes);
 bool register_kernel(const char* name, int length, HostKernel kernel);
-void run_grid(const HostKernel& kernel, Dim grid, Dim block, const void* params);
+void run_grid(const HostKernel& kernel, Dim grid, Dim block, const void* params, size_t dynamic_bytes = 0);
 void barrier();
+void warp_barrier();
+// A lane's part in mma.m16n8k16.
+void multiply_in_warp(float (&c)[4], const unsigned (&a)[4], const unsigned (&b)[2]);
+
+unsigned short half_of(float value);
+float float_of(unsigned short half);

@@ -27,7 +27,6 @@ constexpr int kRelaxedCapture = 2;
 thread_local int capture_mode = 0;
 
 int device_count() { return setting("STAND_IN_DEVICES", 1); }
-int capability() { return setting("STAND_IN_CAPABILITY", is_nano() ? 53 : 86); }
 
 bool has_room_for_a_context(int device) {
   Lock lock(books);
@@ -84,11 +83,13 @@ API cuDeviceGetAttribute(int* value, int attribute, int) {
   CALL();
   switch (attribute) {
     case 14: *value = 512; break;                // texture alignment
+    case 16: *value = is_nano() ? 1 : is_integrated() ? 8 : 132; break;  // multiprocessors
     case 18: *value = is_integrated(); break;    // integrated
     case 20: *value = 3 * setting("STAND_IN_EXCLUSIVE", 0); break;  // compute mode
     case 40: *value = is_nano() ? 1 : 2; break;  // copy engines
     case 75: *value = capability() / 10; break;  // compute capability
     case 76: *value = capability() % 10; break;
+    case 97: *value = most_shared_bytes(); break;
     case 99: *value = !is_nano(); break;         // host registration
     case 100: *value = is_board("thor"); break;  // the host's page tables
     default: return kInvalidValue;

@@ -38,6 +38,8 @@ bool is_board(const char* name);
 inline bool is_nano() { return is_board("nano"); }
 inline bool is_integrated() { return is_nano() || is_board("orin") || is_board("thor"); }
 long setting(const char* name, long otherwise);
+inline int capability() { return setting("STAND_IN_CAPABILITY", is_nano() ? 53 : 86); }
+inline int most_shared_bytes() { return setting("STAND_IN_SHARED_KIB", is_nano() ? 48 : is_board("orin") ? 163 : 227) << 10; }
 // Tests read these through stand_in_count. Those named "live ..." must be zero at exit.
 void count(const std::string& counter, long change = 1);
 extern "C" long stand_in_count(const char* counter);

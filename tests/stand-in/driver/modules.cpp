@@ -130,7 +130,7 @@ API cuModuleLoadDataEx(Module** module, const char* image, unsigned, void*, void
   CALL();
   const std::string ptx = strncmp(image, "\177ELF", 4) ? image : "";
   const double version = number_after(ptx, "\n.version "), target = number_after(ptx, "\n.target sm_");
-  if (is_nano() && (version > 6.51 || target > 53)) return kInvalidPtx;
+  if ((is_nano() && version > 6.51) || target > capability()) return kInvalidPtx;
   if (version > 20) return 222;
   *module = new Module{current_context(), ptx, {}, {}};
   count(is_kept(**module) ? "kept modules" : "live modules");
@@ -174,17 +174,17 @@ API cuModuleGetGlobal_v2(uintptr_t* address, size_t* bytes, Module* module, cons
   return kSuccess;
 }
 
-enum Attribute { kMostThreads = 0, kMostSharedBytes = 8 };
+enum Attribute { kMostThreads = 0, kMostDynamicBytes = 8 };
 
 API cuFuncGetAttribute(int* value, int attribute, Function* function) {
   CALL();
   *value = attribute == kMostThreads ? 1024 : function->most_shared_bytes;
-  return attribute == kMostThreads || attribute == kMostSharedBytes ? kSuccess : kInvalidValue;
+  return attribute == kMostThreads || attribute == kMostDynamicBytes ? kSuccess : kInvalidValue;
 }
 
 API cuFuncSetAttribute(Function* function, int attribute, int value) {
   CALL();
-  if (attribute != kMostSharedBytes || value > (is_nano() ? 48 : 227) << 10) return kInvalidValue;
+  if (attribute != kMostDynamicBytes || value > most_shared_bytes()) return kInvalidValue;
   function->most_shared_bytes = value;
   return kSuccess;
 }
@@ -233,7 +233,7 @@ API cuLaunchKernel(Function* function, unsigned grid_x, unsigned grid_y, unsigne
   if (bytes >= 8 && (kernel || is_device_memory(params[0]))) uses.push_back(use_device_memory(params[0], 0));
 
   if (kernel) {
-    enqueue(stream, [=] { (void)uses, run_grid(*kernel, grid, block, params.data()); });
+    enqueue(stream, [=] { (void)uses, run_grid(*kernel, grid, block, params.data(), shared_bytes); });
   } else {
     if (function->example && bytes == function->example->params_bytes) {
       enqueue(stream, [=] { (void)uses, run_example(*function, grid, block, params.data()); });

@@ -15,6 +15,9 @@
   static_assert(sizeof(Type) * (count) <= kSharedBytes, "too much shared memory"); \
   Type* const name = static_cast<Type*>(gpu_thread->shared)
 
+template <class T>
+T* dynamic_shared() { return static_cast<T*>(gpu_thread->shared); }
+
 #define KERNEL(name, registers)                                                                   \
   void name(const name##_params& p);                                                              \
   const bool name##_is_known = register_kernel(                                                   \
@@ -25,12 +28,20 @@
 #define threadIdx gpu_thread->index
 #define blockIdx gpu_thread->block
 #define blockDim gpu_thread->block_size
+#define gridDim gpu_thread->grid_size
 
 template <class T>
 struct Global {
   unsigned long long address;
   operator T*() const { return (T*)address; }
 };
+
+// The GPU faults on anything else.
+template <class T>
+T* aligned(T* address, size_t bytes) {
+  if (size_t(address) % bytes) __builtin_trap();
+  return address;
+}
 
 inline unsigned opaque(unsigned value) { return value; }
 inline void split(unsigned long long bits, float& low, float& high) {
@@ -54,6 +65,7 @@ inline float add(float a, float b) { return canonical(a + b); }
 inline double add(double a, double b) { return a + b; }
 template <class T> T multiply(T a, T b) { return a * b; }
 template <class T> T divide(T a, T b) { return a / b; }
+inline float fused(float a, float b, float c) { return std::fma(a, b, c); }
 template <class T> T min(T a, T b) { return std::fmin(a, b); }
 template <class T> T max(T a, T b) { return std::fmax(a, b); }
 template <class T> int nearest_integer(T x) { return std::lrint(x); }
@@ -73,9 +85,17 @@ inline void read_once(const float* source, float (&values)[4]) { memcpy(values, 
 template <int kCount> void load_floats(const float* source, float (&values)[kCount]) { memcpy(values, source, sizeof values); }
 template <int kCount> void store_floats(float* target, const float (&values)[kCount]) { memcpy(target, values, sizeof values); }
 
+template <int kCount> void load_words(const unsigned* source, unsigned (&words)[kCount]) { memcpy(words, aligned(source, sizeof words), sizeof words); }
+template <int kCount> void fetch_words(const unsigned* source, unsigned (&words)[kCount]) { load_words(source, words); }
+template <int kCount> void store_words(unsigned* target, const unsigned (&words)[kCount]) { memcpy(aligned(target, sizeof words), words, sizeof words); }
+
+inline unsigned fetch_byte(const unsigned char* source) { return *source; }
+inline void stream_words(const unsigned* source, unsigned (&words)[4]) { load_words(source, words); }
+inline void prefetch(const void*) {}
+
 template <class Word>
 void store_if(bool condition, Word* target, unsigned value) {
-  if (condition) *target = value;
+  if (condition) *aligned(target, sizeof(Word)) = value;
 }
 
 // A launch's threads take turns, so nothing races.

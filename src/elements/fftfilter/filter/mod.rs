@@ -4,10 +4,27 @@ pub mod cpu;
 pub mod gpu;
 pub mod plan;
 
-use self::plan::{Analysis, Correction, Drawing, Plan, Subject, Table};
+use self::plan::{Analysis, Correction, Drawing, Hardware, Plan, Subject, Table};
+use crate::cuda::DeviceInfo;
 use crate::failure::Result;
 use crate::operation::Samples;
 use crate::{headroom, workers};
+
+impl From<&DeviceInfo> for Hardware {
+    fn from(
+        &DeviceInfo { multiprocessors, shared_bytes, has_tensor_cores, .. }: &DeviceInfo,
+    ) -> Self {
+        Self { multiprocessors, shared_bytes, has_tensor_cores }
+    }
+}
+
+/// What holds these samples.
+pub fn hardware_of(samples: &Samples) -> Hardware {
+    match samples {
+        Samples::Cpu(..) => Hardware::ANY,
+        Samples::Gpu(job) => job.queue.device().into(),
+    }
+}
 
 #[derive(Default)]
 pub struct Engines {

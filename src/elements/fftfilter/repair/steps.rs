@@ -115,7 +115,7 @@ pub fn on_gpu(
     if total == 0 {
         return Ok(Vec::new());
     }
-    let scratch = engine.prepare(layout, job)?;
+    let scratch = &mut engine.prepare(layout, job)?.scratch;
     let mut next = scratch.reserve(&job.queue, total * size_of::<Step>())?;
     for crossing in crossings {
         // SAFETY: `prepare` compared the input with the layout, and the scratch holds every crossing's steps.

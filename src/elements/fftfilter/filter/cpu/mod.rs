@@ -78,18 +78,32 @@ impl Engine {
                         |size| Transforms::new(&mut self.planner, size, &self.workspaces);
                     match (&pass.method, table) {
                         (Method::Direct(taps), _) => direct::filter(taps, &reader, writer),
-                        (Method::Tiles(tiling), Some(table)) => {
+                        (Method::Transform { tiling, border }, Some(table)) => {
                             let ffts = transforms(tiling.size());
-                            tiles::filter(&ffts, table, tiling, &reader, [0; 2], writer)
-                        }
-                        (Method::BorderedTiles { tiling, border }, Some(table)) => {
-                            let bordered = tiles::with_border(&reader, border, &mut self.bordered);
-                            let ffts = transforms(tiling.size());
-                            tiles::filter(&ffts, table, tiling, &bordered, border.size, writer)
-                        }
-                        (Method::Cosine(_) | Method::Chirps(_), Some(table)) => {
-                            let ffts = transforms([pass.group.width, pass.group.height]);
-                            whole_frame::filter(&ffts, &mut self.shifts, table, &reader, writer)
+                            match border {
+                                _ if tiling.is_whole() => whole_frame::filter(
+                                    &ffts,
+                                    &mut self.shifts,
+                                    table,
+                                    &reader,
+                                    writer,
+                                ),
+                                None => {
+                                    tiles::filter(&ffts, table, tiling, &reader, [0; 2], writer)
+                                }
+                                Some(border) => {
+                                    let bordered =
+                                        tiles::with_border(&reader, border, &mut self.bordered);
+                                    tiles::filter(
+                                        &ffts,
+                                        table,
+                                        tiling,
+                                        &bordered,
+                                        border.size,
+                                        writer,
+                                    )
+                                }
+                            }
                         }
                         (_, None) => unreachable!("every method that transforms has a grid"),
                     }
@@ -175,14 +189,17 @@ pub fn bytes_to_filter(plan: &Plan, is_corrected: bool) -> usize {
     let scratch = |pass: &Pass| {
         let samples = pass.group.width * pass.group.height;
         let of_tiles = |tiling: &Tiling| {
-            let at_once = workers::COMPUTE.threads().min(tiling.x.count * tiling.pair_rows());
+            let at_once = workers::COMPUTE.threads().min(tiling.x.count * tiling.steps_down());
             at_once * 2 * tiling.points() * size_of::<Complex32>()
         };
         match &pass.method {
             Method::Direct(_) => 0,
-            Method::Tiles(tiling) => of_tiles(tiling),
-            Method::BorderedTiles { tiling, .. } => of_tiles(tiling) + 3 * samples,
-            Method::Cosine(_) | Method::Chirps(_) => samples * 3 / 2 * size_of::<Complex32>(),
+            Method::Transform { tiling, .. } if tiling.is_whole() => {
+                samples * 3 / 2 * size_of::<Complex32>()
+            }
+            Method::Transform { tiling, border } => {
+                of_tiles(tiling) + border.as_ref().map_or(0, |_| 3 * samples)
+            }
         }
     };
     let tables: usize =

@@ -6,7 +6,7 @@ use crate::kernels::common::Components;
 use crate::kernels::fftfilter::{self as kernels, COPIED_ROWS, CorrectionParams};
 use crate::layout::{Plane, VideoLayout};
 
-/// `tables` takes the offsets and gains.
+/// The last argument takes the offsets and gains, on the host and on the device. It must be left alone until the job's wait.
 ///
 /// # Safety
 ///
@@ -16,13 +16,16 @@ pub unsafe fn correct(
     layout: &VideoLayout,
     correction: &Correction,
     output: &[Plane<Address>],
-    tables: &mut DeviceMemory,
+    (on_host, on_device): &mut (Vec<f32>, DeviceMemory),
 ) -> Result<()> {
     let all = correction
         .lines
         .iter()
         .flat_map(|lines| [&lines.offsets[0][..], &lines.offsets[1], &lines.row_gains]);
-    let mut next = tables.upload(&job.queue, &all.collect::<Vec<_>>().concat())?;
+    on_host.clear();
+    all.for_each(|table| on_host.extend_from_slice(table));
+    // SAFETY: the caller's promise.
+    let mut next = unsafe { on_device.queue_upload(&job.queue, on_host) }?;
     let mut place = |table: &[f32]| {
         let address = next;
         next += size_of_val(table) as Address;

@@ -23,7 +23,7 @@ impl Strips {
 
     /// Adds those, from number `first` on, that read only the input's first `rows` rows. Returns the next one's number.
     pub fn add(&mut self, direct: &Direct, memory: PassMemory, first: usize, rows: usize) -> usize {
-        let PassMemory { input, output, bias, .. } = memory;
+        let PassMemory { input, output, bias } = memory;
         let end = match rows >= input.height as usize {
             true => (input.height as usize).div_ceil(DIRECT_ROWS),
             false => rows.saturating_sub(self.radius) / DIRECT_ROWS,

@@ -1,8 +1,10 @@
 //! The memory that the kernels of a pass work in.
 
-use crate::cuda::Address;
+use super::psf::DevicePsf;
+use super::staged_fft::Launcher;
+use crate::cuda::DeviceMemory;
 use crate::kernels::common::{Complex, Components};
-use crate::kernels::fftfilter::{Level, Table};
+use crate::kernels::fftfilter::Level;
 
 pub const COMPLEX_BYTES: usize = size_of::<Complex>();
 
@@ -11,13 +13,19 @@ pub const COMPLEX_BYTES: usize = size_of::<Complex>();
 pub struct PassMemory {
     pub input: Components,
     pub output: Components,
-    pub response: Table,
     pub bias: Level,
-    pub scratch: Address,
 }
 
-/// How many of `count` spectra, of `points` each, go through the kernels together. A batch is about
+/// What the work on one queue uses in turn.
+#[derive(Default)]
+pub struct QueueMemory {
+    pub scratch: DeviceMemory,
+    pub psf: DevicePsf,
+    pub launcher: Launcher,
+}
+
+/// How many of `count` spectra, of `bytes` each, go through the kernels together. A batch is about
 /// what a large GPU's cache can hold.
-pub fn batch_size(points: usize, count: usize) -> usize {
-    ((40 << 20) / (points * COMPLEX_BYTES)).clamp(1, count)
+pub fn batch_size(bytes: usize, count: usize) -> usize {
+    ((40 << 20) / bytes).clamp(1, count)
 }

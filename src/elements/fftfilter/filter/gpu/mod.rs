@@ -1,18 +1,20 @@
 //! `cudafftfilter` on the GPU.
 
-mod chirp;
 mod correction;
-mod cosine;
 mod direct;
 mod gate;
+mod layout;
 mod memory;
 pub mod needs;
 mod passes;
 mod psf;
 mod response;
 mod spectrum;
+mod staged_fft;
 mod tiles;
+mod whole_frame;
 
+use self::memory::QueueMemory;
 pub use self::spectrum::Analyser;
 use super::plan::{self, Analysis, Correction, Drawing, Plan, Subject, Table};
 use crate::cuda::{DeviceMemory, GpuJob, Result};
@@ -23,7 +25,7 @@ use crate::layout::{Stack, VideoLayout};
 pub struct Engine {
     passes: passes::Passes,
     analyser: Analyser,
-    line_tables: DeviceMemory,
+    line_tables: (Vec<f32>, DeviceMemory),
     /// A frame between its correction and its filter.
     corrected: DeviceMemory,
 }
@@ -53,7 +55,8 @@ impl Engine {
             let stack = Stack::new(&plan.layout.planes);
             stack.at(self.corrected.reserve(&job.queue, stack.bytes)?)
         };
-        // SAFETY: `check` compared the frames with the layout, and the other planes were just reserved for it.
+        // SAFETY: `check` compared the frames with the layout, and the other planes were just reserved for it. A job
+        // corrects once.
         unsafe {
             correction::correct(job, &plan.layout, correction, &corrected, &mut self.line_tables)
         }?;
@@ -61,17 +64,18 @@ impl Engine {
     }
 
     /// For measuring a frame: checks that it has `layout`, uploads it, and lends the filter's scratch memory.
-    pub fn prepare(&mut self, layout: &VideoLayout, job: &mut GpuJob) -> Result<&mut DeviceMemory> {
+    pub fn prepare(&mut self, layout: &VideoLayout, job: &mut GpuJob) -> Result<&mut QueueMemory> {
         job.check(&layout.planes);
-        job.upload_all().map(|()| self.passes.scratch())
+        job.upload_all().map(|()| self.passes.memory())
     }
 
     /// The columns up to the Nyquist frequency. The rest are their mirror image.
     pub fn power(&mut self, analysis: &Analysis, job: &mut GpuJob) -> Result<Table> {
         job.check(&analysis.layout.planes);
-        self.analyser.power(job, analysis, self.passes.scratch())?;
+        self.analyser.power(job, analysis, self.passes.memory())?;
         let [width, height] = analysis.size;
-        let values = self.passes.scratch().download(&job.queue, 0, (width / 2 + 1) * height)?;
+        let values =
+            self.passes.memory().scratch.download(&job.queue, 0, (width / 2 + 1) * height)?;
         Ok(Table { values, height, is_complex: false })
     }
 
@@ -83,7 +87,7 @@ impl Engine {
         }
         let table = match &drawing.subject {
             Subject::Spectrum(analysis) => {
-                self.analyser.power(job, analysis, self.passes.scratch())?
+                self.analyser.power(job, analysis, self.passes.memory())?
             }
             Subject::Response(response, grid) => {
                 self.passes.whole_table(&job.queue, response, grid)?

@@ -1,92 +1,98 @@
 //! Which kernels each kind of work launches, so that they can be compiled side by side beforehand.
 
-use super::plan::{Analysis, Drawing, Method, PassBand, Plan, Subject};
+use super::plan::{
+    Analysis, Drawing, Factors, Hardware, Kind, Method, PassBand, Plan, Precision, Subject,
+};
+use super::staged_fft::build;
+use super::whole_frame::cosine_kernels;
 use crate::kernels::KernelId;
 use crate::kernels::fftfilter::*;
 
 pub fn of_plan(plan: &Plan) -> Vec<KernelId> {
-    let mut all = Vec::new();
+    let (mut all, hardware) = (Vec::new(), plan.hardware);
     for pass in &plan.passes {
-        match &pass.method {
-            Method::Direct(_) => all.push(convolve_directly(plan.direct_radius()).id),
-            Method::Tiles(tiling) if tiling.is_small() => all.push(filter_small_tiles().id),
-            Method::Tiles(tiling) => all.extend(of_tiles(tiling.size())),
-            Method::BorderedTiles { tiling, .. } => {
-                all.extend(of_tiles(tiling.size()).into_iter().chain([add_border().id]))
+        all.extend((pass.bias.sum_weight != 0.0).then(|| sum_samples().id));
+        let Method::Transform { tiling, border } = &pass.method else {
+            all.push(convolve_directly(plan.direct_radius()).id);
+            continue;
+        };
+        match tiling.kind {
+            Kind::Small => all.push(filter_small_tiles().id),
+            Kind::Tensor => all.push(filter_tensor_tiles(HALF_BUILD).id),
+            Kind::Large(_) => all.extend(of_large_tiles(tiling.size())),
+            Kind::Cosine(_) => {
+                all.extend(cosine_kernels(tiling, &plan.response).map(|kernel| kernel.id))
             }
-            Method::Cosine(_) => {
-                let is_real = plan.response.band.is_real();
-                let columns = if is_real { filter_pair_by_real } else { filter_pair_by_complex };
-                let (width, height) = (pass.group.width, pass.group.height);
+            Kind::Whole(precision, _) => {
+                let [across, down] = tiling.size().map(|side| build_for(side, precision, hardware));
                 all.extend([
-                    transform_two_rows(width).id,
-                    columns(height).id,
-                    invert_row(width).id,
-                ]);
-            }
-            Method::Chirps(chirps) => {
-                all.extend(
-                    [chirp_rows, restore_rows].map(|rows| rows(chirps.across.fft_length).id),
-                );
-                all.extend(
-                    [chirp_columns, respond_columns]
-                        .map(|columns| columns(chirps.down.fft_length).id),
-                );
+                    transform_frame_rows(across).id,
+                    filter_frame_columns(down).id,
+                    invert_frame_rows(across).id,
+                ])
             }
         }
-        all.extend(
-            pass.grid().into_iter().flat_map(|grid| of_response(&plan.response.band, &grid.period)),
-        );
-        all.extend((pass.bias.sum_weight != 0.0).then(|| sum_samples().id));
+        all.extend(border.as_ref().map(|_| fill_border().id));
+        all.extend(of_response(&plan.response.band, hardware));
     }
     all
 }
 
-pub fn of_drawing(drawing: &Drawing) -> Vec<KernelId> {
+pub fn of_drawing(drawing: &Drawing, hardware: Hardware) -> Vec<KernelId> {
     let table = match &drawing.subject {
-        Subject::Spectrum(analysis) => of_analysis(analysis).into(),
-        Subject::Response(response, grid) => of_response(&response.band, &grid.period),
+        Subject::Spectrum(analysis) => of_analysis(analysis, hardware).into(),
+        Subject::Response(response, _) => of_response(&response.band, hardware),
     };
     [table, vec![paint_table().id]].concat()
 }
 
-pub fn of_analysis(analysis: &Analysis) -> [KernelId; 2] {
-    [analyse_rows(analysis.size[0]).id, analyse_columns(analysis.size[1]).id]
+pub fn of_analysis(analysis: &Analysis, hardware: Hardware) -> [KernelId; 2] {
+    let [across, down] = analysis.size.map(|side| build_for(side, Precision::Single, hardware));
+    [analyse_rows(across).id, analyse_columns(down).id]
 }
 
-/// For whatever notches are found, which may call for tiles of any size.
-pub fn of_found_notches() -> impl Iterator<Item = KernelId> {
-    of_any_bordered_tiles().chain([fill_response().id])
+/// For whatever notches are found, which may call for any kind of tile.
+pub fn of_found_notches(hardware: Hardware) -> Vec<KernelId> {
+    // Small tiles apply the gains while nothing is found.
+    let mut all =
+        vec![fill_border().id, fill_response().id, sum_samples().id, filter_small_tiles().id];
+    all.extend(TILE_LENGTHS.iter().flat_map(|length| of_large_tiles([*length; 2])));
+    all.extend(hardware.has_tensor_cores.then(|| filter_tensor_tiles(HALF_BUILD).id));
+    all
 }
 
 /// The same for a blur.
-pub fn of_found_blur() -> impl Iterator<Item = KernelId> {
-    let gate = [find_detail().id, apply_gate().id];
-    of_any_bordered_tiles().chain(of_psf(TILE_LENGTHS)).chain(of_inverse()).chain(gate)
+pub fn of_found_blur(hardware: Hardware) -> Vec<KernelId> {
+    [
+        &of_found_notches(hardware)[..],
+        &of_psf(hardware),
+        &of_inverse(),
+        &[find_detail().id, apply_gate().id],
+    ]
+    .concat()
 }
 
-fn of_any_bordered_tiles() -> impl Iterator<Item = KernelId> {
-    let tiles = TILE_LENGTHS.iter().flat_map(|length| of_tiles([*length; 2]));
-    // Small tiles apply the gains while nothing is found.
-    tiles.chain([add_border().id, sum_samples().id, filter_small_tiles().id])
+fn build_for(length: usize, precision: Precision, hardware: Hardware) -> usize {
+    build(hardware.shared_bytes, Factors::new(length, precision).cells(), precision)
 }
 
-fn of_tiles([width, height]: [usize; 2]) -> [KernelId; 3] {
-    [transform_rows(width).id, filter_columns(height).id, invert_rows(width).id]
+fn of_large_tiles([across, down]: [usize; 2]) -> [KernelId; 3] {
+    [transform_rows(across).id, filter_columns(down).id, invert_rows(across).id]
 }
 
-fn of_response(band: &PassBand, periods: &[usize]) -> Vec<KernelId> {
+fn of_response(band: &PassBand, hardware: Hardware) -> Vec<KernelId> {
+    let mut all = vec![fill_response().id];
     match band {
-        PassBand::Radial { .. } | PassBand::Notches { .. } => vec![fill_response().id],
-        PassBand::Convolve(_) => of_psf(periods).collect(),
-        PassBand::Deconvolve { .. } => of_psf(periods).chain(of_inverse()).collect(),
-        _ => Vec::new(),
+        PassBand::Convolve(_) => all.extend(of_psf(hardware)),
+        PassBand::Deconvolve { .. } => all.extend(of_psf(hardware).into_iter().chain(of_inverse())),
+        _ => {}
     }
+    all
 }
 
-fn of_psf(periods: &[usize]) -> impl Iterator<Item = KernelId> {
-    let with_fft = periods.iter().filter(|period| TILE_LENGTHS.contains(period));
-    with_fft.map(|period| transform_lines(*period).id).chain([sum_lines().id])
+fn of_psf(hardware: Hardware) -> Vec<KernelId> {
+    let longest = build_for(TILE_LENGTHS[TILE_LENGTHS.len() - 1], Precision::Single, hardware);
+    vec![transform_lines(SINGLE_BUILD).id, transform_lines(longest).id, sum_lines().id]
 }
 
 fn of_inverse() -> [KernelId; 3] {

@@ -1,9 +1,9 @@
 //! Queues a plan's passes, as the rows that they read arrive.
 
-use super::memory::PassMemory;
-use super::plan::{Grid, Method, Pass, Plan, Portion, Response};
-use super::response::{QueueMemory, ResponseTable};
-use super::{chirp, cosine, direct, gate, tiles};
+use super::memory::{PassMemory, QueueMemory};
+use super::plan::{Grid, Method, Plan, Response};
+use super::tiles::{Tiles, Work};
+use super::{direct, gate};
 use crate::cuda::{Address, DeviceMemory, GpuJob, Queue, Result};
 use crate::kernels::common::Components;
 use crate::kernels::fftfilter::{
@@ -11,18 +11,10 @@ use crate::kernels::fftfilter::{
 };
 use crate::layout::Plane;
 
-/// What one pass keeps from frame to frame.
-#[derive(Default)]
-struct PassCache {
-    response: ResponseTable,
-    chirps: chirp::Tables,
-    bordered: DeviceMemory,
-}
-
 #[derive(Default)]
 pub struct Passes {
     /// For progressive frames and interlaced ones.
-    caches: [[PassCache; MOST_PASSES]; 2],
+    caches: [[Tiles; MOST_PASSES]; 2],
     /// A pass's kernels each wait for the one before, and some fill only part of a large GPU. So passes that
     /// transform take turns between two queues, and each fills the other's gaps.
     of_queues: [QueueMemory; 2],
@@ -42,8 +34,8 @@ struct Progress<'a> {
 
 impl Passes {
     /// For other work on the job's own queue, while no pass runs.
-    pub fn scratch(&mut self) -> &mut DeviceMemory {
-        &mut self.of_queues[0].scratch
+    pub fn memory(&mut self) -> &mut QueueMemory {
+        &mut self.of_queues[0]
     }
 
     pub fn whole_table(
@@ -52,8 +44,7 @@ impl Passes {
         response: &Response,
         grid: &Grid,
     ) -> Result<Table> {
-        let portion = Portion::first(grid.columns);
-        self.caches[0][0].response.get(queue, response, grid, &portion, &mut self.of_queues[0])
+        self.caches[0][0].gains.as_table(queue, response, grid, &mut self.of_queues[0])
     }
 
     /// `input` and the job's frames must have the plan's layout. What passes unchanged comes from the job's own input.
@@ -114,29 +105,44 @@ impl Passes {
             let memory = PassMemory {
                 input: Components::new(layout, group, input),
                 output: Components::new(layout, group, job.output().planes()),
-                response: match pass.grid() {
-                    Some(grid) => {
-                        let portion = pass.method.portion(group.width);
-                        cache.response.get(queue, &plan.response, &grid, &portion, shared)?
-                    }
-                    None => Table { values: 0.into(), height: 0, is_complex: 0 },
-                },
                 bias: Level {
                     sums: (sums + (group.components.start * size_of::<u64>()) as Address).into(),
                     constant: pass.bias.constant,
                     sum_weight: pass.bias.sum_weight,
                 },
-                scratch: shared.scratch.reserve(queue, scratch_bytes(pass))?,
             };
             let done_before = done[index];
-            // SAFETY: `memory` was made for this pass, from planes of its layout.
-            let written =
-                unsafe { cache.advance(queue, pass, memory, rows, &mut done[index], &mut strips) }?;
+            let written = match (&pass.method, pass.grid()) {
+                (Method::Direct(taps), _) => {
+                    done[index] = strips.add(taps, memory, done_before, rows);
+                    done[index] * DIRECT_ROWS
+                }
+                (Method::Transform { tiling, border }, Some(grid)) => {
+                    // A border is made from all of the picture.
+                    let rows = if border.is_some() && rows < group.height { 0 } else { rows };
+                    done[index] = tiling.steps_within(rows, group.height);
+                    if done[index] > done_before {
+                        let work = Work {
+                            tiling,
+                            border: border.as_ref(),
+                            response: &plan.response,
+                            grid,
+                            multiprocessors: plan.hardware.multiprocessors,
+                        };
+                        // SAFETY: `memory` was made for this pass, from planes of its layout.
+                        unsafe {
+                            cache.filter(queue, &work, memory, shared, done_before..done[index])
+                        }?;
+                    }
+                    done[index] * tiling.rows_in_step()
+                }
+                (_, None) => unreachable!("every method that transforms has a grid"),
+            };
             if let Some((gate, openness)) = plan.gate.as_ref().zip(openness)
                 && done[index] > done_before
             {
                 debug_assert!(
-                    matches!(pass.method, Method::BorderedTiles { .. }),
+                    matches!(pass.method, Method::Transform { border: Some(_), .. }),
                     "it takes one step"
                 );
                 let gain = plan.response.at_zero() as f32;
@@ -171,63 +177,5 @@ impl Passes {
             unsafe { job.queue.launch(sum_samples(), grid, &params) }?;
         }
         Ok(sums)
-    }
-}
-
-impl PassCache {
-    /// Queues the work that the group's first `rows` rows allow, and returns how many are then
-    /// written. `done` counts the steps queued so far. A direct convolution is left in `strips` instead.
-    ///
-    /// # Safety
-    ///
-    /// `memory` must be that of `pass`.
-    unsafe fn advance(
-        &mut self,
-        queue: &Queue,
-        pass: &Pass,
-        memory: PassMemory,
-        rows: usize,
-        done: &mut usize,
-        strips: &mut direct::Strips,
-    ) -> Result<usize> {
-        let height = pass.group.height;
-        // SAFETY: the caller's promise.
-        unsafe {
-            match &pass.method {
-                Method::Direct(taps) => {
-                    *done = strips.add(taps, memory, *done, rows);
-                    return Ok(*done * DIRECT_ROWS);
-                }
-                Method::Tiles(tiling) => {
-                    let ready = tiling.pair_rows_within(rows, height);
-                    tiles::filter(queue, tiling, memory, [0; 2], *done..ready)?;
-                    *done = ready;
-                    return Ok(2 * ready * tiling.y.kept);
-                }
-                _ if rows < height => return Ok(0),
-                _ if *done > 0 => {}
-                Method::BorderedTiles { tiling, border } => {
-                    let input =
-                        tiles::with_border(queue, border, memory.input, &mut self.bordered)?;
-                    let memory = PassMemory { input, ..memory };
-                    tiles::filter(queue, tiling, memory, border.size, 0..tiling.pair_rows())?;
-                }
-                Method::Cosine(slices) => cosine::filter(queue, &pass.group, *slices, memory)?,
-                Method::Chirps(chirps) => self.chirps.filter(queue, chirps, memory)?,
-            }
-        }
-        *done = 1;
-        Ok(height)
-    }
-}
-
-fn scratch_bytes(pass: &Pass) -> usize {
-    match &pass.method {
-        Method::Direct(_) => 0,
-        Method::Tiles(tiling) | Method::BorderedTiles { tiling, .. } => {
-            tiles::scratch_bytes(tiling, pass.group.components.len())
-        }
-        Method::Cosine(_) => cosine::scratch_bytes(&pass.group),
-        Method::Chirps(chirps) => chirp::scratch_bytes(chirps, pass.group.components.len()),
     }
 }

@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
-use super::memory::COMPLEX_BYTES;
-use super::plan::{DOUBT, Grid, PassBand, Psf, Response, inverse};
+use super::memory::{COMPLEX_BYTES, QueueMemory};
+use super::plan::{DOUBT, Grid, PassBand, Precision, Psf, Response, inverse};
+use super::staged_fft::Launcher;
 use crate::cuda::{Address, Cached, DeviceMemory, Queue, Result};
 use crate::kernels::fftfilter::{
-    self as kernels, FadeParams, LinesParams, Segment, TILE_LENGTHS, WienerParams,
+    self as kernels, FadeParams, FftLinesParams, ForwardFft, LinesParams, Segment, TILE_LENGTHS,
+    WienerParams,
 };
 
 /// Real weights on the device, row by row. Both sides are odd, and the centre is in the middle.
@@ -60,15 +62,23 @@ fn lines(
 ///
 /// Both segments must lie in memory that outlives the queued work, for each line. Unless the lines have a tile's length
 /// and a step of 1, and no more than that length is given, the whole of each must be wanted.
-unsafe fn transform(queue: &Queue, params: &LinesParams) -> Result<()> {
+unsafe fn transform(queue: &Queue, launcher: &mut Launcher, params: &LinesParams) -> Result<()> {
     let [period, lines] = [params.period, params.lines].map(|count| count as usize);
     let has_fft =
         TILE_LENGTHS.contains(&period) && params.step == 1 && params.given.count <= params.period;
     // SAFETY: the kernels touch only those segments.
     unsafe {
         if has_fft {
-            let kernel = kernels::transform_lines(period);
-            queue.launch(kernel, [lines.div_ceil(kernel.block[1]), 1, 1], params)
+            let (fft, precision) = (launcher.forward(queue, period)?, Precision::Single);
+            let params =
+                |stages| FftLinesParams { lines: *params, fft: ForwardFft { stages, ..fft } };
+            launcher.launch(
+                queue,
+                (kernels::transform_lines, precision),
+                fft.stages,
+                [lines.div_ceil(precision.lines()), 1],
+                params,
+            )
         } else {
             queue.launch_threads(kernels::sum_lines(), [period, lines, 1], params)
         }
@@ -79,7 +89,7 @@ unsafe fn transform(queue: &Queue, params: &LinesParams) -> Result<()> {
 /// errors of a float32 transform by about `balance`, and below this they would show at 16 bits.
 const LEAST_BALANCE: f64 = 1e-3;
 
-/// Whether [`DevicePsf::fill`] is accurate enough for this response.
+/// Whether [`fill`] is accurate enough for this response.
 pub fn is_accurate(response: &Response) -> bool {
     !matches!(response.band, PassBand::Deconvolve { balance, .. }
         if balance < LEAST_BALANCE * response.gain_range().abs())
@@ -93,45 +103,50 @@ pub struct DevicePsf {
     cropped: ([usize; 2], Vec<f32>),
 }
 
-impl DevicePsf {
-    /// Queues the filling of `table`. `psf` is the response's, and must be the same throughout a job.
-    pub fn fill(
-        &mut self,
-        queue: &Queue,
-        response: &Response,
-        psf: &Arc<Psf>,
-        grid: &Grid,
-        [table, scratch]: [&mut DeviceMemory; 2],
-    ) -> Result<Address> {
-        let address = self.weights.get(psf, |memory| {
-            self.cropped = psf.cropped();
-            // SAFETY: a job has one PSF, so they stay until the next job, and a job ends with a wait.
-            unsafe { memory.queue_upload(queue, &self.cropped.1) }
-        })?;
-        let weights = Weights { address, size: self.cropped.0 };
-        let row_bytes = |height: usize| grid.period[0] * height * COMPLEX_BYTES;
-        let (weights, rows, grid) = match response.band {
-            PassBand::Deconvolve { balance, .. } => {
-                let reach = inverse::reach(psf, grid.step);
-                let spare_bytes = row_bytes(2 * reach[1] + 1);
-                let (taps, spare) =
-                    invert(queue, weights, balance, reach, grid.step, scratch, spare_bytes)?;
-                (taps, spare, Grid { step: [1, 1], ..*grid })
-            }
-            _ => (weights, scratch.reserve(queue, row_bytes(weights.size[1]))?, *grid),
-        };
-        let is_complex = !response.band.is_real();
-        let table =
-            table.reserve(queue, (grid.entries() * size_of::<f32>()) << usize::from(is_complex))?;
-        let [across, down] = forward_steps(weights, &grid, rows, table, is_complex);
-        let [scale, offset] =
-            [response.gain_range(), response.stop_gain].map(|gain| (gain * grid.scale) as f32);
-        for params in [across, LinesParams { scale, offset, ..down }] {
-            // SAFETY: the table and the rows were just reserved for the grid.
-            unsafe { transform(queue, &params) }?;
+/// Queues the filling of `table`. `psf` is the response's, and must be the same throughout a job.
+pub fn fill(
+    queue: &Queue,
+    response: &Response,
+    psf: &Arc<Psf>,
+    grid: &Grid,
+    table: &mut DeviceMemory,
+    QueueMemory { scratch, psf: known, launcher }: &mut QueueMemory,
+) -> Result<Address> {
+    let address = known.weights.get(psf, |memory| {
+        known.cropped = psf.cropped();
+        // SAFETY: a job has one PSF, so they stay until the next job, and a job ends with a wait.
+        unsafe { memory.queue_upload(queue, &known.cropped.1) }
+    })?;
+    let weights = Weights { address, size: known.cropped.0 };
+    let row_bytes = |height: usize| grid.period[0] * height * COMPLEX_BYTES;
+    let (weights, rows, grid) = match response.band {
+        PassBand::Deconvolve { balance, .. } => {
+            let reach = inverse::reach(psf, balance, grid.step);
+            let spare_bytes = row_bytes(2 * reach[1] + 1);
+            let (taps, spare) = invert(
+                queue,
+                weights,
+                balance,
+                reach,
+                grid.step,
+                (scratch, launcher),
+                spare_bytes,
+            )?;
+            (taps, spare, Grid { step: [1, 1], ..*grid })
         }
-        Ok(table)
+        _ => (weights, scratch.reserve(queue, row_bytes(weights.size[1]))?, *grid),
+    };
+    let is_complex = !response.band.is_real();
+    let table =
+        table.reserve(queue, (grid.entries() * size_of::<f32>()) << usize::from(is_complex))?;
+    let [across, down] = forward_steps(weights, &grid, rows, table, is_complex);
+    let [scale, offset] =
+        [response.gain_range(), response.stop_gain].map(|gain| (gain * grid.scale) as f32);
+    for params in [across, LinesParams { scale, offset, ..down }] {
+        // SAFETY: the table and the rows were just reserved for the grid.
+        unsafe { transform(queue, launcher, &params) }?;
     }
+    Ok(table)
 }
 
 /// The two transforms that take `weights` to the grid's entries at `spectrum`, column by column. Between them, `rows`
@@ -169,7 +184,7 @@ fn invert(
     balance: f64,
     reach: [usize; 2],
     step: [usize; 2],
-    scratch: &mut DeviceMemory,
+    (scratch, launcher): (&mut DeviceMemory, &mut Launcher),
     spare_bytes: usize,
 ) -> Result<(Weights, Address)> {
     let grid = inverse::grid(reach, step);
@@ -214,11 +229,11 @@ fn invert(
     // SAFETY: all three were just reserved for these segments, and the grid has a tile's lengths.
     unsafe {
         for params in forward_steps(psf, &grid, rows, spectrum, true) {
-            transform(queue, &LinesParams { averages_nyquist: 0, ..params })?;
+            transform(queue, launcher, &LinesParams { averages_nyquist: 0, ..params })?;
         }
         queue.launch_threads(kernels::invert_psf(), [period_y, period_x, 1], &wiener)?;
         for params in [down, LinesParams { scale: grid.scale as f32, ..across }] {
-            transform(queue, &LinesParams { is_inverse: 1, step: 1, ..params })?;
+            transform(queue, launcher, &LinesParams { is_inverse: 1, step: 1, ..params })?;
         }
         queue.launch(kernels::sum_faded_rows(), [height, 1, 1], &fade)?;
         queue.launch(kernels::fade_taps(), [height, 1, 1], &fade)?;

@@ -1,17 +1,17 @@
-//! A response's table on the device.
+//! A response's gains on the device, in the order and the precision that a kernel wants.
 
-use std::ops::Range;
-
-use super::plan::{Grid, PassBand, Portion, Response, Slope, Table};
+use super::layout::Order;
+use super::memory::QueueMemory;
+use super::plan::{Grid, Kind, PassBand, Precision, Response, Slope, Table, Tiling};
 use super::psf;
-use crate::cuda::{Cached, DeviceMemory, Queue, Result};
-use crate::kernels::fftfilter::{
-    self as kernels, Columns, MAX_NOTCHES, MOST_RUNS, NotchTerm, ResponseParams,
-};
+use super::tiles::Work;
+use crate::cuda::{Address, Cached, DeviceMemory, Queue, Result};
+use crate::kernels::Plain;
+use crate::kernels::fftfilter::{self as kernels, MAX_NOTCHES, NotchTerm, ResponseParams};
 
 impl ResponseParams {
     /// `None` for the responses that come from pictures.
-    fn new(response: &Response, grid: &Grid, columns: &[Range<usize>]) -> Option<Self> {
+    fn new(response: &Response, grid: &Grid) -> Option<Self> {
         let (shape, edges, is_inverted, notches) = match &response.band {
             PassBand::Radial { shape, remove_below, keep_below, is_inverted } => {
                 (shape, [*remove_below, *keep_below], *is_inverted, &[][..])
@@ -29,15 +29,7 @@ impl ResponseParams {
                 inverse_width_squared: inverse_square(notch.width),
             };
         }
-        let mut runs = [Columns { first: 0, count: 0 }; MOST_RUNS];
-        for (index, run) in columns.iter().enumerate() {
-            runs[index] = Columns { first: run.start as u32, count: run.len() as u32 };
-        }
         Some(Self {
-            table: 0.into(),
-            runs,
-            period_x: grid.period[0] as i32,
-            period_y: grid.period[1] as i32,
             bin_x: grid.bin(0) as f32,
             bin_y: grid.bin(1) as f32,
             stop_gain: (response.stop_gain * grid.scale) as f32,
@@ -51,52 +43,123 @@ impl ResponseParams {
             is_inverted: is_inverted.into(),
             notch_count: notches.len() as u32,
             notches: packed,
+            ..Self::zeroed()
         })
     }
 }
 
-/// What the passes on one queue use in turn.
 #[derive(Default)]
-pub struct QueueMemory {
-    pub scratch: DeviceMemory,
-    psf: psf::DevicePsf,
+pub struct Gains {
+    arranged: Cached<(Response, Grid, Option<Tiling>)>,
+    /// A PSF's transform, on its way there.
+    of_psf: DeviceMemory,
 }
 
-#[derive(Default)]
-pub struct ResponseTable(Cached<(Response, Grid, Portion)>);
+/// How `fill_response` is to lay the gains out.
+struct Arrangement {
+    order: Order,
+    precision: Precision,
+    terms: Option<usize>,
+}
 
-impl ResponseTable {
-    pub fn get(
+impl Gains {
+    /// Less the remainder's constant.
+    pub fn of_tiling(
+        &mut self,
+        queue: &Queue,
+        work: &Work,
+        order: Order,
+        shared: &mut QueueMemory,
+    ) -> Result<Address> {
+        let Work { tiling, response, grid, .. } = *work;
+        let response = response.without(tiling.remainder().1.into());
+        // These kernels divide by the transform's size themselves.
+        let grid = if matches!(tiling.kind, Kind::Tensor | Kind::Whole(..)) {
+            Grid { scale: 1.0, ..grid }
+        } else {
+            grid
+        };
+        let terms = matches!(tiling.kind, Kind::Whole(..)).then(|| response.band.terms());
+        self.get(
+            queue,
+            (response, grid, Some(*tiling)),
+            Arrangement { order, precision: tiling.precision(), terms },
+            shared,
+        )
+    }
+
+    pub fn as_table(
         &mut self,
         queue: &Queue,
         response: &Response,
         grid: &Grid,
-        portion: &Portion,
-        QueueMemory { scratch, psf: on_device }: &mut QueueMemory,
+        shared: &mut QueueMemory,
     ) -> Result<kernels::Table> {
-        let values = self.0.get(&(response.clone(), *grid, portion.clone()), |memory| {
-            let response = &response.without(portion.own);
-            if let PassBand::Convolve(psf) | PassBand::Deconvolve { psf, .. } = &response.band
-                && psf::is_accurate(response)
-            {
-                return on_device.fill(queue, response, psf, grid, [memory, scratch]);
-            }
-            let Some(params) = ResponseParams::new(response, grid, &portion.columns) else {
-                return memory.upload(queue, &Table::new(response, grid).values);
+        let order = Order::plain([grid.columns, grid.period[1]]);
+        let arrangement = Arrangement { order, precision: Precision::Single, terms: None };
+        Ok(table(
+            self.get(queue, (response.clone(), *grid, None), arrangement, shared)?,
+            response,
+            grid,
+        ))
+    }
+
+    fn get(
+        &mut self,
+        queue: &Queue,
+        key: (Response, Grid, Option<Tiling>),
+        Arrangement { order, precision, terms }: Arrangement,
+        shared: &mut QueueMemory,
+    ) -> Result<Address> {
+        let (response, grid, _) = &key;
+        self.arranged.get(&key, |memory| {
+            let mut uploaded = DeviceMemory::default();
+            let from_table = |values| ResponseParams {
+                table: table(values, response, grid),
+                ..ResponseParams::zeroed()
             };
-            let table = memory.reserve(queue, grid.entries() * size_of::<f32>())?;
-            let (params, threads) = (
-                ResponseParams { table: table.into(), ..params },
-                [grid.period[1], portion.columns.iter().map(Range::len).sum(), 1],
-            );
-            // SAFETY: the table has an entry for each row of each of the portion's columns.
-            unsafe { queue.launch_threads(kernels::fill_response(), threads, &params) }?;
-            Ok(table)
-        })?;
-        Ok(kernels::Table {
-            values: values.into(),
-            height: grid.period[1] as u32,
-            is_complex: (!response.band.is_real()).into(),
+            let source = match (ResponseParams::new(response, grid), &response.band) {
+                (Some(formula), _) => formula,
+                (_, PassBand::Convolve(psf) | PassBand::Deconvolve { psf, .. })
+                    if psf::is_accurate(response) =>
+                {
+                    from_table(psf::fill(queue, response, psf, grid, &mut self.of_psf, shared)?)
+                }
+                _ => from_table(uploaded.upload(queue, &Table::new(response, grid).values)?),
+            };
+            let parts = if terms.is_none() && response.band.is_real() { 1 } else { 2 };
+            let threads = [order.rows * order.lines, order.strips, terms.unwrap_or(1)];
+            let bytes = threads.iter().product::<usize>()
+                * parts
+                * if precision == Precision::Half { 2 } else { 4 };
+            let params = ResponseParams {
+                gains: memory.reserve(queue, bytes)?.into(),
+                columns: order.bins[0].unwrap_or(Plain::zeroed()),
+                rows: order.bins[1].unwrap_or(Plain::zeroed()),
+                row_count: order.rows as u32,
+                lines: order.lines as u32,
+                parts: parts as u32,
+                terms: terms.unwrap_or(0) as u32,
+                is_half: (precision == Precision::Half).into(),
+                period_x: grid.period[0] as i32,
+                period_y: grid.period[1] as i32,
+                ..source
+            };
+            // SAFETY: the gains were just reserved, the order's bins lie in the grid, and an uploaded table is
+            // freed only after the wait.
+            let launched =
+                unsafe { queue.launch_threads(kernels::fill_response(), threads, &params) };
+            launched
+                .and(if uploaded.bytes() > 0 { queue.wait() } else { Ok(()) })
+                .map(|()| params.gains.0)
         })
+    }
+}
+
+fn table(values: Address, response: &Response, grid: &Grid) -> kernels::Table {
+    kernels::Table {
+        values: values.into(),
+        height: grid.period[1] as u32,
+        is_complex: (!response.band.is_real()).into(),
     }
 }

@@ -1,10 +1,11 @@
 //! Power spectra: launches the kernels that compute and draw them.
 
-use super::memory::COMPLEX_BYTES;
-use super::plan::{Analysis, Drawing, LOG_SCALE, POWER_FLOOR, Subject};
-use crate::cuda::{Address, Cached, DeviceMemory, GpuJob, Result};
+use super::memory::{COMPLEX_BYTES, QueueMemory};
+use super::plan::{Analysis, Drawing, LOG_SCALE, POWER_FLOOR, Precision, Subject};
+use crate::cuda::{Address, Cached, GpuJob, Result};
+use crate::kernels::Plain;
 use crate::kernels::common::Components;
-use crate::kernels::fftfilter::{self as kernels, PaintParams, SpectrumParams, Table};
+use crate::kernels::fftfilter::{self as kernels, ForwardFft, PaintParams, SpectrumParams, Table};
 
 #[derive(Default)]
 pub struct Analyser {
@@ -13,16 +14,16 @@ pub struct Analyser {
 }
 
 impl Analyser {
-    /// Queues the computation of all the layers, into the start of `scratch`.
+    /// Queues the computation of all the layers, into the start of the scratch.
     pub fn power(
         &mut self,
         job: &mut GpuJob,
         analysis: &Analysis,
-        scratch: &mut DeviceMemory,
+        QueueMemory { scratch, launcher, .. }: &mut QueueMemory,
     ) -> Result<Table> {
         job.upload_all()?;
         let queue = &job.queue;
-        let [width, height] = analysis.size;
+        let [_, height] = analysis.size;
         let (layers, columns) = (analysis.layers(), analysis.columns());
         let power_bytes = layers * columns * height * size_of::<f32>();
         let power = scratch
@@ -38,13 +39,30 @@ impl Analyser {
             columns: columns as u32,
             is_layered: analysis.is_layered.into(),
             black: analysis.black(),
+            ..SpectrumParams::zeroed()
         };
-        let (across, down) = (kernels::analyse_rows(width), kernels::analyse_columns(height));
-        let rows = analysis.extent[1].div_ceil(across.block[1]);
-        // SAFETY: the crop lies inside the frame, and the scratch was just reserved for both results.
-        unsafe {
-            queue.launch(across, [rows, layers, 1], &params)?;
-            queue.launch(down, [columns / down.block[0], layers, 1], &params)?;
+        let lines = Precision::Single.lines();
+        let steps: [(fn(usize) -> _, _); 2] = [
+            (kernels::analyse_rows, analysis.extent[1].div_ceil(2 * lines)),
+            (kernels::analyse_columns, columns / lines),
+        ];
+        for ((kernel, blocks), size) in steps.into_iter().zip(analysis.size) {
+            let fft = launcher.forward(queue, size)?;
+            let params = |stages| SpectrumParams {
+                fft: ForwardFft { stages, ..fft },
+                size: size as u32,
+                ..params
+            };
+            // SAFETY: the crop lies inside the frame, and the scratch was just reserved for both results.
+            unsafe {
+                launcher.launch(
+                    queue,
+                    (kernel, Precision::Single),
+                    fft.stages,
+                    [blocks, layers],
+                    params,
+                )
+            }?;
         }
         Ok(Table { values: power.into(), height: height as u32, is_complex: 0 })
     }

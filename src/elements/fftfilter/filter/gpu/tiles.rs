@@ -1,131 +1,175 @@
-//! Launches the overlap-save kernels.
+//! Launches the kernels that filter by transforms.
 
 use std::ops::Range;
 
-use super::memory::{COMPLEX_BYTES, PassMemory, batch_size};
-use super::plan::{Border, Fill, TileAxis, Tiling};
-use crate::cuda::{Address, DeviceMemory, Queue, Result};
+use super::layout::LayoutCache;
+use super::memory::{COMPLEX_BYTES, PassMemory, QueueMemory, batch_size};
+use super::plan::{self, Fill, Grid, Kind, Response, TileAxis, Tiling};
+use super::response::Gains;
+use super::whole_frame;
+use crate::cuda::{DeviceMemory, Queue, Result};
 use crate::kernels::Plain;
 use crate::kernels::common::Components;
-use crate::kernels::fftfilter::{self as kernels, BorderParams, COPIED_ROWS, Spread, TileParams};
+use crate::kernels::fftfilter::{
+    self as kernels, Border, BorderParams, HALF_BUILD, SLICES, Slices, Spread, TENSOR_TILE_BYTES,
+    TileParams,
+};
 
-fn pairs_in_batch(tiling: &Tiling, components: usize) -> usize {
-    batch_size(tiling.columns() * tiling.y.size, components * tiling.x.count * tiling.pair_rows())
+/// What one pass keeps from frame to frame.
+#[derive(Default)]
+pub struct Tiles {
+    layout: LayoutCache,
+    pub gains: Gains,
+    border: DeviceMemory,
 }
 
-pub fn scratch_bytes(tiling: &Tiling, components: usize) -> usize {
-    if tiling.is_small() {
-        0
-    } else {
-        pairs_in_batch(tiling, components) * tiling.columns() * tiling.y.size * COMPLEX_BYTES
-    }
+/// A pass that transforms.
+#[derive(Clone, Copy)]
+pub struct Work<'a> {
+    pub tiling: &'a Tiling,
+    pub border: Option<&'a plan::Border>,
+    pub response: &'a Response,
+    pub grid: Grid,
+    pub multiprocessors: usize,
 }
 
-/// `origin` is where the output's first sample lies in the input.
-///
-/// # Safety
-///
-/// `memory` must be that of a pass with this tiling, with [`scratch_bytes`] of scratch.
-pub unsafe fn filter(
-    queue: &Queue,
-    tiling: &Tiling,
-    memory: PassMemory,
-    origin: [usize; 2],
-    pair_rows: Range<usize>,
-) -> Result<()> {
-    let PassMemory { input, output, response, bias, scratch } = memory;
-    let Tiling { x: across, y: down, slices } = *tiling;
-    let [x, y] = [across, down].map(|TileAxis { size, margin, kept, count }| kernels::TileAxis {
-        size: size as i32,
-        margin: margin as i32,
-        kept: kept as i32,
-        count: count as u32,
-    });
-    let ([border_x, border_y], scratch) = (origin.map(|at| at as i32), scratch.into());
-    let per_row = input.count as usize * across.count;
-    let pairs = pair_rows.start * per_row..pair_rows.end * per_row;
-    let batch =
-        if tiling.is_small() { usize::MAX } else { pairs_in_batch(tiling, input.count as usize) };
-
-    for first in pairs.clone().step_by(batch) {
-        let (count, first_pair) = (batch.min(pairs.end - first), first as u32);
+impl Tiles {
+    /// Queues some of the tiling's steps. With a border, those must be all of them.
+    ///
+    /// # Safety
+    ///
+    /// `memory` must be that of the pass, and the rows that the steps read must be there.
+    pub unsafe fn filter(
+        &mut self,
+        queue: &Queue,
+        work: &Work,
+        memory: PassMemory,
+        shared: &mut QueueMemory,
+        steps: Range<usize>,
+    ) -> Result<()> {
+        let (Work { tiling, response, .. }, PassMemory { input, output, bias }) = (*work, memory);
+        let layout = self.layout.get(queue, tiling)?;
+        let gains = self.gains.of_tiling(queue, work, layout.order, shared)?;
+        if tiling.is_whole() {
+            // SAFETY: the caller's promise, and the layout and the gains are this work's.
+            return unsafe { whole_frame::filter(queue, work, (layout, gains), memory, shared) };
+        }
+        let [x, y] =
+            [tiling.x, tiling.y].map(|TileAxis { size, margin, kept, count }| kernels::TileAxis {
+                size: size as i32,
+                margin: margin as i32,
+                kept: kept as i32,
+                count: count as u32,
+            });
+        let in_step = input.count as usize * tiling.x.count;
+        let (first, count) = (steps.start * in_step, steps.len() * in_step);
         let params = TileParams {
             input,
             output,
+            // SAFETY: the caller's promise.
+            border: work.border.map_or(Ok(Border::zeroed()), |border| unsafe {
+                fill_border(queue, border, input, &mut self.border)
+            })?,
             x,
             y,
-            response,
-            slices,
+            gains: gains.into(),
             bias,
-            scratch,
-            first_pair,
-            border_x,
-            border_y,
+            is_complex: (!response.band.is_real()).into(),
+            gain_at_zero: response.at_zero() as f32,
+            first: first as u32,
+            count: count as u32,
+            ..TileParams::zeroed()
         };
-        // SAFETY: the kernels read the input at mirrored or clamped positions, store only inside the
-        // output, and use one tile's slices of scratch for each of the `count` pairs.
-        unsafe {
-            if tiling.is_small() {
-                queue.launch(kernels::filter_small_tiles(), [count, 1, 1], &params)?;
-                continue;
+        let (kernel, blocks) = match tiling.kind {
+            Kind::Large(slices) => {
+                let params = TileParams { slices, ..params };
+                // SAFETY: as below.
+                return unsafe { large(queue, tiling, params, &mut shared.scratch) };
             }
-            let (forward, columns, inverse) = (
-                kernels::transform_rows(across.size),
-                kernels::filter_columns(down.size),
-                kernels::invert_rows(across.size),
-            );
-            queue.launch(forward, [down.size / forward.block[1], count, 1], &params)?;
-            queue.launch(columns, [tiling.columns() / columns.block[0], count, 1], &params)?;
-            queue.launch(inverse, [down.kept.div_ceil(inverse.block[1]), count, 1], &params)?;
+            Kind::Tensor => (
+                kernels::filter_tensor_tiles(HALF_BUILD).with_shared(TENSOR_TILE_BYTES),
+                count.min(work.multiprocessors),
+            ),
+            _ => (kernels::filter_small_tiles(), count),
+        };
+        // SAFETY: the kernels read the input and its border at mirrored positions, and store only inside the output.
+        unsafe { queue.launch(kernel, [blocks, 1, 1], &params) }
+    }
+}
+
+/// # Safety
+///
+/// `params` must be the tiling's.
+unsafe fn large(
+    queue: &Queue,
+    tiling: &Tiling,
+    params: TileParams,
+    scratch: &mut DeviceMemory,
+) -> Result<()> {
+    let (Tiling { x, y, .. }, Slices { count: slices, .. }) = (tiling, params.slices);
+    let (count, columns) = (params.count as usize, x.size / SLICES * slices as usize);
+    let bytes = columns * y.size * COMPLEX_BYTES;
+    let batch = batch_size(bytes, params.input.count as usize * x.count * tiling.steps_down());
+    let scratch = scratch.reserve(queue, batch * bytes)?.into();
+    let [forward, middle, inverse] = [
+        kernels::transform_rows(x.size),
+        kernels::filter_columns(y.size),
+        kernels::invert_rows(x.size),
+    ];
+    let steps = [
+        (forward, y.size / forward.block[1]),
+        (middle, columns / middle.block[0]),
+        (inverse, y.kept.div_ceil(inverse.block[1])),
+    ];
+    for done in (0..count).step_by(batch) {
+        let params = TileParams { scratch, first: params.first + done as u32, ..params };
+        for (kernel, blocks) in steps {
+            // SAFETY: the scratch was just reserved for a batch; the rest is the caller's promise.
+            unsafe { queue.launch(kernel, [blocks, batch.min(count - done), 1], &params) }?;
         }
     }
     Ok(())
 }
 
-/// Queues a copy of `input` into `memory`, with the border round it.
+/// Queues the border's samples into `memory`.
 ///
 /// # Safety
 ///
 /// `input` must describe memory that outlives the queued work.
-pub unsafe fn with_border(
+unsafe fn fill_border(
     queue: &Queue,
-    border: &Border,
+    wanted: &plan::Border,
     input: Components,
     memory: &mut DeviceMemory,
-) -> Result<Components> {
-    let [inner_width, inner_height, count] =
-        [input.width as usize, input.height as usize, input.count as usize];
-    let (width, height) = (inner_width + 2 * border.size[0], inner_height + 2 * border.size[1]);
-    let stride = (width * input.sample_bytes as usize).next_multiple_of(32);
-    let start = memory.reserve(queue, count * stride * height)?;
-    let output = Components {
-        first: std::array::from_fn(|index| (start + (index * stride * height) as Address).into()),
-        stride: input.stride.map(|_| stride as u32),
-        width: width as i32,
-        height: height as i32,
-        pixel_bytes: input.sample_bytes,
-        ..input
+) -> Result<Border> {
+    let ([x, y], [width, height, count]) =
+        (wanted.size, [input.width as usize, input.height as usize, input.count as usize]);
+    let (band_stride, in_sides) =
+        ((width * input.pixel_bytes as usize).next_multiple_of(32), 2 * x * (height + 2 * y));
+    // It may start up to 3 bytes late, to be aligned as the picture is.
+    let component_bytes =
+        (2 * y * band_stride + in_sides * input.sample_bytes as usize + 3).next_multiple_of(32);
+    let border = Border {
+        samples: memory.reserve(queue, count * component_bytes)?.into(),
+        component_bytes: component_bytes as u32,
+        band_stride: band_stride as u32,
+        x: x as i32,
+        y: y as i32,
     };
-    let [border_x, border_y] = border.size.map(|size| size as i32);
-    let (spread, [period_x, period_y]) = match border.fill {
+    let (spread, [period_x, period_y]) = match wanted.fill {
         Fill::Blur(spread) => (spread, [0; 2]),
         Fill::Repeat(periods) => (Spread::zeroed(), periods.map(|period| period as i32)),
     };
-    let side_rows = width / (2 * border.size[0]);
-    let first_copying_block = 2 * border.size[1] + inner_height.div_ceil(side_rows);
-    let params = BorderParams {
-        input,
-        output,
-        spread,
-        period_x,
-        period_y,
-        border_x,
-        border_y,
-        side_rows: side_rows as i32,
-        first_copying_block: first_copying_block as u32,
-    };
-    let threads = [width, first_copying_block + inner_height.div_ceil(COPIED_ROWS), count];
-    // SAFETY: the kernel clamps its reads to the input, and the output was just reserved.
-    unsafe { queue.launch_threads(kernels::add_border(), threads, &params) }?;
-    Ok(output)
+    let side_rows = (width + 2 * x) / (2 * x);
+    let params =
+        BorderParams { input, border, spread, period_x, period_y, side_rows: side_rows as i32 };
+    // SAFETY: the kernel clamps its reads to the input, and the border was just reserved.
+    unsafe {
+        queue.launch_threads(
+            kernels::fill_border(),
+            [width + 2 * x, 2 * y + height.div_ceil(side_rows), count],
+            &params,
+        )
+    }?;
+    Ok(border)
 }

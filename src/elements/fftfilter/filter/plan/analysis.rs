@@ -2,8 +2,10 @@
 
 use std::f64::consts::PI;
 
-use crate::kernels::fftfilter::SPECTRUM_LENGTHS;
 use crate::layout::{Group, VideoLayout};
+
+/// A smaller picture is padded to this, which gives its spectrum finer bins.
+const LEAST_SIZE: usize = 256;
 
 /// The middle of some of a frame's components; of its first field if it has two.
 #[derive(Clone, Debug, PartialEq)]
@@ -41,7 +43,7 @@ impl Analysis {
     fn of(layout: &VideoLayout, group: Group, largest: [usize; 2], full_scale: f64) -> Self {
         let sides = [group.width, group.height];
         let extent = [0, 1].map(|axis| sides[axis].min(largest[axis]));
-        let size = extent.map(|extent| extent.next_power_of_two().max(SPECTRUM_LENGTHS[0]));
+        let size = extent.map(|extent| extent.next_power_of_two().max(LEAST_SIZE));
         Self {
             layout: layout.clone(),
             group,
@@ -61,9 +63,9 @@ impl Analysis {
         if self.is_layered { 2 * self.group.components.len() } else { 1 }
     }
 
-    /// How many x frequencies are kept. A search needs half, and a kernel's block takes up to eight.
+    /// How many x frequencies are kept. A search needs half, and a kernel's block takes two.
     pub fn columns(&self) -> usize {
-        if self.is_layered { self.size[0] / 2 + 8 } else { self.size[0] }
+        if self.is_layered { self.size[0] / 2 + 2 } else { self.size[0] }
     }
 }
 

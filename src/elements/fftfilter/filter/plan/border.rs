@@ -16,7 +16,7 @@
 
 use std::f64::consts::TAU;
 
-use super::{Psf, inverse};
+use super::Psf;
 use crate::kernels::fftfilter::Spread;
 use crate::layout::Group;
 use crate::numeric::lerp;
@@ -76,7 +76,7 @@ impl Border {
         Self { size, fill: Fill::Repeat([0, 1].map(period)) }
     }
 
-    pub fn blurred(psf: &Psf, step: [usize; 2]) -> Self {
+    pub fn blurred(psf: &Psf, step: [usize; 2], size: [usize; 2]) -> Self {
         let ([xx, xy, yy], [across, down]) = (psf.moments, step.map(|step| step as f64));
         let (xx, xy, yy) = (
             xx / (across * across) + LEAST_VARIANCE,
@@ -93,7 +93,7 @@ impl Border {
             yy: (xx * scale) as f32,
             echo: ECHO,
         };
-        Self { size: inverse::reach(psf, step), fill: Fill::Blur(spread) }
+        Self { size, fill: Fill::Blur(spread) }
     }
 
     /// The level at `(x, y)`, outside a picture of `size` whose samples `level` gives.

@@ -1,33 +1,41 @@
-//! What each method costs, in microseconds beyond those of one launch. The numbers were fitted on an H200.
-//!
-//! Only their order matters. The CPU follows the same choice, since two methods differ by more than the one
-//! level within which the back ends must agree.
+//! What each way to filter costs, in microseconds beyond those of one launch. Only their order matters.
 
-use super::{Chirps, Tiling};
-use crate::kernels::fftfilter::{SMALL_TILE, Slices};
+use super::factors::Factors;
+use super::{Hardware, Kind, Precision, Tiling};
 
-pub fn of_tiles(tiling: &Tiling) -> f64 {
-    let Tiling { x, y, slices } = tiling;
-    let millions = (x.count * tiling.pair_rows() * tiling.points()) as f64 / 1e6;
-    // Past these heights fewer columns fit a block, and their loads no longer fill a sector.
-    let columns = match y.size {
-        SMALL_TILE => return 5.0 * millions,
-        256 => 7.0,
-        257..=1280 => 8.5,
-        1281..=2560 => 11.5,
-        _ => 14.0,
-    };
-    let (rows, kept) = (1.9 + x.size as f64 / 8192.0, y.kept as f64 / y.size as f64);
-    9.0 + millions * (rows * (1.0 + kept) + columns * slices.share())
-}
+/// The numbers were fitted on an H100 and an H200, with this many multiprocessors and with 8.
+const FITTED_ON: f64 = 132.0;
 
-pub fn of_cosine([width, height]: [usize; 2], slices: Slices) -> f64 {
-    14.0 + (5.0 + 10.5 * slices.share()) * (width * height) as f64 / 1e6
-}
-
-pub fn of_chirps(chirps: &Chirps) -> f64 {
-    let rows = chirps.down.length() * chirps.across.points();
-    // A column goes there once, and back twice.
-    let columns = chirps.columns().len() * chirps.down.points() * 3 / 2;
-    19.0 + 3.7 * (rows + columns) as f64 / 1e6
+/// For that many components, and a response of that many terms in kernels/fftfilter/cosine_pairs.h.
+pub fn of(tiling: &Tiling, components: usize, terms: usize, hardware: Hardware) -> f64 {
+    let (Tiling { x, y, kind }, (share, _)) = (*tiling, tiling.remainder());
+    let transforms = components * x.count * tiling.steps_down();
+    let millions = (transforms * tiling.points()) as f64 / 1e6;
+    let load = millions * FITTED_ON / hardware.multiprocessors as f64;
+    match kind {
+        Kind::Small => 5.0 * load,
+        Kind::Tensor => 15.5 * transforms.div_ceil(hardware.multiprocessors) as f64,
+        Kind::Large(_) => {
+            // Past these heights fewer columns fit a block, and their loads no longer fill a sector.
+            let columns = match y.size {
+                256 => 7.0,
+                257..=1280 => 8.5,
+                1281..=2560 => 11.5,
+                _ => 14.0,
+            };
+            let (rows, kept) = (1.9 + x.size as f64 / 8192.0, y.kept as f64 / y.size as f64);
+            9.0 + load * (rows * (1.0 + kept) + columns * share)
+        }
+        Kind::Cosine(_) => 14.0 + load * (5.0 + 10.5 * share),
+        Kind::Whole(precision, _) => {
+            // For a million samples: one stage, and what a kernel does besides its stages.
+            let (stage, rest) = match precision {
+                Precision::Single => (0.8, 1.4),
+                Precision::Half => (0.37, 0.54),
+            };
+            let [rows, columns] =
+                tiling.size().map(|side| stage * Factors::new(side, precision).work() + rest);
+            20.0 + load * (rows * (1 + terms.min(2)) as f64 + columns * (1 + terms) as f64 * share)
+        }
+    }
 }

@@ -5,7 +5,7 @@
 
 use std::f64::consts::TAU;
 
-use super::reach::reach_of_direct_taps;
+use super::reach::{RESTORED_ON_STRIPES, reach_of_direct_taps};
 use super::{PassBand, Response, Slope};
 use crate::kernels::fftfilter::{DIRECT_RADII, DIRECT_TAPS, Taps};
 
@@ -63,6 +63,11 @@ fn taps(cutoff: f64, radius: usize) -> [f64; DIRECT_TAPS] {
             (before, term) = (term, 2.0 * first * term - before);
         }
     }
+    // The kink at the Nyquist frequency leaves faint taps of alternating sign far out, which add up on fine stripes.
+    let sign = |tap: usize| if tap.is_multiple_of(2) { 1.0 } else { -1.0 };
+    let on_stripes = 2.0 * (0..=radius).map(|tap| sign(tap) * taps[tap]).sum::<f64>() - taps[0];
+    let restored = RESTORED_ON_STRIPES * (gain(0.5) - on_stripes) / (2 * radius + 1) as f64;
+    (0..=radius).for_each(|tap| taps[tap] += sign(tap) * restored);
     // The taps share the weight of those that were cut off, so that a flat area keeps its level.
     let missing = 1.0 + taps[0] - 2.0 * taps.iter().sum::<f64>();
     taps[..=radius].iter_mut().for_each(|tap| *tap += missing / (2 * radius + 1) as f64);

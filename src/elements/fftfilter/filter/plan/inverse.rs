@@ -13,24 +13,31 @@ use rustfft::FftDirection;
 use rustfft::num_complex::Complex64;
 
 use super::grid::{Grid, psf_columns};
+use super::hardware::LEAST_MILD_BALANCE;
 use super::{Psf, laplacian, wiener};
 use crate::kernels::fftfilter::TILE_LENGTHS;
 use crate::numeric::{signed_bin, wrapped_bin};
 
-/// The filter reaches this many of the PSF's standard deviations, and `LEAST_REACH` pixels more.
-const DEVIATIONS: f64 = 16.0;
-const LEAST_REACH: usize = 32;
+/// The filter reaches this many of the PSF's standard deviations, and some pixels more.
+const REACH: (f64, usize) = (16.0, 32);
 const MOST_REACH: usize = 512;
+/// The same up to these deviations, which are those of blurs of 9 and 15 pixels. With a mild `balance` their echoes
+/// die sooner, and cutting them here loses photographs up to 0.1 dB.
+const SHORT_REACHES: [(f64, (f64, usize)); 2] = [(2.7, (12.0, 12)), (4.5, (16.0, 13))];
 
 /// In samples across and down, for a component of `step`.
-pub fn reach(psf: &Psf, step: [usize; 2]) -> [usize; 2] {
+pub fn reach(psf: &Psf, balance: f64, step: [usize; 2]) -> [usize; 2] {
     let [xx, _, yy] = psf.moments;
-    let pixels = [xx, yy]
-        .map(|variance| ((DEVIATIONS * variance.sqrt()) as usize + LEAST_REACH).min(MOST_REACH));
+    let short = SHORT_REACHES
+        .iter()
+        .find(|(most, _)| xx.max(yy).sqrt() <= *most && balance >= LEAST_MILD_BALANCE);
+    let (deviations, more) = short.map_or(REACH, |(_, reach)| *reach);
+    let pixels =
+        [xx, yy].map(|variance| ((deviations * variance.sqrt()) as usize + more).min(MOST_REACH));
     [0, 1].map(|axis| pixels[axis].div_ceil(step[axis]))
 }
 
-/// Where the filter is sampled to find its taps: at a length that the GPU has an FFT for, and with enough room that
+/// Where the filter is sampled to find its taps: at a tile's length, and with enough room that
 /// the echoes that wrap round are faint.
 pub fn grid(reach: [usize; 2], step: [usize; 2]) -> Grid {
     let roomy = |reach: usize| TILE_LENGTHS.iter().copied().find(|length| *length >= 4 * reach);
@@ -41,7 +48,7 @@ pub fn grid(reach: [usize; 2], step: [usize; 2]) -> Grid {
 
 /// The faded impulse response, with one tap for each sample of a component of `step`.
 pub fn taps(psf: &Psf, balance: f64, step: [usize; 2]) -> Psf {
-    let reach = reach(psf, step);
+    let reach = reach(psf, balance, step);
     let grid @ Grid { period, .. } = grid(reach, step);
     let [across, down] = period.map(|length| fft_plans::double(length, FftDirection::Inverse));
     let offsets = |axis: usize| -(reach[axis] as isize)..=reach[axis] as isize;

@@ -7,6 +7,8 @@ use crate::numeric::{quantile, wrapped_bin};
 #[derive(Debug)]
 pub struct Mask {
     pub size: [usize; 2],
+    /// Whether it is its own mirror image from left to right.
+    pub is_even: bool,
     /// White is `u16::MAX`.
     gains: Vec<u16>,
     /// The least and the most gain in each column.
@@ -40,7 +42,10 @@ impl Mask {
                 (*least, *most) = (*gain.min(least), *gain.max(most));
             }
         }
-        Self { size: [width, height], gains, columns }
+        let is_even = gains
+            .chunks(width)
+            .all(|row| row.iter().zip(&across).all(|(gain, x)| *gain == row[*x]));
+        Self { size: [width, height], is_even, gains, columns }
     }
 
     /// The gain of its background, and the spans of `|fx|` outside which it keeps within `tolerance` of that.

@@ -1,8 +1,6 @@
 //! From settings and a frame layout to the passes that filter a frame.
 
-use super::reach::{reach, reach_of_found_notches};
-use super::slices::Remainder;
-use super::{Border, Direct, Gate, Grid, Method, PassBand, Response, Tiling, Wave};
+use super::{Gate, Grid, Hardware, Kind, Method, PassBand, Response, Wave};
 use crate::layout::{Group, VideoLayout};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -56,50 +54,17 @@ pub struct Pass {
 }
 
 impl Pass {
-    /// One for each of the groups, which all have the same step.
-    fn for_groups(filter: &Filter, layout: &VideoLayout, groups: &[Group]) -> Vec<Self> {
-        let (response, step, maximum) = (&filter.response, groups[0].step, layout.maximum);
-        let pass = |group: &Group, method| Self {
-            bias: Level::bias(filter, layout, group),
-            group: group.clone(),
-            method,
-        };
-        if let Some(direct) = Direct::new(response, step, maximum) {
-            return groups
-                .iter()
-                .map(|group| pass(group, Method::Direct(direct.clone())))
-                .collect();
-        }
-        let remainder = Remainder::new(response, step[0], maximum);
-        let reach = [0, 1].map(|axis| match filter.waves.is_empty() {
-            true => reach(response, &groups[0], maximum, axis),
-            false => reach_of_found_notches(response, step, maximum, axis),
-        });
-        let method = |group: &Group| {
-            let extent = [group.width, group.height];
-            let border = match &response.band {
-                PassBand::Deconvolve { psf, .. } => Border::blurred(psf, step),
-                _ if filter.waves.is_empty() => return Method::cheapest(extent, reach, remainder),
-                _ => Border::repeating(&filter.waves, group, reach),
-            };
-            Method::with_border(extent, border, remainder)
-        };
-        groups.iter().map(|group| pass(group, method(group))).collect()
-    }
-
     /// Where the response is sampled, for a method that transforms.
     pub fn grid(&self) -> Option<Grid> {
-        let Group { width, height, step, .. } = self.group;
-        match &self.method {
-            Method::Direct(_) => None,
-            Method::Tiles(Tiling { x, y, .. })
-            | Method::BorderedTiles { tiling: Tiling { x, y, .. }, .. } => {
-                Some(Grid::for_filtering([x.size, y.size], x.size, step))
-            }
-            Method::Cosine(_) | Method::Chirps(_) => {
-                Some(Grid::for_filtering([2 * width, 2 * height], width, step))
-            }
-        }
+        let Method::Transform { tiling, .. } = &self.method else { return None };
+        let [width, height] = tiling.size();
+        let period = match tiling.kind {
+            Kind::Small | Kind::Large(_) => [width, height],
+            // Its frequencies down lie between a plain transform's.
+            Kind::Tensor => [width, 2 * height],
+            Kind::Whole(..) | Kind::Cosine(_) => [2 * width, 2 * height],
+        };
+        Some(Grid::for_filtering(period, width, self.group.step))
     }
 }
 
@@ -107,6 +72,7 @@ impl Pass {
 pub struct Plan {
     pub layout: VideoLayout,
     pub is_interlaced: bool,
+    pub hardware: Hardware,
     pub response: Response,
     pub passes: Vec<Pass>,
     pub gate: Option<Gate>,
@@ -115,7 +81,12 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub fn new(filter: &Filter, layout: &VideoLayout, is_interlaced: bool) -> Self {
+    pub fn new(
+        filter: &Filter,
+        layout: &VideoLayout,
+        is_interlaced: bool,
+        hardware: Hardware,
+    ) -> Self {
         let groups = if filter.changes_nothing() {
             Vec::new()
         } else {
@@ -123,10 +94,18 @@ impl Plan {
         };
         let written = 0..groups.last().map_or(0, |group| group.components.end);
         let alike = groups.chunk_by(|a, b| a.step == b.step);
-        let passes = alike.flat_map(|groups| Pass::for_groups(filter, layout, groups)).collect();
+        let methods =
+            alike.flat_map(|groups| Method::cheapest(filter, groups, layout.maximum, hardware));
+        let pass = |(group, method): (&Group, _)| Pass {
+            bias: Level::bias(filter, layout, group),
+            group: group.clone(),
+            method,
+        };
+        let passes = groups.iter().zip(methods).map(pass).collect();
         Self {
             layout: layout.clone(),
             is_interlaced,
+            hardware,
             response: filter.response.clone(),
             passes,
             gate: filter.gate.clone(),

@@ -20,6 +20,12 @@ pub struct Psf {
     pub radii: [usize; 2],
     /// Whether it is its own mirror image through the centre, which makes its transform real.
     pub is_symmetric: bool,
+    /// Whether it is its own mirror image from left to right too.
+    pub is_even: bool,
+    /// Of the weights, which is the most that it can amplify anything.
+    pub absolute_sum: f64,
+    /// Of the weights too, which is what it makes of the power of noise.
+    pub square_sum: f64,
     width: usize,
     height: usize,
     weights: Vec<f64>,
@@ -37,8 +43,22 @@ impl Psf {
         let mut pairs = weights.iter().zip(weights.iter().rev()).take(weights.len() / 2);
         let is_symmetric =
             width % 2 == 1 && height % 2 == 1 && pairs.all(|(a, b)| (a - b).abs() < NEGLIGIBLE);
-        let mut psf =
-            Self { moments: [0.0; 3], radii: [0; 2], is_symmetric, width, height, weights };
+        let is_mirrored =
+            |row: &[f64]| row.iter().zip(row.iter().rev()).all(|(a, b)| (a - b).abs() < NEGLIGIBLE);
+        let is_even = is_symmetric && weights.chunks(width).all(is_mirrored);
+        let absolute_sum = weights.iter().map(|weight| weight.abs()).sum();
+        let square_sum = weights.iter().map(|weight| weight * weight).sum();
+        let mut psf = Self {
+            moments: [0.0; 3],
+            radii: [0; 2],
+            is_symmetric,
+            is_even,
+            absolute_sum,
+            square_sum,
+            width,
+            height,
+            weights,
+        };
 
         let (mut moments, mut radii) = (psf.moments, psf.radii);
         for ([left, y], run) in psf.runs() {

@@ -19,13 +19,24 @@ use crate::workers;
 /// The rest is for narrow frames, where both margins err at once and mirrored samples add up.
 const NOISE_PEAK: f64 = 3.5;
 
+/// A direct convolution's taps take on this share of what those that are cut off would add to the finest stripes.
+/// That adds as large a share to the energy of their error.
+pub const RESTORED_ON_STRIPES: f64 = 1.0 / 3.0;
+
 /// A mask is measured if it has no more pixels than this, or than the picture has frequencies.
 const QUICKLY_MEASURED: usize = 1 << 22;
 
-/// The margin in samples along `axis`, for components whose largest level is `maximum`.
-pub fn reach(response: &Response, group: &Group, maximum: u32, axis: usize) -> usize {
+/// The margin in samples along `axis`, for components whose largest level is `maximum`, where the
+/// arithmetic may err by `rounding` levels.
+pub fn reach(
+    response: &Response,
+    group: &Group,
+    maximum: u32,
+    rounding: f64,
+    axis: usize,
+) -> usize {
     let step = group.step;
-    let axis = Axis::new(response, step, maximum, axis);
+    let axis = Axis::new(response, step, maximum, rounding, axis);
     let most_pixels = QUICKLY_MEASURED.max(4 * group.width * step[0] * group.height * step[1]);
     let band = &response.band;
     let samples = match band {
@@ -43,7 +54,9 @@ pub fn reach(response: &Response, group: &Group, maximum: u32, axis: usize) -> u
             let edge = axis.nyquist_edge(band, 16 + 2 * psf.radii[1 - axis.axis]);
             psf.radii[axis.axis] as f64 / axis.own_step() + edge
         }
-        PassBand::Deconvolve { psf, .. } => inverse::reach(psf, step)[axis.axis] as f64,
+        PassBand::Deconvolve { psf, balance } => {
+            inverse::reach(psf, *balance, step)[axis.axis] as f64
+        }
     };
     samples.ceil().min(1e6) as usize
 }
@@ -55,8 +68,9 @@ pub fn reach_of_direct_taps(
     maximum: u32,
     axis: usize,
 ) -> usize {
-    Axis { wraps: false, ..Axis::new(response, step, maximum, axis) }.radial(&response.band).ceil()
-        as usize
+    Axis { wraps: false, ..Axis::new(response, step, maximum, 0.0, axis) }
+        .radial(&response.band)
+        .ceil() as usize
 }
 
 /// The same for `autonotch`, whose border must fit a tile. It leaves out the faint, long taps of notches
@@ -71,7 +85,7 @@ pub fn reach_of_found_notches(
     let PassBand::Notches { shape, notches } = &response.band else {
         unreachable!("only notches are found for waves");
     };
-    Axis::new(response, step, maximum, axis).notches(*shape, notches).ceil().clamp(1.0, MOST)
+    Axis::new(response, step, maximum, 0.0, axis).notches(*shape, notches).ceil().clamp(1.0, MOST)
         as usize
 }
 
@@ -85,11 +99,18 @@ struct Axis {
 }
 
 impl Axis {
-    fn new(response: &Response, step: [usize; 2], maximum: u32, axis: usize) -> Self {
+    fn new(
+        response: &Response,
+        step: [usize; 2],
+        maximum: u32,
+        rounding: f64,
+        axis: usize,
+    ) -> Self {
         // One level at 8 bits, else a thousandth; rounding takes half a level; two axes share the rest.
         let level = 1.0 / f64::from(maximum);
-        let tolerance =
-            (level.max(1e-3) - level / 2.0) / 2.0 / response.gain_range().abs().max(1e-6);
+        let tolerance = (level.max(1e-3) - level * (0.5 + rounding))
+            / 2.0
+            / response.gain_range().abs().max(1e-6);
         Self {
             axis,
             step: step.map(|step| step as f64),
@@ -172,10 +193,15 @@ impl Axis {
             let for_jump = MAX_SIDE as f64 * (-TAU * tolerance / jump).exp();
             let for_kink = kink / (TAU.powi(2) * tolerance);
             // The wider the margins, the nearer the tile's other end is too, which errs alike.
-            let both_ends = if self.wraps { (1.0 + for_kink / 32.0).min(2.0) } else { 1.0 };
-            for_stripes = for_stripes.max(for_jump).max(for_kink * both_ends);
+            let factor = if self.wraps {
+                (1.0 + for_kink / 32.0).min(2.0)
+            } else {
+                1.0 - RESTORED_ON_STRIPES
+            };
+            for_stripes = for_stripes.max(for_jump).max(for_kink * factor);
         }
-        let energy = self.allowed_energy();
+        let energy =
+            self.allowed_energy() / if self.wraps { 1.0 } else { 1.0 + RESTORED_ON_STRIPES };
         let for_kinks = (kink_energy / (3.0 * TAU.powi(4) * energy)).cbrt();
         (jump_energy / (TAU.powi(2) * energy)).max(for_kinks).max(for_stripes)
     }

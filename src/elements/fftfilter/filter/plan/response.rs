@@ -113,6 +113,23 @@ impl PassBand {
         Self::Notches { shape: *shape, notches: notches.iter().filter(reaches).copied().collect() }
     }
 
+    /// The terms that kernels/fftfilter/cosine_pairs.h needs for it.
+    pub fn terms(&self) -> usize {
+        let is_even = match self {
+            Self::Radial { .. } => true,
+            Self::Notches { notches, .. } => notches.iter().all(|notch| notch.fx * notch.fy == 0.0),
+            Self::Mask(mask) => mask.is_even,
+            Self::Convolve(psf) | Self::Deconvolve { psf, .. } => psf.is_even,
+        };
+        if is_even {
+            1
+        } else if self.is_real() {
+            2
+        } else {
+            4
+        }
+    }
+
     pub fn is_real(&self) -> bool {
         match self {
             Self::Convolve(psf) | Self::Deconvolve { psf, .. } => psf.is_symmetric,

@@ -20,7 +20,7 @@ const MOST_WORTH_CHOOSING: u32 = 12;
 /// Where across the spectrum a response departs from one gain.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Remainder {
-    constant: f32,
+    pub constant: f32,
     /// A bit for each cell.
     cells: u32,
 }
@@ -77,12 +77,28 @@ impl Remainder {
         })
     }
 
-    /// The weight of the input, and one run of a whole frame's columns that holds the rest.
-    pub fn in_one_run(self, width: usize) -> (f32, Range<usize>) {
-        let cells = if self.cells == 0 { 1 } else { self.cells };
-        let first = cells.trailing_zeros() as usize * width / CELLS;
-        let end = ((CELLS - cells.leading_zeros() as usize) * width).div_ceil(CELLS);
-        (if end - first == width { 0.0 } else { self.constant }, first..end)
+    /// The same for kernels/fftfilter/whole_frame.cu, which needs no slices: a pair is a low frequency and its opposite.
+    pub fn in_any_pairs(self) -> Self {
+        let cells = self.cells | self.cells.reverse_bits();
+        if cells.count_ones() as usize * SLICES <= MOST_WORTH_CHOOSING as usize * CELLS {
+            Self { cells, ..self }
+        } else {
+            Self::EVERYWHERE
+        }
+    }
+
+    /// In the same columns, of the response less another gain.
+    pub fn less(self, constant: f32) -> Self {
+        Self { constant, ..self }
+    }
+
+    /// Whether it may have something at that many cycles per sample, from 0 to 0.5.
+    pub fn holds(self, frequency: f64) -> bool {
+        self.cells & cells(frequency..frequency) != 0
+    }
+
+    pub fn share(self) -> f64 {
+        f64::from(self.cells.count_ones()) / CELLS as f64
     }
 
     fn slices(self, cells_of: impl Fn(usize) -> u32) -> Slices {
@@ -116,5 +132,39 @@ impl Slices {
 
     pub fn share(self) -> f64 {
         f64::from(self.count) / SLICES as f64
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::{Notch, Slope};
+    use super::*;
+
+    #[test]
+    fn the_columns_that_are_left_out_have_the_constant_gain() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..300 {
+            let mut notch =
+                || Notch { fx: random.f64() - 0.5, fy: 0.0, width: 0.001 + 0.01 * random.f64() };
+            let band =
+                PassBand::Notches { shape: Slope::Gaussian, notches: vec![notch(), notch()] };
+            let response = Response { band, pass_gain: 2.0, stop_gain: -1.0 };
+            let (step, width) =
+                (random.usize(1..3), random.choice([360, 540, 1080, 1920, 4096]).unwrap());
+            let remainder = Remainder::new(&response, step, 65535);
+            let (in_tile, in_pairs) = (remainder.in_tile(), remainder.in_pairs(width));
+            for column in 0..width {
+                let (fx, pair) =
+                    (column as f64 / (2 * width) as f64, column.min(width - column) % (width / 2));
+                let is_left_out = !remainder.in_any_pairs().holds(fx)
+                    || !in_tile.numbers().any(|slice| slice == (fx * SLICES as f64) as usize)
+                    || !in_pairs
+                        .numbers()
+                        .any(|slice| pairs_of_slice(width, slice).contains(&pair));
+                let gain = response.with_gains(response.band.at(fx / step as f64, 0.0)).re;
+                let levels = 65535.0 * (gain - f64::from(remainder.constant));
+                assert!(!is_left_out || levels.abs() <= LEFT_OUT, "{fx} of {response:?}");
+            }
+        }
     }
 }

@@ -37,7 +37,7 @@ pub fn levels(
             return Ok(levels);
         }
     };
-    let scratch = engines.gpu.prepare(layout, job)?;
+    let scratch = &mut engines.gpu.prepare(layout, job)?.scratch;
     let input =
         Components::new(layout, group, job.input().planes()).cropped(*corner, analysis.extent);
     let levels = scratch.reserve(&job.queue, width * height * size_of::<f32>())?.into();

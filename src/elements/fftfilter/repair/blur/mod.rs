@@ -24,9 +24,11 @@ impl Deblur {
         let finder =
             self.finder.get_or_insert_with(|| BlurFinder::new(look.layout, look.is_interlaced));
         if is_first {
-            let search =
-                needs::of_analysis(&finder.analysis).into_iter().chain([sum_components().id]);
-            look.samples.prepare(search.chain(needs::of_found_blur()))?;
+            let hardware = filter::hardware_of(look.samples);
+            let search = needs::of_analysis(&finder.analysis, hardware)
+                .into_iter()
+                .chain([sum_components().id]);
+            look.samples.prepare(search.chain(needs::of_found_blur(hardware)))?;
         }
         let mut blur = finder.update(&mut look)?.cloned();
         if let Some((blur, balance)) = blur.as_mut().zip(look.settings.balance()) {

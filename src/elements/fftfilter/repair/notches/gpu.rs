@@ -3,6 +3,7 @@
 use std::mem::offset_of;
 
 use super::filter::gpu::{Analyser, Engine, needs};
+use super::plan::Hardware;
 use super::search::{Findings, LEAST_PROMINENCE, Search};
 use super::steps::{self, queue_steps};
 use crate::cuda::{Address, DeviceMemory, GpuJob, Result};
@@ -17,13 +18,16 @@ use crate::kernels::fftfilter::{
 const MOST_CANDIDATES: usize = 1 << 15;
 
 /// For the search, and for whatever it may find.
-pub fn kernels(search: &Search) -> impl Iterator<Item = KernelId> {
-    let analyses = search.analyses.iter().flat_map(|(analysis, _)| needs::of_analysis(analysis));
+pub fn kernels(search: &Search, hardware: Hardware) -> impl Iterator<Item = KernelId> {
+    let analyses = search
+        .analyses
+        .iter()
+        .flat_map(move |(analysis, _)| needs::of_analysis(analysis, hardware));
     let flicker = search.rows.iter().flat_map(|_| steps::kernels());
     analyses
         .chain([find_peaks().id, take_spots().id])
         .chain(flicker)
-        .chain(needs::of_found_notches())
+        .chain(needs::of_found_notches(hardware))
 }
 
 #[derive(Default)]

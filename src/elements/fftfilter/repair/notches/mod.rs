@@ -36,7 +36,7 @@ impl Autonotch {
             .search
             .get_or_insert_with(|| Search::new(layout, is_interlaced, settings.luma_only));
         if is_first {
-            samples.prepare(gpu::kernels(search))?;
+            samples.prepare(gpu::kernels(search, filter::hardware_of(samples)))?;
         }
         let mut flicker = None;
         if !self.tracker.skips_frame() {
