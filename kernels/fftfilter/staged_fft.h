@@ -66,7 +66,7 @@ DEVICE void run_stage(const Stage& stage, Cell* line) {
   }
   const bool has_last = 4 * (Cells - 1) + member < stage.radix;
   const unsigned last = stage.count - 1, apart = 4 * stage.stride;
-  // Spare quads repeat the last group, in the same warp and at the same time.
+  // Spare quads read the last group too.
   const auto group = [&](unsigned index) { return fetch_word(stage.groups + umin(index, last)); };
   // Each round fetches the next one's twiddles, and the group of the one after that.
   u32 next = group(thread / 4), after_next = group(thread / 4 + step);
@@ -89,6 +89,7 @@ DEVICE void run_stage(const Stage& stage, Cell* line) {
     Cell cells[Cells];
     // Any number will do for a cell that the group lacks, but a NaN would not.
     UNROLL for (int in = 0; in < Cells; in++) cells[in] = load_cell(in < Cells - 1 || has_last ? own + in * apart : first);
+    warp_barrier();
 
     float sums[Cells][2][4] = {};
     UNROLL for (int in = 0; in < Cells; in++) {
@@ -103,7 +104,7 @@ DEVICE void run_stage(const Stage& stage, Cell* line) {
         const Complex point = {sums[out][l / 2][l % 2 * 2], sums[out][l / 2][l % 2 * 2 + 1]};
         cell.set(l, HasTwiddles ? point * twiddles[out] : point);
       }
-      if (out < Cells - 1 || has_last) store_cell(own + out * apart, cell);
+      if (index <= last && (out < Cells - 1 || has_last)) store_cell(own + out * apart, cell);
     }
   }
 }

@@ -160,6 +160,7 @@ DEVICE void transform_across(Cell* rows) {
       points_of_quads(word(0), word(1), points);
       UNROLL for (int j = 0; j < 4; j++) samples[j][i] = points[j];
     }
+    warp_barrier();
     // The first stage, over x1, leaves a member with 4 values of x2 for each of the rows.
     UNROLL for (int j = 0; j < 4; j++) {
       Complex results[2][2];
@@ -220,6 +221,7 @@ DEVICE void filter_down(const TileParams& p, Cell* tile) {
   NO_UNROLL for (unsigned column = first_column; column < first_column + 4; column++) {
     Cell cells[4];
     UNROLL for (int i = 0; i < 4; i++) cells[i] = load_cell(tile + column + point_of(kInTwos, member, i) * kWarpPitch + quad * kRowPitch);
+    warp_barrier();
     // Each step is made for all the lines before the next, so that none waits for its own last product.
     u32 squares[kLines][2][2];
     Complex results[2][2];
@@ -258,6 +260,7 @@ DEVICE void invert_across(Cell* rows, float bias, Meanwhile meanwhile) {
   NO_UNROLL for (int pair = 0; pair < kWarpRows / 2; pair++, rows += 2 * kRowPitch) {
     Cell cells[2][2];
     UNROLL for (int i = 0; i < 4; i++) cells[i / 2][i % 2] = load_cell(rows + i / 2 * kRowPitch + spectrum_cell(quad, 2 * member + i % 2));
+    warp_barrier();
     u32 turned[2][2][4];
     Complex results[2][2];
     UNROLL for (int i = 0; i < 4; i++) {

@@ -38,7 +38,7 @@ const HALF_ERROR: f64 = 0.2;
 const STRIPES_SHARE: f64 = 0.6;
 const MOST_HALF_GAIN: f64 = 1.25;
 /// From here up, for gains a unit apart, Wiener's filter has an RMS gain of under 2.
-pub const LEAST_MILD_BALANCE: f64 = 0.005;
+const LEAST_MILD_BALANCE: f64 = 0.005;
 
 /// The error in 8-bit levels that fp16 adds to this response's output. `None` if that could break the promised accuracy.
 pub fn half_error(response: &Response, step: [usize; 2]) -> Option<f64> {

@@ -13,7 +13,6 @@ use rustfft::FftDirection;
 use rustfft::num_complex::Complex64;
 
 use super::grid::{Grid, psf_columns};
-use super::hardware::LEAST_MILD_BALANCE;
 use super::{Psf, laplacian, wiener};
 use crate::kernels::fftfilter::TILE_LENGTHS;
 use crate::numeric::{signed_bin, wrapped_bin};
@@ -21,16 +20,17 @@ use crate::numeric::{signed_bin, wrapped_bin};
 /// The filter reaches this many of the PSF's standard deviations, and some pixels more.
 const REACH: (f64, usize) = (16.0, 32);
 const MOST_REACH: usize = 512;
-/// The same up to these deviations, which are those of blurs of 9 and 15 pixels. With a mild `balance` their echoes
-/// die sooner, and cutting them here loses photographs up to 0.1 dB.
-const SHORT_REACHES: [(f64, (f64, usize)); 2] = [(2.7, (12.0, 12)), (4.5, (16.0, 13))];
+/// The same for blurs of up to these deviations along their length, which are those of motion of 9 and 15 pixels.
+/// From this `balance` up their echoes die sooner, and cutting them here loses photographs under 0.1 dB on average.
+const SHORT_REACHES: [(f64, (f64, usize)); 2] = [(2.7, (13.0, 12)), (4.5, (16.0, 15))];
+const LEAST_SHORT_BALANCE: f64 = 0.01;
 
 /// In samples across and down, for a component of `step`.
 pub fn reach(psf: &Psf, balance: f64, step: [usize; 2]) -> [usize; 2] {
-    let [xx, _, yy] = psf.moments;
-    let short = SHORT_REACHES
-        .iter()
-        .find(|(most, _)| xx.max(yy).sqrt() <= *most && balance >= LEAST_MILD_BALANCE);
+    let [xx, xy, yy] = psf.moments;
+    let along = ((xx + yy) / 2.0 + ((xx - yy) / 2.0).hypot(xy)).sqrt();
+    let short =
+        SHORT_REACHES.iter().find(|(most, _)| along <= *most && balance >= LEAST_SHORT_BALANCE);
     let (deviations, more) = short.map_or(REACH, |(_, reach)| *reach);
     let pixels =
         [xx, yy].map(|variance| ((deviations * variance.sqrt()) as usize + more).min(MOST_REACH));
