@@ -76,7 +76,12 @@ fn ptx_file(module: &Module, out_dir: &Path) -> PathBuf {
 fn compile_all(out_dir: &Path) -> Vec<Module> {
     let compiler = Compiler::find();
     let job = |module: Module| {
-        let mut command = compiler.command(module.is_on_tensor_cores())?;
+        let command = compiler.command(module.is_on_tensor_cores());
+        assert!(
+            command.is_some() || module.is_on_tensor_cores(),
+            "nvcc lists no GPU that it can build for"
+        );
+        let mut command = command?;
         command.args(&module.defines);
         let source = format!("kernels/{}.cu", module.file).into();
         Some((Job { command, source, output: ptx_file(&module, out_dir) }, module))

@@ -3,7 +3,7 @@
 #include "samples.h"
 
 // Calls `body` with a function that loads the four from an `x` that divides by 4, given their first's address. Returns
-// false instead if no single load could get them.
+// false instead if no single load could get them. It loads whole pixels, other components and all.
 template <class Body>
 DEVICE bool with_quad_loader(const Component& frame, Body body) {
   const unsigned offset = u32(u64(frame.first)) & (frame.pixel_bytes - 1);
@@ -28,5 +28,5 @@ DEVICE bool with_quad_loader(const Component& frame, Body body) {
   return true;
 }
 
-// Whether four can be stored as a word.
+// Whether four lie in one aligned word.
 DEVICE bool has_words(const Component& frame) { return frame.pixel_bytes == 1 && (u32(u64(frame.first)) | frame.stride) % 4 == 0; }

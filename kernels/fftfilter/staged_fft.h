@@ -34,7 +34,7 @@ DEVICE void clear_line(const StagedFft& fft, Cell* line) {
   barrier();
 }
 
-// A stage of radix 1. A twiddle of zero clears a cell, whatever it held.
+// A stage of radix 1, whose groups each have the next row. A twiddle of zero clears a cell, whatever it held.
 DEVICE void weigh(const Stage& stage, Cell* line) {
   struct Weight {
     u32 group;
@@ -115,7 +115,7 @@ DEVICE void run_stage(const Stage& stage, Cell* line) {
   else run_stage<Cells, false>(stage, line);
 }
 
-constexpr int kLeastSize = 1, kMostSize = MOST_HALF_RADIX / 4;
+constexpr int kLeastSize = 1, kMostSize = (MOST_HALF_RADIX + 3) / 4;
 DEVICE unsigned size_of(const Stage& stage) { return (stage.radix + 3) / 4; }
 
 #else

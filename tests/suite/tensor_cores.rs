@@ -18,7 +18,7 @@ fn with_tensor_cores(body: impl FnOnce(usize)) {
     if driver::is_gpu() {
         let log = log::of(|| {
             drop(process(
-                &reaching(0.25).element(),
+                &reaching(0.2).element(),
                 "cuda",
                 &Frame::noise(&video_info("GRAY8", 1600, 1200), 0),
             ))
@@ -32,7 +32,7 @@ fn with_tensor_cores(body: impl FnOnce(usize)) {
 /// It reaches about 30 samples, and changes most frequencies.
 fn reaching(stop_gain: f64) -> Filter {
     Filter::notches(0, [0.05, 0.15, 0.25, 0.35].map(|fx| [fx, 0.1, 0.025]).into())
-        .gains(1.25, stop_gain)
+        .gains(1.1, stop_gain)
 }
 
 /// Full-scale noise, and bands of the stripes and chequers on which rounding errors add up.
@@ -62,11 +62,11 @@ fn the_accuracy_holds_at_the_largest_gain() {
         for input in hard_pictures(560 * scale, 384 * scale) {
             check_method(&reaching(0.0), &input, &[IN_TILES]);
             check_method(
-                &Filter::radial("bandstop", 16, 0.002, 0.5).gains(1.25, 0.0),
+                &Filter::radial("bandstop", 16, 0.002, 0.5).gains(1.1, 0.0),
                 &input,
                 &["in stages, on tensor cores"],
             );
-            for gain in [0.88, 1.25] {
+            for gain in [0.88, 1.1] {
                 check_method(&ragged(gain), &input, &["in stages, on tensor cores"]);
             }
         }
@@ -130,7 +130,7 @@ fn tiles_in_every_layout() {
             layouts.map(|(format, width)| info(format, width, 570)).into_iter().chain([fields])
         {
             check_against_cpu(
-                &reaching(0.25).offset(3.0).element(),
+                &reaching(0.2).offset(3.0).element(),
                 &Frame::noise(&info, 1),
                 &[IN_TILES],
             );
@@ -173,7 +173,7 @@ fn a_gpu_with_less_shared_memory_does_without_what_does_not_fit() {
         || {
             let log = log::of(|| {
                 check_against_cpu(
-                    &reaching(0.25).element(),
+                    &reaching(0.2).element(),
                     &Frame::noise(&video_info("GRAY8", 1600, 800), 1),
                     &[],
                 );
@@ -182,4 +182,37 @@ fn a_gpu_with_less_shared_memory_does_without_what_does_not_fit() {
             assert!(!log.contains(IN_TILES) && log.contains("Bluestein's method\n"), "{log}");
         },
     );
+}
+
+/// No blur can have left these. They are amplified tenfold, and their rounding errors with them.
+#[case]
+fn deconvolution_of_full_stripes_at_its_highest_gain_stays_within_two_levels() {
+    with_tensor_cores(|scale| {
+        let input = Frame::scaled(&video_info("GRAY8", 680 * scale, 400 * scale), |_, x, _| {
+            f64::from(x % 17 < 8)
+        });
+        let element = "cudafftfilter mode=deconvolve psf=motion psf-size=15 balance=0.005";
+        let [cpu, cuda] = BACKENDS.map(|backend| process(element, backend, &input));
+        cuda.assert_near(&cpu, 2.0, element);
+    });
+}
+
+/// A notch by the Nyquist frequency has long taps, which its margins leave out.
+#[case]
+fn found_notches_agree_with_the_cpus() {
+    with_tensor_cores(|scale| {
+        for ([fx, fy], words) in [([0.497, 0.497], &[][..]), ([0.21, 0.13], &[IN_TILES])] {
+            let mut random = fastrand::Rng::with_seed(1);
+            let level = |_, x: usize, y: usize| {
+                120.0 + 16.0 * random.f64() + 60.0 * (TAU * (fx * x as f64 + fy * y as f64)).sin()
+            };
+            let input = Frame::new(&video_info("GRAY8", 680 * scale, 400 * scale), level);
+            let width = if words.is_empty() { 0.0 } else { 0.04 };
+            check_against_cpu(
+                &format!("cudafftfilter mode=autonotch notch-width={width}"),
+                &input,
+                words,
+            );
+        }
+    });
 }

@@ -42,7 +42,7 @@ impl Planned {
         Self { task, origin: (view, filter, layout.clone()) }
     }
 
-    /// A plan can follow an animated `offset`.
+    /// A plan can follow an animated `offset`. The hardware never changes, since a move makes a new operation.
     fn follows(&mut self, view: View, filter: &Filter, layout: &VideoLayout) -> bool {
         let (own_view, own, own_layout) = &self.origin;
         (own_view, &own.response, &own.gate) == (&view, &filter.response, &filter.gate)

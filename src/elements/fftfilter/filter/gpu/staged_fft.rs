@@ -311,7 +311,7 @@ fn matrix(radix: usize, scale: f64) -> impl Iterator<Item = u32> {
     })
 }
 
-/// Which build of a kernel takes lines of that many cells on the queue's GPU.
+/// Which build of a kernel takes lines of that many cells where a block may have `shared_bytes`.
 pub fn build(shared_bytes: usize, cells: usize, precision: Precision) -> usize {
     match precision {
         Precision::Half => HALF_BUILD,

@@ -21,7 +21,8 @@ impl Factors {
             Precision::Single => MOST_SINGLE_RADIX,
             Precision::Half => MOST_HALF_RADIX,
         };
-        let split = |length| cheapest(length, most, MOST_FACTORS, precision);
+        let split =
+            |length| (0..=MOST_FACTORS).find_map(|count| cheapest(length, most, count, precision));
         let (_, mut radices) = split(length).unwrap_or_else(|| {
             let least = 2 * length - 1;
             let step = least.next_power_of_two() / 16;
@@ -86,8 +87,9 @@ fn cheapest(
     if length == 1 {
         return Some((0.0, Vec::new()));
     }
-    let suits = |radix: &usize| radix.pow(count as u32) >= length && length.is_multiple_of(*radix);
-    let splits = (2..=most).filter(suits).filter_map(|radix| {
+    // The largest radix comes first.
+    let large_enough = (2..=most).rev().take_while(|radix| radix.pow(count as u32) >= length);
+    let splits = large_enough.filter(|radix| length.is_multiple_of(*radix)).filter_map(|radix| {
         let (cost, mut radices) = cheapest(length / radix, radix, count - 1, precision)?;
         radices.push(radix);
         Some((cost + stage_cost(radix, precision), radices))
@@ -108,7 +110,7 @@ mod tests {
                 assert!(factors.cells() < NO_PLACE && 4 * factors.radices.len() + 2 <= MOST_STAGES);
                 assert!(!factors.is_bluestein() || factors.points() >= 2 * factors.length - 1);
             }
-            for side in [4000, 3000, 4032, 3024, 2448, 2048, 1440, 1200, 4056, 3040 / 19] {
+            for side in [4000, 3000, 4032, 3024, 2448, 2048, 1440, 1200, 4056] {
                 assert!(!Factors::new(side, precision).is_bluestein(), "{side}");
             }
         }

@@ -1,12 +1,10 @@
 //! The ways to filter one picture, and the choice among them.
 
 use super::factors::{CELL_BYTES, Factors};
-use super::hardware::{half_error, half_remainder};
+use super::half::InHalf;
 use super::reach::{reach, reach_of_found_notches};
-use super::{
-    Border, Direct, Filter, Hardware, Kind, PassBand, Precision, Remainder, Response, Tiling, cost,
-};
-use crate::kernels::fftfilter::{COSINE_HEIGHTS, COSINE_WIDTHS, TENSOR_TILE, TENSOR_TILE_BYTES};
+use super::{Border, Direct, Filter, Hardware, Kind, PassBand, Precision, Remainder, Tiling, cost};
+use crate::kernels::fftfilter::{COSINE_HEIGHTS, COSINE_WIDTHS, TENSOR_TILE_BYTES};
 use crate::layout::Group;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -31,21 +29,18 @@ impl Method {
         if let Some(direct) = Direct::new(response, step, maximum) {
             return vec![Self::Direct(direct); groups.len()];
         }
-        let hardware = if maximum == 255 { hardware } else { Hardware::ANY };
-        let remainder = Remainder::new(response, step[0], maximum);
-        let reach_with = |rounding: f64| {
-            [0, 1].map(|axis| match filter.waves.is_empty() {
-                true => reach(response, &groups[0], maximum, rounding, axis),
-                false => reach_of_found_notches(response, step, maximum, axis),
-            })
+        let exact_reach =
+            |rounding: f64| [0, 1].map(|axis| reach(response, &groups[0], maximum, rounding, axis));
+        let exact = exact_reach(0.0);
+        let reach = match filter.waves.is_empty() {
+            true => exact,
+            false => [0, 1].map(|axis| reach_of_found_notches(response, step, maximum, axis)),
         };
-        let (reach, rounding) = (
-            reach_with(0.0),
-            hardware.has_tensor_cores.then(|| half_error(response, step)).flatten(),
-        );
-        let may_fit =
-            TENSOR_TILE_BYTES <= hardware.shared_bytes && 2 * reach[0].max(reach[1]) < TENSOR_TILE;
-        let tensor_reach = rounding.filter(|_| may_fit).map(reach_with);
+        // Two tilings agree within a level only at 8 bits, and only if their margins hold all the taps that matter.
+        let hardware = if maximum == 255 && reach == exact { hardware } else { Hardware::ANY };
+        let half = hardware.has_tensor_cores.then(|| InHalf::new(response, step)).flatten();
+        let (remainder, terms) =
+            (Remainder::new(response, step[0], maximum), response.band.terms());
 
         let method = |group: &Group| {
             let extent = [group.width, group.height];
@@ -59,17 +54,21 @@ impl Method {
                 // A wider margin would hold the same samples many times over, and their errors would add up.
                 _ => border.is_some() || (reach[0] <= extent[0] && reach[1] <= extent[1]),
             };
-            let tiles = Tiling::in_pairs(extent, reach, remainder.in_tile())
-                .chain(tensor_reach.and_then(|reach| Tiling::on_tensor_cores(extent, reach)));
-            let wholes = border
-                .is_none()
-                .then(|| wholes(group, remainder, rounding.map(|_| response), hardware));
-            let cost = |tiling| {
-                (tiling, cost::of(&tiling, group.components.len(), response.band.terms(), hardware))
+            let costed = |tiling| (tiling, cost::of(&tiling, group, terms, hardware));
+            let tiles = Tiling::in_pairs(extent, reach, remainder.in_tile()).filter(suits);
+            let wholes = border.is_none().then(|| wholes(group, remainder, half, hardware));
+            let options = tiles.chain(wholes.into_iter().flatten()).map(costed);
+            let (best, least) =
+                options.min_by(|a, b| a.1.total_cmp(&b.1)).expect("a border fits a large tile");
+            // Tiles in fp16 need wider margins, which are worked out only if they stand a chance.
+            let better = |reach| {
+                Tiling::on_tensor_cores(extent, reach)
+                    .filter(|tiling| suits(tiling) && costed(*tiling).1 < least)
             };
-            let costed = tiles.filter(suits).chain(wholes.into_iter().flatten()).map(cost);
-            let (tiling, _) =
-                costed.min_by(|a, b| a.1.total_cmp(&b.1)).expect("a border fits a large tile");
+            let half = half
+                .filter(|_| TENSOR_TILE_BYTES <= hardware.shared_bytes && better(reach).is_some());
+            let tiling =
+                half.and_then(|half| better(exact_reach(half.error_in_tiles()))).unwrap_or(best);
             Self::Transform { tiling, border }
         };
         groups.iter().map(method).collect()
@@ -107,11 +106,11 @@ impl Method {
     }
 }
 
-/// The ways to transform a picture as a whole. `in_half` is the response, if fp16 will do for it.
+/// The ways to transform a picture as a whole.
 fn wholes(
     group: &Group,
     remainder: Remainder,
-    in_half: Option<&Response>,
+    in_half: Option<InHalf>,
     hardware: Hardware,
 ) -> impl Iterator<Item = Tiling> + use<> {
     let extent = [group.width, group.height];
@@ -119,15 +118,11 @@ fn wholes(
         true => Kind::Cosine(remainder.in_pairs(extent[0])),
         false => Kind::Whole(Precision::Single, remainder.in_any_pairs()),
     };
-    let half = in_half.and_then(|response| {
+    let half = in_half.and_then(|half| {
         let (factors, remainder) =
             (extent.map(|side| Factors::new(side, Precision::Half)), remainder.in_any_pairs());
-        let remainder = half_remainder(
-            response,
-            group.step,
-            remainder,
-            factors.iter().any(Factors::is_bluestein),
-        )?;
+        let remainder =
+            half.remainder_in_whole(remainder, factors.iter().any(Factors::is_bluestein))?;
         // Only float32 has a build for lines that shared memory cannot hold.
         let fits = factors.iter().all(|line| line.cells() * CELL_BYTES <= hardware.shared_bytes);
         fits.then_some(Kind::Whole(Precision::Half, remainder))

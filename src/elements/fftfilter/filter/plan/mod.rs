@@ -16,6 +16,7 @@ mod direct;
 mod factors;
 mod gate;
 mod grid;
+mod half;
 mod hardware;
 pub mod inverse;
 mod mask;
