@@ -1,4 +1,4 @@
-// Transforms the lines of a PSF or its spectrum, where they have a tile's length. A block takes kLines of them.
+// Transforms the lines of a PSF or its spectrum by FFT. A block takes kLines of them.
 #include "staged_fft.h"
 #include "segment.h"
 

@@ -159,6 +159,12 @@ fn the_whole_frame_in_stages_at_any_size() {
                 .for_each(|filter| check_method(filter, &input, &["as a whole, "]));
         }
     }
+    let wide_psf = "cudafftfilter mode=convolve psf=motion psf-size=151 psf-angle=40";
+    check_against_cpu(
+        wide_psf,
+        &Frame::noise(&video_info("GRAY16_LE", 53, 70), 3),
+        &["as a whole, "],
+    );
     // On subsampled chroma, a lopsided PSF has all four terms.
     let file = TempFile::picture(
         "psf.png",

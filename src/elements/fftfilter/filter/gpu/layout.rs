@@ -7,7 +7,7 @@ use rustfft::num_complex::Complex64;
 use super::plan::{Kind, Precision, Remainder, Tiling, pairs_of_slice};
 use super::staged_fft::{Line, Tables};
 use crate::cuda::{Address, DeviceMemory, Queue, Result};
-use crate::kernels::fftfilter::{Axis, NO_PLACE, SLICES, StagedFft, TENSOR_TILE};
+use crate::kernels::fftfilter::{Axis, NO_PLACE, SLICES, Slices, StagedFft, TENSOR_TILE};
 use crate::kernels::{In, Plain};
 
 /// The order of a table of gains, as `fill_response` takes it.
@@ -50,7 +50,7 @@ impl Layout {
     fn new(tiling: &Tiling, tables: &mut Tables) -> Self {
         let [width, height] = tiling.size();
         let order = match tiling.kind {
-            Kind::Small => Order::plain([width, height]),
+            Kind::Small | Kind::Large(Slices::ALL) => Order::plain([width, height]),
             Kind::Tensor => tensor_order(tables),
             Kind::Large(slices) => {
                 let columns = slices

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::memory::{COMPLEX_BYTES, QueueMemory};
-use super::plan::{DOUBT, Grid, PassBand, Precision, Psf, Response, inverse};
+use super::plan::{CELL_BYTES, DOUBT, Factors, Grid, PassBand, Precision, Psf, Response, inverse};
 use super::staged_fft::Launcher;
 use crate::cuda::{Address, Cached, DeviceMemory, Queue, Result};
 use crate::kernels::fftfilter::{
@@ -58,14 +58,23 @@ fn lines(
     }
 }
 
+const MOST_SUMMED: u32 = 48;
+
 /// # Safety
 ///
 /// Both segments must lie in memory that outlives the queued work, for each line. Unless the lines have a tile's length
 /// and a step of 1, and no more than that length is given, the whole of each must be wanted.
 unsafe fn transform(queue: &Queue, launcher: &mut Launcher, params: &LinesParams) -> Result<()> {
     let [period, lines] = [params.period, params.lines].map(|count| count as usize);
-    let has_fft =
-        TILE_LENGTHS.contains(&period) && params.step == 1 && params.given.count <= params.period;
+    // A plain sum of a few points costs less than the FFT of a whole picture's side.
+    let is_worth_it = || {
+        params.given.count > MOST_SUMMED
+            && Factors::new(period, Precision::Single).cells() * CELL_BYTES
+                <= queue.device().shared_bytes
+    };
+    let has_fft = params.step == 1
+        && params.given.count <= params.period
+        && (TILE_LENGTHS.contains(&period) || is_worth_it());
     // SAFETY: the kernels touch only those segments.
     unsafe {
         if has_fft {

@@ -113,19 +113,31 @@ impl Gains {
     ) -> Result<Address> {
         let (response, grid, _) = &key;
         self.arranged.get(&key, |memory| {
-            let mut uploaded = DeviceMemory::default();
-            let from_table = |values| ResponseParams {
-                table: table(values, response, grid),
-                ..ResponseParams::zeroed()
-            };
-            let source = match (ResponseParams::new(response, grid), &response.band) {
-                (Some(formula), _) => formula,
-                (_, PassBand::Convolve(psf) | PassBand::Deconvolve { psf, .. })
-                    if psf::is_accurate(response) =>
+            let (mut uploaded, is_plain) = (DeviceMemory::default(), order.bins == [None; 2]);
+            let mut make_table =
+                |for_psf: &mut DeviceMemory, for_upload: Option<&mut DeviceMemory>| match &response
+                    .band
                 {
-                    from_table(psf::fill(queue, response, psf, grid, &mut self.of_psf, shared)?)
+                    PassBand::Convolve(psf) | PassBand::Deconvolve { psf, .. }
+                        if psf::is_accurate(response) =>
+                    {
+                        psf::fill(queue, response, psf, grid, for_psf, shared)
+                    }
+                    _ => for_upload
+                        .unwrap_or(for_psf)
+                        .upload(queue, &Table::new(response, grid).values),
+                };
+            let source = match ResponseParams::new(response, grid) {
+                Some(formula) => formula,
+                // A table is in that order already.
+                None if is_plain => return make_table(memory, None),
+                None => {
+                    let values = make_table(&mut self.of_psf, Some(&mut uploaded))?;
+                    ResponseParams {
+                        table: table(values, response, grid),
+                        ..ResponseParams::zeroed()
+                    }
                 }
-                _ => from_table(uploaded.upload(queue, &Table::new(response, grid).values)?),
             };
             let parts = if terms.is_none() && response.band.is_real() { 1 } else { 2 };
             let threads = [order.rows * order.lines, order.strips, terms.unwrap_or(1)];

@@ -27,6 +27,8 @@ use crate::kernels::{In, Kernel, Plain};
 /// The blocks of one launch, where each needs a line of device memory.
 const MOST_BLOCKS_IN_DEVICE_MEMORY: usize = 128;
 
+const MOST_LENGTHS_KEPT: usize = 16;
+
 /// Tables on their way to one piece of device memory. Until then their addresses count from its start.
 #[derive(Default)]
 pub struct Tables(pub Vec<u32>);
@@ -337,10 +339,14 @@ pub struct Launcher {
 }
 
 impl Launcher {
-    /// A plain transform in float32. Each length's tables are kept.
+    /// A plain transform in float32. The tables of the last few lengths are kept.
     pub fn forward(&mut self, queue: &Queue, length: usize) -> Result<ForwardFft> {
         if let Some((fft, _)) = self.forward.get(&length) {
             return Ok(*fft);
+        }
+        if self.forward.len() == MOST_LENGTHS_KEPT {
+            queue.wait()?;
+            self.forward.clear();
         }
         let (line, mut tables, mut memory) =
             (Line::new(length, Precision::Single), Tables::default(), DeviceMemory::default());

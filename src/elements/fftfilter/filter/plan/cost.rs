@@ -32,7 +32,7 @@ pub fn of(tiling: &Tiling, group: &Group, terms: usize, hardware: Hardware) -> f
             let (rows, kept) = (1.9 + x.size as f64 / 8192.0, y.kept as f64 / y.size as f64);
             waits(9.0) + load * (rows * (1.0 + kept) + columns * share)
         }
-        Kind::Cosine(_) => waits(14.0) + load * (5.0 + 10.5 * share),
+        Kind::Cosine(_) => waits(9.0) + load * (5.0 + 10.5 * share),
         Kind::Whole(precision, _) => {
             // For a million samples: one stage, and what a kernel does besides its stages.
             let (stage, rest) = match precision {
