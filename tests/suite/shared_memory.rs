@@ -57,7 +57,8 @@ fn results_equal_those_of_copies() {
                 "cudaadd value=3",
                 "cudacombine",
                 "cudafftfilter",
-                "cudafftfilter mode=highpass cutoff=0.02",
+                // Every GPU plans this alike.
+                "cudafftfilter mode=highpass cutoff=0.002 pass-gain=2",
                 "cudadenoise sigma=3 lookahead=1",
             ]
             .map(|element| format!("{element} backend=cuda")),

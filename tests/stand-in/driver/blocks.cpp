@@ -4,10 +4,10 @@
 #include <setjmp.h>
 #include <ucontext.h>
 
-#include <cmath>
 #include <cstring>
 
 #include "driver.h"
+#include "half.h"
 
 __thread GpuThread* gpu_thread;
 
@@ -27,6 +27,18 @@ struct Fibre : GpuThread {
 struct Product {
   float a[16][16], b[16][8], c[16][8];
   bool is_done;
+
+  void work_out() {
+    typedef float Row __attribute__((vector_size(16), aligned(4)));
+    for (int row = 0; row < 16; row++) {
+      Row sums[2] = {};
+      for (int k = 0; k < 16; k++) {
+        for (int half = 0; half < 2; half++) sums[half] += a[row][k] * reinterpret_cast<const Row*>(b[k])[half];
+      }
+      memcpy(c[row], sums, sizeof sums);
+    }
+    is_done = true;
+  }
 };
 
 constexpr size_t kGuardBytes = 4096;
@@ -122,29 +134,6 @@ std::vector<Runner*>& idle_runners = *new std::vector<Runner*>;
 void barrier() { yield(Wait::kForBlock); }
 void warp_barrier() { yield(Wait::kForWarp); }
 
-float float_of(unsigned short half) {
-  static const auto& all = *[] {
-    auto* all = new std::vector<float>(1 << 16);
-    for (unsigned bits = 0; bits < all->size(); bits++) {
-      const int exponent = bits >> 10 & 31, fraction = bits & 1023;
-      const float size = exponent == 31 ? fraction ? NAN : INFINITY : std::ldexp(float(fraction + (exponent ? 1024 : 0)), std::max(exponent, 1) - 25);
-      (*all)[bits] = bits >> 15 ? -size : size;
-    }
-    return all;
-  }();
-  return all[half];
-}
-
-unsigned short half_of(float value) {
-  unsigned bits;
-  memcpy(&bits, &value, sizeof bits);
-  const unsigned sign = bits >> 16 & 0x8000, size = bits & 0x7fffffff;
-  if (size >= 0x477ff000) return sign | (size > 0x7f800000 ? 0x7e00 : 0x7c00);
-  if (size < 0x38800000) return sign | std::lrint(std::fabs(value) * (1 << 24));
-  // Ties go to the even neighbour.
-  return sign | (size - 0x38000000 + 0xfff + (size >> 13 & 1)) >> 13;
-}
-
 __attribute__((noinline)) void multiply_in_warp(float (&c)[4], const unsigned (&a)[4], const unsigned (&b)[2]) {
   Fibre* const fibre = static_cast<Fibre*>(gpu_thread);
   Product& product = runner->products[fibre->products++ % 2];
@@ -155,14 +144,7 @@ __attribute__((noinline)) void multiply_in_warp(float (&c)[4], const unsigned (&
   }
   product.is_done = false;
   warp_barrier();
-  for (int row = 0; !product.is_done && row < 16; row++) {
-    float sums[8] = {};
-    for (int k = 0; k < 16; k++) {
-      for (int column = 0; column < 8; column++) sums[column] += product.a[row][k] * product.b[k][column];
-    }
-    memcpy(product.c[row], sums, sizeof sums);
-  }
-  product.is_done = true;
+  if (!product.is_done) product.work_out();
   for (int i = 0; i < 4; i++) c[i] += product.c[quad + i / 2 * 8][first + i % 2];
 }
 

@@ -32,6 +32,3 @@ void barrier();
 void warp_barrier();
 // A lane's part in mma.m16n8k16.
 void multiply_in_warp(float (&c)[4], const unsigned (&a)[4], const unsigned (&b)[2]);
-
-unsigned short half_of(float value);
-float float_of(unsigned short half);

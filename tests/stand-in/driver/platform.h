@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "blocks.h"
+#include "half.h"
 
 #define DEVICE inline
 #define COMPILE_TIME constexpr
