@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use crate::support::process::{alone, alone_as, alone_on_stand_in, in_forked_child};
+use crate::support::process::{alone, alone_as, alone_where_frames_are_copied, in_forked_child};
 use crate::support::*;
 
 const FIRST: &str = "cudaadd name=first backend=cuda value=1";
@@ -94,7 +94,7 @@ fn a_frame_crosses_once_each_way_on_any_board() {
 
 #[case]
 fn so_do_large_arrays() {
-    alone_on_stand_in(|| {
+    alone_where_frames_are_copied(|| {
         const BLOCK: usize = 1 << 18;
         let numbers: Vec<_> = (0..BLOCK).map(|number| number as f32).collect();
         let (input, output) = (TempFile::with(&float_bytes(&numbers)), TempFile::named("out"));
@@ -158,7 +158,7 @@ fn a_kept_buffer_can_be_read_after_the_pipeline_has_gone_but_not_after_a_fork() 
 
 #[case]
 fn a_tee_hands_over_only_if_every_branch_is_ours() {
-    alone_on_stand_in(|| {
+    alone_where_frames_are_copied(|| {
         let right = expected(5, "GRAY8", &format!("{FIRST} ! {SECOND}"));
         for (branch, expected) in [(SECOND, [5, 10]), ("identity", [10, 10])] {
             let description = format!(
@@ -184,7 +184,7 @@ fn an_element_on_the_cpu_or_on_another_gpu_gets_the_right_frames() {
 
 #[case]
 fn frames_that_pile_up_do_not_fill_the_gpu() {
-    alone_on_stand_in(|| {
+    alone_where_frames_are_copied(|| {
         const FRAME: i64 = 8192 * 8192;
         let (buffers, pipeline) = (
             Mutex::new(Vec::new()),

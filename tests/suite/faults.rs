@@ -62,8 +62,13 @@ pub fn fail_every_call(
                 break;
             }
             // Without pinning the frames are still right, so a failure there is not reported.
-            let is_pinning = ["cuMemHostRegister", "cuCtxPushCurrent", "cuCtxPopCurrent"]
-                .contains(&function.as_str());
+            let is_pinning = [
+                "cuMemHostRegister",
+                "cuMemHostGetDevicePointer",
+                "cuCtxPushCurrent",
+                "cuCtxPopCurrent",
+            ]
+            .contains(&function.as_str());
             if !(reports.is_empty() && is_pinning) {
                 assert_eq!(reports.len(), 1, "{case}: {reports:?}");
                 assert_mentions(&reports[0], &[&function, name, remedy]);

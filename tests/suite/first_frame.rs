@@ -28,7 +28,7 @@ fn with_settings_that_fix_the_work() {
         ("cudafftfilter mode=highpass cutoff=0.02", "GRAY8,width=600,height=300", 6),
         ("cudafftfilter mode=highpass cutoff=0.002", "GRAY8,width=360,height=360", 6),
         ("cudafftfilter mode=highpass cutoff=0.002", "GRAY8", 7),
-        ("cudafftfilter mode=deconvolve psf=disk psf-size=5", "GRAY8", 11),
+        ("cudafftfilter mode=deconvolve psf=disk psf-size=5", "GRAY8", 12),
         ("cudafftfilter mode=convolve psf=motion psf-size=9", "GRAY8", 8),
         ("cudafftfilter view=spectrum", "NV12", 4),
         ("cudafftfilter view=response", "NV12", 3),

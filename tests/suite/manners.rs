@@ -291,11 +291,15 @@ fn a_steady_stream_allocates_nothing_on_the_device() {
 fn the_log_tells_what_was_decided_and_how_long_each_buffer_took() {
     let frame = Frame::noise(&video_info("NV12", 100, 80), 5);
     let log = log::of(|| drop(Rig::new("cudafftfilter", "cuda").process(&frame)));
+    let route = match driver::is_board("thor") {
+        true => "INFO Input is in system memory, used where it lies",
+        false => "INFO Input is in pageable memory",
+    };
     let decisions = [
         "INFO Running on device 0",
         "INFO Input is video/x-raw, format=(string)NV12",
         "INFO Output comes from our own pool",
-        "INFO Input is in pageable memory",
+        route,
         "INFO Filtering 100x80 directly, with 13 taps; 50x40",
         "LOG Buffer 0",
     ];

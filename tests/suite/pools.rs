@@ -2,13 +2,13 @@
 
 use crate::filter::check;
 use crate::support::frames::interlaced;
-use crate::support::process::{alone_as, alone_on_stand_in};
+use crate::support::process::{alone_as, alone_on_stand_in, alone_where_frames_are_copied};
 use crate::support::reference::Filter;
 use crate::support::*;
 
 #[case]
 fn frames_between_our_pools_are_never_pageable() {
-    alone_on_stand_in(|| {
+    alone_where_frames_are_copied(|| {
         collect(
             "videotestsrc num-buffers=3 ! video/x-raw,format=NV12,width=64,height=48 ! cudafftfilter ! cudaadd",
         );

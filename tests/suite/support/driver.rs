@@ -55,8 +55,12 @@ pub fn is_gpu() -> bool {
     choose() == "gpu"
 }
 
+pub fn is_board(name: &str) -> bool {
+    std::env::var("STAND_IN_BOARD").is_ok_and(|board| board == name)
+}
+
 pub fn is_nano() -> bool {
-    std::env::var("STAND_IN_BOARD").is_ok_and(|board| board == "nano")
+    is_board("nano")
 }
 
 /// Whether there is a GPU, and room for work that would overwhelm a small board.

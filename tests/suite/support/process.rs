@@ -66,6 +66,12 @@ pub fn alone_on_stand_in(body: impl FnOnce()) {
     alone_as("only", &[(driver::VARIABLE, "stand-in")], body);
 }
 
+/// For tests that count copies, of which an Orin or a Thor makes few or none.
+pub fn alone_where_frames_are_copied(body: impl FnOnce()) {
+    let board = if driver::is_nano() { "nano" } else { "large" };
+    alone_as("only", &[(driver::VARIABLE, "stand-in"), ("STAND_IN_BOARD", board)], body);
+}
+
 /// Polls until there is a result or patience runs out.
 pub fn wait<T>(patience: Duration, mut poll: impl FnMut() -> Option<T>) -> Option<T> {
     let deadline = Instant::now() + patience;
