@@ -164,6 +164,8 @@ fn a_frame_that_an_aggregator_repeats_goes_back_too() {
             let pull = || frames_in(info, mux.pull().buffer().unwrap()).remove(0);
             [0, 1].into_iter().for_each(|pad| push(pad, 0));
             pull().assert_near(&mean, 1.0, "before");
+            // GStreamer 1.14's appsink answers no DRAIN while it holds a preroll.
+            drop(mux.sink.try_pull_preroll(gst::ClockTime::ZERO));
             push(0, 33);
             reclaim(&mux.sources[1].static_pad("src").unwrap(), round);
             process::wait(process::PATIENCE / 8, || (pools[1].free_buffers() == 3).then_some(()))

@@ -8,7 +8,7 @@ pub struct Mux {
     pub pipeline: gst::Pipeline,
     pub element: gst::Element,
     pub sources: Vec<gst_app::AppSrc>,
-    sink: gst_app::AppSink,
+    pub sink: gst_app::AppSink,
 }
 
 impl Mux {
