@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Scores cudafftfilter's repairs on the pictures that their thresholds were fitted to, and on others.
+"""Scores autonotch and destripe on the pictures that their thresholds were fitted to, and on others.
 
 It prints the table under "On other pictures" in docs/repair.md. The pictures go to target/pictures:
 the samples in Debian 12's opencv-doc and python3-skimage, and Berkeley's CBSD68.
@@ -16,7 +16,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
-from scipy import signal
 
 Picture = NDArray[Any]
 # From a picture's number and its file to a PSNR, which is infinite if nothing differs.
@@ -28,8 +27,6 @@ PACKAGES = {
     "python3-skimage": "usr/lib/python3/dist-packages/skimage/data",
 }
 CBSD68 = "https://github.com/clausmichele/CBSD68-dataset"
-# Cropped off a blurred picture, so that light has come in from outside it.
-BORDER = 32
 
 
 def stills() -> list[Path]:
@@ -43,10 +40,14 @@ def stills() -> list[Path]:
     return [file for file in pictures if min(Image.open(file).size) >= 64]
 
 
+def cloned(address: str, name: str) -> Path:
+    if not (FOLDER / name).exists():
+        subprocess.run(["git", "clone", "--depth=1", address, FOLDER / name], check=True)
+    return FOLDER / name
+
+
 def photographs() -> list[Path]:
-    if not (FOLDER / "CBSD68").exists():
-        subprocess.run(["git", "clone", "--depth=1", CBSD68, FOLDER / "CBSD68"], check=True)
-    return sorted((FOLDER / "CBSD68").rglob("original_png/*.png"))
+    return sorted(cloned(CBSD68, "CBSD68").rglob("original_png/*.png"))
 
 
 def read(file: Path, mode: str) -> Picture:
@@ -85,28 +86,6 @@ def columns(number: int, file: Path) -> float:
     return psnr(repaired(clean + offsets, "mode=destripe"), clean)
 
 
-def blur(number: int, file: Path) -> float:
-    """What psf=auto gains over the true PSF, or NaN if it leaves the picture unchanged."""
-    random = np.random.default_rng(number)
-    y, x = (np.mgrid[: 8 * (2 * BORDER + 1), : 8 * (2 * BORDER + 1)] + 0.5) / 8 - BORDER - 0.5
-    if number % 3:
-        size, angle = random.uniform(7, 60), random.uniform(0, np.pi)
-        along, across = x * np.cos(angle) - y * np.sin(angle), x * np.sin(angle) + y * np.cos(angle)
-        covered = (abs(along) < size / 2) & (abs(across) < 0.25)
-        named = f"psf=motion psf-size={size} psf-angle={np.degrees(angle)}"
-    else:
-        size = random.uniform(5, 25)
-        covered, named = np.hypot(x, y) < size / 2, f"psf=disk psf-size={size}"
-    psf = covered.reshape(2 * BORDER + 1, 8, -1, 8).sum((1, 3)) / covered.sum()
-    sharp = read(file, "L")
-    blurred = signal.fftconvolve(sharp, psf, "valid")
-    blurred = np.rint(blurred + random.normal(0, random.uniform(0.5, 3), blurred.shape))
-    found, best = (repaired(blurred, f"mode=deconvolve {psf}") for psf in ("psf=auto", named))
-    truth = sharp[BORDER:-BORDER, BORDER:-BORDER]
-    is_unchanged = np.array_equal(found, blurred.clip(0, 255))
-    return np.nan if is_unchanged else psnr(found, truth) - psnr(best, truth)
-
-
 def scores(trial: Trial, files: list[Path]) -> Picture:
     with ThreadPoolExecutor(2) as pool:
         return np.array(list(pool.map(trial, range(len(files)), files)))
@@ -124,14 +103,6 @@ def restored(trial: Trial, files: list[Path]) -> str:
     return f"Median {median:.1f} dB; {poor} under 42 dB, the lowest {lowest:.1f}"
 
 
-def identified(files: list[Path]) -> str:
-    gains = scores(blur, 3 * files)
-    close, unchanged = np.sum(gains > -1), np.sum(np.isnan(gains))
-    return (
-        f"Of {len(gains)}, {close} come within 1 dB of the true PSF and {unchanged} pass unchanged"
-    )
-
-
 def main() -> None:
     FOLDER.mkdir(parents=True, exist_ok=True)
     sets = [stills(), photographs()]
@@ -145,9 +116,6 @@ def main() -> None:
     row("`autonotch`", "8 to 20 bands of flicker, ±20%", *(restored(flicker, s) for s in sets))
     row("`destripe`", "As they are", *(harmed("mode=destripe", files) for files in sets))
     row("`destripe`", "Column offsets of 5 levels", *(restored(columns, files) for files in sets))
-    row("`psf=auto`", "As they are", *(harmed("psf=auto", files) for files in sets))
-    blurs = "Motion of 7 to 60 pixels or a disk of 5 to 25, with noise of 0.5 to 3 levels"
-    row("`psf=auto`", blurs, "", identified(sets[1]))
 
 
 if __name__ == "__main__":

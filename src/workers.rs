@@ -18,6 +18,8 @@ pub static COMPUTE: Workers = Workers::new("cpu", usize::MAX);
 /// Apart from the others, so that a GPU's frame never queues behind a CPU filter.
 /// A few cores already saturate PCIe.
 pub static COPY: Workers = Workers::new("copy", 6);
+/// For long work that no frame waits for, or should queue behind. It leaves the stream some cores.
+pub static BACKGROUND: Workers = Workers::new("search", 2);
 
 impl Workers {
     const fn new(name: &'static str, most_threads: usize) -> Self {
@@ -28,25 +30,40 @@ impl Workers {
         self.run(rayon::current_num_threads)
     }
 
+    /// Returns at once, and leaves `work` to this pool.
+    pub fn start(&'static self, work: impl FnOnce() + Send + 'static) {
+        match self.pool() {
+            Some(pool) => pool.spawn(work),
+            None => work(),
+        }
+    }
+
     /// Runs `work` so that its parallel iterators use this pool.
     pub fn run<R: Send>(&'static self, work: impl FnOnce() -> R + Send) -> R {
+        match self.pool() {
+            Some(pool) => pool.install(work),
+            None => work(),
+        }
+    }
+
+    /// `None` if the system has no threads to spare. This thread has then become a pool of its own.
+    fn pool(&'static self) -> Option<&'static ThreadPool> {
         let process = std::process::id();
         loop {
             let current = self.pool.load(Ordering::Acquire);
             // SAFETY: a pool that was published is never freed.
             if let Some((_, pool)) = unsafe { current.as_ref() }.filter(|pool| pool.0 == process) {
-                return pool.install(work);
+                return Some(pool);
             }
             let cores = std::thread::available_parallelism().map_or(1, usize::from);
             let builder = ThreadPoolBuilder::new()
                 .num_threads(cores.min(self.most_threads))
                 .thread_name(|index| format!("rscuda-{}-{index}", self.name));
             let Ok(pool) = builder.build() else {
-                // The system has no threads to spare, so this one becomes a pool of its own.
                 std::mem::forget(
                     ThreadPoolBuilder::new().num_threads(1).use_current_thread().build(),
                 );
-                return work();
+                return None;
             };
             // The C library sets address space aside at a thread's first allocation. That must come before
             // any work asks how much there is.

@@ -324,6 +324,7 @@ pub fn start_up(context: &Context, _: &mut Peers) {
         "cudafftfilter mode=destripe",
         "cudafftfilter mode=deconvolve psf=auto",
         "cudafftfilter mode=deconvolve psf=motion psf-size=15",
+        "cudafftfilter mode=deblur psf=motion psf-size=15",
         "cudafftfilter shape=butterworth order=16 cutoff=0.001",
     ] {
         // The first run loads the modules, which stay.

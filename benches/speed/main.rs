@@ -3,6 +3,7 @@
 //! `cargo bench` runs all that this machine can; `cargo bench -- WORD...` only those sections.
 
 mod arithmetic;
+mod deblur;
 mod denoise;
 mod device;
 mod elements;
@@ -26,9 +27,13 @@ const GPU_SECTIONS: &[(&str, Section)] = &[
     ("modes", responses::modes),
     ("float32", responses::float32),
     ("sizes", responses::sizes),
-    ("small", on_small_gpu),
+    ("small", |_, peers| {
+        on_small_gpu(&[device::filter, responses::modes, responses::float32], peers)
+    }),
     ("traffic", traffic::traffic),
     ("repairs", repairs::repairs),
+    ("deblur", deblur::deblur),
+    ("small-deblur", |_, peers| on_small_gpu(&[deblur::deblur], peers)),
     ("add", arithmetic::add),
     ("combine", arithmetic::combine),
     ("denoise", denoise::gpu),
@@ -42,14 +47,12 @@ const GPU_SECTIONS: &[(&str, Section)] = &[
     ("nvmm", elements::nvmm),
 ];
 
-fn on_small_gpu(_: &Context, peers: &mut Peers) {
+fn on_small_gpu(sections: &[Section], peers: &mut Peers) {
     let Some(context) = small_gpu::context() else {
         return println!("SKIPPED the small GPU: it needs CUDA 12.4's green contexts");
     };
     println!("\nOn {} multiprocessors:", small_gpu::MULTIPROCESSORS);
-    [device::filter, responses::modes, responses::float32]
-        .iter()
-        .for_each(|section| section(&context, peers));
+    sections.iter().for_each(|section| section(&context, peers));
 }
 
 fn main() {

@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use gstrscuda::cuda::{self, Context, GpuJob};
 use gstrscuda::elements::fftfilter::filter::gpu::Engine;
-use gstrscuda::elements::fftfilter::filter::plan::{Filter, Notch, Plan};
+use gstrscuda::elements::fftfilter::filter::plan::{Filter, Notch, Plan, Preparation};
 use gstrscuda::elements::fftfilter::repair::notches::gpu::Searcher;
 use gstrscuda::elements::fftfilter::repair::notches::search::Search;
 use gstrscuda::elements::fftfilter::repair::notches::tracker::Tracker;
@@ -86,7 +86,7 @@ fn destripe(context: &Context, layout: &VideoLayout) -> f64 {
             .update(|crossings| steps::on_gpu(layout, crossings, &mut engine, frame))?
             .expect("there are stripes");
         assert!(correction.lines[0].offsets.iter().all(|offsets| offsets[9] != 0.0));
-        engine.correct(correction, &plan, frame)
+        engine.filter_after(&Preparation::Lines(correction.clone()), &plan, frame)
     })
 }
 

@@ -61,7 +61,7 @@ kernels! {
 
 /// The threads that share one line in line_fft.h.
 pub fn line_threads(length: usize) -> usize {
-    length / 16
+    length / if length.is_multiple_of(256) { 16 } else { 12 }
 }
 
 /// The block of a kernel that runs line_fft.h along rows: the threads of a row, then rows.

@@ -20,7 +20,7 @@ COMPILE_TIME Radices choose_radices() {
       const int middle = kLength / first / last;
       if (first * middle * last == kLength && least <= middle && middle <= 16) return {first, middle, last};
     }
-  return {16, kLength / 256, 16};
+  return {least, kLength / least / least, least};
 }
 constexpr int kFirst = choose_radices().first, kMiddle = choose_radices().middle, kLast = choose_radices().last;
 static_assert(kFirst * kMiddle * kLast == kLength, "this length has no split");

@@ -1,7 +1,7 @@
 //! `cudafftfilter`'s kernels.
 
 use super::common::{
-    Complex, Components, MOST_COMPONENTS, column_block, mixed_fft_threads, row_block,
+    Complex, Components, MOST_COMPONENTS, column_block, line_threads, mixed_fft_threads, row_block,
 };
 use super::{In, Out};
 
@@ -13,6 +13,16 @@ pub const TILE_LENGTHS: &[usize] = &[256, 512, 768, 1024, 1280, 1536, 2048, 2560
 pub const COSINE_WIDTHS: &[usize] =
     &[360, 540, 640, 720, 960, 1080, 1280, 1920, 2048, 2560, 3840, 4096];
 pub const COSINE_HEIGHTS: &[usize] = &[360, 540, 640, 720, 960, 1080, 1280, 1440, 1920, 2160];
+
+/// Sizes of the tiles that are deblurred. The usual video sizes fit with a little room.
+pub const DEBLUR_WIDTHS: &[usize] = &[256, 512, 768, 1024, 2048];
+pub const DEBLUR_HEIGHTS: &[usize] = &[288, 576, 864, 1152];
+const COMPONENT_COUNTS: &[usize] = &[1, 2, 3, 4];
+/// Samples side by side that one thread of `prepare_round` takes, and that lie in one cell.
+pub const QUAD: usize = 4;
+/// The cells to each side that a floor is taken from, and that a highlight holds out.
+pub const FLOOR_REACH: usize = 2;
+pub const HIGHLIGHT_REACH: usize = 1;
 
 /// The builds of a kernel that runs staged_fft.h: in float32, the same for a line that shared memory cannot hold,
 /// and in fp16 on tensor cores.
@@ -74,7 +84,8 @@ pub const DETAIL_POINTS: usize = 12;
 shared! {
     use {MOST_SINGLE_RADIX, MOST_HALF_RADIX, MOST_STAGES, NO_PLACE, IN_DEVICE_MEMORY_BUILD, TENSOR_TILE, TENSOR_TILE_BYTES,
         DIRECT_TAPS, DIRECT_ROWS, MOST_PASSES, SLICES, SMALL_TILE, MAX_NOTCHES, SUMMED_ROWS, COPIED_ROWS, RINGS, RING_PAIRS, SPOT_GRID, MOST_SPOTS,
-        USUAL_CANDIDATES, STEP_POINTS, STEP_ROUNDS, BAR_NEAR, BAR_FAR, FLICKER_STEPS, DETAIL_POINTS};
+        USUAL_CANDIDATES, STEP_POINTS, STEP_ROUNDS, BAR_NEAR, BAR_FAR, FLICKER_STEPS, DETAIL_POINTS,
+        QUAD, FLOOR_REACH, HIGHLIGHT_REACH};
 
     /// A level that may depend on a component's mean: `constant + sum_weight * sums[component]`.
     struct Level {
@@ -492,10 +503,80 @@ shared! {
         bias: Level,
     }
 
+    /// Patches of equal size, evenly spaced along one axis.
+    struct Patches {
+        first: u32,
+        side: u32,
+        pitch: u32,
+        count: u32,
+    }
+
     struct GatherParams {
         input: Components,
-        /// By row, then column.
-        levels: Out<f32>,
+        /// By row, then column, with the patches side by side.
+        levels: Out<u16>,
+        x: Patches,
+        y: Patches,
+        /// Low bits that are dropped from the sum of the components.
+        shift: u32,
+    }
+
+    /// src/elements/fftfilter/filter/plan/deblur.rs explains these, and names the planes.
+    struct Round {
+        weight: f32,
+        /// The share of that which is taken off where the PSF passes a frequency whole.
+        relief: f32,
+        edge_energy: f32,
+    }
+
+    /// In levels.
+    struct Limits {
+        clipped_from: f32,
+        bright_from: f32,
+        most_misfit: f32,
+        floor_lift: f32,
+        floor_allowance: f32,
+        floor_drop: f32,
+    }
+
+    struct DeblurCell {
+        floors: [f32; MOST_COMPONENTS],
+        /// 1 or 0.
+        is_held: f32,
+    }
+
+    struct DeblurParams {
+        /// What the tile sees of the frame.
+        input: Components,
+        output: Components,
+        /// By component, then row, then column. The first is a copy of the input.
+        levels: Out<u16>,
+        sharp: Out<f32>,
+        target: Out<f32>,
+        /// The reblurred plane after a solve, and the pull before one.
+        shared_plane: Out<f32>,
+        /// deblur.h has its layout.
+        spectrum: Out<Complex>,
+        psf: Table,
+        /// By row, then column: what each cell holds itself, and what follows with its neighbours.
+        own_cells: Out<DeblurCell>,
+        cells: Out<DeblurCell>,
+        cells_x: i32,
+        cells_y: i32,
+        /// Cells for each sample.
+        scale_x: f32,
+        scale_y: f32,
+        width: i32,
+        height: i32,
+        /// The first sample to write. `output` ends with the last.
+        left: i32,
+        top: i32,
+        /// That a thread of `prepare_round` walks down.
+        rows: i32,
+        round: Round,
+        limits: Limits,
+        has_floors: u32,
+        relaxation: f32,
     }
 
     /// What a search downloads. Any further candidates follow it.
@@ -525,7 +606,7 @@ shared! {
 kernels! {
     "fftfilter/sum" {
         sum_samples(SumParams) in [256, 1];
-        sum_components(GatherParams) in [256, 1];
+        gather_levels(GatherParams) in [256, 1];
     }
     "fftfilter/response" {
         fill_response(ResponseParams) in [256, 1];
@@ -586,6 +667,22 @@ kernels! {
     "fftfilter/gate" {
         find_detail(DetailParams) in [32, 4];
         apply_gate(GateParams) in [256, 1];
+    }
+    "fftfilter/deblur" {
+        begin_tile(DeblurParams) in [256, 1];
+        measure_cells(DeblurParams) in [32, 2];
+        spread_cells(DeblurParams) in [32, 2];
+        finish_tile(DeblurParams) in [256, 1];
+    }
+    "fftfilter/deblur_round" for _count in COMPONENT_COUNTS {
+        prepare_round(DeblurParams) in [64, 1];
+    }
+    "fftfilter/deblur_rows" for width in DEBLUR_WIDTHS {
+        transform_planes(DeblurParams) in row_block(width);
+        invert_planes(DeblurParams) in row_block(width);
+    }
+    "fftfilter/deblur_columns" for height in DEBLUR_HEIGHTS {
+        solve_columns(DeblurParams) in [4, line_threads(height)];
     }
     "fftfilter/paint" {
         paint_table(PaintParams) in [16, 16];

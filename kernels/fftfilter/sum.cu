@@ -26,13 +26,17 @@ KERNEL(sum_samples, 64) {
   if (threadIdx.x == 0) atomic_add(p.sums + blockIdx.y, u64(*total));
 }
 
-// Adds up the components of each pixel, for the host to look at. blockIdx.y is the row.
-KERNEL(sum_components, 64) {
-  const int x = blockIdx.x * sum_components_x + threadIdx.x, y = blockIdx.y;
-  if (x >= p.input.width) return;
+// Adds up the components of some pixels, for the host to look at. blockIdx.y is the row of the result.
+KERNEL(gather_levels, 64) {
+  const unsigned column = blockIdx.x * gather_levels_x + threadIdx.x, row = blockIdx.y, width = p.x.side * p.x.count;
+  if (column >= width) return;
+  const auto place = [](const Patches& patches, unsigned index) {
+    return patches.first + index + quotient(index, patches.side) * (patches.pitch - patches.side);
+  };
+  const unsigned x = place(p.x, column), y = place(p.y, row);
   unsigned sum = 0;
   NO_UNROLL for (unsigned component = 0; component < p.input.count; component++) {
     with_word_type(p.input, [&](auto word) { sum += Component(p.input, component).load(word, x, y); });
   }
-  p.levels[y * p.input.width + x] = sum;
+  p.levels[row * width + column] = umin(sum >> p.shift, 0xffff);
 }

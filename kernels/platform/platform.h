@@ -79,6 +79,7 @@ DEVICE void split(unsigned long long bits, float& low, float& high) {
   }
 UNARY_PTX(fast_exp2, "ex2.approx.ftz.f32")
 UNARY_PTX(fast_log2, "lg2.approx.ftz.f32")
+UNARY_PTX(fast_sin, "sin.approx.ftz.f32")
 UNARY_PTX(reciprocal, "rcp.approx.ftz.f32")
 
 // `add`, `multiply` and `divide` round once each and are never fused, so they match the CPU bit for bit.

@@ -44,7 +44,9 @@ pub(super) fn load(current: &Current, id: KernelId) -> Result<Handle<sys::CUfunc
 /// Loads them side by side, the largest first.
 pub(super) fn load_all(current: &Current, mut ids: Vec<KernelId>) -> Result<()> {
     let is_loaded = |slot: &Arc<Mutex<Option<_>>>| slot.try_lock().is_ok_and(|slot| slot.is_some());
-    ids.retain(|id| !current.modules().lock().unwrap().get(id).is_some_and(is_loaded));
+    let modules = current.modules().lock().unwrap();
+    ids.retain(|id| !modules.get(id).is_some_and(is_loaded));
+    drop(modules);
     ids.sort_by_key(|id| (Reverse(deflated_ptx(*id).len()), id.name, id.length));
     ids.dedup();
     let helpers = match ids.len() {

@@ -90,10 +90,13 @@ impl Format {
 
     /// Where frames come at no set rate, 25 a second is assumed, as by GStreamer's decoders.
     pub fn frame_time(&self) -> gst::ClockTime {
-        let rate = self.video.as_ref().map(VideoInfo::fps).filter(|rate| rate.numer() > 0);
-        let rate = rate.unwrap_or(gst::Fraction::new(25, 1));
+        self.stated_frame_time().unwrap_or(gst::ClockTime::from_mseconds(40))
+    }
+
+    pub fn stated_frame_time(&self) -> Option<gst::ClockTime> {
+        let rate = self.video.as_ref().map(VideoInfo::fps).filter(|rate| rate.numer() > 0)?;
         let nanoseconds = *gst::ClockTime::SECOND * rate.denom() as u64;
-        gst::ClockTime::from_nseconds(nanoseconds.div_ceil(rate.numer() as u64))
+        Some(gst::ClockTime::from_nseconds(nanoseconds.div_ceil(rate.numer() as u64)))
     }
 
     /// How long that many samples of each channel last, if it is audio.

@@ -1,4 +1,4 @@
-//! An operation's way to the log and the bus.
+//! An operation's way to the log, the bus and the pipeline.
 
 use std::cell::{Cell, RefCell};
 
@@ -35,6 +35,14 @@ impl<'a> Report<'a> {
         gst::warning!(CAT, obj = self.element, "{text}");
         let message = gst::message::Warning::builder(kind, text).src(self.element);
         self.waiting.borrow_mut().push(message.build());
+    }
+
+    /// Whether the frames come from a source that cannot wait. This asks upstream, so it is not for every frame.
+    pub fn is_live(&self) -> bool {
+        self.element.sink_pads().iter().any(|pad| {
+            let mut query = gst::query::Latency::new();
+            pad.peer_query(&mut query) && query.result().0
+        })
     }
 
     pub fn send(self) {

@@ -1,4 +1,4 @@
-"""Motion blur that SciPy made, undone at the default settings.
+"""Blur that SciPy made, undone at the default settings.
 
 RSCUDA_EVERY_LENGTH=1 tries every length from 9 to 79, and `-s` prints the gains.
 """
@@ -93,3 +93,27 @@ def test_a_found_blur_does_as_well_as_the_true_one(tmp_path, name, size, degrees
     # With so much fine detail, the smallest disk is too like a sharp picture, and is left alone.
     is_missed = (name, size, degrees) == ("rocket.jpg", 5, None) and found == before
     assert is_missed or found < min(before, named + 1)
+
+
+def shake(size):
+    """Along a curve, faster at one end."""
+    time = np.linspace(0, 1, 4000) ** 1.5
+    x, y = size * (time - 0.4), size / 3 * np.sin(5 * time)
+    path = np.histogram2d(y - y.mean(), x - x.mean(), 83, [(-41.5, 41.5)] * 2)[0]
+    return path / path.sum()
+
+
+@pytest.mark.parametrize("noise", [0.5, 5])
+@pytest.mark.parametrize("psf", [exposure(23, 37), defocus(9), shake(19)], ids=range(3))
+def test_deblurring_beats_deconvolution(tmp_path, psf, noise):
+    scene = photograph("coffee.png")[:, 100:500]
+    light = signal.fftconvolve(scene, psf, "same")[CROP]
+    light += np.random.default_rng(0).normal(0, noise, light.shape)
+    blurred = light.round().clip(0, 255).astype(np.uint8)
+    np.save(tmp_path / "psf.npy", psf[26:-26, 26:-26] / psf.max())
+    element = ["cudafftfilter", "backend=cpu", "psf-location=psf.npy"]
+    linear, iterated = (
+        10 * np.log10(np.mean((video(tmp_path, blurred, *element, mode) - scene[CROP]) ** 2))
+        for mode in ("mode=deconvolve", "mode=deblur")
+    )
+    assert iterated < linear - 1.5

@@ -157,6 +157,7 @@ fn a_plain_colour_stays_that_colour_in_every_mode() {
         "mode=autonotch",
         "mode=destripe",
         "psf=auto",
+        "iterations=3 psf-size=1.5",
         "mode=convolve psf=disk psf-size=9",
         "mode=deconvolve psf-angle=30 psf-size=9",
     ] {

@@ -19,6 +19,8 @@ fn unset_choices_follow() {
         ("psf-size=9 psf-angle=30 balance=0.02".into(), "mode=deconvolve psf=motion"),
         ("stripes=rows".into(), "mode=destripe"),
         ("psf=auto".into(), "mode=deconvolve"),
+        ("smoothing=2".into(), "mode=deblur psf=auto"),
+        ("iterations=3 psf-size=1.5".into(), "mode=deblur psf=gaussian"),
         ("order=2".into(), "shape=butterworth"),
         ("cutoff=0.2 notches=\"<>\" mask-location=\"\"".into(), "mode=lowpass"),
     ];

@@ -1,4 +1,8 @@
-//! `psf=auto`. tests/python/test_deconvolution.py tries it on blur that SciPy made.
+//! The search behind `mode=deblur` and `psf=auto`. tests/python/test_deconvolution.py tries it on blur that SciPy made.
+
+use std::time::Duration;
+
+use gst::prelude::*;
 
 use crate::bad_input::refuses_video;
 use crate::interference::{cup, repaired, squared_error};
@@ -9,6 +13,7 @@ use crate::support::rig::process;
 use crate::support::*;
 
 const AUTO: &str = "cudafftfilter mode=deconvolve psf=auto";
+const DEBLUR: &str = "cudafftfilter mode=deblur";
 
 /// The kind, size and angle in each element message since the last call.
 fn posted(rig: &mut Rig) -> Vec<(String, f64, f64)> {
@@ -24,12 +29,12 @@ fn posted(rig: &mut Rig) -> Vec<(String, f64, f64)> {
     rig.take(gst::MessageType::Element).iter().map(fields).collect()
 }
 
-fn blurred(sharp: &Frame, psf: &str) -> Frame {
+pub fn blurred(sharp: &Frame, psf: &str) -> Frame {
     process(&format!("cudafftfilter mode=convolve {psf}"), "cpu", sharp)
 }
 
 /// A part that starts at `left`, with noise of one 8-bit level.
-fn filmed(scene: &Frame, info: &gst_video::VideoInfo, left: usize) -> Frame {
+pub fn filmed(scene: &Frame, info: &gst_video::VideoInfo, left: usize) -> Frame {
     let mut random = fastrand::Rng::with_seed(left as u64);
     Frame::new(info, |channel, x, y| {
         let [across, down] = scene.channels[channel].step;
@@ -97,10 +102,10 @@ fn a_real_blur_is_undone_without_ghosts_across_the_frame() {
             .fold(0.0, f64::max)
     };
     let output = repaired(AUTO, &clock);
-    assert!(
-        change(&output, 160..260) > 30.0
-            && change(&output, 0..100).max(change(&output, 320..400)) <= 2.0
-    );
+    for output in [&output, &repaired(DEBLUR, &clock)] {
+        let ghosts = change(output, 0..100).max(change(output, 320..400));
+        assert!(change(output, 160..260) > 30.0 && ghosts <= 2.0, "{ghosts}");
+    }
     let named = process(
         &format!("cudafftfilter psf-size={size} psf-angle={angle} balance=0.01"),
         "cpu",
@@ -113,13 +118,28 @@ fn a_real_blur_is_undone_without_ghosts_across_the_frame() {
         .assert_near(&brighter, 2.0, "gains");
 }
 
+fn with_sharp_subject() -> Frame {
+    let sharp = coffee("GRAY8");
+    let behind = blurred(&sharp, "psf=disk psf-size=11");
+    let pick = |x: usize, y: usize| {
+        if (x as f64 - 370.0).hypot(y as f64 - 230.0) < 30.0 { &sharp } else { &behind }
+    };
+    filmed(
+        &Frame::new(&sharp.info, |_, x, y| pick(x, y).at(0, x, y)),
+        &video_info("GRAY8", 280, 240),
+        160,
+    )
+}
+
 #[case]
 fn what_has_no_such_blur_passes_unchanged() {
-    let info = video_info("GRAY8", 200, 150);
+    let (info, scene) = (video_info("GRAY8", 200, 150), coffee("GRAY8"));
     let mut inputs = vec![
         cup("RGB"),
         Frame::photograph(&video_info("GRAY8", 300, 300), "brick.png"),
         filmed(&blurred(&coffee("GRAY8"), "psf-size=3"), &info, 160),
+        with_sharp_subject(),
+        Frame::new(&info, |_, x, y| scene.at(0, 250 + x / 5, 150 + y / 5)),
         Frame::noise(&info, 1),
         Frame::new(&info, |_, _, _| 0.0),
         Frame::new(&info, |_, x, y| 255.0 * ((x / 25 + y / 25) % 2) as f64),
@@ -165,7 +185,7 @@ fn on_video_it_is_held_until_the_blur_changes() {
             .filter(|input| rig.process(input) == *input);
         (unchanged.count(), posted(&mut rig))
     };
-    for (scene, frames, diameter) in [(&narrow, 70, 9.0), (&wide, 34, 13.0)] {
+    for (scene, frames, diameter) in [(&narrow, 40, 9.0), (&wide, 34, 13.0)] {
         let (_, messages) = film(scene, frames);
         assert!(
             matches!(&messages[..], [(kind, size, _)] if kind == "disk" && (size - diameter).abs() < 0.5),
@@ -173,7 +193,89 @@ fn on_video_it_is_held_until_the_blur_changes() {
         );
     }
     let (unchanged, messages) = film(&sharp, 8);
-    assert!(unchanged >= 4 && messages == [("none".into(), 0.0, 0.0)], "{unchanged}, {messages:?}");
+    assert!(unchanged == 8 && messages == [("none".into(), 0.0, 0.0)], "{unchanged}, {messages:?}");
+}
+
+/// Three quarters of an ellipse, which starts at that angle.
+fn shaken(scene: &Frame, start: f64) -> Frame {
+    let mut path = image::GrayImage::new(17, 17);
+    for moment in 0..200 {
+        let (sine, cosine) = (start + f64::from(moment) / 45.0).sin_cos();
+        path.get_pixel_mut((8.5 + 6.0 * cosine) as u32, (8.5 + 4.0 * sine) as u32)[0] += 9;
+    }
+    let file = TempFile::picture("shake.png", path);
+    blurred(scene, &format!("psf-location={file}"))
+}
+
+/// The least over small shifts, since nothing says where in its path the camera was meant to point.
+fn shifted_error(frame: &Frame, sharp: &Frame) -> f64 {
+    let at_shift = |shift: usize| {
+        let square = |i: usize| {
+            let (x, y) = (20 + i % 150, 20 + i / 150);
+            (frame.at(0, x + shift % 7 - 3, y + shift / 7 - 3) - sharp.at(0, x, y)).powi(2)
+        };
+        (0..150 * 150).map(square).sum::<f64>()
+    };
+    (0..49).map(at_shift).fold(f64::MAX, f64::min)
+}
+
+#[case]
+fn each_photograph_has_its_own_curved_shake_undone_and_posted() {
+    let (scene, info) = (coffee("GRAY8"), of_stills(&video_info("GRAY8", 200, 200)));
+    let (sharp, mut rigs) =
+        (filmed(&scene, &info, 200), BACKENDS.map(|backend| Rig::new(DEBLUR, backend)));
+    for start in [0.0, 2.0] {
+        let input = filmed(&shaken(&scene, start), &info, 200);
+        let [cpu, cuda] = rigs.each_mut().map(|rig| rig.process(&input));
+        cpu.assert_near(&cuda, 1.0, "cpu against cuda");
+        assert!(shifted_error(&cuda, &sharp) < 0.4 * shifted_error(&input, &sharp), "from {start}");
+
+        let [cpu, cuda] = rigs.each_mut().map(|rig| rig.take(gst::MessageType::Element).remove(0));
+        let fields = cuda.structure().unwrap();
+        assert!(cpu.structure() == Some(fields) && fields.get("psf") == Ok("image"));
+        let [width, height] =
+            ["width", "height"].map(|side| fields.get::<i32>(side).unwrap() as u32);
+        let values = fields.get::<gst::ArrayRef>("values").unwrap();
+        let levels =
+            values.iter().map(|value| (value.get::<f64>().unwrap() * 65535.0) as u16).collect();
+        let psf = image::ImageBuffer::<image::Luma<u16>, Vec<_>>::from_raw(width, height, levels)
+            .unwrap();
+        let file = TempFile::picture("psf.png", psf);
+        let named = process(&format!("{DEBLUR} psf-location={file}"), "cpu", &input);
+        assert!(
+            shifted_error(&named, &sharp) < 0.4 * shifted_error(&input, &sharp),
+            "from {start}"
+        );
+    }
+}
+
+fn of_stills(info: &gst_video::VideoInfo) -> gst_video::VideoInfo {
+    let mut caps = info.to_caps().unwrap();
+    caps.make_mut().set("framerate", gst::Fraction::new(0, 1));
+    gst_video::VideoInfo::from_caps(&caps).unwrap()
+}
+
+#[case]
+fn a_live_stream_goes_on_while_it_searches() {
+    let input = filmed(&shaken(&coffee("GRAY8"), 0.0), &video_info("GRAY8", 200, 200), 200);
+    let mut rig = Rig::new(DEBLUR, "cpu");
+    rig.source.add_probe(gst::PadProbeType::QUERY_UPSTREAM, |_, info| {
+        match info.query_mut().map(|query| query.view_mut()) {
+            Some(gst::QueryViewMut::Latency(query)) => {
+                query.set(true, gst::ClockTime::ZERO, gst::ClockTime::NONE);
+                gst::PadProbeReturn::Handled
+            }
+            _ => gst::PadProbeReturn::Ok,
+        }
+    });
+    assert!(rig.process(&input) == input && posted(&mut rig).is_empty());
+    let output = process::wait(Duration::from_secs(60), || {
+        Some(rig.process(&input)).filter(|output| *output != input)
+    });
+    output
+        .expect("the search ends")
+        .assert_same(&process(DEBLUR, "cpu", &input), "live against a file");
+    assert_eq!(posted(&mut rig)[0].0, "image");
 }
 
 #[case]

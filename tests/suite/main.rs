@@ -14,6 +14,7 @@ mod chains;
 mod choices;
 mod combine;
 mod cuda_memory;
+mod deblur;
 mod denoise;
 mod denoise_noise;
 mod denoise_stream;

@@ -45,6 +45,7 @@ impl PassBands {
             Mode::Bandpass | Mode::Bandstop => radial(Some(low), Some(high)),
             Mode::Notch => PassBand::Notches { shape, notches: notches(settings)? },
             Mode::Autonotch | Mode::Destripe => PassBand::everything(),
+            Mode::Deblur => self.psf_to_deblur(settings).map(|_| PassBand::everything())?,
             Mode::Deconvolve if settings.finds_blur() => PassBand::everything(),
             Mode::Mask => PassBand::Mask(cached(&mut self.mask, &settings.mask_location, mask)?),
             Mode::Convolve => {
@@ -55,6 +56,12 @@ impl PassBands {
                 balance: settings.balance().unwrap_or(USUAL_BALANCE),
             },
         })
+    }
+
+    /// `None` in another mode, or where it is to be found.
+    pub fn psf_to_deblur(&mut self, settings: &Settings) -> Result<Option<Arc<Psf>>> {
+        let is_named = settings.mode == Mode::Deblur && !settings.finds_blur();
+        is_named.then(|| cached(&mut self.psf, &(settings.psf.clone(), true), psf)).transpose()
     }
 }
 
@@ -124,7 +131,7 @@ fn psf((settings, is_to_undo): &(PsfSettings, bool)) -> Result<Psf> {
         PsfKind::Motion => Psf::motion(settings.size, settings.angle),
         PsfKind::Auto => {
             return Err(Failure::settings(
-                "psf=auto finds a blur in order to undo it. Set mode=deconvolve, or name the PSF to blur by",
+                "psf=auto finds a blur in order to undo it. Set mode=deblur or mode=deconvolve, or name the PSF to blur by",
             ));
         }
         PsfKind::Image => {

@@ -13,13 +13,15 @@ type Uses<T> = &'static [(&'static str, &'static [T])];
 /// It counts as a property of its own, because it says more about the mode than `psf` does.
 const AUTO_PSF: &str = "psf=auto";
 const WITH_EDGES: &[Mode] = &[Lowpass, Highpass, Bandpass, Bandstop, Notch, Autonotch];
-const WITH_PSF: &[Mode] = &[Convolve, Deconvolve];
+const WITH_PSF: &[Mode] = &[Convolve, Deconvolve, Deblur];
 const MODES: Uses<Mode> = &[
     ("notches", &[Notch]),
     ("mask-location", &[Mask]),
     ("sensitivity", &[Autonotch]),
     ("stripes", &[Destripe]),
-    (AUTO_PSF, &[Deconvolve]),
+    (AUTO_PSF, &[Deconvolve, Deblur]),
+    ("iterations", &[Deblur]),
+    ("smoothing", &[Deblur]),
     ("balance", &[Deconvolve]),
     ("notch-width", &[Notch, Autonotch]),
     ("cutoff-high", &[Bandpass, Bandstop]),
@@ -49,32 +51,48 @@ impl Settings {
             "mask-location" => self.mask_location.as_str().is_none(),
             _ => false,
         };
-        for (name, is_given) in [(name, !is_empty), (AUTO_PSF, self.psf.kind == PsfKind::Auto)] {
+        let is_auto =
+            self.psf.kind == PsfKind::Auto && (name == "psf" || self.given.contains("psf"));
+        for (name, is_given) in [(name, !is_empty), (AUTO_PSF, is_auto)] {
             if is_given {
                 self.given.insert(name)
             } else {
                 self.given.remove(name)
             };
         }
-        self.mode = self.choice("mode", self.mode, MODES).unwrap_or(self.mode);
-        self.shape = self.choice("shape", self.shape, SHAPES).unwrap_or(self.shape);
-        self.psf.kind = self.choice("psf", self.psf.kind, PSFS).unwrap_or(self.psf.kind);
+        self.mode = self.mode().unwrap_or(self.mode);
+        self.shape =
+            self.choice("shape", self.shape, Shape::default(), SHAPES).unwrap_or(self.shape);
+        self.psf.kind = self.psf_kind().unwrap_or(self.psf.kind);
     }
 
     pub fn check_choices(&self) -> Result<()> {
-        let mode = self.choice("mode", self.mode, MODES).or_bad_settings()?;
+        let mode = self.mode().or_bad_settings()?;
         if WITH_PSF.contains(&mode) {
-            self.choice("psf", self.psf.kind, PSFS).or_bad_settings()?;
+            self.psf_kind().or_bad_settings()?;
         }
         Ok(())
     }
 
-    /// `value` if `name` was set. Otherwise the default, if that uses all the properties that were, or
+    fn mode(&self) -> Result<Mode, String> {
+        let usual = if self.given.contains(AUTO_PSF) { Deconvolve } else { Mode::default() };
+        self.choice("mode", self.mode, usual, MODES)
+    }
+
+    fn psf_kind(&self) -> Result<PsfKind, String> {
+        let is_described = PSFS.iter().any(|(property, _)| self.given.contains(property));
+        let usual =
+            if self.mode == Deblur && !is_described { PsfKind::Auto } else { PsfKind::default() };
+        self.choice("psf", self.psf.kind, usual, PSFS)
+    }
+
+    /// `value` if `name` was set. Otherwise `usual`, if that uses all the properties that were, or
     /// else the only value that does.
-    fn choice<T: Copy + Default + PartialEq + ToValue>(
+    fn choice<T: Copy + PartialEq + ToValue>(
         &self,
         name: &str,
         value: T,
+        usual: T,
         uses: Uses<T>,
     ) -> Result<T, String> {
         if self.given.contains(name) {
@@ -90,7 +108,7 @@ impl Settings {
         }
         let suitable: Vec<_> = named.iter().copied().filter(suits).collect();
         match suitable[..] {
-            _ if suits(&T::default()) => Ok(T::default()),
+            _ if suits(&usual) => Ok(usual),
             [only] => Ok(only),
             _ => {
                 let choices: Vec<_> = if suitable.is_empty() { &named } else { &suitable }
@@ -117,11 +135,16 @@ mod tests {
     fn the_mode_follows_the_properties_that_allow_only_one() {
         let mode = |given: &[&'static str]| {
             let mut settings = Settings::default();
+            settings.mode = Highpass;
             settings.given.extend(given);
-            settings.choice("mode", Highpass, MODES).ok()
+            settings.mode().ok()
         };
         assert_eq!([mode(&[]), mode(&["cutoff"])], [Some(Lowpass); 2]);
         assert_eq!(mode(&["psf-size", "balance"]), Some(Deconvolve));
+        assert_eq!(
+            [mode(&[AUTO_PSF]), mode(&[AUTO_PSF, "smoothing"])],
+            [Some(Deconvolve), Some(Deblur)]
+        );
         assert_eq!(mode(&["mode", "notches"]), Some(Highpass));
         assert_eq!([mode(&["psf"]), mode(&["notches", "stripes"])], [None; 2]);
     }

@@ -1,14 +1,19 @@
 //! Turns `cudafftfilter`'s settings, and what a repair finds, into a plan, and runs that on each frame.
 
+use std::sync::Arc;
+
 use super::band::PassBands;
 use super::filter::gpu::needs;
-use super::filter::plan::{Drawing, Filter, Hardware, Plan, Response};
+use super::filter::plan::{Drawing, Filter, Hardware, Plan, Psf, Response};
 use super::filter::{Engines, hardware_of};
 use super::repair::{Look, Remedy, Repairs};
 use super::settings::{Settings, View};
 use crate::failure::Result;
 use crate::layout::{Layout, VideoLayout};
 use crate::operation::{Job, Operation, Samples, Setup};
+
+/// A frame that lasts this long, or for no stated time, is a photograph.
+const SHORTEST_STILL: gst::ClockTime = gst::ClockTime::from_mseconds(500);
 
 enum Task {
     Filter(Box<Plan>),
@@ -56,7 +61,8 @@ impl Planned {
 
 #[derive(Default)]
 pub struct FftFilter {
-    applied: Option<(Settings, Response)>,
+    /// With the PSF that they name for `mode=deblur`.
+    applied: Option<(Settings, Response, Option<Arc<Psf>>)>,
     bands: PassBands,
     repairs: Repairs,
     /// For progressive frames and for interlaced ones, which a stream may mix.
@@ -76,20 +82,30 @@ impl Operation for FftFilter {
     fn configure(&mut self, settings: &Settings, _: &Setup) -> Result<()> {
         let (band, Settings { pass_gain, stop_gain, .. }) = (self.bands.make(settings)?, settings);
         let response = Response { band, pass_gain: *pass_gain, stop_gain: *stop_gain };
-        self.applied = Some((settings.clone(), response));
+        self.applied = Some((settings.clone(), response, self.bands.psf_to_deblur(settings)?));
         Ok(())
     }
 
     fn process(&mut self, job: Job) -> Result<()> {
         let Job { formats, facts, mut samples, report, .. } = job;
-        let (Layout::Video(layout), Some((settings, response))) =
+        let (Layout::Video(layout), Some((settings, response, psf))) =
             (&formats.output.layout, &self.applied)
         else {
             unreachable!("only video is negotiated, and `configure` comes first");
         };
         let (is_interlaced, engines) = (facts.is_interlaced, &mut self.engines);
-        let look = Look { settings, layout, is_interlaced, engines, samples: &mut samples, report };
-        let Remedy { band, waves, gate, correction } = self.repairs.examine(look)?;
+        let lasts = facts.duration.or(formats.output.stated_frame_time());
+        let look = Look {
+            settings,
+            named_psf: psf.as_ref(),
+            layout,
+            is_interlaced,
+            is_still: lasts.is_none_or(|time| time >= SHORTEST_STILL),
+            engines,
+            samples: &mut samples,
+            report,
+        };
+        let Remedy { band, waves, gate, preparation } = self.repairs.examine(look)?;
         let Settings { keep_mean, offset, luma_only, view, .. } = *settings;
         let response =
             Response { band: band.unwrap_or_else(|| response.band.clone()), ..*response };
@@ -120,7 +136,7 @@ impl Operation for FftFilter {
         }
         let planned = self.planned[usize::from(is_interlaced)].as_ref().expect("it was just made");
         match &planned.task {
-            Task::Filter(plan) => engines.filter(correction.as_ref(), plan, samples),
+            Task::Filter(plan) => engines.filter(preparation.as_ref(), plan, samples),
             Task::Draw(drawing) => engines.draw(drawing, samples),
         }
     }

@@ -30,10 +30,12 @@ pub enum Mode {
     Mask,
     #[enum_value(name = "Blur by the point-spread function")]
     Convolve,
-    #[enum_value(name = "Undo blur by the point-spread function")]
+    #[enum_value(name = "Undo blur by the point-spread function, with a quick linear filter")]
     Deconvolve,
     #[enum_value(name = "Remove offsets that differ from one column or row to the next")]
     Destripe,
+    #[enum_value(name = "Undo blur by iteration, without ghosts. With no PSF set, find the blur")]
+    Deblur,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, glib::Enum)]
@@ -70,7 +72,9 @@ pub enum PsfKind {
     Motion,
     #[enum_value(name = "The picture at psf-location")]
     Image,
-    #[enum_value(name = "For deconvolve: the motion or defocus that the picture shows")]
+    #[enum_value(
+        name = "For deblur and deconvolve: the shake, motion or defocus that the picture shows"
+    )]
     Auto,
 }
 
@@ -113,6 +117,8 @@ pub struct Settings {
     pub psf: PsfSettings,
     pub mask_location: Text,
     balance: f64,
+    pub iterations: u32,
+    pub smoothing: f64,
     pub view: View,
     /// The properties that have been set.
     pub given: BTreeSet<&'static str>,
@@ -143,6 +149,8 @@ impl Default for Settings {
             },
             mask_location: Text::default(),
             balance: 0.0,
+            iterations: 10,
+            smoothing: 1.0,
             view: View::default(),
             given: BTreeSet::new(),
         }
@@ -168,7 +176,7 @@ impl Settings {
     }
 
     pub fn finds_blur(&self) -> bool {
-        (self.mode, self.psf.kind) == (Mode::Deconvolve, PsfKind::Auto)
+        matches!(self.mode, Mode::Deconvolve | Mode::Deblur) && self.psf.kind == PsfKind::Auto
     }
 }
 
@@ -201,7 +209,7 @@ impl operation::Settings for Settings {
             "How readily autonotch takes a peak for interference. Raise it for faint stripes; lower it if scenery is being removed", 0.0..=1.0),
         stripes: choice("stripes", "Stripes", "Which stripes mode=destripe removes"),
         psf.kind: choice("psf", "Point-spread function",
-            "The blur for convolve and deconvolve. Unset, psf-angle means motion and psf-location means image").follows_others(),
+            "The blur for convolve, deconvolve and deblur. Unset, psf-angle means motion and psf-location means image, and deblur with no psf-size means auto").follows_others(),
         psf.size: number("psf-size", "PSF size",
             "Sigma (at most 31), diameter or length, in luma pixels", 0.1..=MAX_PSF_SIDE as f64),
         psf.angle: number("psf-angle", "PSF angle",
@@ -212,6 +220,10 @@ impl operation::Settings for Settings {
             "For mode=mask, a picture of at most 8192x8192, laid out like view=spectrum and scaled to fit. White and transparent pass; black is removed, with its mirror image"),
         balance: number("balance", "Balance",
             "For deconvolve: lower is sharper, down to 1e-6, and higher has less noise and ringing. 0 is automatic: 0.01, which psf=auto raises for a noisy picture", 0.0..=1000.0),
+        iterations: whole("iterations", "Iterations",
+            "For deblur: each takes as long. 5 are better than deconvolve, and more than 20 add little", 3..=100).controllable(),
+        smoothing: number("smoothing", "Smoothing",
+            "For deblur, a factor on what the measured noise calls for: lower is sharper, and higher has less noise and ringing", 0.1..=20.0),
         view: choice("view", "View",
             "What to show. In a spectrum or response, zero frequency is in the middle and the edges are at -0.5 and 0.5 cycles per pixel"),
     }

@@ -51,6 +51,7 @@ inline void split(unsigned long long bits, float& low, float& high) {
 }
 inline float fast_exp2(float x) { return exp2f(x); }
 inline float fast_log2(float x) { return log2f(x); }
+inline float fast_sin(float x) { return sinf(x); }
 inline float reciprocal(float x) { return 1 / x; }
 inline unsigned umin(unsigned a, unsigned b) { return a < b ? a : b; }
 using std::abs;

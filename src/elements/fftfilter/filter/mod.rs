@@ -4,7 +4,7 @@ pub mod cpu;
 pub mod gpu;
 pub mod plan;
 
-use self::plan::{Analysis, Correction, Drawing, Hardware, Plan, Subject, Table};
+use self::plan::{Drawing, Hardware, Plan, Preparation, Subject};
 use crate::cuda::DeviceInfo;
 use crate::failure::Result;
 use crate::operation::Samples;
@@ -48,20 +48,22 @@ impl Engines {
 
     pub fn filter(
         &mut self,
-        correction: Option<&Correction>,
+        preparation: Option<&Preparation>,
         plan: &Plan,
         samples: Samples,
     ) -> Result<()> {
-        self.reserve(&samples, || cpu::bytes_to_filter(plan, correction.is_some()))?;
-        match (samples, correction) {
+        self.reserve(&samples, || cpu::bytes_to_filter(plan, preparation))?;
+        match (samples, preparation) {
             (Samples::Cpu(inputs, output), None) => {
                 self.cpu.filter(plan, &inputs.current[0], output)
             }
-            (Samples::Cpu(inputs, output), Some(lines)) => {
-                self.cpu.correct(lines, plan, &inputs.current[0], output)
+            (Samples::Cpu(inputs, output), Some(preparation)) => {
+                self.cpu.filter_after(preparation, plan, &inputs.current[0], output)
             }
             (Samples::Gpu(job), None) => self.gpu.filter(plan, job)?,
-            (Samples::Gpu(job), Some(lines)) => self.gpu.correct(lines, plan, job)?,
+            (Samples::Gpu(job), Some(preparation)) => {
+                self.gpu.filter_after(preparation, plan, job)?
+            }
         }
         Ok(())
     }
@@ -76,13 +78,5 @@ impl Engines {
             Samples::Gpu(job) => self.gpu.draw(drawing, job)?,
         }
         Ok(())
-    }
-
-    pub fn power(&mut self, analysis: &Analysis, samples: &mut Samples) -> Result<Table> {
-        self.reserve(samples, || cpu::bytes_to_analyse(analysis))?;
-        match samples {
-            Samples::Cpu(inputs, _) => Ok(self.cpu.power(analysis, &inputs.current[0])),
-            Samples::Gpu(job) => Ok(self.gpu.power(analysis, job)?),
-        }
     }
 }

@@ -1,6 +1,6 @@
 //! The modes that look at each frame before it is filtered. Each returns a [`Remedy`], and posts what it finds.
 //!
-//! Their thresholds were fitted on the pictures that benches/repair_quality.py scores them on.
+//! Their thresholds were fitted on the pictures that benches/repair_quality.py and deblur_quality.py score them on.
 
 mod blur;
 mod look;
@@ -10,18 +10,18 @@ pub mod stripes;
 
 pub use self::look::{Look, Remedy};
 use super::filter;
-use super::settings::{Direction, Mode, PsfKind, Settings};
+use super::settings::{Direction, Mode, Settings};
 use crate::failure::Result;
 use crate::layout::VideoLayout;
 
 #[derive(Default)]
 pub struct Repairs {
     /// What the frames so far were examined for, and their layout and whether interlaced.
-    subject: Option<(Mode, PsfKind, bool)>,
+    subject: Option<(Mode, bool, bool)>,
     frames: Option<(VideoLayout, bool)>,
     notches: notches::Autonotch,
     stripes: stripes::Destripe,
-    blur: blur::Deblur,
+    blur: blur::Unblur,
 }
 
 impl Repairs {
@@ -31,7 +31,7 @@ impl Repairs {
 
     pub fn examine(&mut self, look: Look) -> Result<Remedy> {
         let Look { settings, layout, is_interlaced, .. } = look;
-        let subject = Some((settings.mode, settings.psf.kind, settings.luma_only));
+        let subject = Some((settings.mode, settings.finds_blur(), settings.luma_only));
         let is_new = std::mem::replace(&mut self.subject, subject) != subject;
         if is_new {
             self.notches.tracker = Default::default();
@@ -41,11 +41,12 @@ impl Repairs {
             || self.frames.as_ref().is_none_or(|old| (&old.0, old.1) != (layout, is_interlaced))
         {
             self.frames = Some((layout.clone(), is_interlaced));
-            (self.notches.search, self.stripes, self.blur.finder) = Default::default();
+            (self.notches.search, self.stripes, self.blur.tracker) = Default::default();
         }
         match settings.mode {
             Mode::Autonotch => self.notches.examine(look),
             Mode::Destripe => self.stripes.examine(look),
+            Mode::Deblur => self.blur.examine(look),
             _ if settings.finds_blur() => self.blur.examine(look),
             _ => Ok(Remedy::default()),
         }

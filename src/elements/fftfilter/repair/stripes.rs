@@ -9,7 +9,7 @@
 //! On video the steps are averaged over time, as far as they stay the same. So a fixed pattern settles, and
 //! row noise that is new in each frame is taken from that frame alone.
 
-use super::filter::plan::Correction;
+use super::filter::plan::{Correction, Preparation};
 use super::steps::{self, Crossing};
 use super::{Direction, Look, Remedy};
 use crate::failure::Result;
@@ -62,7 +62,7 @@ impl Destripe {
             }
             Samples::Gpu(job) => steps::on_gpu(layout, crossings, &mut engines.gpu, job),
         })?;
-        Ok(Remedy { correction: correction.cloned(), ..Remedy::default() })
+        Ok(Remedy { preparation: correction.cloned().map(Preparation::Lines), ..Remedy::default() })
     }
 }
 

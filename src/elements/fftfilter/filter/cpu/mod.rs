@@ -1,8 +1,10 @@
 //! `cudafftfilter` on the CPU.
 
 mod correction;
+mod deblur;
 mod direct;
 mod gate;
+mod real;
 mod samples;
 mod spectrum;
 mod tiles;
@@ -15,14 +17,15 @@ use fft_plans::SinglePlanner;
 use rustfft::num_complex::Complex32;
 
 pub use self::correction::is_at_limit;
+pub use self::real::continue_round;
 pub use self::samples::Reader;
 use self::samples::Writer;
-pub use self::spectrum::{add_components, add_levels, power_of};
+pub use self::spectrum::{add_levels, power_of};
 pub use self::transforms::Transforms;
 use self::transforms::Workspace;
 use super::plan::{
-    self, Analysis, Correction, Drawing, Grid, MAX_PSF_SIDE, Method, Pass, Plan, Response, Subject,
-    Table, Tiling,
+    self, Analysis, Correction, Drawing, Grid, MAX_PSF_SIDE, Method, Pass, Plan, Preparation,
+    Response, Subject, Table, Tiling,
 };
 use crate::kernels::common::MOST_COMPONENTS;
 use crate::kernels::fftfilter::MOST_PASSES;
@@ -38,8 +41,9 @@ pub struct Engine {
     shifts: whole_frame::Shifts,
     workspaces: Mutex<Vec<Workspace>>,
     bordered: Vec<u8>,
-    /// The planes of a frame between its correction and its filter.
-    corrected: Vec<Vec<u8>>,
+    /// The planes of a frame between its preparation and its filter.
+    prepared: Vec<Vec<u8>>,
+    deblurrer: deblur::Deblurrer,
 }
 
 #[derive(Default)]
@@ -117,44 +121,47 @@ impl Engine {
         });
     }
 
-    /// Corrects the lines, and then filters.
-    pub fn correct(
+    pub fn filter_after(
         &mut self,
-        correction: &Correction,
+        preparation: &Preparation,
         plan: &Plan,
         input: &HostInput,
         output: &mut HostOutput,
     ) {
         let layout = &plan.layout;
-        let correct = |output: &mut HostOutput| {
-            copy_planes(layout, &correction.copied_planes, input, output);
-            correction
-                .lines
-                .iter()
-                .for_each(|lines| correction::correct(layout, lines, input, output));
+        let prepare = |engine: &mut Self, output: &mut HostOutput| {
+            copy_planes(layout, preparation.copied_planes(), input, output);
+            match preparation {
+                Preparation::Lines(Correction { lines, .. }) => {
+                    lines.iter().for_each(|lines| correction::correct(layout, lines, input, output))
+                }
+                Preparation::Deblur(deblurring) => {
+                    deblur::deblur(engine, layout, deblurring, input, output)
+                }
+            }
         };
         if plan.passes.is_empty() {
-            return workers::COMPUTE.run(|| correct(output));
+            return workers::COMPUTE.run(|| prepare(self, output));
         }
-        let mut memory = std::mem::take(&mut self.corrected);
+        let mut memory = std::mem::take(&mut self.prepared);
         memory.resize(layout.planes.len(), Vec::new());
         let mut planes = Vec::new();
         for (bytes, shape) in memory.iter_mut().zip(&layout.planes) {
             bytes.resize(shape.bytes(), 0);
             planes.push(Plane { data: &mut bytes[..], stride: shape.row_bytes });
         }
-        workers::COMPUTE.run(|| correct(&mut planes));
+        workers::COMPUTE.run(|| prepare(self, &mut planes));
         let planes: Vec<_> =
             planes.iter().map(|plane| Plane { data: &*plane.data, stride: plane.stride }).collect();
         self.filter(plan, &planes, output);
-        self.corrected = memory;
+        self.prepared = memory;
     }
 
     pub fn transforms(&mut self, size: [usize; 2]) -> Transforms<'_> {
         Transforms::new(&mut self.planner, size, &self.workspaces)
     }
 
-    pub fn power(&mut self, analysis: &Analysis, input: &HostInput) -> Table {
+    fn power(&mut self, analysis: &Analysis, input: &HostInput) -> Table {
         let transforms = self.transforms(analysis.size);
         workers::COMPUTE.run(|| spectrum::power(&transforms, analysis, input))
     }
@@ -185,7 +192,7 @@ pub fn bytes_to_analyse(analysis: &Analysis) -> usize {
 }
 
 /// At most: every pass's table, and the scratch memory of the largest.
-pub fn bytes_to_filter(plan: &Plan, is_corrected: bool) -> usize {
+pub fn bytes_to_filter(plan: &Plan, preparation: Option<&Preparation>) -> usize {
     let scratch = |pass: &Pass| {
         let samples = pass.group.width * pass.group.height;
         let of_tiles = |tiling: &Tiling| {
@@ -204,8 +211,12 @@ pub fn bytes_to_filter(plan: &Plan, is_corrected: bool) -> usize {
     };
     let tables: usize =
         plan.passes.iter().filter_map(Pass::grid).map(|grid| bytes_for_table(&grid)).sum();
-    let frame = if is_corrected { packed_bytes(&plan.layout.planes) } else { 0 };
-    tables + frame + plan.passes.iter().map(scratch).max().unwrap_or(0)
+    let frame = preparation.map_or(0, |_| packed_bytes(&plan.layout.planes));
+    let deblurring = match preparation {
+        Some(Preparation::Deblur(deblurring)) => deblur::bytes_to_deblur(deblurring),
+        _ => 0,
+    };
+    tables + frame + deblurring + plan.passes.iter().map(scratch).max().unwrap_or(0)
 }
 
 fn copy_planes(layout: &VideoLayout, planes: &[usize], input: &HostInput, output: &mut HostOutput) {

@@ -10,14 +10,12 @@ use crate::layout::{HostInput, HostOutput};
 
 /// Of the sum of the analysed components.
 pub fn power(transforms: &Transforms, analysis: &Analysis, input: &HostInput) -> Table {
-    power_of(transforms, analysis, |y, line| add_components(analysis, input, y, line))
-}
-
-pub fn add_components(analysis: &Analysis, input: &HostInput, y: usize, line: &mut [f32]) {
-    for component in analysis.group.components.clone() {
-        let reader = Reader::new(&analysis.layout, &analysis.group, component, input);
-        add_levels(analysis, &reader, y, line);
-    }
+    power_of(transforms, analysis, |y, line| {
+        for component in analysis.group.components.clone() {
+            let reader = Reader::new(&analysis.layout, &analysis.group, component, input);
+            add_levels(analysis, &reader, y, line);
+        }
+    })
 }
 
 pub fn add_levels(analysis: &Analysis, reader: &Reader, y: usize, line: &mut [f32]) {

@@ -1,6 +1,7 @@
 //! `cudafftfilter` on the GPU.
 
 mod correction;
+mod deblur;
 mod direct;
 mod gate;
 mod layout;
@@ -16,7 +17,7 @@ mod whole_frame;
 
 use self::memory::QueueMemory;
 pub use self::spectrum::Analyser;
-use super::plan::{self, Analysis, Correction, Drawing, Plan, Subject, Table};
+use super::plan::{self, Drawing, Plan, Preparation, Subject};
 use crate::cuda::{DeviceMemory, GpuJob, Result};
 use crate::layout::{Stack, VideoLayout};
 
@@ -26,8 +27,9 @@ pub struct Engine {
     passes: passes::Passes,
     analyser: Analyser,
     line_tables: (Vec<f32>, DeviceMemory),
-    /// A frame between its correction and its filter.
-    corrected: DeviceMemory,
+    deblurrer: deblur::Deblurrer,
+    /// A frame between its preparation and its filter.
+    prepared: DeviceMemory,
 }
 
 impl Engine {
@@ -37,46 +39,44 @@ impl Engine {
         self.passes.run(plan, &input, job)
     }
 
-    /// Corrects the lines, and then filters. `correction` is for the plan's layout.
-    pub fn correct(
+    /// `preparation` is for the plan's layout.
+    pub fn filter_after(
         &mut self,
-        correction: &Correction,
+        preparation: &Preparation,
         plan: &Plan,
         job: &mut GpuJob,
     ) -> Result<()> {
-        job.check(&plan.layout.planes);
+        let layout = &plan.layout;
+        job.check(&layout.planes);
         job.upload_all()?;
-        let corrected = if plan.passes.is_empty() {
-            for &plane in &correction.copied_planes {
-                job.pass_through(plane, 0..plan.layout.planes[plane].rows)?;
+        let prepared = if plan.passes.is_empty() {
+            for &plane in preparation.copied_planes() {
+                job.pass_through(plane, 0..layout.planes[plane].rows)?;
             }
             job.output().planes().to_vec()
         } else {
-            let stack = Stack::new(&plan.layout.planes);
-            stack.at(self.corrected.reserve(&job.queue, stack.bytes)?)
+            let stack = Stack::new(&layout.planes);
+            stack.at(self.prepared.reserve(&job.queue, stack.bytes)?)
         };
         // SAFETY: `check` compared the frames with the layout, and the other planes were just reserved for it. A job
-        // corrects once.
+        // prepares once.
         unsafe {
-            correction::correct(job, &plan.layout, correction, &corrected, &mut self.line_tables)
+            match preparation {
+                Preparation::Lines(lines) => {
+                    correction::correct(job, layout, lines, &prepared, &mut self.line_tables)
+                }
+                Preparation::Deblur(deblurring) => {
+                    self.deblurrer.run(job, layout, deblurring, &prepared, self.passes.memory())
+                }
+            }
         }?;
-        if plan.passes.is_empty() { Ok(()) } else { self.passes.run(plan, &corrected, job) }
+        if plan.passes.is_empty() { Ok(()) } else { self.passes.run(plan, &prepared, job) }
     }
 
     /// For measuring a frame: checks that it has `layout`, uploads it, and lends the filter's scratch memory.
     pub fn prepare(&mut self, layout: &VideoLayout, job: &mut GpuJob) -> Result<&mut QueueMemory> {
         job.check(&layout.planes);
         job.upload_all().map(|()| self.passes.memory())
-    }
-
-    /// The columns up to the Nyquist frequency. The rest are their mirror image.
-    pub fn power(&mut self, analysis: &Analysis, job: &mut GpuJob) -> Result<Table> {
-        job.check(&analysis.layout.planes);
-        self.analyser.power(job, analysis, self.passes.memory())?;
-        let [width, height] = analysis.size;
-        let values =
-            self.passes.memory().scratch.download(&job.queue, 0, (width / 2 + 1) * height)?;
-        Ok(Table { values, height, is_complex: false })
     }
 
     pub fn draw(&mut self, drawing: &Drawing, job: &mut GpuJob) -> Result<()> {

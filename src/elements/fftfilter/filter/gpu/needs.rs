@@ -1,5 +1,6 @@
 //! Which kernels each kind of work launches, so that they can be compiled side by side beforehand.
 
+use super::deblur::round_kernels;
 use super::plan::{
     Analysis, Drawing, Factors, Hardware, Kind, Method, PassBand, Plan, Precision, Subject,
 };
@@ -7,6 +8,7 @@ use super::staged_fft::build;
 use super::whole_frame::cosine_kernels;
 use crate::kernels::KernelId;
 use crate::kernels::fftfilter::*;
+use crate::layout::{Group, VideoLayout};
 
 pub fn of_plan(plan: &Plan) -> Vec<KernelId> {
     let (mut all, hardware) = (Vec::new(), plan.hardware);
@@ -63,13 +65,21 @@ pub fn of_found_notches(hardware: Hardware) -> Vec<KernelId> {
 
 /// The same for a blur.
 pub fn of_found_blur(hardware: Hardware) -> Vec<KernelId> {
-    [
-        &of_found_notches(hardware)[..],
-        &of_psf(hardware),
-        &of_inverse(),
-        &[find_detail().id, apply_gate().id],
-    ]
-    .concat()
+    [&of_found_notches(hardware)[..], &of_psf(hardware), &of_inverse(), &of_gate()].concat()
+}
+
+/// For whatever blur is named or found, which may call for any size of tile.
+pub fn of_deblurring(layout: &VideoLayout, hardware: Hardware) -> Vec<KernelId> {
+    let mut all = vec![begin_tile(), measure_cells(), spread_cells(), finish_tile()];
+    for group in Group::all(layout, false, false) {
+        let sizes = DEBLUR_WIDTHS.iter().zip(DEBLUR_HEIGHTS.iter().cycle());
+        all.extend(sizes.flat_map(|(x, y)| round_kernels(group.components.len(), [*x, *y])));
+    }
+    all.iter().map(|kernel| kernel.id).chain(of_psf(hardware)).chain(of_gate()).collect()
+}
+
+fn of_gate() -> [KernelId; 2] {
+    [find_detail().id, apply_gate().id]
 }
 
 fn build_for(length: usize, precision: Precision, hardware: Hardware) -> usize {

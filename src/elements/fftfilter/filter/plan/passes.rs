@@ -1,6 +1,6 @@
 //! From settings and a frame layout to the passes that filter a frame.
 
-use super::{Gate, Grid, Hardware, Kind, Method, PassBand, Response, Wave};
+use super::{Correction, Deblurring, Gate, Grid, Hardware, Kind, Method, PassBand, Response, Wave};
 use crate::layout::{Group, VideoLayout};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -19,6 +19,22 @@ impl Filter {
     fn changes_nothing(&self) -> bool {
         matches!(&self.response.band, PassBand::Notches { notches, .. } if notches.is_empty())
             && (self.response.pass_gain, self.offset) == (1.0, 0.0)
+    }
+}
+
+/// What a repair has done to a frame before it is filtered.
+pub enum Preparation {
+    Lines(Correction),
+    Deblur(Deblurring),
+}
+
+impl Preparation {
+    /// Those that hold samples which it does not write.
+    pub fn copied_planes(&self) -> &[usize] {
+        match self {
+            Self::Lines(correction) => &correction.copied_planes,
+            Self::Deblur(deblurring) => &deblurring.copied_planes,
+        }
     }
 }
 

@@ -1,7 +1,7 @@
 //! A response sampled at a transform's frequencies, column by column.
 
 use rayon::prelude::*;
-use rustfft::num_complex::Complex64;
+use rustfft::num_complex::{Complex32, Complex64};
 
 use super::grid::{Grid, psf_columns};
 use super::{PassBand, Response, inverse};
@@ -61,6 +61,11 @@ impl Table {
             }
         });
         Self { values, height, is_complex }
+    }
+
+    pub fn entries(&self, x: usize) -> impl Iterator<Item = Complex32> {
+        let entries = self.column(x).chunks_exact(1 + usize::from(self.is_complex));
+        entries.map(|parts| Complex32::new(parts[0], parts.get(1).copied().unwrap_or(0.0)))
     }
 
     pub fn column(&self, x: usize) -> &[f32] {

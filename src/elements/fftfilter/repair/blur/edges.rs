@@ -1,85 +1,92 @@
-//! Tells a blur from a sharp thing of the same shape, for `psf=auto`.
+//! Looks for what is too sharp for a blur.
 //!
-//! The moon, a ball or a door has the spectrum of a point that was defocused or moved. But a blur spreads
-//! each edge over its whole size, which limits how steep the picture can be. A few highlights beyond white
-//! may break that limit. If the edges that break it are what the spectrum is made of, there is no such blur.
+//! The moon, a ball or a door has the spectrum of a point that was defocused or moved, and undoing that blur does
+//! gather it into a point. But a blur spreads each edge over its whole size, which limits how steep the picture can be.
+//! A few highlights beyond white may break that limit. If the edges that break it are what the picture is made of, there is no
+//! such blur.
 
 use std::f32::consts::PI;
 
-use super::filter::{Engines, cpu};
-use super::fit::Guess;
-use super::plan::Analysis;
-use crate::cuda::Result;
-use crate::kernels::common::Components;
-use crate::kernels::fftfilter::{GatherParams, sum_components};
-use crate::operation::Samples;
+use rayon::prelude::*;
 
+use super::levels::Levels;
+use super::picture::Picture;
+
+const DIRECTIONS: usize = 60;
 /// The sharp picture is taken to span at most this many times the blurred one's levels.
 const LOST_CONTRAST: f32 = 2.5;
 /// Standard deviations of a slope's noise that are taken off it.
 const DEVIATIONS: f32 = 3.0;
 /// Of the slopes' energy, that may lie beyond the limit.
 const MOST_SHARE: f32 = 0.3;
+/// Of the squares in which fine detail is added up.
+const BLOCK: usize = 32;
 
-/// The analysed part row by row, with its components added up. Its zero differs between back ends.
-pub fn levels(
-    analysis: &Analysis,
-    engines: &mut Engines,
-    samples: &mut Samples,
-) -> Result<Vec<f32>> {
-    let Analysis { layout, group, corner, extent: [width, height], .. } = analysis;
-    let job = match samples {
-        Samples::Gpu(job) => job,
-        Samples::Cpu(inputs, _) => {
-            let mut levels = vec![0.0; width * height];
-            let rows = levels.chunks_mut(*width).enumerate();
-            rows.for_each(|(y, row)| cpu::add_components(analysis, &inputs.current[0], y, row));
-            return Ok(levels);
+/// The direction in which a blur softens an edge most, and the slope that a step of 1 keeps there.
+fn softest(blur: &Picture) -> ([f32; 2], f32) {
+    let along = |direction: usize| {
+        let (sine, cosine) = (PI * direction as f32 / DIRECTIONS as f32).sin_cos();
+        let mut profile = vec![0.0; 3 * blur.radius() + 4];
+        for ([x, y], weight) in blur.taps() {
+            let place = x as f32 * cosine + y as f32 * sine + (profile.len() / 2) as f32;
+            profile[place as usize] += weight * (1.0 - place.fract());
+            profile[place as usize + 1] += weight * place.fract();
         }
+        (
+            [cosine, sine],
+            profile.windows(2).map(|pair| (pair[0] + pair[1]) / 2.0).fold(0.0, f32::max),
+        )
     };
-    let scratch = &mut engines.gpu.prepare(layout, job)?.scratch;
-    let input =
-        Components::new(layout, group, job.input().planes()).cropped(*corner, analysis.extent);
-    let levels = scratch.reserve(&job.queue, width * height * size_of::<f32>())?.into();
-    let params = GatherParams { input, levels };
-    // SAFETY: the crop lies inside the frame, and the scratch was just reserved for it.
-    unsafe { job.queue.launch_threads(sum_components(), [*width, *height, 1], &params) }?;
-    scratch.download(&job.queue, 0, width * height)
+    (0..DIRECTIONS).map(along).min_by(|a, b| a.1.total_cmp(&b.1)).expect("there are directions")
 }
 
-/// `levels` are the analysed part's, and `noise` is the variance in the mean of its components.
-pub fn are_too_sharp(analysis: &Analysis, levels: &[f32], blur: Guess, noise: f32) -> bool {
-    let (width, components) = (analysis.extent[0], analysis.group.components.len() as f32);
-    let (least, most) = levels
+/// `range` is from black to white, and `noise` is a standard deviation.
+pub fn are_too_steep(picture: &Picture, blur: &Picture, range: f32, noise: f32) -> bool {
+    let (least, most) = picture
+        .values
         .iter()
         .fold((f32::MAX, f32::MIN), |(least, most), level| (level.min(least), level.max(most)));
-    let range = (LOST_CONTRAST * (most - least)).min(components * analysis.layout.maximum as f32);
-    let (limit, way) = match blur {
-        Guess::Motion { length, angle } => (range / length, Some(angle.sin_cos())),
-        Guess::Disk { diameter } => (range * 4.0 / (PI * diameter), None),
-    };
+    let ([cosine, sine], steepest) = softest(blur);
+    let limit = steepest * (LOST_CONTRAST * (most - least)).min(range);
     // Each slope is the mean of three differences over two samples.
-    let allowance = DEVIATIONS * components * (noise / 6.0).sqrt();
-    // Sizes are in samples of the coarser axis.
-    let step = analysis.group.step.map(|step| step as f32);
-    let [across, down] = step.map(|own| step[0].max(step[1]) / (6.0 * own));
+    let allowance = DEVIATIONS * noise / 6_f32.sqrt();
 
     let (mut all, mut beyond) = (0.0, 0.0);
-    let rows: Vec<_> = levels.chunks(width).collect();
-    for (rows, weight) in rows.windows(3).zip(&analysis.windows[1][1..]) {
-        for x in 1..width - 1 {
-            let right = across * rows.iter().map(|row| row[x + 1] - row[x - 1]).sum::<f32>();
-            let up = down * (x - 1..=x + 1).map(|x| rows[0][x] - rows[2][x]).sum::<f32>();
-            let slope = match way {
-                Some((sine, cosine)) => (right * cosine + up * sine).abs(),
-                None => (right * right + up * up).sqrt(),
-            };
-            let slope = (slope - allowance).max(0.0);
-            // Weighed as the spectrum weighs it.
-            let energy = f64::from(slope * weight * analysis.windows[0][x]).powi(2);
-            all += energy;
-            beyond += if slope > limit { energy } else { 0.0 };
+    let rows: Vec<_> = picture.values.chunks(picture.size[0]).collect();
+    for rows in rows.windows(3) {
+        for x in 1..picture.size[0] - 1 {
+            let right = rows.iter().map(|row| row[x + 1] - row[x - 1]).sum::<f32>();
+            let down = (x - 1..=x + 1).map(|x| rows[2][x] - rows[0][x]).sum::<f32>();
+            let slope = ((right * cosine + down * sine).abs() / 6.0 - allowance).max(0.0);
+            all += f64::from(slope * slope);
+            beyond += if slope > limit { f64::from(slope * slope) } else { 0.0 };
         }
     }
     beyond > f64::from(MOST_SHARE) * all
+}
+
+/// The middles of the blocks with the most of the detail that this blur would have wiped out, the first with the most.
+/// Those with a level from `bright` up are left out, since a highlight may be that sharp.
+pub fn sharpest_places(frame: &Levels, blur: &Picture, bright: f32) -> Vec<[usize; 2]> {
+    let [right, down] = softest(blur).0.map(|share| (2.0 * share).round() as isize);
+    let [across, blocks] =
+        [frame.size[0] / BLOCK, (frame.size[0] / BLOCK) * (frame.size[1] / BLOCK)];
+    let detail = |block: usize| {
+        let [left, top] = [block % across * BLOCK, block / across * BLOCK];
+        let (mut energy, mut brightest) = (0.0, 0);
+        for y in (top + 2..top + BLOCK - 2).step_by(2) {
+            let [before, own, after] = [-1, 0, 1].map(|way| {
+                let row = frame.row(y.wrapping_add_signed(way * down));
+                &row[(left + 2).wrapping_add_signed(way * right)..][..BLOCK - 4]
+            });
+            for ((before, own), after) in before.iter().zip(own).zip(after) {
+                energy += (f32::from(*before) - 2.0 * f32::from(*own) + f32::from(*after)).powi(2);
+                brightest = brightest.max(*own);
+            }
+        }
+        (f32::from(brightest) < bright).then_some((energy, [left + BLOCK / 2, top + BLOCK / 2]))
+    };
+    let mut details: Vec<_> = (0..blocks).into_par_iter().filter_map(detail).collect();
+    details.sort_by(|a, b| b.0.total_cmp(&a.0));
+    details.into_iter().map(|(_, middle)| middle).collect()
 }

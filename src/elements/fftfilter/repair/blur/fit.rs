@@ -28,33 +28,15 @@ const NOISE_STIFFNESS: f32 = 0.3;
 /// No real blur is exact, so this share of the ripple is left out.
 const IMPERFECTION: f32 = 0.06;
 
-pub type Curve = [f32; RADII];
+type Curve = [f32; RADII];
 
 /// In cycles per sample.
-pub fn radius(index: usize) -> f32 {
+fn radius(index: usize) -> f32 {
     (index + 2) as f32 * RADIAL_STEP
 }
 
 pub fn angle(direction: usize) -> f32 {
     PI * direction as f32 / DIRECTIONS as f32
-}
-
-/// In samples and radians.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Guess {
-    Motion { length: f32, angle: f32 },
-    Disk { diameter: f32 },
-}
-
-impl Guess {
-    pub fn shape(self, direction: usize) -> Shape {
-        match self {
-            Self::Motion { length, angle: own } => {
-                Shape::Line(length * (angle(direction) - own).cos().abs())
-            }
-            Self::Disk { diameter } => Shape::Disk(diameter),
-        }
-    }
 }
 
 /// A blur along one direction. Sizes are in samples.
@@ -127,15 +109,13 @@ pub struct Polar {
 }
 
 impl Polar {
-    /// Only every `stride`th direction is taken. Radii are in cycles per sample of the coarser axis.
-    pub fn new(analysis: &Analysis, power: &Table, stride: usize) -> Self {
-        let Analysis { size, extent, group, layout, .. } = analysis;
-        let coarser = group.step[0].max(group.step[1]);
+    /// Radii are in cycles per `spacing` luma pixels, and the analysed part is `extent` of those wide.
+    pub fn new(analysis: &Analysis, power: &Table, spacing: usize, extent: usize) -> Self {
+        let Analysis { size, extent: [width, height], group, layout, .. } = analysis;
         let [across, down] =
-            [0, 1].map(|axis| (size[axis] * group.step[axis]) as f32 / coarser as f32);
+            [0, 1].map(|axis| (size[axis] * group.step[axis]) as f32 / spacing as f32);
         // From the power of a sine to that of noise, under Hann's window.
-        let scale =
-            (layout.components[0].range as f32).powi(2) * (extent[0] * extent[1]) as f32 / 2.25;
+        let scale = (layout.components[0].range as f32).powi(2) * (width * height) as f32 / 2.25;
         let at = |x: f32, y: f32| {
             let (x, y) = if x < 0.0 { (-x, size[1] as f32 - y) } else { (x, size[1] as f32 + y) };
             let (left, top) = (x as usize, y as usize);
@@ -156,7 +136,7 @@ impl Polar {
                 (rays.iter().flat_map(ray).sum::<f32>() / 6.0 * scale + 1e-3).ln()
             })
         };
-        let logarithms: Vec<_> = (0..DIRECTIONS).step_by(stride).map(along).collect();
+        let logarithms: Vec<_> = (0..DIRECTIONS).map(along).collect();
 
         let [middle, high] = [RADII / 2, RADII * 3 / 4].map(|first| {
             let mean = |curve: &Curve| {
@@ -166,7 +146,7 @@ impl Polar {
         });
         let fall = (middle - high).clamp(0.0, 1.5) / (RADIAL_STEP * (RADII / 4) as f32);
         let weight = |r: f32| {
-            let is_resolved = r * extent[0].min(extent[1]) as f32 > 3.0;
+            let is_resolved = r * extent as f32 > 3.0;
             f32::from(is_resolved) * (PIVOT / r).sqrt() / (1.0 + r / (3.0 * PIVOT))
         };
         Self {
@@ -180,7 +160,7 @@ impl Polar {
         }
     }
 
-    /// The misfit of `response` in the `line`th direction taken, as a mean square.
+    /// The misfit of `response` in the `line`th direction, as a mean square.
     ///
     /// `scene` is the fit for a similar response, if there is one, and is then only refined.
     pub fn fit(&self, line: usize, response: &Curve, scene: &mut Option<Scene>) -> f32 {
@@ -202,21 +182,12 @@ impl Polar {
     }
 
     /// The sharp picture's power and the noise's.
-    pub fn powers(&self, scene: Scene) -> impl Iterator<Item = (f32, f32)> {
+    fn powers(&self, scene: Scene) -> impl Iterator<Item = (f32, f32)> {
         let noise = scene.noise.exp();
         let powers = move |(log_radius, colour): (&f32, &f32)| {
             ((scene.gain + scene.slope * log_radius).exp(), noise * colour)
         };
         self.log_radii.iter().zip(&self.colour).map(powers)
-    }
-
-    /// In square levels.
-    pub fn noise_variance(&self, scene: Scene) -> f32 {
-        /// A mean of logarithms falls this far short of the mean of such powers.
-        const SHORTFALL: f32 = 1.3;
-        let by_area: f32 =
-            self.colour.iter().enumerate().map(|(index, colour)| radius(index) * colour).sum();
-        SHORTFALL * scene.noise.exp() * by_area / (0..RADII).map(radius).sum::<f32>()
     }
 
     /// One step of Gauss and Newton's method. Returns the sum of squares that it expects to leave.

@@ -1,56 +1,112 @@
-//! `psf=auto`: finds a frame's blur, for deconvolution to undo.
+//! `mode=deblur` and `psf=auto`: measures a frame's noise and finds its blur, for the filter to undo.
 
+mod detail;
 mod edges;
-mod finder;
+mod evidence;
 mod fit;
+mod grain;
+mod levels;
+mod picture;
+mod search;
+mod shake;
+mod straight;
+mod tracker;
 
-use self::finder::{Blur, BlurFinder};
+use std::sync::Arc;
+
+use self::search::Blur;
+pub use self::tracker::Tracker;
 use super::filter::gpu::needs;
-use super::filter::plan::{self, PassBand};
-use super::{Look, Remedy, filter};
+use super::filter::plan::{self, Deblurring, Gate, PassBand, Preparation, Psf};
+use super::{Look, Mode, Remedy, filter};
 use crate::failure::Result;
-use crate::kernels::fftfilter::sum_components;
+use crate::kernels::fftfilter::gather_levels;
+
+/// A blur that was found is a little wrong, which acts as this many units of noise.
+const FOUND_ERROR: f32 = 1.0;
 
 #[derive(Default)]
-pub struct Deblur {
-    pub finder: Option<BlurFinder>,
-    /// What the last element message said, once there has been one.
-    posted: Option<Option<Blur>>,
+pub struct Unblur {
+    pub tracker: Option<Tracker>,
+    /// What the last element message said, once there has been one: the blur, and deconvolution's balance.
+    posted: Option<Option<(Arc<Blur>, Option<f64>)>>,
 }
 
-impl Deblur {
+impl Unblur {
     pub fn examine(&mut self, mut look: Look) -> Result<Remedy> {
-        let is_first = self.finder.is_none();
-        let finder =
-            self.finder.get_or_insert_with(|| BlurFinder::new(look.layout, look.is_interlaced));
-        if is_first {
-            let hardware = filter::hardware_of(look.samples);
-            let search = needs::of_analysis(&finder.analysis, hardware)
-                .into_iter()
-                .chain([sum_components().id]);
-            look.samples.prepare(search.chain(needs::of_found_blur(hardware)))?;
+        let (settings, hardware) = (look.settings, filter::hardware_of(look.samples));
+        if self.tracker.is_none() {
+            let to_undo = match settings.mode {
+                Mode::Deblur => needs::of_deblurring(look.layout, hardware),
+                _ => needs::of_found_blur(hardware),
+            };
+            look.samples.prepare(to_undo.into_iter().chain([gather_levels().id]))?;
         }
-        let mut blur = finder.update(&mut look)?.cloned();
-        if let Some((blur, balance)) = blur.as_mut().zip(look.settings.balance()) {
-            blur.balance = balance;
+        let tracker = self.tracker.get_or_insert_default();
+        if let Some(psf) = look.named_psf {
+            return deblurred(&mut look, psf.clone(), 0.0, None);
         }
-        if self.posted.as_ref() != Some(&blur) {
-            look.report.post(message(blur.as_ref()));
-            self.posted = Some(blur.clone());
+
+        let found = tracker.update(&mut look)?.map(|blur| {
+            let balance = || settings.balance().unwrap_or_else(|| balance_for(blur));
+            (blur.clone(), (settings.mode == Mode::Deconvolve).then(balance))
+        });
+        if tracker.has_searched() && self.posted.as_ref() != Some(&found) {
+            look.report.post(message(found.as_ref()));
+            self.posted = Some(found.clone());
         }
-        let Some(Blur { psf, balance, gate, .. }) = blur else { return Ok(Remedy::default()) };
-        let band = Some(PassBand::Deconvolve { psf, balance });
-        Ok(Remedy { band, gate: Some(gate), ..Remedy::default() })
+        let Some((blur, balance)) = found else { return Ok(Remedy::default()) };
+        let size = 2 * blur.psf.radii[0].max(blur.psf.radii[1]) + 1;
+        let gate = Gate::new(&search::analysis(&look), size as f64, blur.grain.noise.powi(2));
+        let (psf, gate) = (blur.psf.clone(), Some(gate));
+        match balance {
+            None => deblurred(&mut look, psf, FOUND_ERROR, gate),
+            Some(balance) => Ok(Remedy {
+                band: Some(PassBand::Deconvolve { psf, balance }),
+                gate,
+                ..Remedy::default()
+            }),
+        }
     }
 }
 
+/// `error` is the PSF's, in units of noise.
+fn deblurred(look: &mut Look, psf: Arc<Psf>, error: f32, gate: Option<Gate>) -> Result<Remedy> {
+    let mut groups = grain::of_groups(look)?;
+    groups.iter_mut().for_each(|(_, grain)| grain.noise = grain.noise.hypot(error * grain.unit));
+    let (iterations, smoothing) =
+        (look.settings.iterations as usize, look.settings.smoothing as f32);
+    let deblurring =
+        Deblurring { gate, ..Deblurring::new(look.layout, groups, psf, iterations, smoothing) };
+    Ok(Remedy { preparation: Some(Preparation::Deblur(deblurring)), ..Remedy::default() })
+}
+
+/// What suits the picture's noise, in hundredths from the default up.
+fn balance_for(blur: &Blur) -> f64 {
+    let noise = f64::from(blur.grain.noise / blur.grain.unit);
+    (0.12 * noise * noise).round().max(1.0) / 100.0
+}
+
 /// Its fields are named after the properties that would undo the same blur.
-fn message(blur: Option<&Blur>) -> gst::Structure {
-    let kind = blur.map_or("none", |blur| if blur.angle.is_some() { "motion" } else { "disk" });
-    gst::Structure::builder("cudafftfilter-psf")
+fn message(found: Option<&(Arc<Blur>, Option<f64>)>) -> gst::Structure {
+    let straight = found.and_then(|(blur, _)| blur.straight);
+    let kind = match straight {
+        Some(straight) if straight.angle.is_some() => "motion",
+        Some(_) => "disk",
+        None if found.is_some() => "image",
+        None => "none",
+    };
+    let mut message = gst::Structure::builder("cudafftfilter-psf")
         .field("psf", kind)
-        .field("psf-size", blur.map_or(0.0, |blur| blur.size))
-        .field("psf-angle", blur.and_then(|blur| blur.angle).unwrap_or(0.0))
-        .field_if_some("balance", blur.map(|blur| blur.balance))
-        .build()
+        .field("psf-size", straight.map_or(0.0, |straight| straight.size))
+        .field("psf-angle", straight.and_then(|straight| straight.angle).unwrap_or(0.0))
+        .field_if_some("balance", found.and_then(|(_, balance)| *balance));
+    if let Some((blur, _)) = found.filter(|_| straight.is_none()) {
+        let ([width, height], weights) = blur.psf.cropped();
+        message = message
+            .field("width", width as i32)
+            .field("height", height as i32)
+            .field("values", gst::Array::new(weights.into_iter().map(f64::from)));
+    }
+    message.build()
 }

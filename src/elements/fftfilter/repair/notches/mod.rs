@@ -29,7 +29,7 @@ pub struct Autonotch {
 
 impl Autonotch {
     pub fn examine(&mut self, look: Look) -> Result<Remedy> {
-        let Look { settings, layout, is_interlaced, engines, samples, report } = look;
+        let Look { settings, layout, is_interlaced, engines, samples, report, .. } = look;
         let (sensitivity, width) = (settings.sensitivity, settings.notch_width());
         let is_first = self.search.is_none();
         let search = self
@@ -64,7 +64,8 @@ impl Autonotch {
         Ok(Remedy {
             band: Some(PassBand::Notches { shape: settings.slope(), notches }),
             waves: self.tracker.waves(),
-            correction: flicker.map(|flicker| flicker.correction(search)),
+            preparation: flicker
+                .map(|flicker| plan::Preparation::Lines(flicker.correction(search))),
             gate: None,
         })
     }
