@@ -58,6 +58,8 @@ impl Workers {
             let cores = std::thread::available_parallelism().map_or(1, usize::from);
             let builder = ThreadPoolBuilder::new()
                 .num_threads(cores.min(self.most_threads))
+                // Work that nobody waits for would otherwise end the process if it panicked.
+                .panic_handler(drop)
                 .thread_name(|index| format!("rscuda-{}-{index}", self.name));
             let Ok(pool) = builder.build() else {
                 std::mem::forget(

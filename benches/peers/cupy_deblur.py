@@ -10,29 +10,32 @@ import statistics
 import sys
 import time
 from collections.abc import Callable
+from typing import TypeAlias
 
 import cupy
 from cupyx.scipy import ndimage
 
-Array = cupy.ndarray
+Array: TypeAlias = cupy.ndarray
 GAP = 24
 
 
-@cupy.fuse()  # type: ignore[untyped-decorator]
-def edges_of(x: Array, y: Array, xx: Array, xy: Array, yy: Array, energy: Array) -> Array:
+@cupy.fuse()
+def edges_of(
+    x: Array, y: Array, xx: Array, xy: Array, yy: Array, energy: Array
+) -> tuple[Array, Array]:
     xx, yy = xx + energy, yy + energy
     share = energy / (xx * yy - xy * xy)
     return x - share * (yy * x - xy * y), y - share * (xx * y - xy * x)
 
 
-@cupy.fuse()  # type: ignore[untyped-decorator]
+@cupy.fuse()
 def pursued(target: Array, levels: Array, reblurred: Array, is_seen: Array) -> Array:
-    pushed = levels + 0.85 * (target - levels) - 0.7 * (reblurred - levels)
+    pushed = 0.96 * (target + levels) - 0.92 * reblurred
     return cupy.where(is_seen, pushed, reblurred)
 
 
-@cupy.fuse()  # type: ignore[untyped-decorator]
-def solved(target: Array, pull: Array, psf: Array, stiffness: Array) -> Array:
+@cupy.fuse()
+def solved(target: Array, pull: Array, psf: Array, stiffness: Array) -> tuple[Array, Array]:
     sharp = (cupy.conj(psf) * target + pull) / stiffness
     return sharp, sharp * psf
 

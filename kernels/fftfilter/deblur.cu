@@ -92,7 +92,7 @@ KERNEL(spread_cells, 128) {
     }
     const float dip = max(levels[kNear / 2] - levels[0] - p.limits.floor_allowance, 0.0f);
     const bool is_seen = column <= last_column && row <= last_row;
-    cell.floors[component] = is_seen ? levels[0] + p.limits.floor_lift - p.limits.floor_drop * dip : kNoFloor;
+    cell.floors[component] = is_seen ? levels[0] - p.limits.floor_drop * dip : kNoFloor;
   }
 }
 

@@ -23,8 +23,10 @@ KERNEL(solve_columns, 80) {
 
   Complex plus[kPoints], minus[kPoints];
   UNROLL for (int j = 0; j < kPoints; j++) plus[j] = fetch(positive[j * kStep]);
-  line_fft<kStrip>(plus, t, shared + threadIdx.x);
   UNROLL for (int j = 0; j < kPoints; j++) minus[j] = conjugate(fetch(negative[j * kStep]));
+  // The gains are next wanted between two barriers, where a wait for them would hold up the block.
+  UNROLL for (int y = 0; y < kLength; y += 4 * kLineThreads) prefetch(p.psf.values + ((x * kLength + y + 4 * t) << p.psf.is_complex));
+  line_fft<kStrip>(plus, t, shared + threadIdx.x);
   barrier();
   line_fft<kStrip>(minus, t, shared + threadIdx.x);
 

@@ -24,6 +24,10 @@ pub const QUAD: usize = 4;
 pub const FLOOR_REACH: usize = 2;
 pub const HIGHLIGHT_REACH: usize = 1;
 
+/// The side of the blocks in which fine detail is added up, and the samples to each side from which it is taken.
+pub const BEND_BLOCK: usize = 32;
+pub const BEND_REACH: usize = 2;
+
 /// The builds of a kernel that runs staged_fft.h: in float32, the same for a line that shared memory cannot hold,
 /// and in fp16 on tensor cores.
 pub const SINGLE_BUILD: usize = 0;
@@ -85,7 +89,7 @@ shared! {
     use {MOST_SINGLE_RADIX, MOST_HALF_RADIX, MOST_STAGES, NO_PLACE, IN_DEVICE_MEMORY_BUILD, TENSOR_TILE, TENSOR_TILE_BYTES,
         DIRECT_TAPS, DIRECT_ROWS, MOST_PASSES, SLICES, SMALL_TILE, MAX_NOTCHES, SUMMED_ROWS, COPIED_ROWS, RINGS, RING_PAIRS, SPOT_GRID, MOST_SPOTS,
         USUAL_CANDIDATES, STEP_POINTS, STEP_ROUNDS, BAR_NEAR, BAR_FAR, FLICKER_STEPS, DETAIL_POINTS,
-        QUAD, FLOOR_REACH, HIGHLIGHT_REACH};
+        QUAD, FLOOR_REACH, HIGHLIGHT_REACH, BEND_BLOCK, BEND_REACH};
 
     /// A level that may depend on a component's mean: `constant + sum_weight * sums[component]`.
     struct Level {
@@ -521,6 +525,17 @@ shared! {
         shift: u32,
     }
 
+    /// src/elements/fftfilter/repair/blur/bends.rs explains it.
+    struct BendParams {
+        input: Components,
+        /// By row of blocks, then column.
+        energies: Out<f32>,
+        shift: u32,
+        bright: u32,
+        right: i32,
+        down: i32,
+    }
+
     /// src/elements/fftfilter/filter/plan/deblur.rs explains these, and names the planes.
     struct Round {
         weight: f32,
@@ -534,7 +549,6 @@ shared! {
         clipped_from: f32,
         bright_from: f32,
         most_misfit: f32,
-        floor_lift: f32,
         floor_allowance: f32,
         floor_drop: f32,
     }
@@ -607,6 +621,7 @@ kernels! {
     "fftfilter/sum" {
         sum_samples(SumParams) in [256, 1];
         gather_levels(GatherParams) in [256, 1];
+        measure_bends(BendParams) in [BEND_BLOCK, 1];
     }
     "fftfilter/response" {
         fill_response(ResponseParams) in [256, 1];

@@ -30,7 +30,7 @@ fn with_settings_that_fix_the_work() {
         ("cudafftfilter mode=highpass cutoff=0.002", "GRAY8", 7),
         ("cudafftfilter mode=deconvolve psf=disk psf-size=5", "GRAY8", 12),
         ("cudafftfilter mode=convolve psf=motion psf-size=9", "GRAY8", 8),
-        ("cudafftfilter mode=deblur psf-size=1 iterations=3", "NV12", 28),
+        ("cudafftfilter mode=deblur psf-size=1 iterations=3", "NV12", 29),
         ("cudafftfilter view=spectrum", "NV12", 4),
         ("cudafftfilter view=response", "NV12", 3),
     ] {
@@ -66,8 +66,8 @@ fn with_a_repair_that_finds_its_fault_in_mid_stream() {
     for (mode, most_kernels) in [
         ("autonotch", 42),
         ("destripe", 3),
-        ("deconvolve psf=auto", 53),
-        ("deblur iterations=3", 27),
+        ("deconvolve psf=auto", 54),
+        ("deblur iterations=3", 28),
     ] {
         check(mode, most_kernels, || {
             let whole = coffee("GRAY8");

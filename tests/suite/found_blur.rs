@@ -279,6 +279,32 @@ fn a_live_stream_goes_on_while_it_searches() {
 }
 
 #[case]
+fn a_sharp_subject_that_enters_is_left_alone_at_once() {
+    let subject = with_sharp_subject();
+    let behind = filmed(&blurred(&coffee("GRAY8"), "psf=disk psf-size=11"), &subject.info, 160);
+    for backend in BACKENDS {
+        let mut rig = Rig::new(AUTO, backend);
+        assert!(rig.process(&behind) != behind);
+        rig.process(&subject).assert_same(&subject, backend);
+    }
+}
+
+#[case]
+fn a_drawing_without_noise_gains_too() {
+    let mut random = fastrand::Rng::with_seed(4);
+    let boxes: Vec<[usize; 5]> =
+        (0..14).map(|_| [170, 170, 50, 50, 150].map(|most| random.usize(9..most))).collect();
+    let sharp = Frame::new(&video_info("GRAY8", 280, 280), |_, x, y| {
+        let covers = |[left, top, width, height, _]: &&[usize; 5]| {
+            (*left..left + width).contains(&x) && (*top..top + height).contains(&y)
+        };
+        boxes.iter().find(covers).map_or(200.0, |own| own[4] as f64)
+    });
+    let input = blurred(&sharp, "psf-size=15 psf-angle=20");
+    assert!(squared_error(&repaired(DEBLUR, &input), &sharp) < 0.5 * squared_error(&input, &sharp));
+}
+
+#[case]
 fn it_cannot_blur() {
     refuses_video("cudafftfilter mode=convolve psf=auto", &["psf=auto", "mode=deconvolve"]);
 }

@@ -12,8 +12,8 @@ use crate::failure::Result;
 use crate::layout::{Layout, VideoLayout};
 use crate::operation::{Job, Operation, Samples, Setup};
 
-/// A frame that lasts this long, or for no stated time, is a photograph.
-const SHORTEST_STILL: gst::ClockTime = gst::ClockTime::from_mseconds(500);
+/// A frame that lasts this long, or for an unknown time, is a photograph.
+const SHORTEST_STILL: gst::ClockTime = gst::ClockTime::SECOND;
 
 enum Task {
     Filter(Box<Plan>),
@@ -70,6 +70,8 @@ pub struct FftFilter {
     /// The methods that the log last named.
     logged: String,
     engines: Engines,
+    /// The last frame's.
+    timestamp: Option<gst::ClockTime>,
 }
 
 impl Operation for FftFilter {
@@ -94,7 +96,12 @@ impl Operation for FftFilter {
             unreachable!("only video is negotiated, and `configure` comes first");
         };
         let (is_interlaced, engines) = (facts.is_interlaced, &mut self.engines);
-        let lasts = facts.duration.or(formats.output.stated_frame_time());
+        let before = std::mem::replace(&mut self.timestamp, facts.timestamp);
+        let since = facts.timestamp.zip(before).and_then(|(now, before)| now.checked_sub(before));
+        let lasts = facts
+            .duration
+            .or(formats.output.stated_frame_time())
+            .or(since.filter(|time| !time.is_zero()));
         let look = Look {
             settings,
             named_psf: psf.as_ref(),

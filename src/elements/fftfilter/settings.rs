@@ -245,6 +245,6 @@ impl Negotiation for Settings {
     }
 
     fn remembers(&self) -> bool {
-        matches!(self.mode, Mode::Autonotch | Mode::Destripe) || self.finds_blur()
+        matches!(self.mode, Mode::Autonotch | Mode::Destripe | Mode::Deblur) || self.finds_blur()
     }
 }

@@ -36,12 +36,14 @@ impl Repairs {
         if is_new {
             self.notches.tracker = Default::default();
         }
+        let old = self.frames.as_ref().filter(|old| !is_new && old.0 == *layout);
+        if old.is_none() {
+            self.blur.frames = Default::default();
+        }
         // Notches are in cycles per luma pixel, and outlast a change of layout.
-        if is_new
-            || self.frames.as_ref().is_none_or(|old| (&old.0, old.1) != (layout, is_interlaced))
-        {
+        if old.is_none_or(|old| old.1 != is_interlaced) {
             self.frames = Some((layout.clone(), is_interlaced));
-            (self.notches.search, self.stripes, self.blur.tracker) = Default::default();
+            (self.notches.search, self.stripes) = Default::default();
         }
         match settings.mode {
             Mode::Autonotch => self.notches.examine(look),

@@ -47,9 +47,10 @@ impl Deblurrer {
         ];
         // Each half of a spectrum has one more strip, which is a 32nd of the narrowest tile.
         let spectrum_bytes = deblurring.most_points() * COMPLEX_BYTES * 33 / 32;
+        let level_bytes = deblurring.most_points() * size_of::<u16>();
         let first = self
             .planes
-            .reserve(queue, 3 * plane_bytes + 2 * cell_bytes + spectrum_bytes + plane_bytes / 2)?;
+            .reserve(queue, 3 * plane_bytes + 2 * cell_bytes + spectrum_bytes + level_bytes)?;
         let place = |planes: usize, grids: usize| {
             first + (planes * plane_bytes + grids * cell_bytes) as Address
         };
@@ -106,11 +107,17 @@ impl Deblurrer {
     }
 }
 
-/// A strip works four rows more than it writes, so it is as long as still keeps the GPU busy. All of these divide
-/// every height.
+/// A strip works four rows more than it writes, and a GPU takes the strips in waves. This is the even length at which
+/// the last wave ends soonest.
 fn rows_in_strip(part: &Part, multiprocessors: usize) -> usize {
-    let quads = part.size[0] / QUAD * part.size[1];
-    [32, 16, 8].into_iter().find(|rows| quads / rows >= 256 * multiprocessors).unwrap_or(4)
+    let ([width, height], count) = (part.size, part.group.components.len());
+    let across = width / QUAD / kernels::prepare_round(count).block[0];
+    // As many blocks as the kernel's registers allow.
+    let at_once = multiprocessors * if count == 1 { 8 } else { 4 };
+    let lengths = (2..=height).step_by(2).filter(|rows| height.is_multiple_of(*rows));
+    lengths
+        .min_by_key(|rows| (across * height / rows).div_ceil(at_once) * (rows + 4))
+        .expect("heights are even")
 }
 
 /// # Safety

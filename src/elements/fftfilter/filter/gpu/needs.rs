@@ -72,6 +72,7 @@ pub fn of_found_blur(hardware: Hardware) -> Vec<KernelId> {
 pub fn of_deblurring(layout: &VideoLayout, hardware: Hardware) -> Vec<KernelId> {
     let mut all = vec![begin_tile(), measure_cells(), spread_cells(), finish_tile()];
     for group in Group::all(layout, false, false) {
+        // No kernel depends on both sides, and there are more widths than heights.
         let sizes = DEBLUR_WIDTHS.iter().zip(DEBLUR_HEIGHTS.iter().cycle());
         all.extend(sizes.flat_map(|(x, y)| round_kernels(group.components.len(), [*x, *y])));
     }

@@ -30,12 +30,12 @@ use crate::kernels::fftfilter::{DEBLUR_HEIGHTS, DEBLUR_WIDTHS, Limits, Round};
 use crate::layout::{Group, VideoLayout};
 
 /// The share of a target's past push that it keeps.
-pub const RELAXATION: f32 = 0.85;
+pub const RELAXATION: f32 = 0.96;
 /// The first round has no edges, and the same weight at any noise. It spares what the PSF passes, so that its misfit
 /// shows only what the PSF cannot have made.
 const FIRST_WEIGHT: f32 = 0.25;
 /// No PSF is exact, so less noise than this many units is never trusted.
-const LEAST_NOISE: f32 = 1.3;
+const LEAST_NOISE: f32 = 1.35;
 /// The share of the rounds that chroma gets. It has few edges, and the eye little sense of them.
 const CHROMA_SHARE: f32 = 0.3;
 /// Fewer do worse than a linear filter.
@@ -144,7 +144,7 @@ impl Deblurring {
                 size,
                 spans,
                 cell_scale: [0, 1].map(|axis| group.step[axis] as f32 / cell[axis] as f32),
-                rounds: rounds(count, grain, smoothing, group.components.len()),
+                rounds: rounds(count, &psf, grain, smoothing, group.components.len()),
                 limits: limits(layout, &group, &psf, grain),
                 has_own_cells: !is_chroma,
                 group,
@@ -204,17 +204,25 @@ fn cut(side: usize, gap: usize, cell: usize, lengths: &[usize]) -> Vec<Span> {
 /// The constants were fitted to blurred photographs, as benches/deblur_quality.py makes them.
 fn rounds(
     count: usize,
+    psf: &Psf,
     Grain { noise, unit }: Grain,
     smoothing: f32,
     components: usize,
 ) -> Vec<Round> {
     let noise = smoothing * (noise / unit).hypot(LEAST_NOISE);
+    // It is 0 for a PSF that covers some 30 pixels, and lower for a wider one.
+    let narrowness = (psf.square_sum.ln() as f32 + 3.5).clamp(-4.0, 2.0);
     // Early rounds trust only strong edges, and loosely. Later ones take in weaker edges, and hold to them.
     let later = (1..count).map(|index| {
         let progress = (index as f32 - 0.5) / (count - 1) as f32 - 0.444;
-        let edge = unit * noise.powf(0.36) * (3.47 + progress * (0.35 * progress - 2.16)).exp();
+        let along =
+            |[middle, slope, bend]: [f32; 3]| (middle + progress * (slope + progress * bend)).exp();
+        let edge = unit
+            * noise.powf(0.35)
+            * along([3.56 + 0.09 * narrowness, -2.08 + 0.08 * narrowness, 0.52]);
         Round {
-            weight: noise.powf(1.36) * (progress * (progress + 3.6) - 4.45).exp(),
+            weight: noise.powf(1.44)
+                * along([-4.33 + 0.13 * narrowness, 3.37 + 0.26 * narrowness, 1.88]),
             relief: 0.0,
             edge_energy: components as f32 * edge * edge,
         }
@@ -234,8 +242,7 @@ fn limits(layout: &VideoLayout, group: &Group, psf: &Psf, Grain { noise, unit }:
         clipped_from: if is_chroma { f32::MAX } else { ends.high - 0.015 * range },
         bright_from: ends.high - 0.07 * range,
         most_misfit: 0.14 * range + 3.0 * noise,
-        // The darkest of so many samples lies well into the noise, and below the darkest of a usual cell.
-        floor_lift: noise,
+        // The darkest of many cells lies further into the noise than a usual one.
         floor_allowance: 1.5 * noise + unit,
         // The wider the blur, the fainter the dip that a dark detail leaves.
         floor_drop: 0.7 / psf.square_sum.sqrt() as f32,

@@ -1,4 +1,4 @@
-//! Keeps deconvolution out of flat areas, for `psf=auto`.
+//! Keeps the undoing of a found blur out of flat areas.
 //!
 //! No real blur is exactly a line or a disk, and undoing it sends ghosts of strong edges across the frame.
 //! But where a blurred picture is flat for a whole blur's length, the sharp one was flat too. So at each node
@@ -35,7 +35,8 @@ impl Gate {
         });
         let nodes = [(0, layout.width), (1, layout.height)]
             .map(|(axis, side)| side / (pitch[axis] * group.step[axis]) + 2);
-        let noise = noise * group.components.len().pow(2) as f32;
+        // Rounding to whole levels is noise too.
+        let noise = noise.max(1.0 / 12.0) * group.components.len().pow(2) as f32;
         Self {
             group: group.clone(),
             pitch,

@@ -47,3 +47,18 @@ impl Detail {
         (Region::round(middle, side, self.frame), (sum / (width * height) as f64).sqrt() as f32)
     }
 }
+
+/// The gradients' energy at a fine scale against that at a coarse one. Blur lowers it.
+pub fn crispness(frame: &Levels) -> f32 {
+    let [fine, coarse] = [2.0, 8.0].map(|shrink| {
+        let shrunk = Picture::of_region(frame, Region::all_of(frame.size), shrink);
+        let rows = (1..shrunk.size[1]).map(|y| {
+            let neighbours = shrunk.row(y).windows(2).zip(shrunk.row(y - 1));
+            neighbours
+                .map(|(own, above)| (own[1] - own[0]).powi(2) + (above - own[0]).powi(2))
+                .sum::<f32>()
+        });
+        rows.sum::<f32>() + 1.0
+    });
+    fine / coarse
+}

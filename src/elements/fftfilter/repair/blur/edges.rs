@@ -7,9 +7,6 @@
 
 use std::f32::consts::PI;
 
-use rayon::prelude::*;
-
-use super::levels::Levels;
 use super::picture::Picture;
 
 const DIRECTIONS: usize = 60;
@@ -19,11 +16,9 @@ const LOST_CONTRAST: f32 = 2.5;
 const DEVIATIONS: f32 = 3.0;
 /// Of the slopes' energy, that may lie beyond the limit.
 const MOST_SHARE: f32 = 0.3;
-/// Of the squares in which fine detail is added up.
-const BLOCK: usize = 32;
 
 /// The direction in which a blur softens an edge most, and the slope that a step of 1 keeps there.
-fn softest(blur: &Picture) -> ([f32; 2], f32) {
+pub fn softest(blur: &Picture) -> ([f32; 2], f32) {
     let along = |direction: usize| {
         let (sine, cosine) = (PI * direction as f32 / DIRECTIONS as f32).sin_cos();
         let mut profile = vec![0.0; 3 * blur.radius() + 4];
@@ -63,30 +58,4 @@ pub fn are_too_steep(picture: &Picture, blur: &Picture, range: f32, noise: f32) 
         }
     }
     beyond > f64::from(MOST_SHARE) * all
-}
-
-/// The middles of the blocks with the most of the detail that this blur would have wiped out, the first with the most.
-/// Those with a level from `bright` up are left out, since a highlight may be that sharp.
-pub fn sharpest_places(frame: &Levels, blur: &Picture, bright: f32) -> Vec<[usize; 2]> {
-    let [right, down] = softest(blur).0.map(|share| (2.0 * share).round() as isize);
-    let [across, blocks] =
-        [frame.size[0] / BLOCK, (frame.size[0] / BLOCK) * (frame.size[1] / BLOCK)];
-    let detail = |block: usize| {
-        let [left, top] = [block % across * BLOCK, block / across * BLOCK];
-        let (mut energy, mut brightest) = (0.0, 0);
-        for y in (top + 2..top + BLOCK - 2).step_by(2) {
-            let [before, own, after] = [-1, 0, 1].map(|way| {
-                let row = frame.row(y.wrapping_add_signed(way * down));
-                &row[(left + 2).wrapping_add_signed(way * right)..][..BLOCK - 4]
-            });
-            for ((before, own), after) in before.iter().zip(own).zip(after) {
-                energy += (f32::from(*before) - 2.0 * f32::from(*own) + f32::from(*after)).powi(2);
-                brightest = brightest.max(*own);
-            }
-        }
-        (f32::from(brightest) < bright).then_some((energy, [left + BLOCK / 2, top + BLOCK / 2]))
-    };
-    let mut details: Vec<_> = (0..blocks).into_par_iter().filter_map(detail).collect();
-    details.sort_by(|a, b| b.0.total_cmp(&a.0));
-    details.into_iter().map(|(_, middle)| middle).collect()
 }

@@ -4,6 +4,7 @@ use rayon::prelude::*;
 
 use super::Look;
 use super::filter::cpu::Reader;
+use super::picture::Region;
 use crate::cuda::Address;
 use crate::failure::Result;
 use crate::kernels::common::Components;
@@ -20,7 +21,7 @@ pub struct Request {
 }
 
 impl Request {
-    pub fn rectangle(group: &Group, corner: [usize; 2], size: [usize; 2]) -> Self {
+    pub fn rectangle(group: &Group, Region { corner, size }: Region) -> Self {
         let patches = [0, 1].map(|axis| {
             let side = size[axis] as u32;
             Patches { first: corner[axis] as u32, side, pitch: side, count: 1 }
@@ -33,7 +34,7 @@ impl Request {
     }
 
     /// The low bits that must go for the sum of the components to fit 16.
-    fn shift(&self, layout: &VideoLayout) -> u32 {
+    pub fn shift(&self, layout: &VideoLayout) -> u32 {
         ((layout.maximum * self.group.components.len() as u32).ilog2() + 1).saturating_sub(16)
     }
 }

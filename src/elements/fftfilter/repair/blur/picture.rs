@@ -210,28 +210,37 @@ impl Picture {
         picture
     }
 
-    /// The differences to the next sample across and down, in a picture that repeats.
-    pub fn gradients(&self) -> [Vec<f32>; 2] {
-        let (values, width) = (&self.values, self.size[0]);
-        let mut next = [values.clone(), [&values[width..], &values[..width]].concat()];
-        next[0].chunks_mut(width).for_each(|row| row.rotate_left(1));
-        for next in &mut next {
-            next.iter_mut().zip(values).for_each(|(next, own)| *next -= own);
-        }
-        next
-    }
-
-    /// The transpose of that.
-    pub fn of_gradients(size: [usize; 2], [across, down]: &[Vec<f32>; 2]) -> Self {
-        let (mut values, last_row) = (across.clone(), down.len() - size[0]);
-        for (y, row) in values.chunks_mut(size[0]).enumerate() {
-            row.rotate_right(1);
-            let (first, above) = (y * size[0], if y == 0 { last_row } else { (y - 1) * size[0] });
-            let own = across[first..].iter().zip(&down[first..]);
-            for ((before, above), (across, down)) in row.iter_mut().zip(&down[above..]).zip(own) {
-                *before += above - across - down;
+    /// Keeps the gradients whose square is over `least`, and applies the gradient's transpose. The picture repeats.
+    pub fn pull_of_steps(&self, least: f32, pull: &mut Self) {
+        const ROWS: usize = 32;
+        let [width, height] = self.size;
+        let steps = |y: usize, [across, down]: &mut [Vec<f32>; 2]| {
+            let (own, below) = (self.row(y % height), self.row((y + 1) % height));
+            across.copy_from_slice(own);
+            across.rotate_left(1);
+            for ((x, y), (own, below)) in across.iter_mut().zip(down).zip(own.iter().zip(below)) {
+                let gradient = (*x - own, below - own);
+                (*x, *y) = if gradient.0.powi(2) + gradient.1.powi(2) > least {
+                    gradient
+                } else {
+                    (0.0, 0.0)
+                };
             }
-        }
-        Self { size, values }
+        };
+        pull.values.par_chunks_mut(ROWS * width).enumerate().for_each(|(strip, rows)| {
+            let [mut above, mut own] = [0; 2].map(|_| [0; 2].map(|_| vec![0.0; width]));
+            steps(strip * ROWS + height - 1, &mut above);
+            for (y, row) in (strip * ROWS..).zip(rows.chunks_mut(width)) {
+                steps(y, &mut own);
+                row.copy_from_slice(&own[0]);
+                row.rotate_right(1);
+                for ((before, above), (x, y)) in
+                    row.iter_mut().zip(&above[1]).zip(own[0].iter().zip(&own[1]))
+                {
+                    *before += above - x - y;
+                }
+                std::mem::swap(&mut above, &mut own);
+            }
+        });
     }
 }

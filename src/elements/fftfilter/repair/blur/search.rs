@@ -1,21 +1,25 @@
 //! Finds a frame's blur, on the CPU and on a copy of its intensity.
 //!
-//! There are two proposals: the straight motion or defocus that fits its spectrum (straight.rs), which is exact where it
-//! applies, and a shake of any shape that fits its edges (shake.rs). Undoing the wrong blur does harm. So the one with
-//! the better evidence (evidence.rs) must also hold where the frame is sharpest, and its edges must allow it (edges.rs).
+//! The proposals are the straight motion or defocus that fits its spectrum (straight.rs), which is exact where it applies,
+//! and a short and a long shake that fit its edges (shake.rs). Undoing the wrong blur does harm. So each needs evidence
+//! (evidence.rs), also where the frame is sharpest (bends.rs), and the frame's edges must allow it (edges.rs).
 
 use std::sync::Arc;
 
+use rayon::prelude::*;
+
+use super::bends::Bends;
 use super::detail::Detail;
 use super::evidence::evidence;
 use super::filter::cpu::Engine;
 use super::levels::{Levels, Request, gather};
 use super::picture::{Picture, Region};
-use super::plan::{Analysis, Grain, Psf, clipping};
+use super::plan::{Analysis, Grain, MAX_PSF_SIDE, Psf, clipping};
 use super::straight::{self, Straight};
 use super::{Look, edges, grain, shake};
 use crate::failure::Result;
 use crate::headroom;
+use crate::layout::Group;
 
 /// Of the middle of the frame that is copied, and of the middle of that whose spectrum is fitted.
 const LARGEST_COPY: usize = 4096;
@@ -27,20 +31,31 @@ const WORKING_BYTES: usize = 64 << 20;
 /// Of a shake, in samples. The frame must be this many such radii wide, and that much of it is searched.
 const MOST_RADIUS: usize = 63;
 const RADII_IN_REGION: usize = 12;
-/// In samples: the least that is searched for a shake, and the most on which proposals are compared.
+/// A search with room to spare can take a scene's own repeats for a shake. So a short one is looked for apart, in a
+/// region of this side.
+const SHORT_RADIUS: usize = 15;
+const SHORT_REGION: usize = 300;
+/// In samples: the least that is searched for a long shake, and the most on which proposals are compared.
 const LEAST_REGION: usize = 512;
 const COMPARED_SIDE: usize = 640;
 /// In units. A region with less curvature is all smooth shading, which any shake fits.
 const LEAST_DETAIL: f32 = 2.5;
-/// The evidence that a blur needs where they are compared, and on average at the sharpest places. A shake is fitted to
-/// the first, so the second is its real test. A straight blur has shown its ripple, and need only not be contradicted.
-const SHAKE_NEEDS: [f32; 2] = [0.9, 0.0];
-const STRAIGHT_NEEDS: [f32; 2] = [-2.0, -2.25];
-/// A later proposal displaces an earlier one with this many times its evidence, and this much more.
-const LEAD: [f32; 2] = [1.65, 1.0];
 /// How many of the sharpest places are tested, and the evidence at any one that shows a sharp subject.
 const SHARP_PLACES: usize = 4;
 const SHARP_SUBJECT: f32 = -14.0;
+/// A held blur that keeps this share of its evidence needs no new search.
+const STAYING_SHARE: f32 = 0.7;
+
+/// The evidence that a blur needs.
+struct Needs {
+    where_compared: f32,
+    /// On average. A shake is fitted where it is compared, so this is its real test.
+    where_sharpest: f32,
+}
+
+const SHAKE_NEEDS: Needs = Needs { where_compared: 0.9, where_sharpest: 0.0 };
+/// A straight blur has shown its ripple, and need only not be contradicted.
+const STRAIGHT_NEEDS: Needs = Needs { where_compared: -2.0, where_sharpest: -2.25 };
 
 #[derive(Debug, PartialEq)]
 pub struct Blur {
@@ -55,13 +70,7 @@ pub struct Blur {
 
 impl Blur {
     /// On the `judged` part of a picture that is cut from `around` it.
-    pub fn evidence(
-        &self,
-        engine: &mut Engine,
-        frame: &Levels,
-        around: Region,
-        judged: Region,
-    ) -> f32 {
+    fn evidence(&self, engine: &mut Engine, frame: &Levels, around: Region, judged: Region) -> f32 {
         let judged = Region {
             corner: [0, 1].map(|axis| judged.corner[axis] - around.corner[axis]),
             ..judged
@@ -69,16 +78,31 @@ impl Blur {
         evidence(engine, &Picture::of_region(frame, around, 1.0), judged, &self.sampled, self.grain)
     }
 
-    fn needs(&self) -> [f32; 2] {
+    fn needs(&self) -> Needs {
         if self.straight.is_some() { STRAIGHT_NEEDS } else { SHAKE_NEEDS }
     }
 }
 
-/// With the part of the group that shows it best, and its evidence there.
+#[derive(Clone)]
 pub struct Finding {
     pub blur: Arc<Blur>,
-    pub witness: Region,
-    pub evidence: f32,
+    evidence: f32,
+    /// How to measure a frame's sharpest block, and what the searched frame's had.
+    pub bends: Bends,
+    pub most_energy: f32,
+}
+
+impl Finding {
+    /// Whether a later proposal is to take its place.
+    fn yields_to(&self, blur: &Blur, evidence: f32) -> bool {
+        if self.blur.straight.is_none() {
+            return evidence > 1.15 * self.evidence;
+        }
+        // A curved shake can pass for a straight blur, but only for one of about its own size.
+        let is_like = blur.straight.is_some()
+            || blur.sampled.spread() < 1.6 * self.blur.sampled.spread() + 1.0;
+        is_like && evidence > 1.65 * self.evidence.max(0.0) + 1.0
+    }
 }
 
 /// All that a search needs of a frame, so that the frame can go on.
@@ -94,83 +118,107 @@ pub fn analysis(look: &Look) -> Analysis {
     Analysis::new(look.layout, look.is_interlaced, LARGEST_SPECTRUM)
 }
 
+/// The part of that analysis's group that is searched, unless the group is too small.
+pub fn searched(group: &Group) -> Option<Region> {
+    let sides = [group.width, group.height];
+    (sides[0].min(sides[1]) >= LEAST_SIDE)
+        .then(|| Region::round(sides.map(|side| side / 2), LARGEST_COPY, sides))
+}
+
 impl Snapshot {
-    /// `None` if the frame is too small to search.
-    pub fn take(look: &mut Look) -> Result<Option<Self>> {
-        let analysis = analysis(look);
-        let (group, sides) = (&analysis.group, [analysis.group.width, analysis.group.height]);
-        if sides[0].min(sides[1]) < LEAST_SIDE {
-            return Ok(None);
-        }
-        let Region { corner, size } =
-            Region::round(sides.map(|side| side / 2), LARGEST_COPY, sides);
+    pub fn take(look: &mut Look, region: Region) -> Result<Self> {
+        let (analysis, Region { corner, size }) = (analysis(look), region);
+        let group = &analysis.group;
         headroom::require(size[0] * size[1] * size_of::<u16>() + WORKING_BYTES)?;
         let mut gathered =
-            gather(look, &[Request::rectangle(group, corner, size), grain::patches(group)])?;
+            gather(look, &[Request::rectangle(group, region), grain::patches(group)])?;
         let grain = grain::measure(&gathered[1..], look.layout.components[0].range as f32);
-        Ok(Some(Self { analysis, corner, frame: gathered.swap_remove(0), grain }))
+        Ok(Self { analysis, corner, frame: gathered.swap_remove(0), grain })
     }
 
     /// A blur that is `held` stays, unless another is clearly better.
-    pub fn search(&self, held: Option<Arc<Blur>>) -> Option<Finding> {
+    pub fn search(&self, held: Option<Finding>) -> Option<Finding> {
         let (engine, frame) = (&mut Engine::default(), &self.frame);
-        let ends = clipping(&self.analysis.layout, &self.analysis.group);
-        let bright = 0.95 * ends.high * frame.scale;
         let radius = (frame.size[0].min(frame.size[1]) / RADII_IN_REGION).min(MOST_RADIUS);
-        let detail = Detail::new(frame, bright);
+        let detail = Detail::new(frame, self.bright());
         let (region, curvature) = detail.best_region((RADII_IN_REGION * radius).max(LEAST_REGION));
-        let has_edges = curvature > LEAST_DETAIL * self.grain.unit * frame.scale;
-        let shake = has_edges.then(|| shake::estimate(engine, frame, region, radius)).flatten();
-
         let compared = Region::round(region.centre(), COMPARED_SIDE, frame.size);
-        let mut best: Option<(f32, Arc<Blur>)> = None;
-        for proposal in held.into_iter().chain(self.proposals(engine, shake)) {
-            let own = proposal.evidence(engine, frame, compared, compared);
-            let leads =
-                best.as_ref().is_none_or(|(best, _)| own > LEAD[0] * best.max(0.0) + LEAD[1]);
-            if leads && own > proposal.needs()[0] {
-                best = Some((own, proposal));
+
+        let mut best = None;
+        if let Some(held) = held {
+            let evidence = held.blur.evidence(engine, frame, compared, compared);
+            best = self.tested(engine, held.blur, evidence, compared);
+            if let Some(best) = best
+                .as_ref()
+                .filter(|_| evidence >= held.evidence.min(STAYING_SHARE * held.evidence))
+            {
+                return Some(Finding { evidence: evidence.max(held.evidence), ..best.clone() });
             }
         }
-        let (_, blur) = best?;
-        let [range, noise] =
-            [ends.high - ends.low, self.grain.noise].map(|levels| levels * frame.scale);
-        if edges::are_too_steep(
-            &Picture::of_region(frame, compared, 1.0),
-            &blur.sampled,
-            range,
-            noise,
-        ) || !self.holds_where_sharpest(engine, &blur, bright)
-        {
-            return None;
-        }
 
-        let (witness, _) = detail.best_region((8 * blur.sampled.radius()).clamp(192, 512));
-        let evidence = blur.evidence(engine, frame, witness, witness);
-        let corner = [0, 1].map(|axis| witness.corner[axis] + self.corner[axis]);
-        Some(Finding { blur, witness: Region { corner, ..witness }, evidence })
+        let mut shakes = vec![(region, radius)];
+        if radius > SHORT_RADIUS * 4 / 3 {
+            shakes.insert(0, (detail.best_region(SHORT_REGION).0, SHORT_RADIUS));
+        }
+        shakes.retain(|_| curvature > LEAST_DETAIL * self.grain.unit * frame.scale);
+        for blur in self.proposals(engine, &shakes) {
+            let evidence = blur.evidence(engine, frame, compared, compared);
+            if best.as_ref().is_none_or(|best| best.yields_to(&blur, evidence)) {
+                best = self.tested(engine, blur, evidence, compared).or(best);
+            }
+        }
+        best
     }
 
-    fn proposals(&self, engine: &mut Engine, shake: Option<Picture>) -> Vec<Arc<Blur>> {
+    /// The least gathered level of a highlight.
+    fn bright(&self) -> f32 {
+        0.95 * clipping(&self.analysis.layout, &self.analysis.group).high * self.frame.scale
+    }
+
+    /// `shakes` are where to look for one, and the largest radius.
+    fn proposals(&self, engine: &mut Engine, shakes: &[(Region, usize)]) -> Vec<Arc<Blur>> {
         let step = self.analysis.group.step;
         let analysed = [0, 1].map(|axis| self.analysis.corner[axis] - self.corner[axis]);
         let straight = straight::find(engine, &self.analysis, &self.frame, analysed);
-        let psfs = [
-            (straight, straight.and_then(Straight::psf)),
-            (None, shake.and_then(|shake| shake.to_psf(step))),
-        ];
+        let shake = |(region, radius): &(Region, usize)| {
+            let shake = shake::estimate(&mut Engine::default(), &self.frame, *region, *radius);
+            (None, shake.and_then(|shake| shake.to_psf(step)))
+        };
+        let mut psfs = vec![(straight, straight.and_then(Straight::psf))];
+        psfs.par_extend(shakes.par_iter().map(shake));
         let blur = |(straight, psf): (_, Option<Psf>)| {
-            let sampled = Picture::of_psf(psf.as_ref()?, step);
-            Some(Arc::new(Blur { straight, psf: psf?.into(), sampled, grain: self.grain }))
+            let psf = psf.filter(|psf| psf.radii.iter().all(|radius| 2 * radius < MAX_PSF_SIDE))?;
+            let sampled = Picture::of_psf(&psf, step);
+            Some(Arc::new(Blur { straight, psf: psf.into(), sampled, grain: self.grain }))
         };
         psfs.into_iter().filter_map(blur).collect()
     }
 
-    fn holds_where_sharpest(&self, engine: &mut Engine, blur: &Blur, bright: f32) -> bool {
-        let (frame, radius) = (&self.frame, blur.sampled.radius());
-        let side = (3 * radius).max(64);
-        let mut places: Vec<[usize; 2]> = Vec::new();
-        for place in edges::sharpest_places(frame, &blur.sampled, bright) {
+    /// `evidence` is the blur's where it was `compared`.
+    fn tested(
+        &self,
+        engine: &mut Engine,
+        blur: Arc<Blur>,
+        evidence: f32,
+        compared: Region,
+    ) -> Option<Finding> {
+        let (frame, radius, needs) = (&self.frame, blur.sampled.radius(), blur.needs());
+        let [range, noise] = [self.analysis.layout.components[0].range as f32, self.grain.noise]
+            .map(|levels| levels * frame.scale);
+        if evidence <= needs.where_compared
+            || edges::are_too_steep(
+                &Picture::of_region(frame, compared, 1.0),
+                &blur.sampled,
+                range,
+                noise,
+            )
+        {
+            return None;
+        }
+
+        let (bends, side) = (Bends::new(&blur.sampled, self.bright()), (3 * radius).max(64));
+        let (blocks, mut places) = (bends.of(frame), Vec::<[usize; 2]>::new());
+        for (_, place) in blocks.iter().filter(|(energy, _)| *energy > 0.0) {
             let is_apart = |other: &[usize; 2]| {
                 (0..2).any(|axis| place[axis].abs_diff(other[axis]) > side / 2)
             };
@@ -178,7 +226,7 @@ impl Snapshot {
             let is_inside =
                 (0..2).all(|axis| place[axis].min(frame.size[axis] - place[axis]) > 2 * radius);
             if places.len() < SHARP_PLACES && is_inside && places.iter().all(is_apart) {
-                places.push(place);
+                places.push(*place);
             }
         }
         let evidence_at = |place: [usize; 2]| {
@@ -187,7 +235,8 @@ impl Snapshot {
             blur.evidence(engine, frame, around, judged)
         };
         let all: Vec<_> = places.into_iter().map(evidence_at).collect();
-        all.iter().all(|own| *own > SHARP_SUBJECT)
-            && all.iter().sum::<f32>() >= blur.needs()[1] * all.len() as f32
+        let holds = all.iter().all(|own| *own > SHARP_SUBJECT)
+            && all.iter().sum::<f32>() >= needs.where_sharpest * all.len() as f32;
+        holds.then(|| Finding { blur, evidence, bends, most_energy: blocks[0].0 })
     }
 }

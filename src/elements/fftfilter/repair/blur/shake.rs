@@ -5,7 +5,7 @@
 //! too small, so the blur grows into place. That works only for a sample or two at a time, so the search starts on a picture
 //! that is shrunk until any blur is that small, and goes on with ever larger ones.
 
-use std::f32::consts::SQRT_2;
+use std::f32::consts::{SQRT_2, TAU};
 
 use rayon::prelude::*;
 use rustfft::num_complex::Complex32;
@@ -119,15 +119,22 @@ fn refined(
 
         // The normal equations of `edges * blur = ∇picture`, both as correlations.
         let edges = strongest_edges(&cartoon, picture.size, radius);
-        let mut with_picture = Picture::of_gradients(size, &edges).spectrum(&transforms);
-        with_picture
-            .iter_mut()
-            .zip(&blurred)
-            .for_each(|(edges, blurred)| *edges = edges.conj() * blurred);
-        let [across, down] = edges.map(|values| Picture { size, values }.spectrum(&transforms));
-        let power = across.iter().zip(down).map(|(x, y)| (x.norm_sqr() + y.norm_sqr()).into());
-        let with_themselves =
-            Picture::of_spectrum(&transforms, power.collect()).unwrapped(2 * radius);
+        let [mut with_picture, mut power] =
+            edges.map(|values| Picture { size, values }.spectrum(&transforms));
+        // The response of a difference to the next sample.
+        let [across, down] = size.map(|length| -> Vec<_> {
+            (0..length).map(|bin| Complex32::cis(TAU * bin as f32 / length as f32) - 1.0).collect()
+        });
+        let columns = with_picture.chunks_mut(size[1]).zip(power.chunks_mut(size[1]));
+        for (((xs, ys), blurred), across) in columns.zip(blurred.chunks(size[1])).zip(across) {
+            for (((x, y), blurred), down) in xs.iter_mut().zip(ys).zip(blurred).zip(&down) {
+                (*x, *y) = (
+                    (x.conj() * across + y.conj() * down) * blurred,
+                    (x.norm_sqr() + y.norm_sqr()).into(),
+                );
+            }
+        }
+        let with_themselves = Picture::of_spectrum(&transforms, power).unwrapped(2 * radius);
         let with_picture = Picture::of_spectrum(&transforms, with_picture).unwrapped(radius);
         blur = tidied(fitted(engine, blur, &with_themselves, &with_picture))?;
     }
@@ -147,14 +154,10 @@ fn cartoon(
     step_cost: f32,
 ) -> (Picture, Vec<Complex32>) {
     let (mut cartoon, mut stiffness, height) = (picture.clone(), 2.0 * step_cost, picture.size[1]);
+    let (mut pull, mut spectrum) = (Picture::zeros(picture.size), blurred.to_vec());
     loop {
-        let [mut across, mut down] = cartoon.gradients();
-        for (x, y) in across.iter_mut().zip(&mut down) {
-            let is_step = f32::from(*x * *x + *y * *y > step_cost / stiffness);
-            (*x, *y) = (*x * is_step, *y * is_step);
-        }
-        let mut spectrum =
-            Picture::of_gradients(picture.size, &[across, down]).spectrum(transforms);
+        cartoon.pull_of_steps(step_cost / stiffness, &mut pull);
+        transforms.forward_real(&pull.values, &mut spectrum);
         let given = blurred.par_chunks(height).zip(psf.par_chunks(height));
         let columns = spectrum.par_chunks_mut(height).zip(given);
         transforms.for_each_column(columns, |_, (pulls, (blurred, psf)), roughness| {
@@ -175,21 +178,26 @@ fn cartoon(
 
 /// The gradients, of which only enough are kept to fit a blur of that radius, and none near the end of what is `seen`.
 fn strongest_edges(cartoon: &Picture, seen: [usize; 2], radius: usize) -> [Vec<f32>; 2] {
-    let ([mut across, mut down], margin) = (cartoon.gradients(), radius / 2 + 1);
-    let mut energies = vec![0.0; across.len()];
-    for y in margin..seen[1] - margin {
-        for index in y * cartoon.size[0] + margin..y * cartoon.size[0] + seen[0] - margin {
-            energies[index] = across[index].powi(2) + down[index].powi(2);
-        }
-    }
+    let (margin, width) = (radius / 2 + 1, cartoon.size[0]);
+    let gradients = |y: usize| {
+        let (own, below) =
+            (&cartoon.row(y)[margin..=seen[0] - margin], &cartoon.row(y + 1)[margin..]);
+        own.windows(2).zip(below).map(|(own, below)| [own[1] - own[0], below - own[0]])
+    };
+    let (rows, energy) = (margin..seen[1] - margin, |[x, y]: [f32; 2]| x * x + y * y);
     let (area, side) = ((seen[0] * seen[1]) as f32, (2 * radius + 1) as f32);
     let wanted = (side * (4.2 * side + 0.36 * area.sqrt())).min(area / 13.0);
-    let least = quantile(energies.iter().step_by(7).copied(), 1.0 - wanted / energies.len() as f32);
-    for ((x, y), energy) in across.iter_mut().zip(&mut down).zip(energies) {
-        let is_kept = f32::from(energy > least);
-        (*x, *y) = (*x * is_kept, *y * is_kept);
+    let share = wanted / (rows.len() * (seen[0] - 2 * margin)) as f32;
+    let least = quantile(rows.clone().flat_map(gradients).step_by(7).map(energy), 1.0 - share);
+    let mut edges = [0; 2].map(|_| vec![0.0; cartoon.values.len()]);
+    for y in rows {
+        for (index, own) in
+            (y * width + margin..).zip(gradients(y)).filter(|(_, own)| energy(*own) > least)
+        {
+            [edges[0][index], edges[1][index]] = own;
+        }
     }
-    [across, down]
+    edges
 }
 
 /// Some way from `start` towards the weights, none negative, that solve `matrix * blur = wanted` (Beck and Teboulle's FISTA).

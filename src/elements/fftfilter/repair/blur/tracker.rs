@@ -1,32 +1,38 @@
 //! Holds a blur from frame to frame, and decides when to search again.
 //!
-//! A search takes far longer than a frame. But a blur that is held is tested on a small part of every frame, and dropped
-//! before it can harm one.
+//! A search takes far longer than a frame. But every frame's sharpest block is measured, and a frame that is much sharper
+//! there than the one that was searched keeps clear of the held blur until a search has seen it.
 
-use std::sync::Arc;
-use std::sync::mpsc::{Receiver, TryRecvError, channel};
+use std::sync::{Arc, OnceLock};
 
 use super::Look;
+use super::detail::crispness;
 use super::levels::{Request, gather};
 use super::picture::Region;
-use super::search::{Blur, Finding, Snapshot, analysis};
+use super::search::{Blur, Finding, Snapshot, analysis, searched};
 use crate::failure::Result;
+use crate::layout::Group;
 use crate::workers;
 
-/// Frames from one search to the next, while there is no blur or a doubtful one.
+/// Frames from one search to the next. One that only confirms the held blur is quick.
 const SEARCH_INTERVAL: u32 = 32;
-/// A blur is doubtful with less than this share of the evidence that it was found with.
-const DOUBTFUL_SHARE: f32 = 0.5;
-/// It is dropped once its evidence is this far below both that and zero.
-const CONTRADICTION: f32 = 2.0;
+/// The factor on the sharpest block's energy that puts the held blur in doubt.
+const SHARPER: f32 = 2.0;
+/// A search is left out, up to this many times running, while the frames keep this share of their crispness.
+const MOST_SPARED: u32 = 15;
+const CRISP_SHARE: f32 = 0.85;
+/// Of the middle of the frame, whose crispness that is.
+const CRISP_SIDE: usize = 1024;
 
 #[derive(Default)]
 pub struct Tracker {
     held: Option<Finding>,
     frames_to_wait: u32,
-    /// The search that a live stream has running.
-    pending: Option<Receiver<Option<Finding>>>,
+    /// Where a live stream's search will leave its result. The search has a weak reference.
+    pending: Option<Arc<OnceLock<Option<Finding>>>>,
     has_searched: bool,
+    /// After a search that found nothing: how crisp the frames have been since, and how many more searches that may spare.
+    unblurred: Option<(f32, u32)>,
 }
 
 impl Tracker {
@@ -35,52 +41,62 @@ impl Tracker {
         self.has_searched
     }
 
-    /// Takes each frame.
+    /// Takes each frame, and returns the blur to undo in it.
     pub fn update(&mut self, look: &mut Look) -> Result<Option<&Arc<Blur>>> {
-        match self.pending.as_ref().map(Receiver::try_recv) {
-            None | Some(Err(TryRecvError::Empty)) => {}
-            Some(result) => {
-                (self.held, self.pending, self.has_searched) = (result.ok().flatten(), None, true)
-            }
+        let group = analysis(look).group;
+        let Some(region) = searched(&group) else {
+            self.has_searched = true;
+            return Ok(None);
+        };
+        if let Some(ended) = self.pending.take_if(|result| Arc::weak_count(result) == 0) {
+            (self.held, self.has_searched) = (ended.get().cloned().flatten(), true);
         }
-        self.frames_to_wait = if look.is_still { 0 } else { self.frames_to_wait.saturating_sub(1) };
-
-        let mut is_settled = false;
-        if let Some(held) = &self.held {
-            let now = evidence_in(look, held)?;
-            is_settled = !look.is_still
-                && now >= held.evidence - (1.0 - DOUBTFUL_SHARE) * held.evidence.abs();
-            if now < held.evidence.min(0.0) - CONTRADICTION {
-                // Another blur may have taken its place.
-                (self.held, self.frames_to_wait, is_settled) = (None, 0, false);
-            }
-        }
-        if !is_settled && self.frames_to_wait == 0 && self.pending.is_none() {
+        let mut is_in_doubt = match &self.held {
+            Some(held) => held.bends.most(look, &group, region)? > SHARPER * held.most_energy,
+            None => false,
+        };
+        self.frames_to_wait = self.frames_to_wait.saturating_sub(1);
+        if self.pending.is_none() && (self.frames_to_wait == 0 || is_in_doubt || look.is_still) {
             self.frames_to_wait = SEARCH_INTERVAL;
-            self.search(look)?;
+            if !self.stays_crisp(look, &group)? {
+                self.search(look, region)?;
+                is_in_doubt &= self.pending.is_some();
+            }
         }
-        Ok(self.held.as_ref().map(|held| &held.blur))
+        Ok(self.held.as_ref().filter(|_| !is_in_doubt).map(|held| &held.blur))
     }
 
-    fn search(&mut self, look: &mut Look) -> Result<()> {
-        let held = self.held.as_ref().map(|held| held.blur.clone());
-        let snapshot = Snapshot::take(look)?;
-        let search = move || snapshot?.search(held);
+    /// Whether the video has grown no softer since a search found nothing. Most video is sharp, and this spares it the time.
+    fn stays_crisp(&mut self, look: &mut Look, group: &Group) -> Result<bool> {
+        let unblurred = self.unblurred.take();
+        if look.is_still || self.held.is_some() {
+            return Ok(false);
+        }
+        let sides = [group.width, group.height];
+        let middle = Region::round(sides.map(|side| side / 2), CRISP_SIDE, sides);
+        let levels = gather(look, &[Request::rectangle(group, middle)])?.remove(0);
+        let now = workers::COMPUTE.run(|| crispness(&levels));
+        let spared = unblurred.filter(|(before, left)| *left > 0 && now >= CRISP_SHARE * before);
+        self.unblurred =
+            Some(spared.map_or((now, MOST_SPARED), |(before, left)| (now.max(before), left - 1)));
+        Ok(spared.is_some())
+    }
+
+    fn search(&mut self, look: &mut Look, region: Region) -> Result<()> {
+        let (snapshot, held) = (Snapshot::take(look, region)?, self.held.clone());
         if look.report.is_live() {
-            let (sender, receiver) = channel();
-            // Nobody may be left to hear of it.
-            workers::BACKGROUND.start(move || drop(sender.send(search())));
-            self.pending = Some(receiver);
+            let result = Arc::downgrade(self.pending.insert(Arc::default()));
+            workers::BACKGROUND.start(move || {
+                // The stream may have moved on, before or during the search.
+                let found = (result.strong_count() > 0).then(|| snapshot.search(held)).flatten();
+                if let Some(place) = result.upgrade() {
+                    place.get_or_init(|| found);
+                }
+            });
         } else {
-            (self.held, self.has_searched) = (workers::COMPUTE.run(search), true);
+            let held = held.filter(|_| !look.is_still);
+            (self.held, self.has_searched) = (workers::COMPUTE.run(|| snapshot.search(held)), true);
         }
         Ok(())
     }
-}
-
-fn evidence_in(look: &mut Look, Finding { blur, witness, .. }: &Finding) -> Result<f32> {
-    let request = Request::rectangle(&analysis(look).group, witness.corner, witness.size);
-    let (levels, engine) = (gather(look, &[request])?.remove(0), &mut look.engines.cpu);
-    let all = Region::all_of(witness.size);
-    Ok(workers::COMPUTE.run(|| blur.evidence(engine, &levels, all, all)))
 }

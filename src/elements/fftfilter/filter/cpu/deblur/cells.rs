@@ -72,7 +72,7 @@ impl Cells {
                 *floor = if column < columns && row < rows {
                     let darkest = levels().fold(f32::MAX, f32::min);
                     let dip = (quantile(levels(), 0.5) - darkest - limits.floor_allowance).max(0.0);
-                    darkest + limits.floor_lift - limits.floor_drop * dip
+                    darkest - limits.floor_drop * dip
                 } else {
                     f32::MIN
                 };
