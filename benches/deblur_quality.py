@@ -85,10 +85,24 @@ def levin() -> list[Case]:
 def aligned_psnr(result: Picture, sharp: Picture) -> float:
     """At the best shift, to a quarter of a pixel, less 20 pixels a side."""
     inner = np.s_[20:-20, 20:-20]
-    shifts = [(y, x) for y in range(-9, 10) for x in range(-9, 10)]
-    y, x = max(shifts, key=lambda by: psnr(np.roll(result, by, (0, 1))[inner], sharp[inner]))
+    shifts, (height, width) = [(y, x) for y in range(-9, 10) for x in range(-9, 10)], sharp.shape
+
+    def roughly(by: tuple[int, int]) -> float:
+        rows, columns = (
+            slice(20 - own, side - 20 - own, 3)
+            for own, side in zip(by, (height, width), strict=True)
+        )
+        return psnr(result[rows, columns], sharp[inner][::3, ::3])
+
+    y, x = max(shifts, key=roughly)
     quarters = np.arange(-3, 4) / 4
-    moved = (ndimage.shift(result, (y + v, x + u), order=1) for v in quarters for u in quarters)
+
+    def shifted(picture: Picture, by: float, axis: int) -> Picture:
+        before, after = (np.roll(picture, int(by // 1) + step, axis) for step in (0, 1))
+        return before + by % 1 * (after - before)
+
+    lowered = (shifted(result, y + v, 0) for v in quarters)
+    moved = (shifted(each, x + u, 1) for each in lowered for u in quarters)
     return max(psnr(each[inner], sharp[inner]) for each in moved)
 
 
@@ -129,7 +143,7 @@ def unknown(name: str, cases: list[Case]) -> None:
 
 
 def with_sharp_subject(number: int, sharp: Picture) -> Picture:
-    random = np.random.default_rng(number)
+    random = np.random.default_rng(100 + number)
     psf = [disk, motion][number % 2](random)
     behind = signal.fftconvolve(np.pad(sharp, RADIUS, "reflect"), psf / psf.sum(), "valid")
     y, x = np.indices(sharp.shape) - (random.uniform(0.3, 0.7, 2) * sharp.shape)[:, None, None]

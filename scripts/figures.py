@@ -69,15 +69,18 @@ def guide_pictures() -> None:
     save("destripe", lined, through(lined, "cudafftfilter mode=destripe"))
 
     clock = np.asarray(Image.open(ROOT / "tests/pictures/clock_motion.png").convert("RGB"))
-    save("clock", clock[20:280], through(clock, "cudafftfilter psf=auto")[20:280])
+    save("clock", clock[20:280], through(clock, "cudafftfilter mode=deblur")[20:280])
 
     lit = 0.6 * clean + 110 * np.exp(-((x - 40) ** 2 + (y - 30) ** 2) / 200**2)
     save("lighting", lit, through(lit, "cudafftfilter mode=highpass cutoff=0.003"))
 
-    psf = "psf=motion psf-size=15 psf-angle=30"
-    blurred = through(np.asarray(photograph), f"cudafftfilter mode=convolve {psf}")[40:300, 110:500]
-    blurred += random.normal(0, 1, blurred.shape)
-    save("deblur", blurred, through(blurred, f"cudafftfilter mode=deconvolve {psf}"))
+    time = np.linspace(0, 1, 300) ** 1.5
+    path = zip(7 * np.sin(5 * time), 19 * (time - 0.4), strict=True)
+    pixels = np.asarray(photograph).astype(float)
+    moved = [np.roll(pixels, (round(down), round(right)), (0, 1)) for down, right in path]
+    shaken = (np.mean(moved, 0) + random.normal(0, 1, pixels.shape))[20:-20, 20:-20]
+    sharp = through(shaken, "cudafftfilter mode=deblur")
+    save("deblur", *(each[20:280, 90:480] for each in (shaken, sharp)))
 
     save("sharpen", clean, through(clean, "cudafftfilter mode=highpass stop-gain=1 pass-gain=2"))
 

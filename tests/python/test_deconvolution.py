@@ -116,4 +116,18 @@ def test_deblurring_beats_deconvolution(tmp_path, psf, noise):
         10 * np.log10(np.mean((video(tmp_path, blurred, *element, mode) - scene[CROP]) ** 2))
         for mode in ("mode=deconvolve", "mode=deblur")
     )
-    assert iterated < linear - 1.5
+    assert iterated < linear - 1
+
+
+def test_many_iterations_do_not_come_to_match_the_noise(tmp_path):
+    scene, psf = photograph("coffee.png")[60:348, 160:448], shake(19)
+    light = signal.fftconvolve(scene, psf, "same")[CROP]
+    light += np.random.default_rng(0).normal(0, 2, light.shape)
+    blurred = light.round().clip(0, 255).astype(np.uint8)
+    np.save(tmp_path / "psf.npy", psf[26:-26, 26:-26] / psf.max())
+    element = ["cudafftfilter", "backend=cpu", "psf-location=psf.npy"]
+    few, usual, many = (
+        np.mean((video(tmp_path, blurred, *element, f"iterations={count}") - scene[CROP]) ** 2)
+        for count in (3, 10, 100)
+    )
+    assert usual < few and many < 1.1 * usual

@@ -2,7 +2,7 @@
 
 use super::gate;
 use super::memory::{COMPLEX_BYTES, PassMemory, QueueMemory};
-use super::plan::{Deblurring, Part, PassBand, RELAXATION, Response};
+use super::plan::{Deblurring, Part, PassBand, Response};
 use super::response::Gains;
 use crate::cuda::{Address, DeviceMemory, GpuJob, Queue, Result};
 use crate::kernels::common::Components;
@@ -86,7 +86,7 @@ impl Deblurrer {
                 round: part.rounds[0],
                 limits: part.limits,
                 has_floors: part.has_own_cells.into(),
-                relaxation: RELAXATION,
+                relaxation: part.relaxation(),
             };
             // SAFETY: the spans lie in the group and fit the part's size, for which the planes were just reserved.
             unsafe { deblur_tile(queue, part, params) }?;

@@ -29,8 +29,6 @@ use super::{Gate, Grid, Psf, clipping};
 use crate::kernels::fftfilter::{DEBLUR_HEIGHTS, DEBLUR_WIDTHS, Limits, Round};
 use crate::layout::{Group, VideoLayout};
 
-/// The share of a target's past push that it keeps.
-pub const RELAXATION: f32 = 0.96;
 /// The first round has no edges, and the same weight at any noise. It spares what the PSF passes, so that its misfit
 /// shows only what the PSF cannot have made.
 const FIRST_WEIGHT: f32 = 0.25;
@@ -79,6 +77,11 @@ impl Part {
     /// Where the PSF's transform is needed.
     pub fn grid(&self) -> Grid {
         Grid { period: self.size, columns: self.size[0] / 2 + 1, step: self.group.step, scale: 1.0 }
+    }
+
+    /// The share of a target's past push that it keeps. Many rounds must keep less, or they come to match the noise.
+    pub fn relaxation(&self) -> f32 {
+        0.9 + 0.6 / self.rounds.len().max(10) as f32
     }
 
     pub fn points(&self) -> usize {

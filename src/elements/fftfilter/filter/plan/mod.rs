@@ -34,7 +34,7 @@ mod view;
 pub use analysis::Analysis;
 pub use border::{Border, Fill, Wave};
 pub use correction::{Correction, Lines, clipping};
-pub use deblur::{Deblurring, Grain, Part, RELAXATION, Span};
+pub use deblur::{Deblurring, Grain, Part, Span};
 pub use direct::Direct;
 pub use factors::{CELL_BYTES, Factors};
 pub use gate::Gate;

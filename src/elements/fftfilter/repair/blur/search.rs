@@ -38,11 +38,15 @@ const SHORT_REGION: usize = 300;
 /// In samples: the least that is searched for a long shake, and the most on which proposals are compared.
 const LEAST_REGION: usize = 512;
 const COMPARED_SIDE: usize = 640;
-/// In units. A region with less curvature is all smooth shading, which any shake fits.
-const LEAST_DETAIL: f32 = 2.5;
+/// In units of curvature. With less a region is a plain ramp, which any blur fits, or smooth shading, which any shake does.
+const LEAST_DETAIL: f32 = 0.6;
+const DETAIL_FOR_SHAKE: f32 = 2.5;
 /// How many of the sharpest places are tested, and the evidence at any one that shows a sharp subject.
 const SHARP_PLACES: usize = 4;
 const SHARP_SUBJECT: f32 = -14.0;
+/// The sharpest block stands out with this many times the energy that a sixth of them reach, and then needs this evidence.
+const STANDING_OUT: f32 = 5.5;
+const STANDOUT_NEEDS: f32 = 0.5;
 /// A held blur that keeps this share of its evidence needs no new search.
 const STAYING_SHARE: f32 = 0.7;
 
@@ -142,6 +146,7 @@ impl Snapshot {
         let radius = (frame.size[0].min(frame.size[1]) / RADII_IN_REGION).min(MOST_RADIUS);
         let detail = Detail::new(frame, self.bright());
         let (region, curvature) = detail.best_region((RADII_IN_REGION * radius).max(LEAST_REGION));
+        let curvature = curvature / (self.grain.unit * frame.scale);
         let compared = Region::round(region.centre(), COMPARED_SIDE, frame.size);
 
         let mut best = None;
@@ -156,11 +161,14 @@ impl Snapshot {
             }
         }
 
+        if curvature < LEAST_DETAIL {
+            return None;
+        }
         let mut shakes = vec![(region, radius)];
         if radius > SHORT_RADIUS * 4 / 3 {
             shakes.insert(0, (detail.best_region(SHORT_REGION).0, SHORT_RADIUS));
         }
-        shakes.retain(|_| curvature > LEAST_DETAIL * self.grain.unit * frame.scale);
+        shakes.retain(|_| curvature > DETAIL_FOR_SHAKE);
         for blur in self.proposals(engine, &shakes) {
             let evidence = blur.evidence(engine, frame, compared, compared);
             if best.as_ref().is_none_or(|best| best.yields_to(&blur, evidence)) {
@@ -235,7 +243,9 @@ impl Snapshot {
             blur.evidence(engine, frame, around, judged)
         };
         let all: Vec<_> = places.into_iter().map(evidence_at).collect();
-        let holds = all.iter().all(|own| *own > SHARP_SUBJECT)
+        let stands_out = blocks[0].0 > STANDING_OUT * blocks[blocks.len() / 6].0;
+        let holds = !(stands_out && all.first().is_some_and(|own| *own < STANDOUT_NEEDS))
+            && all.iter().all(|own| *own > SHARP_SUBJECT)
             && all.iter().sum::<f32>() >= needs.where_sharpest * all.len() as f32;
         holds.then(|| Finding { blur, evidence, bends, most_energy: blocks[0].0 })
     }

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use rustfft::num_complex::Complex32;
 
 use self::cells::Cells;
-use super::plan::{Deblurring, Part, PassBand, RELAXATION, Response, Span, Table};
+use super::plan::{Deblurring, Part, PassBand, Response, Span, Table};
 use super::real::continue_round;
 use super::samples::{Reader, Writer};
 use super::{Engine, ResponseTable, Transforms, gate};
@@ -140,12 +140,12 @@ impl Planes {
 
     /// Makes the next target.
     fn pursue(&mut self, part: &Part, seen: [usize; 2], cells: &Cells) {
-        let width = part.size[0];
+        let (width, relaxation) = (part.size[0], part.relaxation());
         let rows = self.input.par_chunks(width).zip(self.shared.par_chunks(width));
         let rows = self.target.par_chunks_mut(width).zip(rows).enumerate();
         rows.with_min_len(16).for_each(|(y, (targets, (levels, reblurred)))| {
             for ((target, level), reblurred) in targets.iter_mut().zip(levels).zip(reblurred) {
-                let pursued = RELAXATION * (*target + level) + (1.0 - 2.0 * RELAXATION) * reblurred;
+                let pursued = relaxation * (*target + level) + (1.0 - 2.0 * relaxation) * reblurred;
                 *target =
                     if *level < part.limits.clipped_from { pursued } else { level.max(*reblurred) };
             }
