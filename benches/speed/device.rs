@@ -16,6 +16,7 @@ pub const FULL_HD: [u32; 2] = [1920, 1080];
 
 pub fn video_info(format: &str, [width, height]: [u32; 2]) -> gst_video::VideoInfo {
     gst_video::VideoInfo::builder(gst_video::VideoFormat::from_string(format), width, height)
+        .fps((30, 1))
         .build()
         .expect("a valid format")
 }

@@ -59,7 +59,7 @@ struct Needs {
 
 const SHAKE_NEEDS: Needs = Needs { where_compared: 0.9, where_sharpest: 0.0 };
 /// A straight blur has shown its ripple, and need only not be contradicted.
-const STRAIGHT_NEEDS: Needs = Needs { where_compared: -2.0, where_sharpest: -2.25 };
+const STRAIGHT_NEEDS: Needs = Needs { where_compared: -3.0, where_sharpest: -2.25 };
 
 #[derive(Debug, PartialEq)]
 pub struct Blur {
@@ -102,9 +102,10 @@ impl Finding {
         if self.blur.straight.is_none() {
             return evidence > 1.15 * self.evidence;
         }
-        // A curved shake can pass for a straight blur, but only for one of about its own size.
-        let is_like = blur.straight.is_some()
-            || blur.sampled.spread() < 1.6 * self.blur.sampled.spread() + 1.0;
+        // A curved shake can pass for a motion, but only for one of about its own size.
+        let [own, other] = [&*self.blur, blur].map(|blur| blur.sampled.spread() + 1.0);
+        let is_motion = self.blur.straight.is_some_and(|straight| straight.angle.is_some());
+        let is_like = blur.straight.is_some() || (is_motion && (0.75..1.6).contains(&(other / own)));
         is_like && evidence > 1.65 * self.evidence.max(0.0) + 1.0
     }
 }
