@@ -44,9 +44,8 @@ const DETAIL_FOR_SHAKE: f32 = 2.5;
 /// How many of the sharpest places are tested, and the evidence at any one that shows a sharp subject.
 const SHARP_PLACES: usize = 4;
 const SHARP_SUBJECT: f32 = -14.0;
-/// The sharpest block stands out with this many times the energy that a sixth of them reach, and then needs this evidence.
+/// The sharpest block stands out with this many times the energy that a sixth of them reach.
 const STANDING_OUT: f32 = 5.5;
-const STANDOUT_NEEDS: f32 = 0.5;
 /// A held blur that keeps this share of its evidence needs no new search.
 const STAYING_SHARE: f32 = 0.7;
 
@@ -102,11 +101,11 @@ impl Finding {
         if self.blur.straight.is_none() {
             return evidence > 1.15 * self.evidence;
         }
-        // A curved shake can pass for a motion, but only for one of about its own size.
+        // A curved shake can pass for a motion, though seldom for one of another size, and not for a disk.
         let [own, other] = [&*self.blur, blur].map(|blur| blur.sampled.spread() + 1.0);
+        let lead = if (0.75..1.6).contains(&(other / own)) { 1.0 } else { 6.0 };
         let is_motion = self.blur.straight.is_some_and(|straight| straight.angle.is_some());
-        let is_like = blur.straight.is_some() || (is_motion && (0.75..1.6).contains(&(other / own)));
-        is_like && evidence > 1.65 * self.evidence.max(0.0) + 1.0
+        (is_motion || blur.straight.is_some()) && evidence > 1.65 * self.evidence.max(0.0) + lead
     }
 }
 
@@ -244,8 +243,11 @@ impl Snapshot {
             blur.evidence(engine, frame, around, judged)
         };
         let all: Vec<_> = places.into_iter().map(evidence_at).collect();
-        let stands_out = blocks[0].0 > STANDING_OUT * blocks[blocks.len() / 6].0;
-        let holds = !(stands_out && all.first().is_some_and(|own| *own < STANDOUT_NEEDS))
+        // The further one place stands out, the more it looks like a sharp subject, and the more it must bear the blur out.
+        let prominence = blocks[0].0 / blocks[blocks.len() / 6].0.max(1.0);
+        let sharpest_needs = (0.4 * (prominence - 10.0)).min(0.5);
+        let holds = (prominence < STANDING_OUT
+            || all.first().is_none_or(|own| *own > sharpest_needs))
             && all.iter().all(|own| *own > SHARP_SUBJECT)
             && all.iter().sum::<f32>() >= needs.where_sharpest * all.len() as f32;
         holds.then(|| Finding { blur, evidence, bends, most_energy: blocks[0].0 })
