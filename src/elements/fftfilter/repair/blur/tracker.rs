@@ -16,8 +16,10 @@ use crate::workers;
 
 /// Frames from one search to the next. One that only confirms the held blur is quick.
 const SEARCH_INTERVAL: u32 = 32;
-/// The factor on the sharpest block's energy that puts the held blur in doubt.
-const SHARPER: f32 = 2.0;
+/// The factors on the sharpest block's energy that bring the next search forward, and that keep a live frame clear
+/// of the held blur meanwhile.
+const SHARPER: f32 = 1.3;
+const MUCH_SHARPER: f32 = 2.0;
 /// A search is left out, up to this many times running, while the frames keep this share of their crispness.
 const MOST_SPARED: u32 = 15;
 const CRISP_SHARE: f32 = 0.85;
@@ -51,12 +53,15 @@ impl Tracker {
         if let Some(ended) = self.pending.take_if(|result| Arc::weak_count(result) == 0) {
             (self.held, self.has_searched) = (ended.get().cloned().flatten(), true);
         }
-        let mut is_in_doubt = match &self.held {
-            Some(held) => held.bends.most(look, &group, region)? > SHARPER * held.most_energy,
-            None => false,
+        let sharpening = match &self.held {
+            Some(held) => held.bends.most(look, &group, region)? / held.most_energy.max(1.0),
+            None => 0.0,
         };
+        let mut is_in_doubt = sharpening > MUCH_SHARPER;
         self.frames_to_wait = self.frames_to_wait.saturating_sub(1);
-        if self.pending.is_none() && (self.frames_to_wait == 0 || is_in_doubt || look.is_still) {
+        if self.pending.is_none()
+            && (self.frames_to_wait == 0 || sharpening > SHARPER || look.is_still)
+        {
             self.frames_to_wait = SEARCH_INTERVAL;
             if !self.stays_crisp(look, &group)? {
                 self.search(look, region)?;
