@@ -80,6 +80,29 @@ impl Lanes {
         Self::each(|lane| if self.0[lane] < other.0[lane] { self.0[lane] } else { other.0[lane] })
     }
 
+    /// Of positive numbers, within 1e-4.
+    #[inline(always)]
+    pub fn log2(self) -> Self {
+        let whole = Self::each(|lane| ((self.0[lane].to_bits() >> 23) as i32 - 127) as f32);
+        let rest =
+            Self::each(|lane| f32::from_bits(self.0[lane].to_bits() & 0x7f_ffff | 127 << 23));
+        let x = rest - 1.0;
+        whole
+            + x * (x * (x * (x * (x * 0.043_005 - 0.187_489) + 0.409_470) - 0.706_486) + 1.441_492)
+    }
+
+    /// Within one part in 10,000, and never 0 or infinite.
+    #[inline(always)]
+    pub fn exp2(self) -> Self {
+        // Here a float's step is 1, so the sum's low bits are the rounded exponent.
+        const ROUNDER: f32 = 12_582_912.0 + 127.0;
+        let exponent = self.max(Self::all(-100.0)).min(Self::all(100.0));
+        let rounded = exponent + ROUNDER;
+        let x = exponent - (rounded - ROUNDER);
+        let whole = Self::each(|lane| f32::from_bits(rounded.0[lane].to_bits() << 23));
+        whole * (x * (x * (x * (x * 0.009_676 + 0.055_922) + 0.240_221) + 0.693_121) + 1.0)
+    }
+
     /// Out of line, because the compiler would otherwise narrow the code that leads up to it.
     #[inline(never)]
     pub fn sum(&self) -> f32 {

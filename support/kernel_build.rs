@@ -56,7 +56,7 @@ impl Module {
     }
 }
 
-/// Writes each folder's `shared!` declarations as C++.
+/// Writes each folder's `shared!` declarations as C++, and the denoiser's weights.
 pub fn write_headers(out_dir: &Path) {
     for (folder, shared, _) in kernels::FOLDERS {
         let mut header = format!("// Made from kernels/{folder}/interface.rs.\n#pragma once\n");
@@ -79,6 +79,8 @@ pub fn write_headers(out_dir: &Path) {
         fs::write(out_dir.join(format!("{folder}_interface.h")), header)
             .expect("a header's folder");
     }
+    fs::write(out_dir.join("denoise_networks.h"), kernels::denoise::networks::header())
+        .expect("a header's folder");
 }
 
 /// A compiler's run that makes `output` from `source`.

@@ -1,5 +1,7 @@
 //! `cudadenoise`'s kernels. The structs that hold no address serve the CPU back end too.
 
+pub mod networks;
+
 use super::Out;
 use super::common::{Components, MOST_COMPONENTS};
 
@@ -16,28 +18,59 @@ pub const STARTS: usize = 8;
 pub const HINT_DISTANCE: usize = 3;
 /// Vectors can grow from frame to frame by way of hints, and must stay far within 16 bits.
 pub const LONGEST_HINT: usize = 256;
+/// Between cells the motion is interpolated, but not across the edge of a moving thing. A cell counts
+/// half if the fourth power of its vector's distance from the nearest cell's is this.
+pub const MOTION_TOLERANCE: usize = 8;
 /// The most frames after the current one.
 pub const MOST_LATER: usize = 2;
 /// The brightnesses at which the noise is known.
-pub const KNOTS: usize = 17;
-/// Noise is measured in four ranges of frequency across and four down.
+pub const KNOTS: usize = 9;
+/// A block's coefficients lie in four ranges of frequency across and four down: 0, 1, 2 to 3 and 4 to 7.
 pub const BANDS: usize = 16;
-/// What is noted of a patch: each band's mean energy, the brightness, and the number of ties.
-pub const PATCH_FLOATS: usize = BANDS + 2;
+/// A patch is seen as it is, less the same in the last frame, and with its surroundings at a quarter of
+/// their size. Each view is scaled so that white noise is as strong as in the frame.
+pub const VIEWS: usize = 3;
+/// What is noted of a patch: each view's mean energy in each band, the brightness, and the number of ties.
+pub const PATCH_FLOATS: usize = VIEWS * BANDS + 2;
+/// A block's state is the share of one frame's noise variance that it has left, and then what the
+/// network remembers of it.
+pub const STATE_FLOATS: usize = 4;
+/// No share falls under one in so many, or the average would stop following the picture.
+pub const SHARE_STEPS: usize = 100;
+/// Of one network: those of its two hidden layers and of its outputs.
+pub const MOST_BIASES: usize = 68;
+/// Whatever a network says, a coefficient with so many variances of the noise is at least half kept.
+pub const SURELY_REAL: usize = 64;
+/// The octagons of blocks that smooth a block's mean. They lie 6, 15 and 28 samples from it.
+pub const RINGS: usize = 3;
+/// A block on a ring counts a quarter if its squared distance is so many variances of the noise.
+pub const RING_TOLERANCE: usize = 16;
+
+pub const fn band_of(coefficient: usize) -> usize {
+    const RANGES: [usize; 8] = [0, 1, 2, 2, 3, 3, 3, 3];
+    4 * RANGES[coefficient / 8] + RANGES[coefficient % 8]
+}
+
+pub const fn band_size(band: usize) -> usize {
+    const SIZES: [usize; 4] = [1, 1, 2, 4];
+    SIZES[band / 4] * SIZES[band % 4]
+}
 
 /// The share of noise that a frame of another scene is said to have, so that it counts for nothing.
 pub const USELESS: usize = 1 << 20;
 
 /// The blocks that a filter kernel's threads take together, one each.
-pub const FILTER_TILE: [usize; 2] = [16, 8];
+pub const TILE_ACROSS: usize = 16;
+pub const TILE_DOWN: usize = 8;
 /// The cells that `refine_motion`'s threads take together.
 pub const REFINED_CELLS: usize = 8;
 
 shared! {
     use {MARGIN, WINDOW, HALVINGS, REACH, STARTS, HINT_DISTANCE, LONGEST_HINT,
-        MOST_LATER, KNOTS, BANDS, PATCH_FLOATS, USELESS};
+        MOTION_TOLERANCE, MOST_LATER, KNOTS, BANDS, VIEWS, PATCH_FLOATS, STATE_FLOATS, SHARE_STEPS,
+        MOST_BIASES, SURELY_REAL, RINGS, RING_TOLERANCE, USELESS, TILE_ACROSS, TILE_DOWN};
 
-    /// Rows of floats without gaps. A map of vectors has two floats for each of `width`.
+    /// Rows of floats without gaps. A map of vectors or states has several floats for each of `width`.
     struct Map {
         data: Out<f32>,
         width: i32,
@@ -46,7 +79,6 @@ shared! {
 
     /// Whether a frame repeats the one before. Loading it writes `frame` to `mark` if any sample differs.
     struct Stamp {
-        /// Null if nobody asks.
         mark: Out<f32>,
         frame: f32,
     }
@@ -58,37 +90,18 @@ shared! {
         synthesis: [f32; 32],
     }
 
-    /// One channel's noise. A coefficient's variance is `by_level` over `whitening`.
+    /// One channel's noise. A band's variance is `by_level` over `whitening`.
     struct Noise {
-        /// At knot `sqrt(brightness * knot_scale)`.
+        /// At knot `sqrt((brightness - darkest) * knot_scale)`.
         by_level: [f32; KNOTS],
+        darkest: f32,
         knot_scale: f32,
-        /// What averaging has left is taken to be `share * (lingering + freshness * share)`.
-        lingering: f32,
-        freshness: f32,
-        whitening: [f32; 64],
+        whitening: [f32; BANDS],
     }
 
-    /// How to tell from two frames' difference that a coefficient has really changed.
-    struct Trust {
-        /// Weights on the energy of the coefficient, of the 3×3 round it, and of the whole block.
-        own: f32,
-        near: f32,
-        all: f32,
-        /// How much of their sum, in noise variances, is put down to noise.
-        allowance: f32,
-        /// The change that is assumed anyway, at all frequencies and at the lowest.
-        drift: f32,
-        slow_drift: f32,
-        /// Frames that differ by less than this share of their noise are taken to have some in common.
-        novelty: f32,
-    }
-
-    /// How a coefficient is told from noise without a second opinion. The fields are as in `Trust`.
-    struct Threshold {
-        own: f32,
-        near: f32,
-        allowance: f32,
+    /// Those of a network's layers in turn.
+    struct Biases {
+        values: [f32; MOST_BIASES],
     }
 
     /// In squared levels, summed over a window.
@@ -110,6 +123,16 @@ shared! {
         /// Otherwise it votes against: strongly if it has detail that it has found again.
         if_found: f32,
         if_blank: f32,
+    }
+
+    /// A vector's fraction is the lowest point of a bowl through the costs round it. Along a slanted
+    /// edge that bowl is twisted, and each axis alone would make up for the whole offset.
+    struct Bowl {
+        /// From the difference between the two diagonals' corners to the twist.
+        twist: f32,
+        /// As a share of that at which the bowl would be a trough.
+        most_twist: f32,
+        longest_fraction: f32,
     }
 
     struct Smoothing {
@@ -172,6 +195,7 @@ shared! {
         current: Map,
         other: Map,
         matching: Matching,
+        bowl: Bowl,
         halvings_apart: i32,
         hint_scale: f32,
         finds_fractions: u32,
@@ -189,10 +213,9 @@ shared! {
     struct WarpParams {
         warped: Map,
         source: Map,
-        /// May be null.
-        warped_shares: Map,
+        warped_states: Map,
         /// Null for a frame that is not an average.
-        shares: Map,
+        states: Map,
         verdict: Map,
         stamp: Stamp,
         vectors: Map,
@@ -203,12 +226,10 @@ shared! {
     }
 
     struct PatchParams {
-        /// The frame's patches, and then those of its difference from `previous`.
         notes: Out<f32>,
         current: Map,
+        /// If there is none, this is `current` and the vectors are null.
         previous: Map,
-        /// That, moved into line by `vectors`.
-        aligned: Map,
         vectors: Map,
         brightness: Map,
         cell: i32,
@@ -217,49 +238,55 @@ shared! {
         basis: Basis,
     }
 
+    /// What both passes know about a channel.
+    struct Channel {
+        brightness: Map,
+        /// The first channel's states, or null in that one.
+        guide: Map,
+        scale: Scale,
+        noise: Noise,
+        /// If it has a component, the pass's result is stored there.
+        frame: Components,
+    }
+
     struct MergeParams {
+        /// The first coefficient of each block of the merged frames. Not at `quality=fast`.
+        means: Map,
+        /// Null if only the frame is wanted.
         estimate: Map,
-        average: Map,
-        shares: Map,
-        /// With the later frames in it too. Both are null unless a second pass will want them.
-        merged: Map,
-        merged_shares: Map,
+        /// Of the past and the current frame, and then with the later frames too. The second is null
+        /// unless a second pass will want it.
+        averages: [Map; 2],
+        states: [Map; 2],
         current: Map,
-        /// If there is no past, this is `current` and its shares are null.
+        /// If there is no past, this is `current` and its states are null.
         past: Map,
-        past_shares: Map,
+        past_states: Map,
         stamp: Stamp,
         later: [Map; MOST_LATER],
-        later_shares: [Map; MOST_LATER],
-        brightness: Map,
+        later_states: [Map; MOST_LATER],
+        channel: Channel,
         later_count: u32,
-        scale: Scale,
         basis: Basis,
-        noise: Noise,
-        past_trust: Trust,
-        later_trust: Trust,
-        threshold: Threshold,
-        /// If it has a component, the estimate is stored there too.
-        frame: Components,
+        /// For the past, and for later frames.
+        blend_biases: [Biases; 2],
+        fade_biases: Biases,
     }
 
     struct WienerParams {
-        output: Map,
         merged: Map,
-        shares: Map,
+        states: Map,
+        means: Map,
         estimate: Map,
-        brightness: Map,
-        scale: Scale,
+        /// Null if only the frame is wanted.
+        output: Map,
+        channel: Channel,
         basis: Basis,
-        noise: Noise,
-        /// A factor on the noise.
-        caution: f32,
-        /// As for the first pass.
-        frame: Components,
+        biases: Biases,
     }
 }
 
-const WITHOUT_AND_WITH: &[usize] = &[0, 1];
+const HIGH_AND_FAST: &[usize] = &[0, 1];
 
 kernels! {
     "denoise/frames" {
@@ -277,9 +304,10 @@ kernels! {
     "denoise/patches" {
         note_patches(PatchParams) in [32, 1];
     }
-    // Without the code for later frames, it compiles in half the time.
-    "denoise/filter" for _looks_ahead in WITHOUT_AND_WITH {
-        merge_blocks(MergeParams) in FILTER_TILE;
-        wiener_blocks(WienerParams) in FILTER_TILE;
+    "denoise/merge" for _is_fast in HIGH_AND_FAST {
+        merge_blocks(MergeParams) in [TILE_ACROSS, TILE_DOWN];
+    }
+    "denoise/wiener" {
+        wiener_blocks(WienerParams) in [TILE_ACROSS, TILE_DOWN];
     }
 }

@@ -79,6 +79,14 @@ template <int kRows>
 DEVICE void load_column(const Map& map, int x, int y, float (&column)[kRows]) {
   const int top = within(x, map.width), bottom = top + (map.height - 1) * map.width;
   int next = top + y * map.width;
+  // Holding each row inside the map costs more than loading it, and few columns need that.
+  if (y >= 0 && y + kRows <= map.height) {
+    const float* const first = map.data + unsigned(next);
+    UNROLL for (int j = 0; j < kRows; j++) column[j] = first[unsigned(j * map.width)];
+    // Or the optimiser would join both ways before their loads, and hold all the addresses in registers.
+    opaque(0);
+    return;
+  }
   UNROLL for (int j = 0; j < kRows; j++, next += map.width) {
     const int place = next < bottom ? next : bottom;
     column[j] = map.data[unsigned(place > top ? place : top)];
@@ -117,10 +125,21 @@ struct Team {
   }
 };
 
-// The lowest point of the parabola through three costs, within half a sample of the middle one.
-DEVICE float fraction(float before, float middle, float after, float stiffness) {
-  const float curvature = max(before + after - 2 * middle, 0.0f) + stiffness;
-  return min(max(0.5f * (before - after) * reciprocal(curvature), -0.5f), 0.5f);
+// The costs on either side of the least one, on one axis.
+struct Sides {
+  float before, after;
+};
+
+DEVICE Pair lowest_point(const RefineParams& p, float middle, Sides across, Sides down, float diagonals) {
+  const auto curvature = [&](Sides sides) { return max(sides.before + sides.after - 2 * middle, 0.0f) + p.matching.stiffness; };
+  // Only ratios matter, and the costs of 16 bits would overflow in products.
+  const float scale = reciprocal(curvature(across) + curvature(down));
+  const float uu = curvature(across) * scale, u = 0.5f * (across.before - across.after) * scale;
+  const float vv = curvature(down) * scale, v = 0.5f * (down.before - down.after) * scale;
+  const auto held = [](float value, float most) { return max(min(value, most), -most); };
+  const float twist = held(p.bowl.twist * diagonals * scale, p.bowl.most_twist * sqrt(uu * vv));
+  const float factor = reciprocal(uu * vv - twist * twist), longest = p.bowl.longest_fraction;
+  return {{held((u * vv - twist * v) * factor, longest), held((v * uu - twist * u) * factor, longest)}};
 }
 
 // Takes the best of its starts, and then the best of the 3×3 round that.
@@ -188,16 +207,15 @@ KERNEL(refine_motion, 64) {
   if (p.finds_fractions) {
     // On each axis, a neighbour of the best may lie outside the 3×3.
     const float* const best = costs + 4 + 3 * dv + du;
-    const float middle = *best;
-    float left = best[du < 0 ? 0 : -1], right = best[du > 0 ? 0 : 1];
-    float above = best[dv < 0 ? 0 : -3], below = best[dv > 0 ? 0 : 3];
+    const float middle = *best, diagonals = (costs[0] + costs[8]) - (costs[2] + costs[6]);
+    Sides across = {best[du < 0 ? 0 : -1], best[du > 0 ? 0 : 1]}, down = {best[dv < 0 ? 0 : -3], best[dv > 0 ? 0 : 3]};
     team.offer(0, du ? trial(u + du, v) : 0);
     team.offer(1, dv ? trial(u, v + dv) : 0);
     costs = team.add_up(2);
-    left = du < 0 ? costs[0] : left, right = du > 0 ? costs[0] : right;
-    above = dv < 0 ? costs[1] : above, below = dv > 0 ? costs[1] : below;
-    found.value[0] += fraction(left, middle, right, p.matching.stiffness);
-    found.value[1] += fraction(above, middle, below, p.matching.stiffness);
+    across = {du < 0 ? costs[0] : across.before, du > 0 ? costs[0] : across.after};
+    down = {dv < 0 ? costs[1] : down.before, dv > 0 ? costs[1] : down.after};
+    const Pair fraction = lowest_point(p, middle, across, down, diagonals);
+    UNROLL for (int axis = 0; axis < 2; axis++) found.value[axis] += fraction.value[axis];
   }
   if (threadIdx.x == 0 && i < p.vectors.width) vector_at(p.vectors, i, j) = found;
 }

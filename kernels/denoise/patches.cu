@@ -1,51 +1,50 @@
 // Notes the spectra of some patches, from which the host works out the noise.
 #include "transform.h"
 
-// The range that a frequency is in, and how many each range has.
-COMPILE_TIME int range_of(int frequency) { return frequency < 7 ? (frequency + 1) / 2 : 3; }
-COMPILE_TIME int range_size(int range) { return range == 0 ? 1 : range < 3 ? 2 : 3; }
-
-// Each thread takes a patch. The grid's second row takes them from the difference of two frames,
-// scaled to the noise of one.
+// Each thread takes a patch, and each row of the grid another view of it.
 KERNEL(note_patches, 168) {
   const Lattice& lattice = p.lattice;
-  const int index = blockIdx.x * note_patches_x + threadIdx.x, count = lattice.count[0] * lattice.count[1];
-  if (index >= count) return;
+  const int index = blockIdx.x * note_patches_x + threadIdx.x, view = blockIdx.y;
+  if (index >= lattice.count[0] * lattice.count[1]) return;
   const int x = lattice.first[0] + index % lattice.count[0] * lattice.pitch[0] / 16;
   const int y = lattice.first[1] + index / lattice.count[0] * lattice.pitch[1] / 16;
+  float* const notes = p.notes + index * PATCH_FLOATS;
 
   Block block;
   UNROLL for (int k = 0; k < 64; k++) block[k] = p.current.data[(y + k / 8) * p.current.width + x + k % 8];
-  int ties = 0;
-  UNROLL for (int k = 0; k < 56; k++) ties += block[k] == block[k + 8];
-  UNROLL for (int k = 0; k < 64; k++) ties += k % 8 < 7 && block[k] == block[k % 8 < 7 ? k + 1 : k];
-  // How much of its noise the previous frame has kept in the highest range, across and down.
-  float kept[2] = {1, 1};
-  const bool is_difference = blockIdx.y == 1;
-  if (is_difference) {
-    // A patch that is the same as before has no difference, whatever motion was found.
-    bool is_repeated = true;
+  if (view == 0) {
+    int ties = 0;
+    UNROLL for (int k = 0; k < 56; k++) ties += block[k] == block[k + 8];
+    UNROLL for (int k = 0; k < 64; k++) ties += k % 8 < 7 && block[k] == block[k % 8 < 7 ? k + 1 : k];
+    notes[VIEWS * BANDS] = brightness_at(p.brightness, p.scale, x + 4, y + 4);
+    notes[VIEWS * BANDS + 1] = ties;
+  } else if (view == 1) {
+    const Pair motion = exists(p.vectors) ? motion_at(p.vectors, p.cell, p.scale, x + 4, y + 4) : Pair{};
+    // Whole samples, since interpolation would smooth the noise.
+    int left = x + nearest_integer(motion.value[0]), top = y + nearest_integer(motion.value[1]);
+    const auto difference = [&](int k, int left, int top) { return block[k] - at(p.previous, left + k % 8, top + k / 8); };
+    float still = 0, moved = 0;
     UNROLL for (int k = 0; k < 64; k++) {
-      const int place = (y + k / 8) * p.current.width + x + k % 8;
-      is_repeated &= block[k] == p.previous.data[place];
-      block[k] -= p.aligned.data[place];
+      still += difference(k, x, y) * difference(k, x, y);
+      moved += difference(k, left, top) * difference(k, left, top);
     }
-    UNROLL for (int k = 0; k < 64; k++) block[k] = is_repeated ? 0 : block[k];
-    const Pair motion = motion_at(p.vectors, p.cell, p.scale, x + 4, y + 4);
-    UNROLL for (int axis = 0; axis < 2; axis++) {
-      const float offset = motion.value[axis] - nearest_integer(motion.value[axis]), fraction = max(offset, -offset);
-      kept[axis] = 1 - 2 * fraction * (1 - fraction);
+    // A regular pattern can mislead the search. Noise alone hardly ever doubles a cost.
+    if (moved >= 2 * still) left = x, top = y;
+    UNROLL for (int k = 0; k < 64; k++) block[k] = 0.70710678f * difference(k, left, top);
+  } else {
+    UNROLL for (int k = 0; k < 64; k++) block[k] = 0;
+    NO_UNROLL for (int line = 0; line < 4; line++) {
+      UNROLL for (int k = 0; k < 64; k++) {
+        const int i = within(x / 4 - 3 + k % 8, p.current.width / 4), j = within(y / 4 - 3 + k / 8, p.current.height / 4);
+        float four[4];
+        load_floats(p.current.data + ((4 * j + line) * p.current.width + 4 * i), four);
+        block[k] += 0.25f * ((four[0] + four[1]) + (four[2] + four[3]));
+      }
     }
   }
   transform(p.basis, block);
 
   float energies[BANDS] = {};
-  UNROLL for (int k = 0; k < 64; k++) energies[4 * range_of(k / 8) + range_of(k % 8)] += block[k] * block[k];
-  float* const notes = p.notes + (blockIdx.y * count + index) * PATCH_FLOATS;
-  UNROLL for (int band = 0; band < BANDS; band++) {
-    const float frames = is_difference ? 1 + (band % 4 == 3 ? kept[0] : 1) * (band / 4 == 3 ? kept[1] : 1) : 1;
-    notes[band] = energies[band] * reciprocal(frames * (range_size(band / 4) * range_size(band % 4)));
-  }
-  notes[BANDS] = brightness_at(p.brightness, p.scale, x + 4, y + 4);
-  notes[BANDS + 1] = ties;
+  UNROLL for (int k = 0; k < 64; k++) energies[band_of(k)] += block[k] * block[k];
+  UNROLL for (int band = 0; band < BANDS; band++) notes[view * BANDS + band] = energies[band] * (1.0f / band_size(band));
 }

@@ -4,6 +4,11 @@
 
 using Block = float[64];
 
+// As in interface.rs.
+COMPILE_TIME int range_of(int frequency) { return frequency < 3 ? frequency : 2 + frequency / 4; }
+COMPILE_TIME int band_of(int coefficient) { return 4 * range_of(coefficient / 8) + range_of(coefficient % 8); }
+COMPILE_TIME int band_size(int band) { return (band % 4 < 2 ? 1 : band % 4 * 2 - 2) * (band < 8 ? 1 : band / 4 * 2 - 2); }
+
 template <int kStride>
 DEVICE void analyse(const Basis& basis, float* line) {
   float folded[2][4];

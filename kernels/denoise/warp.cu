@@ -16,7 +16,7 @@ DEVICE int find_taps(const float (&spline)[12], float offset, float (&taps)[kTap
 }
 
 // Each thread takes 4×4 samples.
-KERNEL(warp_canvas, 56) {
+KERNEL(warp_canvas, 64) {
   const int i = blockIdx.x * warp_canvas_x + threadIdx.x, j = blockIdx.y * warp_canvas_y + threadIdx.y;
   const int x = 4 * i, y = 4 * j, width = p.warped.width;
   if (x >= width || y >= p.warped.height) return;
@@ -57,12 +57,11 @@ KERNEL(warp_canvas, 56) {
   }
   UNROLL for (int v = 0; v < 4; v++) store_floats(p.warped.data + ((y + v) * width + x), sums[v].value);
 
-  if (repeats) {
-    row(p.warped_shares, j)[i] = exists(p.shares) ? at(p.shares, i, j) : USELESS;
-  } else if (exists(p.warped_shares)) {
+  State state = repeats ? useless_state() : fresh_state();
+  if (exists(p.states)) {
     // The four blocks that cover the place that these samples came from.
     const int du = nearest_integer(0.25f * motion.value[0]), dv = nearest_integer(0.25f * motion.value[1]);
-    const float share = exists(p.shares) ? around(p.shares, i + du + 1, j + dv + 1) : 1;
-    row(p.warped_shares, j)[i] = p.verdict.data[0] > 0 ? USELESS : share;
+    state = repeats ? state_at(p.states, i, j) : state_around(p.states, i + du + 1, j + dv + 1);
   }
+  store_state(p.warped_states, i, j, !repeats && p.verdict.data[0] > 0 ? useless_state() : state);
 }

@@ -45,7 +45,12 @@ fn main() {
         let text =
             format!("#include <platform.h>\nnamespace {{\n#include <{}.cu>\n}}\n", module.file);
         std::fs::write(&wrapper, text).expect("the build folder is writable");
-        job(wrapper, &module.name(), &module.defines)
+        let mut job = job(wrapper, &module.name(), &module.defines);
+        // Their networks want SIMD.
+        if ["denoise/merge", "denoise/wiener"].contains(&module.file) {
+            job.command.arg("-O3");
+        }
+        job
     }));
 
     jobs.push(job(write_examples(&out_dir), "examples", &[]));

@@ -172,10 +172,12 @@ fn a_strength_of_zero_is_exact_and_others_scale_sigma() {
             assert!(luma_only.channels[1..] == noisy[1].channels[1..]);
             let first = |settings: &str| denoise(settings, backend, &noisy[..1]).remove(0);
             assert!(first("sigma=4 strength=2") == first("sigma=8"));
-            assert!(
-                first("sigma=4 strength=0.5 chroma-strength=4").channels[1]
-                    == first("sigma=8").channels[1]
-            );
+            let strong_chroma = first("sigma=4 strength=0.5 chroma-strength=4");
+            assert!(strong_chroma.channels[0] == first("sigma=2").channels[0]);
+            // Not exactly, since chroma is guided by what became of luma.
+            let [weak, strong] =
+                ["sigma=2", "sigma=8"].map(|like| errors(&strong_chroma, &first(like))[1]);
+            assert!(strong < 0.3 * weak, "{strong} and {weak}");
         }
     }
 }
@@ -257,7 +259,7 @@ fn a_mosaic_is_denoised_without_mixing_its_colours() {
 }
 
 /// How much of `ghost` is in `frame`'s error, as a share of its strength.
-fn trace_of(ghost: impl Fn(usize, usize) -> f64, frame: &Frame, clean: &Frame) -> f64 {
+pub fn trace_of(ghost: impl Fn(usize, usize) -> f64, frame: &Frame, clean: &Frame) -> f64 {
     let width = clean.channels[0].width;
     let places = || (0..clean.channels[0].levels.len()).map(|index| (index % width, index / width));
     let found: f64 =
@@ -279,9 +281,12 @@ fn nothing_shows_through_a_cut_or_a_flash() {
             .collect();
         let noisy = with_noise(&clean, 10.0);
         for settings in SETTINGS {
+            // A stream and a photograph would measure the noise a little differently.
+            let settings = &format!("{settings} sigma=10");
             let outputs = denoise(settings, "cuda", &noisy);
             let alone = error(&denoise(settings, "cuda", &noisy[7..8])[0], &other);
-            assert!(error(&outputs[7], &other) < 1.1 * alone, "{name} with {settings}");
+            let left = error(&outputs[7], &other);
+            assert!(left < 1.1 * alone, "{name} with {settings}: {left} for {alone}");
             for (number, sign) in [(6, -1.0), (7, 1.0), (8, -1.0)] {
                 let ghost = |x, y| sign * (before.at(0, x, y) - other.at(0, x, y));
                 let trace = trace_of(ghost, &outputs[number], &clean[number]);

@@ -16,6 +16,7 @@ mod combine;
 mod cuda_memory;
 mod deblur;
 mod denoise;
+mod denoise_cameras;
 mod denoise_noise;
 mod denoise_stream;
 mod docs;

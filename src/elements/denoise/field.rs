@@ -2,13 +2,13 @@
 
 use std::mem::swap;
 
-use super::noise::{self, LEAST_VARIANCE, Meter, Notes};
+use super::noise::{LEAST_VARIANCE, Meter, Model, Notes};
 use super::plan::{Options, Picture};
 use super::steps::*;
 use super::tracker::{Loaded, Tracker};
-use super::tuning;
 use crate::failure::Result;
-use crate::kernels::denoise::{MOST_LATER, Scale};
+use crate::kernels::denoise::networks::Networks;
+use crate::kernels::denoise::{MOST_LATER, STATE_FLOATS, Scale};
 
 struct Channel<M> {
     /// Which of the field's pictures it is in.
@@ -18,22 +18,24 @@ struct Channel<M> {
     /// The last frame's average, moved into line.
     past: Averaged<M>,
     estimate: M,
+    means: M,
     output: M,
 }
 
 impl<M> Channel<M> {
     fn new(steps: &mut impl Steps<M>, index: usize, picture: &Picture) -> Result<Self> {
-        let [canvas, shares] = averaged_shapes(picture.canvas);
-        let [average, average_shares, past, past_shares, estimate, output] =
-            into_array(steps.allocate(&[canvas, shares, canvas, shares, canvas, canvas])?);
-        let average = Averaged { canvas: average, shares: average_shares };
-        let past = Averaged { canvas: past, shares: past_shares };
-        Ok(Self { picture: index, scale: picture.scale, average, past, estimate, output })
+        let [canvas, states] = averaged_shapes(picture.canvas);
+        let shapes = [canvas, states, canvas, states, canvas, Shape(1, states.1), canvas];
+        let [average, average_states, past, past_states, estimate, means, output] =
+            into_array(steps.allocate(&shapes)?);
+        let average = Averaged { canvas: average, states: average_states };
+        let past = Averaged { canvas: past, states: past_states };
+        Ok(Self { picture: index, scale: picture.scale, average, past, estimate, means, output })
     }
 }
 
 fn averaged_shapes(canvas: [usize; 2]) -> [Shape; 2] {
-    [Shape(1, canvas), Shape(1, canvas.map(|side| side / 4))]
+    [Shape(1, canvas), Shape(STATE_FLOATS, canvas.map(|side| side / 4))]
 }
 
 /// What only later frames need.
@@ -53,7 +55,7 @@ impl<M> Ahead<M> {
             let mut maps =
                 steps.allocate(&averaged_shapes(*size).repeat(MOST_LATER + 1))?.into_iter();
             let mut averages = std::iter::from_fn(|| {
-                Some(Averaged { canvas: maps.next()?, shares: maps.next()? })
+                Some(Averaged { canvas: maps.next()?, states: maps.next()? })
             });
             let later = into_array(averages.by_ref().take(MOST_LATER).collect());
             let [merged] = into_array(averages.collect());
@@ -66,8 +68,6 @@ impl<M> Ahead<M> {
 
 pub struct Field<M> {
     pictures: Vec<Picture>,
-    /// The first channel's brightest level.
-    white: f32,
     current: Loaded<M>,
     previous: Loaded<M>,
     /// For each picture.
@@ -100,9 +100,8 @@ fn stamps<M>(steps: &mut impl Steps<M>, pictures: &[Picture]) -> Result<Vec<Stam
 }
 
 impl<M> Field<M> {
-    pub fn new(steps: &mut impl Steps<M>, pictures: Vec<Picture>, maximum: u32) -> Result<Self> {
+    pub fn new(steps: &mut impl Steps<M>, pictures: Vec<Picture>) -> Result<Self> {
         Ok(Self {
-            white: maximum as f32 * pictures[0].mix[..4].iter().sum::<f32>(),
             current: Loaded::new(steps, &canvases(&pictures))?,
             previous: Loaded::new(steps, &canvases(&pictures))?,
             stamps: stamps(steps, &pictures)?,
@@ -150,16 +149,16 @@ impl<M> Field<M> {
             tracker.track(steps, frames, -1, &self.channels[0].output, variance(meter))?;
             for &mut Channel { picture, scale, ref average, ref mut past, .. } in &mut self.channels
             {
-                let (stamp, canvases) =
-                    (Some(&self.stamps[picture]), (&average.canvas, &mut past.canvas));
-                let shares = (Some(&average.shares), Some(&mut past.shares));
-                steps.warp(&tracker.motion(-1), Warp { stamp, scale, canvases, shares })?;
+                let (source, states) = (&average.canvas, Some(&average.states));
+                let warp =
+                    Warp { stamp: &self.stamps[picture], scale, source, states, warped: past };
+                steps.warp(&tracker.motion(-1), warp)?;
             }
         }
         let mut notes = measures.then(|| self.survey(steps, meter, has_past)).transpose()?;
         // Noise that is well known can wait a frame, and be worked out while the GPU filters.
         if let Some(notes) = notes.take_if(|_| !meter.is_settled()) {
-            meter.update(&notes, self.white);
+            meter.update(&notes);
         }
         self.align_later_frames(steps, variance(meter))?;
         self.filter(steps, options, meter, has_past)?;
@@ -172,7 +171,7 @@ impl<M> Field<M> {
             }
         }
         if let Some(notes) = notes {
-            meter.update(&notes, self.white);
+            meter.update(&notes);
         }
         self.has_past = true;
         Ok(())
@@ -184,26 +183,19 @@ impl<M> Field<M> {
         meter: &Meter,
         has_past: bool,
     ) -> Result<Notes> {
-        let (motion, previous) = (&made(&mut self.tracker).motion(-1), &self.previous.channels);
-        // The estimates' maps are free until the filter runs.
-        for (channel, previous) in self.channels.iter_mut().zip(previous).filter(|_| has_past) {
-            let (scale, canvases) = (channel.scale, (previous, &mut channel.estimate));
-            steps.warp(motion, Warp { stamp: None, scale, canvases, shares: (None, None) })?;
-        }
+        let motion = &made(&mut self.tracker).motion(-1);
+        let previous = if has_past { &self.previous } else { &self.current };
         let survey = |(index, picture): (usize, &Picture)| Survey {
             current: &self.current.channels[index],
-            previous: has_past
-                .then_some([&self.previous.channels[index], &self.channels[index].estimate]),
+            previous: &previous.channels[index],
             brightness: self.current.brightness(),
             lattice: meter.lattice(picture.size),
             scale: picture.scale,
         };
         let surveys: Vec<_> = by_channel(&self.pictures).enumerate().map(survey).collect();
         Ok(Notes {
-            patches: steps.survey(&surveys, motion)?,
+            patches: steps.survey(&surveys, has_past.then_some(motion))?,
             counts: surveys.iter().map(Survey::patches).collect(),
-            has_differences: has_past,
-            size: self.pictures[0].size,
         })
     }
 
@@ -223,9 +215,8 @@ impl<M> Field<M> {
             tracker.track(steps, [&self.current, loaded], ahead, guide, 2.0 * variance)?;
             for (index, (warped, _)) in channels.iter_mut().enumerate() {
                 let Channel { picture, scale, .. } = self.channels[index];
-                let Averaged { canvas, shares } = &mut warped[frame];
-                let (canvases, shares) = ((&loaded.channels[index], canvas), (None, Some(shares)));
-                let warp = Warp { stamp: Some(&stamps[picture]), scale, canvases, shares };
+                let (source, warped) = (&loaded.channels[index], &mut warped[frame]);
+                let warp = Warp { stamp: &stamps[picture], scale, source, states: None, warped };
                 steps.warp(&tracker.motion(ahead), warp)?;
             }
         }
@@ -243,20 +234,26 @@ impl<M> Field<M> {
         let components = self.pictures.iter().flat_map(|picture| {
             picture.groups.iter().map(|group| (!picture.is_mixed()).then_some(group))
         });
+        let (is_fast, mut guide) = (options.is_fast, None);
         for (index, (channel, component)) in self.channels.iter_mut().zip(components).enumerate() {
-            let Channel { picture, scale, average, past, estimate, output } = channel;
+            let Channel { picture, scale, average, past, estimate, means, output } = channel;
             let strength =
                 options.strength * if index == 0 { 1.0 } else { options.chroma_strength };
-            let noise = match options.sigma {
-                0.0 => meter.noise(index, strength as f32, self.white),
-                sigma => noise::white((sigma * strength) as f32),
+            let told = Model::white(options.sigma as f32);
+            let model = if options.sigma == 0.0 { meter.model(index) } else { &told };
+            let conditions = Conditions {
+                is_fast,
+                noise: &model.noise(strength as f32),
+                biases: &model.biases(Networks::of(is_fast), index > 0),
+                guide,
+                brightness: self.current.brightness(),
+                scale: *scale,
+                component,
             };
-            let brightness = self.current.brightness();
-            let conditions = Conditions { noise: &noise, brightness, scale: *scale, component };
             let (later, mut merged) = match self.ahead.as_mut().filter(|_| later_frames > 0) {
                 Some(ahead) => {
                     let (warped, merged) = &mut ahead.channels[index];
-                    (&warped[..later_frames], (!options.is_fast).then_some(merged))
+                    (&warped[..later_frames], (!is_fast).then_some(merged))
                 }
                 None => (&[][..], None),
             };
@@ -265,20 +262,18 @@ impl<M> Field<M> {
                 past: has_past.then_some(past),
                 later,
                 stamp: &self.stamps[*picture],
-                threshold: if options.is_fast {
-                    tuning::FINAL_THRESHOLD
-                } else {
-                    tuning::STEERING_THRESHOLD
-                },
                 average,
                 merged: merged.as_deref_mut(),
-                estimate: if options.is_fast { output } else { estimate },
+                estimate: if is_fast { output } else { estimate },
+                means,
             };
-            let component = component.filter(|_| options.is_fast);
+            let component = component.filter(|_| is_fast);
             steps.merge(&Conditions { component, ..conditions }, merge)?;
-            if !options.is_fast {
-                steps.wiener(&conditions, (merged.unwrap_or(average), estimate, output))?;
+            if !is_fast {
+                let merged = merged.unwrap_or(average);
+                steps.wiener(&conditions, Wiener { merged, estimate, means, output })?;
             }
+            guide = guide.or(Some(&average.states));
         }
         Ok(())
     }

@@ -10,7 +10,7 @@ use super::tuning;
 use crate::cuda::{Address, DeviceFrame, DeviceMemory, GpuJob};
 use crate::failure::Result;
 use crate::kernels::common::{Components, MOST_COMPONENTS};
-use crate::kernels::denoise::{self as kernels, FILTER_TILE};
+use crate::kernels::denoise::{self as kernels, TILE_ACROSS, TILE_DOWN};
 use crate::kernels::{KernelId, Plain};
 use crate::layout::VideoLayout;
 
@@ -18,7 +18,7 @@ use crate::layout::VideoLayout;
 const ALIGNMENT: usize = 256;
 
 /// All that a stream can need. Most are first used on its second frame.
-pub fn kernels(options: &Options, looks_ahead: bool) -> impl Iterator<Item = KernelId> {
+pub fn kernels(options: &Options) -> impl Iterator<Item = KernelId> {
     let always = [
         kernels::load_canvases().id,
         kernels::store_canvases().id,
@@ -27,10 +27,10 @@ pub fn kernels(options: &Options, looks_ahead: bool) -> impl Iterator<Item = Ker
         kernels::smooth_motion().id,
         kernels::warp_canvas().id,
         kernels::note_patches().id,
-        kernels::merge_blocks(0).id,
+        kernels::merge_blocks(options.is_fast.into()).id,
     ];
-    let wiener = (!options.is_fast).then(|| kernels::wiener_blocks(0).id);
-    always.into_iter().chain(wiener).chain(looks_ahead.then(|| kernels::merge_blocks(1).id))
+    let wiener = (!options.is_fast).then(|| kernels::wiener_blocks().id);
+    always.into_iter().chain(wiener)
 }
 
 #[derive(Default)]
@@ -76,15 +76,22 @@ fn or_null(map: Option<&Map>) -> kernels::Map {
     map.map_or_else(kernels::Map::zeroed, |map| map.map)
 }
 
-fn stamp_or_null(stamp: Option<&Stamp<Map>>) -> kernels::Stamp {
-    let (mark, frame) = stamp.map(|stamp| (&stamp.mark, stamp.frame)).unzip();
-    kernels::Stamp { mark: or_null(mark).data, frame: frame.unwrap_or_default() }
+impl Stamp<Map> {
+    fn for_kernel(&self) -> kernels::Stamp {
+        kernels::Stamp { mark: self.mark.map.data, frame: self.frame }
+    }
+}
+
+/// Null if nothing will read it: the result goes to the frame, and is not what motion is matched with.
+fn result(conditions: &Conditions<Map>, map: &Map) -> kernels::Map {
+    or_null((conditions.component.is_none() || conditions.guide.is_none()).then_some(map))
 }
 
 /// The grid for a pass whose blocks cover `canvas` and so many more cells.
 fn filter_grid(canvas: &Map, more_cells: usize) -> [usize; 3] {
-    let tiles =
-        |axis: usize| (canvas.size()[axis] / 4 + more_cells).div_ceil(FILTER_TILE[axis] - 1);
+    let tiles = |axis: usize| {
+        (canvas.size()[axis] / 4 + more_cells).div_ceil([TILE_ACROSS, TILE_DOWN][axis] - 1)
+    };
     [tiles(0), tiles(1), 1]
 }
 
@@ -99,11 +106,16 @@ struct Launcher<'a, 'b> {
 }
 
 impl Launcher<'_, '_> {
-    /// With a count of 0 if the pass is to store nothing.
-    fn target(&self, conditions: &Conditions<Map>) -> Components {
+    fn channel(&self, conditions: &Conditions<Map>) -> kernels::Channel {
         let planes = self.job.output().planes();
         let components = |group| Components::new(self.layout, group, planes);
-        conditions.component.map_or_else(Components::zeroed, components)
+        kernels::Channel {
+            brightness: conditions.brightness.map,
+            guide: or_null(conditions.guide),
+            scale: conditions.scale,
+            noise: *conditions.noise,
+            frame: conditions.component.map_or_else(Components::zeroed, components),
+        }
     }
 
     fn components(&self, picture: &Picture, frame: &DeviceFrame) -> [Components; MOST_COMPONENTS] {
@@ -152,7 +164,7 @@ impl Steps<Map> for Launcher<'_, '_> {
         let params = kernels::LoadParams {
             channels: from_fn(|index| or_null(channels.get(index))),
             previous: from_fn(|index| or_null(previous.and_then(|maps| maps.get(index)))),
-            stamp: stamp_or_null(Some(stamp)),
+            stamp: stamp.for_kernel(),
             pyramid: from_fn(|index| or_null(pyramid.as_ref().map(|maps| &maps[index]))),
             components: self.components(picture, frame),
             mix: picture.mix,
@@ -208,6 +220,7 @@ impl Steps<Map> for Launcher<'_, '_> {
             current: current.map,
             other: other.map,
             matching,
+            bowl: tuning::BOWL,
             finds_fractions: finds_fractions.into(),
         };
         let [across, down] = found.size();
@@ -231,102 +244,94 @@ impl Steps<Map> for Launcher<'_, '_> {
     }
 
     fn warp(&mut self, motion: &Motion<Map>, warp: Warp<Map>) -> Result<()> {
-        let Warp { stamp, scale, canvases: (source, warped), shares } = warp;
+        let Warp { stamp, scale, source, states, warped } = warp;
         let params = kernels::WarpParams {
-            warped: warped.map,
+            warped: warped.canvas.map,
             source: source.map,
-            warped_shares: or_null(shares.1.as_deref()),
-            shares: or_null(shares.0),
+            warped_states: warped.states.map,
+            states: or_null(states),
             verdict: motion.verdict.map,
-            stamp: stamp_or_null(stamp),
+            stamp: stamp.for_kernel(),
             vectors: motion.vectors.map,
             cell: motion.cell as i32,
             scale,
             spline: tuning::SPLINE,
         };
-        let [x, y] = warped.size().map(|side| side / 4);
+        let [x, y] = warped.canvas.size().map(|side| side / 4);
         // SAFETY: as `Launcher` says.
         Ok(unsafe { self.job.queue.launch_threads(kernels::warp_canvas(), [x, y, 1], &params) }?)
     }
 
-    fn survey(&mut self, surveys: &[Survey<Map>], motion: &Motion<Map>) -> Result<Vec<PatchNotes>> {
-        let (queue, count) =
-            (&self.job.queue, |survey: &Survey<_>| survey.patches() * survey.kinds());
-        let total: usize = surveys.iter().map(count).sum();
-        // With room for the differences that a first frame lacks.
-        let room: usize = surveys.iter().map(|survey| 2 * survey.patches()).sum();
-        let mut next = self.notes.reserve(queue, room * size_of::<PatchNotes>())?;
+    fn survey(
+        &mut self,
+        surveys: &[Survey<Map>],
+        motion: Option<&Motion<Map>>,
+    ) -> Result<Vec<PatchNotes>> {
+        let queue = &self.job.queue;
+        let total: usize = surveys.iter().map(Survey::patches).sum();
+        let mut next = self.notes.reserve(queue, total * size_of::<PatchNotes>())?;
         for survey in surveys {
             let params = kernels::PatchParams {
                 notes: next.into(),
                 current: survey.current.map,
-                previous: or_null(survey.previous.map(|maps| maps[0])),
-                aligned: or_null(survey.previous.map(|maps| maps[1])),
-                vectors: motion.vectors.map,
+                previous: survey.previous.map,
+                vectors: or_null(motion.map(|motion| motion.vectors)),
                 brightness: survey.brightness.map,
-                cell: motion.cell as i32,
+                cell: motion.map_or(0, |motion| motion.cell as i32),
                 scale: survey.scale,
                 lattice: survey.lattice,
                 basis: *tuning::BASIS,
             };
-            let threads = [survey.patches(), survey.kinds(), 1];
+            let threads = [survey.patches(), kernels::VIEWS, 1];
             // SAFETY: as `Launcher` says. A lattice lies inside its canvas, and the notes have room.
             unsafe { queue.launch_threads(kernels::note_patches(), threads, &params)? };
-            next += (count(survey) * size_of::<PatchNotes>()) as Address;
+            next += (survey.patches() * size_of::<PatchNotes>()) as Address;
         }
         Ok(self.notes.download(queue, 0, total)?)
     }
 
     fn merge(&mut self, conditions: &Conditions<Map>, merge: Merge<Map>) -> Result<()> {
-        let merged = merge.merged.as_deref();
+        let averages = [Some(&*merge.average), merge.merged.as_deref()];
+        let later: [_; kernels::MOST_LATER] = from_fn(|index| merge.later.get(index));
+        let canvas = |averaged: Option<&Averaged<Map>>| or_null(averaged.map(|own| &own.canvas));
+        let states = |averaged: Option<&Averaged<Map>>| or_null(averaged.map(|own| &own.states));
         let params = kernels::MergeParams {
-            estimate: merge.estimate.map,
-            average: merge.average.canvas.map,
-            shares: merge.average.shares.map,
-            merged: or_null(merged.map(|merged| &merged.canvas)),
-            merged_shares: or_null(merged.map(|merged| &merged.shares)),
+            estimate: result(conditions, merge.estimate),
+            means: merge.means.map,
+            averages: averages.map(canvas),
+            states: averages.map(states),
             current: merge.current.map,
             past: merge.past.map_or(merge.current, |past| &past.canvas).map,
-            past_shares: or_null(merge.past.map(|past| &past.shares)),
-            stamp: stamp_or_null(Some(merge.stamp)),
-            later: from_fn(|index| or_null(merge.later.get(index).map(|later| &later.canvas))),
-            later_shares: from_fn(|index| {
-                or_null(merge.later.get(index).map(|later| &later.shares))
-            }),
-            brightness: conditions.brightness.map,
+            past_states: states(merge.past),
+            stamp: merge.stamp.for_kernel(),
+            later: later.map(canvas),
+            later_states: later.map(states),
+            channel: self.channel(conditions),
             later_count: merge.later.len() as u32,
-            scale: conditions.scale,
             basis: *tuning::BASIS,
-            noise: *conditions.noise,
-            past_trust: tuning::PAST_TRUST,
-            later_trust: tuning::LATER_TRUST,
-            threshold: merge.threshold,
-            frame: self.target(conditions),
+            blend_biases: conditions.biases.blend,
+            fade_biases: conditions.biases.fade,
         };
-        let (kernel, grid) = (
-            kernels::merge_blocks((!merge.later.is_empty()).into()),
-            filter_grid(merge.current, 0),
-        );
+        let kernel = kernels::merge_blocks(conditions.is_fast.into());
+        let grid = filter_grid(merge.current, 0);
         // SAFETY: as `Launcher` says.
         Ok(unsafe { self.job.queue.launch(kernel, grid, &params) }?)
     }
 
     fn wiener(&mut self, conditions: &Conditions<Map>, maps: Wiener<Map>) -> Result<()> {
-        let (merged, estimate, output) = maps;
+        let Wiener { merged, estimate, means, output } = maps;
         let params = kernels::WienerParams {
-            output: output.map,
+            output: result(conditions, output),
             merged: merged.canvas.map,
-            shares: merged.shares.map,
+            states: merged.states.map,
+            means: means.map,
             estimate: estimate.map,
-            brightness: conditions.brightness.map,
-            scale: conditions.scale,
+            channel: self.channel(conditions),
             basis: *tuning::BASIS,
-            noise: *conditions.noise,
-            caution: tuning::WIENER_CAUTION,
-            frame: self.target(conditions),
+            biases: conditions.biases.wiener.expect("this quality has them"),
         };
         let grid = filter_grid(output, 1);
         // SAFETY: as `Launcher` says.
-        Ok(unsafe { self.job.queue.launch(kernels::wiener_blocks(0), grid, &params) }?)
+        Ok(unsafe { self.job.queue.launch(kernels::wiener_blocks(), grid, &params) }?)
     }
 }

@@ -7,7 +7,7 @@ use super::settings::Settings;
 use super::{cpu, gpu};
 use crate::failure::Result;
 use crate::layout::Layout;
-use crate::operation::{Job, Negotiation, Operation, Samples, Setup};
+use crate::operation::{Job, Operation, Samples, Setup};
 
 /// Only one of the two is ever used, since a change of back end makes a new operation.
 #[derive(Default)]
@@ -28,7 +28,7 @@ impl Operation for Denoise {
     type Settings = Settings;
 
     fn start(&mut self, settings: &Settings, setup: &Setup) -> Result<()> {
-        setup.prepare(gpu::kernels(&settings.options(), settings.span().later > 0))
+        setup.prepare(gpu::kernels(&settings.options()))
     }
 
     fn configure(&mut self, settings: &Settings, setup: &Setup) -> Result<()> {

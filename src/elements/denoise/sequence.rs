@@ -66,7 +66,7 @@ impl<M> Denoiser<M> {
             let field = |field| {
                 let mut pictures = Picture::all(layout, moment.is_interlaced, field);
                 pictures.truncate(if has_chroma { 2 } else { 1 });
-                (!pictures.is_empty()).then(|| Field::new(steps, pictures, layout.maximum))
+                (!pictures.is_empty()).then(|| Field::new(steps, pictures))
             };
             self.fields = (0..2).filter_map(field).collect::<Result<_, _>>()?;
             (self.layout, self.arrangement) = (Some(layout.clone()), arrangement);

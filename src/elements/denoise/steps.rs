@@ -1,8 +1,9 @@
 //! What a back end must be able to do. `M` is its map of floats.
 
+use super::noise::AllBiases;
 use super::plan::Picture;
 use crate::failure::Result;
-use crate::kernels::denoise::{HALVINGS, Lattice, Matching, Noise, PATCH_FLOATS, Scale, Threshold};
+use crate::kernels::denoise::{HALVINGS, Lattice, Matching, Noise, PATCH_FLOATS, Scale};
 use crate::layout::Group;
 
 pub type PatchNotes = [f32; PATCH_FLOATS];
@@ -21,10 +22,10 @@ pub fn into_array<M, const N: usize>(maps: Vec<M>) -> [M; N] {
     maps.try_into().unwrap_or_else(|_| unreachable!("there is a map for each shape"))
 }
 
-/// A canvas that is an average of frames, and for each 4×4 the share of one frame's noise that it has.
+/// A canvas that is an average of frames, and the state of each of its blocks.
 pub struct Averaged<M> {
     pub canvas: M,
-    pub shares: M,
+    pub states: M,
 }
 
 /// For each cell of the first channel, the offset to the same thing in another frame.
@@ -57,13 +58,14 @@ pub struct Load<'a, M> {
 /// The current picture, another, and how to compare them.
 pub type Pair<'a, M> = ([&'a M; 2], Matching);
 
-/// Each pair is a source and a target. A source without shares is a single frame. If `stamp` shows a
-/// repeat, an average is copied as it is, and a single frame gets shares that make it count for nothing.
+/// A source without states is a single frame. If `stamp` shows a repeat, an average is copied as it is,
+/// and a single frame gets states that make it count for nothing.
 pub struct Warp<'a, M> {
-    pub stamp: Option<&'a Stamp<M>>,
+    pub stamp: &'a Stamp<M>,
     pub scale: Scale,
-    pub canvases: (&'a M, &'a mut M),
-    pub shares: (Option<&'a M>, Option<&'a mut M>),
+    pub source: &'a M,
+    pub states: Option<&'a M>,
+    pub warped: &'a mut Averaged<M>,
 }
 
 /// Vectors to try: those of a copy that was halved so many more times, and a multiple of the hints.
@@ -75,7 +77,11 @@ pub struct Starts<'a, M> {
 
 /// What both passes know about a channel.
 pub struct Conditions<'a, M> {
+    pub is_fast: bool,
     pub noise: &'a Noise,
+    pub biases: &'a AllBiases,
+    /// The first channel's states, for the others.
+    pub guide: Option<&'a M>,
     /// The first channel at a quarter of its size.
     pub brightness: &'a M,
     pub scale: Scale,
@@ -90,23 +96,29 @@ pub struct Merge<'a, M> {
     pub later: &'a [Averaged<M>],
     /// A repeated frame is in the past already, and is not taken in again.
     pub stamp: &'a Stamp<M>,
-    pub threshold: Threshold,
     /// The past and the current frame.
     pub average: &'a mut Averaged<M>,
     /// The same average with the later frames in it too.
     pub merged: Option<&'a mut Averaged<M>>,
     /// The merged frames, with their weak coefficients faded out.
     pub estimate: &'a mut M,
+    /// The first coefficient of each of their blocks, which is in proportion to its mean.
+    pub means: &'a mut M,
 }
 
-/// The merged frames, the estimate that steers their filter, and its result.
-pub type Wiener<'a, M> = (&'a Averaged<M>, &'a M, &'a mut M);
+/// What [`Merge`] made, and the result.
+pub struct Wiener<'a, M> {
+    pub merged: &'a Averaged<M>,
+    pub estimate: &'a M,
+    pub means: &'a M,
+    pub output: &'a mut M,
+}
 
 /// The patches of one channel.
 pub struct Survey<'a, M> {
     pub current: &'a M,
-    /// As it was, and in line with the current frame.
-    pub previous: Option<[&'a M; 2]>,
+    /// The current frame again, if there is none.
+    pub previous: &'a M,
     pub brightness: &'a M,
     pub lattice: Lattice,
     pub scale: Scale,
@@ -116,14 +128,9 @@ impl<M> Survey<'_, M> {
     pub fn patches(&self) -> usize {
         (self.lattice.count[0] * self.lattice.count[1]) as usize
     }
-
-    /// The frame, and perhaps its difference from the last.
-    pub fn kinds(&self) -> usize {
-        1 + usize::from(self.previous.is_some())
-    }
 }
 
-/// The steps of one output frame. Each writes the whole of the maps that it may change.
+/// The steps of one output frame. Each writes the whole of any map that a later one reads.
 pub trait Steps<M> {
     /// Whether a pass can store a channel that is not mixed, which then needs no `store`.
     fn stores_as_it_filters(&self) -> bool;
@@ -153,8 +160,12 @@ pub trait Steps<M> {
 
     fn warp(&mut self, motion: &Motion<M>, warp: Warp<M>) -> Result<()>;
 
-    /// Each survey's kinds of patch in turn.
-    fn survey(&mut self, surveys: &[Survey<M>], motion: &Motion<M>) -> Result<Vec<PatchNotes>>;
+    /// Each survey's patches in turn. A first frame has no motion.
+    fn survey(
+        &mut self,
+        surveys: &[Survey<M>],
+        motion: Option<&Motion<M>>,
+    ) -> Result<Vec<PatchNotes>>;
 
     fn merge(&mut self, conditions: &Conditions<M>, merge: Merge<M>) -> Result<()>;
 

@@ -1,4 +1,4 @@
-//! The transform and the constants that both back ends work by.
+//! The transform and the constants of the search for motion, which both back ends work by.
 //!
 //! The constants were fitted for PSNR on the `TUNED` clips of benches/denoise_clips.py. None is critical.
 
@@ -7,11 +7,12 @@ use std::f64::consts::PI;
 
 use once_cell::sync::Lazy;
 
-use crate::kernels::denoise::{Ballot, Basis, Matching, Smoothing, Threshold, Trust, WINDOW};
+use crate::kernels::denoise::{Ballot, Basis, Bowl, Matching, Smoothing, WINDOW};
 
-/// The windows are these powers of a sine's arch.
+/// The windows are these powers of a sine's arch. Together they are nearly a triangle, so that a
+/// slope shows no steps where only the blocks' means are left of it.
 const ANALYSIS_TAPER: f32 = 0.4;
-const SYNTHESIS_TAPER: f32 = 0.5;
+const SYNTHESIS_TAPER: f32 = 0.8;
 
 /// A windowed cosine transform whose blocks add up to the input when they lie 4 samples apart.
 ///
@@ -41,41 +42,16 @@ pub static BASIS: Lazy<Basis> = Lazy::new(|| {
     }
 });
 
-/// The six-tap cubic spline. The average is resampled for every frame, and four taps would blur it.
+/// Cubics that follow Lanczos's six taps and add up to 1. The average is resampled for every frame, so
+/// four taps would blur it.
 #[rustfmt::skip]
 pub const SPLINE: [f32; 12] = [
-    13.0 / 11.0, -453.0 / 209.0, -3.0 / 209.0, 1.0,
-    -6.0 / 11.0, 270.0 / 209.0, -156.0 / 209.0, 0.0,
-    1.0 / 11.0, -45.0 / 209.0, 26.0 / 209.0, 0.0,
+    81.0 / 64.0, -149.0 / 64.0, 4.0 / 64.0, 1.0,
+    -44.0 / 64.0, 101.0 / 64.0, -57.0 / 64.0, 0.0,
+    15.0 / 64.0, -30.0 / 64.0, 15.0 / 64.0, 0.0,
 ];
 
-pub const PAST_TRUST: Trust = Trust {
-    own: 0.068,
-    near: 0.049,
-    all: 0.0138,
-    allowance: 1.95,
-    drift: 0.007,
-    slow_drift: 0.25,
-    novelty: 0.6,
-};
-
-pub const LATER_TRUST: Trust = Trust {
-    own: 0.15,
-    near: 0.108,
-    all: 0.03,
-    allowance: 4.8,
-    drift: 0.007,
-    slow_drift: 0.25,
-    novelty: 0.6,
-};
-
-/// For an estimate that is the output, and for one that steers the Wiener filter.
-pub const FINAL_THRESHOLD: Threshold = Threshold { own: 0.16, near: 0.038, allowance: 0.6 };
-pub const STEERING_THRESHOLD: Threshold = Threshold { own: 0.12, near: 0.036, allowance: 0.55 };
-/// A share is an upper bound, which a long average stays well under and a single frame does not.
-pub const FRESHNESS: f32 = 0.6;
-
-pub const WIENER_CAUTION: f32 = 0.55;
+pub const BOWL: Bowl = Bowl { twist: 0.35, most_twist: 0.8, longest_fraction: 0.7 };
 
 pub const SMOOTHING: Smoothing = Smoothing { strictness: 4.0, stillness: 0.005 };
 

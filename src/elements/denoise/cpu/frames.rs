@@ -10,7 +10,7 @@ use crate::layout::{HostInput, HostOutput, SampleType, VideoLayout};
 use crate::numeric::mirror;
 
 /// Rows for one task.
-const BAND: usize = 16;
+const TASK_ROWS: usize = 16;
 
 /// Runs `$work` with `$step` as a constant for the usual distances between samples, so that it vectorises.
 macro_rules! with_known_step {
@@ -90,7 +90,7 @@ pub fn load(layout: &VideoLayout, picture: &Picture, frame: &HostInput, channels
     let width = picture.canvas[0];
     for (channel, weights) in channels.iter_mut().zip(picture.mix.chunks(4)) {
         channel.fill_bands(
-            BAND,
+            TASK_ROWS,
             #[inline(always)]
             |top, band| {
                 let mut levels = vec![0.0; width];
@@ -120,7 +120,7 @@ pub fn load(layout: &VideoLayout, picture: &Picture, frame: &HostInput, channels
 pub fn halve(larger: &Map, halved: &mut Map) {
     let width = halved.width;
     halved.fill_bands(
-        BAND,
+        TASK_ROWS,
         #[inline(always)]
         |top, band| {
             for (y, row) in (top..).zip(band.chunks_mut(width)) {
@@ -139,23 +139,27 @@ pub fn store(layout: &VideoLayout, picture: &Picture, channels: &[&Map], frame: 
         let plane = &mut frame[component.plane];
         let (first, stride) = group.locate(component, plane.stride);
         let weights = picture.mix[index..].iter().step_by(4);
-        plane.data[first..].par_chunks_mut(BAND * stride).enumerate().for_each(|(band, bytes)| {
-            widest(
-                #[inline(always)]
-                || {
-                    let mut levels = vec![0.0; group.width];
-                    for (y, row) in (band * BAND..group.height).zip(bytes.chunks_mut(stride)) {
-                        levels.fill(0.0);
-                        for (channel, weight) in
-                            channels.iter().zip(weights.clone()).filter(|part| *part.1 != 0.0)
+        plane.data[first..].par_chunks_mut(TASK_ROWS * stride).enumerate().for_each(
+            |(band, bytes)| {
+                widest(
+                    #[inline(always)]
+                    || {
+                        let mut levels = vec![0.0; group.width];
+                        for (y, row) in
+                            (band * TASK_ROWS..group.height).zip(bytes.chunks_mut(stride))
                         {
-                            let values = &channel.row((y + MARGIN) as i32)[MARGIN..];
-                            add_scaled(&mut levels, *weight, values);
+                            levels.fill(0.0);
+                            for (channel, weight) in
+                                channels.iter().zip(weights.clone()).filter(|part| *part.1 != 0.0)
+                            {
+                                let values = &channel.row((y + MARGIN) as i32)[MARGIN..];
+                                add_scaled(&mut levels, *weight, values);
+                            }
+                            write_row(layout, component.pixel_bytes, &levels, row);
                         }
-                        write_row(layout, component.pixel_bytes, &levels, row);
-                    }
-                },
-            )
-        });
+                    },
+                )
+            },
+        );
     }
 }

@@ -3,8 +3,13 @@
 use rayon::prelude::*;
 
 use super::super::steps::{Motion, Shape, Stamp};
-use crate::kernels::denoise::{MARGIN, Scale};
+use crate::kernels::denoise::{MARGIN, MOTION_TOLERANCE, STATE_FLOATS, Scale, USELESS};
 use crate::lanes::widest;
+
+pub type State = [f32; STATE_FLOATS];
+/// That of a single frame, and that of one which counts for nothing.
+pub const FRESH_STATE: State = [1.0, 0.0, 0.0, 0.0];
+pub const USELESS_STATE: State = [USELESS as f32, 0.0, 0.0, 0.0];
 
 #[derive(PartialEq)]
 pub struct Map {
@@ -26,7 +31,7 @@ pub fn nearest(value: f32) -> i32 {
 
 /// A place on a channel's canvas, as one on the first channel's.
 #[inline(always)]
-fn on_guide(position: i32, step: i32) -> i32 {
+pub fn on_guide(position: i32, step: i32) -> i32 {
     (position - MARGIN as i32) * step + MARGIN as i32
 }
 
@@ -54,6 +59,22 @@ impl Map {
     #[inline(always)]
     pub fn vector(&self, x: i32, y: i32) -> [f32; 2] {
         self.values.as_chunks().0[within(y, self.height) * self.width + within(x, self.width)]
+    }
+
+    #[inline(always)]
+    pub fn state(&self, x: i32, y: i32) -> State {
+        self.values.as_chunks().0[within(y, self.height) * self.width + within(x, self.width)]
+    }
+
+    #[inline(always)]
+    pub fn state_around(&self, x: i32, y: i32) -> State {
+        let (a, b) = (self.state(x - 1, y - 1), self.state(x, y - 1));
+        let (c, d) = (self.state(x - 1, y), self.state(x, y));
+        std::array::from_fn(|i| 0.25 * ((a[i] + b[i]) + (c[i] + d[i])))
+    }
+
+    pub fn fill_states(&mut self, state: State) {
+        self.values.as_chunks_mut().0.fill(state);
     }
 
     /// For the first channel at a quarter of its size.
@@ -118,11 +139,22 @@ impl Motion<'_, Map> {
     /// At a place on a channel's canvas, in that channel's samples.
     #[inline(always)]
     pub fn at(&self, scale: Scale, x: i32, y: i32) -> [f32; 2] {
-        let shift = self.cell.trailing_zeros();
-        let [u, v] = self
-            .vectors
-            .vector(on_guide(x, scale.across) >> shift, on_guide(y, scale.down) >> shift);
-        [u / scale.across as f32, v / scale.down as f32]
+        let (cell, shift) = (self.cell as i32, self.cell.trailing_zeros());
+        let (left, top) = (on_guide(x, scale.across), on_guide(y, scale.down));
+        let own = self.vectors.vector(left >> shift, top >> shift);
+        let (across, down) = (left - cell / 2, top - cell / 2);
+        let (right, low) = (across & (cell - 1), down & (cell - 1));
+        let (mut u, mut v, mut total) = (0.0, 0.0, 0.0);
+        for (j, nearness_down) in [(0, cell - low), (1, low)] {
+            for (i, nearness) in [(0, cell - right), (1, right)] {
+                let other = self.vectors.vector((across >> shift) + i, (down >> shift) + j);
+                let (du, dv) = (other[0] - own[0], other[1] - own[1]);
+                let weight = (nearness * nearness_down) as f32
+                    / (MOTION_TOLERANCE as f32 + (du * du + dv * dv).powi(2));
+                (u, v, total) = (u + weight * du, v + weight * dv, total + weight);
+            }
+        }
+        [(own[0] + u / total) / scale.across as f32, (own[1] + v / total) / scale.down as f32]
     }
 }
 

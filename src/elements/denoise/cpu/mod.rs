@@ -1,19 +1,21 @@
 //! The denoiser's steps on the CPU. Each file follows the kernel file of its name.
 
-mod filter;
 mod frames;
 mod map;
+mod merge;
 mod motion;
+mod network;
 mod patches;
+mod place;
 mod transform;
 mod warp;
+mod wiener;
 
 pub use self::map::Map;
 use super::plan::Picture;
 use super::sequence::{Denoiser, Moment, Options};
 use super::steps::*;
 use crate::failure::Result;
-use crate::kernels::denoise::USELESS;
 use crate::layout::{HostOutput, Inputs, Plane, VideoLayout, copy_rows};
 use crate::{headroom, workers};
 
@@ -105,34 +107,34 @@ impl Steps<Map> for Host<'_, '_> {
     }
 
     fn warp(&mut self, motion: &Motion<Map>, warp: Warp<Map>) -> Result<()> {
-        let Warp { stamp, scale, canvases, shares } = warp;
-        if stamp.is_some_and(Stamp::is_repeat) {
-            canvases.1.values.copy_from_slice(&canvases.0.values);
-            match shares {
-                (Some(from), Some(to)) => to.values.copy_from_slice(&from.values),
-                (None, Some(to)) => to.values.fill(USELESS as f32),
-                (_, None) => {}
+        let Warp { stamp, scale, source, states, warped } = warp;
+        if stamp.is_repeat() {
+            warped.canvas.values.copy_from_slice(&source.values);
+            match states {
+                Some(states) => warped.states.values.copy_from_slice(&states.values),
+                None => warped.states.fill_states(map::USELESS_STATE),
             }
-            return Ok(());
-        }
-        warp::canvas(motion, scale, canvases.0, canvases.1);
-        if let (shares, Some(warped)) = shares {
-            warp::shares(motion, scale, shares, warped);
+        } else {
+            warp::warp(motion, scale, source, states, warped);
         }
         Ok(())
     }
 
-    fn survey(&mut self, surveys: &[Survey<Map>], motion: &Motion<Map>) -> Result<Vec<PatchNotes>> {
+    fn survey(
+        &mut self,
+        surveys: &[Survey<Map>],
+        motion: Option<&Motion<Map>>,
+    ) -> Result<Vec<PatchNotes>> {
         Ok(surveys.iter().flat_map(|survey| patches::note(survey, motion)).collect())
     }
 
     fn merge(&mut self, conditions: &Conditions<Map>, merge: Merge<Map>) -> Result<()> {
-        filter::merge(conditions, merge);
+        merge::merge(conditions, merge);
         Ok(())
     }
 
     fn wiener(&mut self, conditions: &Conditions<Map>, maps: Wiener<Map>) -> Result<()> {
-        filter::wiener(conditions, maps);
+        wiener::wiener(conditions, maps);
         Ok(())
     }
 }

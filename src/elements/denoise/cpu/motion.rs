@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use super::super::steps::{Pair, Starts};
-use super::super::tuning::{BALLOT, SMOOTHING};
+use super::super::tuning::{BALLOT, BOWL, SMOOTHING};
 use super::map::{Map, nearest};
 use crate::kernels::denoise::{HINT_DISTANCE, LONGEST_HINT, Matching, REACH, STARTS, WINDOW};
 use crate::lanes::{LANES, Lanes, widest};
@@ -142,12 +142,12 @@ impl<'m> Matcher<'m> {
             }
         }
 
-        let mut found = [0.0; 2];
+        let whole = [0, 1].map(|axis| (start[axis] + best[axis] as i32 - 1) as f32);
+        if !finds_fractions {
+            return whole;
+        }
+        let (mut slopes, mut curvatures) = ([0.0; 2], [0.0; 2]);
         for axis in 0..2 {
-            found[axis] = (start[axis] + best[axis] as i32 - 1) as f32;
-            if !finds_fractions {
-                continue;
-            }
             let mut sides = [0.0; 2];
             for (side, cost) in sides.iter_mut().enumerate() {
                 let mut place = [best[0] + 1, best[1] + 1];
@@ -157,13 +157,27 @@ impl<'m> Matcher<'m> {
                     [u, v] => self.cost_in(area, u, v),
                 };
             }
-            // The lowest point of the parabola through three costs.
             let ([before, after], middle) = (sides, costs[best[1]][best[0]]);
-            let curvature = (before + after - 2.0 * middle).max(0.0) + self.matching.stiffness;
-            found[axis] += (0.5 * (before - after) / curvature).clamp(-0.5, 0.5);
+            slopes[axis] = 0.5 * (before - after);
+            curvatures[axis] = (before + after - 2.0 * middle).max(0.0) + self.matching.stiffness;
         }
-        found
+        let diagonals = (costs[0][0] + costs[2][2]) - (costs[0][2] + costs[2][0]);
+        let [u, v] = lowest_point(slopes, curvatures, diagonals);
+        [whole[0] + u, whole[1] + v]
     }
+}
+
+/// Of the bowl with these downward slopes and curvatures across and down.
+#[inline(always)]
+fn lowest_point(slopes: [f32; 2], curvatures: [f32; 2], diagonals: f32) -> [f32; 2] {
+    // Only ratios matter, and the costs of 16 bits would overflow in products.
+    let scale = 1.0 / (curvatures[0] + curvatures[1]);
+    let [[u, v], [uu, vv]] = [slopes, curvatures].map(|pair| pair.map(|value| value * scale));
+    let most = BOWL.most_twist * (uu * vv).sqrt();
+    let twist = (BOWL.twist * diagonals * scale).min(most).max(-most);
+    let longest = BOWL.longest_fraction;
+    [u * vv - twist * v, v * uu - twist * u]
+        .map(|fraction| (fraction / (uu * vv - twist * twist)).clamp(-longest, longest))
 }
 
 pub fn search((pictures, matching): Pair<Map>, vectors: &mut Map, votes: &mut Map) {

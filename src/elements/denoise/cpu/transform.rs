@@ -10,6 +10,7 @@ use crate::lanes::{LANES, Lanes};
 pub type Line = [Lanes; 8];
 /// By frequency down, and then across.
 pub type Blocks = [Line; 8];
+pub const NO_BLOCKS: Blocks = [[Lanes::ZERO; 8]; 8];
 
 #[inline(always)]
 pub fn analyse(basis: &Basis, line: &Line) -> Line {

@@ -1,92 +1,85 @@
 //! Moves another frame's canvas into line with the current one.
 
-use super::super::steps::Motion;
+use std::array::from_fn;
+
+use rayon::prelude::*;
+
+use super::super::steps::{Averaged, Motion};
 use super::super::tuning::SPLINE;
-use super::map::{Map, nearest};
-use crate::kernels::denoise::{Scale, USELESS};
-use crate::lanes::{LANES, Lanes};
+use super::map::{FRESH_STATE, Map, USELESS_STATE, nearest};
+use crate::kernels::denoise::{STATE_FLOATS, Scale};
+use crate::lanes::{Lanes, one_turn_at_a_time, widest};
 
 const TAPS: usize = 6;
-const MOST_REACHED: usize = LANES + TAPS - 1;
+const REACHED: usize = 4 + TAPS - 1;
 
-/// Also returns the offset of the first.
+/// The taps across, and from lane 8 on those down.
 #[inline(always)]
-fn taps(offset: f32) -> ([f32; TAPS], i32) {
-    let (whole, mut taps) = (offset.floor(), [0.0; TAPS]);
-    let fraction = offset - whole;
-    for (distance, [a, b, c, d]) in SPLINE.as_chunks().0.iter().enumerate() {
-        for (tap, t) in [(2 - distance, fraction), (3 + distance, 1.0 - fraction)] {
-            taps[tap] = ((a * t + b) * t + c) * t + d;
-        }
+fn taps(fractions: [f32; 2]) -> Lanes {
+    const DISTANCES: [usize; 8] = [2, 1, 0, 0, 1, 2, 0, 0];
+    let t = Lanes::each(|lane| fractions[lane / 8])
+        * Lanes::each(|lane| [1.0, -1.0][usize::from(lane % 8 > 2)])
+        + Lanes::each(|lane| f32::from(lane % 8 > 2));
+    let [a, b, c, d] = from_fn(|term| Lanes::each(|lane| SPLINE[4 * DISTANCES[lane % 8] + term]));
+    ((a * t + b) * t + c) * t + d
+}
+
+/// The sum of six runs of four samples, each times its tap.
+#[inline(always)]
+fn weighted(taps: &[f32], run: impl Fn(usize) -> [f32; 4]) -> [f32; 4] {
+    let mut sums = [0.0; 4];
+    for (k, tap) in taps[..TAPS].iter().enumerate() {
+        let run = run(k);
+        sums = from_fn(|i| sums[i] + run[i] * tap);
     }
-    (taps, whole as i32 - 2)
+    sums
 }
 
-pub fn canvas(motion: &Motion<Map>, scale: Scale, source: &Map, warped: &mut Map) {
-    // Samples that have one vector. A smaller channel's cells are not aligned with its canvas.
-    let [across, down] =
-        [scale.across, scale.down].map(|step| if step == 1 { motion.cell } else { 4 });
-    let width = warped.width;
-    warped.fill_bands(
-        down,
-        #[inline(always)]
-        |y, band| {
-            let (mut spare, mut lines) =
-                ([0.0; MOST_REACHED * MOST_REACHED], [Lanes::ZERO; MOST_REACHED]);
-            let mut x = 0;
-            while x < width {
-                let vector = motion.at(scale, x as i32 + 2, y + 2);
-                let mut count = across;
-                while count < LANES
-                    && x + count < width
-                    && motion.at(scale, (x + count) as i32 + 2, y + 2) == vector
-                {
-                    count += across;
-                }
-                let ((horizontal, left), (vertical, top)) = (taps(vector[0]), taps(vector[1]));
-                let rows = down + TAPS - 1;
-                let corner = [x as i32 + left, y + top];
-                let (area, stride) = source.area_by::<4>(corner, [MOST_REACHED, rows], &mut spare);
-                for (j, line) in lines[..rows].iter_mut().enumerate() {
-                    let row = &area[j * stride..][..MOST_REACHED];
-                    *line = Lanes::ZERO;
-                    for (k, tap) in horizontal.into_iter().enumerate() {
-                        *line += Lanes::load(row, k) * tap;
-                    }
-                }
-                for (row, lines) in band.chunks_exact_mut(width).zip(lines.windows(TAPS)) {
-                    let mut sum = Lanes::ZERO;
-                    for (line, tap) in lines.iter().zip(vertical) {
-                        sum += *line * tap;
-                    }
-                    // What goes beyond these samples is overwritten by the next ones.
-                    if x + LANES <= width {
-                        sum.store(row, x);
-                    } else {
-                        let kept = std::hint::black_box(sum);
-                        row[x..].copy_from_slice(&kept.0[..width - x]);
-                    }
-                }
-                x += count;
-            }
-        },
-    );
-}
-
-/// Each 4×4 gets the mean of the four blocks that cover the place that it came from.
-pub fn shares(motion: &Motion<Map>, scale: Scale, shares: Option<&Map>, warped: &mut Map) {
+/// Each 4×4 has its own vector, and gets the state of the four blocks that cover where it came from.
+pub fn warp(
+    motion: &Motion<Map>,
+    scale: Scale,
+    source: &Map,
+    states: Option<&Map>,
+    warped: &mut Averaged<Map>,
+) {
     if motion.verdict.values[0] > 0.0 {
-        return warped.values.fill(USELESS as f32);
+        warped.canvas.values.fill(0.0);
+        return warped.states.fill_states(USELESS_STATE);
     }
-    let Some(shares) = shares else { return warped.values.fill(1.0) };
-    warped.fill_bands(
-        1,
-        #[inline(always)]
-        |j, row| {
-            for (i, share) in (0..).zip(row) {
-                let [u, v] = motion.at(scale, 4 * i + 2, 4 * j + 2);
-                *share = shares.around(i + nearest(0.25 * u) + 1, j + nearest(0.25 * v) + 1);
-            }
-        },
-    );
+    let tiles = warped.states.width;
+    let bands = warped.canvas.values.par_chunks_mut(16 * tiles);
+    let rows = bands.zip(warped.states.values.par_chunks_mut(STATE_FLOATS * tiles));
+    rows.enumerate().for_each(|(j, (band, warped_states))| {
+        widest(
+            #[inline(always)]
+            || {
+                let (j, quads) = (j as i32, band.as_chunks_mut::<4>().0);
+                let (mut spare, mut lines) = ([0.0; REACHED * REACHED], [[0.0; 4]; REACHED]);
+                let vectors: Vec<_> = (0..tiles as i32)
+                    .map(
+                        #[inline(always)]
+                        |i| motion.at(scale, 4 * i + 2, 4 * j + 2),
+                    )
+                    .collect();
+                for ((i, [u, v]), state) in (0..).zip(vectors).zip(warped_states.as_chunks_mut().0)
+                {
+                    let (left, top) = (u.floor(), v.floor());
+                    let taps = std::hint::black_box(taps([u - left, v - top])).0;
+                    let corner = [4 * i + left as i32 - 2, 4 * j + top as i32 - 2];
+                    let (area, stride) = source.area_by::<4>(corner, [REACHED; 2], &mut spare);
+                    for (y, line) in lines.iter_mut().enumerate() {
+                        let row = &area[y * stride..][..REACHED];
+                        *line = weighted(&taps, |k| from_fn(|x| row[k + x]));
+                        one_turn_at_a_time();
+                    }
+                    for y in 0..4 {
+                        quads[y * tiles + i as usize] = weighted(&taps[8..], |k| lines[y + k]);
+                    }
+                    let (i, j) = (i + nearest(0.25 * u) + 1, j + nearest(0.25 * v) + 1);
+                    *state = states.map_or(FRESH_STATE, |states| states.state_around(i, j));
+                }
+            },
+        )
+    });
 }

@@ -1,22 +1,19 @@
 //! Follows the noise of a stream.
 //!
-//! Every few frames the back end notes the spectra of some patches. `fit.rs` turns those into a model,
+//! Every few frames the back end notes the spectra of some patches. `measure.rs` turns those into a model,
 //! which is averaged with the earlier ones unless it shows that the noise has really changed.
 
-mod fit;
+mod measure;
 mod model;
-mod quiet;
 
 use std::array::from_fn;
 
-use self::fit::Fit;
-pub use self::model::{LEAST_VARIANCE, band_of, band_size};
-use self::model::{Model, knot_scale};
+use self::measure::{Measurement, measure};
+pub use self::model::{AllBiases, LEAST_VARIANCE, Model};
 use super::steps::PatchNotes;
-use super::tuning::FRESHNESS;
-use crate::kernels::denoise::{KNOTS, Lattice, MARGIN, Noise};
+use crate::kernels::denoise::{Lattice, MARGIN};
 
-const MOST_PATCHES: f64 = 768.0;
+const MOST_PATCHES: f64 = 512.0;
 /// Between measurements there are at least so many frames, unless they take this long.
 const SKIPPED: u32 = 8;
 const MOST_SECONDS: f64 = 0.3;
@@ -30,32 +27,18 @@ const SETTLING: u32 = 3;
 /// A frame that came twice shows no noise, so up to so many after it are measured in its place.
 const RETRIES: u32 = 5;
 
-pub fn white(sigma: f32) -> Noise {
-    Noise {
-        by_level: [(sigma * sigma).max(LEAST_VARIANCE); KNOTS],
-        knot_scale: 0.0,
-        lingering: 1.0,
-        freshness: FRESHNESS,
-        whitening: [1.0; 64],
-    }
-}
-
-/// One frame's patches.
+/// One frame's patches, channel by channel.
 pub struct Notes {
-    /// Channel by channel: those of the frame, and then perhaps as many of its difference from the last.
     pub patches: Vec<PatchNotes>,
     pub counts: Vec<usize>,
-    pub has_differences: bool,
-    /// The first channel's width and height.
-    pub size: [usize; 2],
 }
 
 #[derive(Default)]
 pub struct Meter {
     /// For each channel.
     models: Vec<Model>,
-    /// The first channel's noise as the last measured frame showed it alone.
-    last_frame: Option<Model>,
+    /// That of the first channel in the last measured frame.
+    busyness: Option<f32>,
     measurements: u32,
     /// How many differences are in the models. One frame alone cannot tell fine texture from noise,
     /// so it does not count.
@@ -101,26 +84,24 @@ impl Meter {
         self.averaged >= SETTLING && !self.doubts
     }
 
-    pub fn update(&mut self, notes: &Notes, white: f32) {
-        let mut rest = &notes.patches[..];
-        let fit = |(channel, &count): (usize, &usize)| {
-            let (frame, difference);
-            (frame, rest) = rest.split_at(count);
-            (difference, rest) = rest.split_at(if notes.has_differences { count } else { 0 });
-            Fit::new(frame, difference, white, channel > 0, notes.size)
-        };
-        let fits: Vec<_> = notes.counts.iter().enumerate().map(fit).collect();
+    pub fn update(&mut self, notes: &Notes) {
+        let (mut rest, mut found) = (&notes.patches[..], Vec::<Measurement>::new());
+        for &count in &notes.counts {
+            let own = rest.split_off(..count).expect("the counts add up");
+            found.push(measure(own, found.first().map(|first| &first.model)));
+        }
         self.measurements = self.measurements.wrapping_add(1);
         // The interval varies, so as not to fall in step with a codec's key frames.
         self.frames_to_skip =
             if self.measurements == 1 { 0 } else { SKIPPED + self.measurements % 3 };
-        let first = &fits[0];
-        let last_frame = self.last_frame.replace(first.of_frame.clone());
-        let distance = |new: &Model, old: &Model| new.ratio_to(old).ln().abs() / JUMP.ln();
+        let first = &found[0];
+        let last_busyness = self.busyness.replace(first.busyness);
+        let distance = |ratio: f32| ratio.ln().abs() / JUMP.ln();
+        let ratio_to = |last: f32| (first.busyness + LEAST_VARIANCE) / (last + LEAST_VARIANCE);
 
         if !first.has_difference
             && !self.doubts
-            && last_frame.is_some_and(|last| distance(&first.of_frame, &last) < 1.0)
+            && last_busyness.is_some_and(|last| distance(ratio_to(last)) < 1.0)
         {
             // The same picture again says nothing new.
             self.repeats = self.repeats.saturating_add(1);
@@ -130,11 +111,11 @@ impl Meter {
             return;
         }
         self.repeats = 0;
-        let moved = self.models.first().map_or(0.0, |known| distance(&first.model, known));
+        let moved = self.models.first().map_or(0.0, |known| distance(first.model.ratio_to(known)));
         let was_doubting = std::mem::take(&mut self.doubts);
         if self.averaged == 0 || (moved > 1.0 && was_doubting) {
             self.averaged = first.has_difference.into();
-            self.models = fits.into_iter().map(|fit| fit.model).collect();
+            self.models = found.into_iter().map(|found| found.model).collect();
         } else if moved > 1.0 {
             // A cut or a key frame can upset one measurement, so the next frame must bear this out.
             self.doubts = true;
@@ -143,8 +124,8 @@ impl Meter {
             let weight = (1.0 / self.averaged as f32).max(LEAST_WEIGHT).max(moved);
             self.models
                 .iter_mut()
-                .zip(&fits)
-                .for_each(|(model, fit)| model.approach(&fit.model, weight));
+                .zip(&found)
+                .for_each(|(model, found)| model.approach(&found.model, weight));
         }
         if self.doubts || (1..SETTLING).contains(&self.averaged) {
             self.frames_to_skip = 0;
@@ -156,17 +137,7 @@ impl Meter {
         self.models.first().map_or(0.0, Model::variance)
     }
 
-    /// With its standard deviation multiplied by `strength`.
-    pub fn noise(&self, channel: usize, strength: f32, white: f32) -> Noise {
-        let model = &self.models[channel];
-        Noise {
-            by_level: model
-                .by_level
-                .map(|variance| (variance * strength * strength).max(LEAST_VARIANCE)),
-            knot_scale: knot_scale(white),
-            lingering: model.lingering,
-            freshness: FRESHNESS,
-            whitening: from_fn(|coefficient| 1.0 / model.by_band[band_of(coefficient)]),
-        }
+    pub fn model(&self, channel: usize) -> &Model {
+        &self.models[channel]
     }
 }
