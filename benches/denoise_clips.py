@@ -1,6 +1,7 @@
-"""Real clips, the noise that is added to them, and the score, for denoise_quality.py."""
+"""Real clips, the noise that is added to them, and how the denoiser is run and scored."""
 
 import subprocess
+import tempfile
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -52,7 +53,7 @@ class Clip(NamedTuple):
         return frames[..., 0] if pixels == "gray" else frames
 
 
-# The filter's constants were fitted to these.
+# The search for motion was tuned on these. The networks were trained on none.
 TUNED = {
     "carphone": Clip("carphone_pristine.mp4", 0, 176, 144),
     "walkers": Clip("vtest.avi", 100, 384, 288),
@@ -123,6 +124,20 @@ def raw(pixels: str, *size: int) -> list[str]:
 def convert(data: Frames, source: list[str], target: list[str]) -> Frames:
     command = ["ffmpeg", "-v", "error", *source, "-i", "-", *target, "-"]
     return np.frombuffer(subprocess.check_output(command, input=data.tobytes()), np.uint8)
+
+
+def denoise(frames: Frames, settings: str, pixels: str = "gray8") -> Frames:
+    _, rows, width = frames.shape[:3]
+    height = rows * 2 // 3 if pixels == "i420" else rows
+    with tempfile.TemporaryDirectory() as folder:
+        frames.tofile(f"{folder}/in")
+        pipeline = (
+            f"filesrc location=in ! rawvideoparse format={pixels} width={width} height={height}"
+            f" ! cudadenoise {settings} ! filesink location=out"
+        )
+        command = ["gst-launch-1.0", "-q", *pipeline.split()]
+        subprocess.run(command, cwd=folder, check=True, stdout=subprocess.DEVNULL)
+        return np.fromfile(f"{folder}/out", frames.dtype).reshape(frames.shape)
 
 
 def psnr(frames: Frames, clean: Frames) -> float:

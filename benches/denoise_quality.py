@@ -7,9 +7,7 @@ opencv-doc. It needs NumPy and FFmpeg. The sections `peers` and `rate` need Pyth
 vapoursynth==77, dfttest2, vapoursynth-dfttest2-nvrtc and vapoursynth-bm3dcuda.
 """
 
-import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -21,6 +19,7 @@ from denoise_clips import (
     TUNED,
     UNSEEN,
     Frames,
+    denoise,
     psnr,
     through_camera,
     through_h264,
@@ -30,20 +29,6 @@ from denoise_clips import (
 CLIPS = TUNED | UNSEEN
 SETTINGS = ["quality=fast", "quality=high", "lookahead=2"]
 SIGMAS = [10, 25]
-
-
-def denoise(frames: Frames, settings: str, pixels: str = "gray8") -> Frames:
-    _, rows, width = frames.shape
-    height = rows * 2 // 3 if pixels == "i420" else rows
-    with tempfile.TemporaryDirectory() as folder:
-        frames.tofile(f"{folder}/in")
-        pipeline = (
-            f"filesrc location=in ! rawvideoparse format={pixels} width={width} height={height}"
-            f" ! cudadenoise {settings} ! filesink location=out"
-        )
-        command = ["gst-launch-1.0", "-q", *pipeline.split()]
-        subprocess.run(command, cwd=folder, check=True, stdout=subprocess.DEVNULL)
-        return np.fromfile(f"{folder}/out", np.uint8).reshape(frames.shape)
 
 
 def row(title: str, score: Callable[[Frames], float], clips: Iterable[Frames]) -> None:

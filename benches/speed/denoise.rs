@@ -160,6 +160,16 @@ pub fn gpu(context: &Context, _: &mut Peers) {
     }
 }
 
+/// The elements would take the whole GPU, so this has only what `on_device` can time.
+pub fn times(context: &Context, _: &mut Peers) {
+    table("cudadenoise on 1080p NV12 that is on the device", &["Settings", "µs"]);
+    let clip = clip("NV12", FULL_HD);
+    for (settings, is_fast, lookahead) in SETTINGS {
+        let time = on_device(context, "NV12", FULL_HD, &clip, is_fast, lookahead);
+        println!("| {settings} | {time:.0} |");
+    }
+}
+
 /// Microseconds that `filter` adds to each of so many 1080p I420 frames.
 fn ffmpeg(filter: &str, frames: usize) -> Option<f64> {
     let time = |filter: &str| {

@@ -37,6 +37,7 @@ const GPU_SECTIONS: &[(&str, Section)] = &[
     ("add", arithmetic::add),
     ("combine", arithmetic::combine),
     ("denoise", denoise::gpu),
+    ("small-denoise", |_, peers| on_small_gpu(&[denoise::times], peers)),
     ("kernel", elements::kernel),
     ("fft", elements::fft),
     ("pipelines", elements::pipelines),
