@@ -7,8 +7,8 @@
 CREDITS.md, beside the weights, gives the credit and terms for that data. All noise is simulated.
 
 It needs the x264 program, and PyPI's jax with CUDA, optax, opencv-python-headless and pillow. It
-takes about four minutes on an H200. The seeds are fixed, but a GPU adds in
-no fixed order, so two runs differ a little.
+takes about four minutes on an H200. The seeds are fixed, but a GPU adds in no fixed order, so two
+runs differ a little.
 """
 
 import sys

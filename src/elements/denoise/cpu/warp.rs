@@ -65,6 +65,7 @@ pub fn warp(
                 for ((i, [u, v]), state) in (0..).zip(vectors).zip(warped_states.as_chunks_mut().0)
                 {
                     let (left, top) = (u.floor(), v.floor());
+                    // Kept whole, so that the compiler does not work out each tap on its own.
                     let taps = std::hint::black_box(taps([u - left, v - top])).0;
                     let corner = [4 * i + left as i32 - 2, 4 * j + top as i32 - 2];
                     let (area, stride) = source.area_by::<4>(corner, [REACHED; 2], &mut spare);
