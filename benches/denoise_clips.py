@@ -2,6 +2,7 @@
 
 import subprocess
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -138,6 +139,15 @@ def denoise(frames: Frames, settings: str, pixels: str = "gray8") -> Frames:
         command = ["gst-launch-1.0", "-q", *pipeline.split()]
         subprocess.run(command, cwd=folder, check=True, stdout=subprocess.DEVNULL)
         return np.fromfile(f"{folder}/out", frames.dtype).reshape(frames.shape)
+
+
+def climb(score: Callable[[int], float], start: int) -> tuple[int, float]:
+    """The step near `start` that scores better than its neighbours, and that score."""
+    step, scores = start, dict[int, float]()
+    while missing := {step - 1, step, step + 1} - scores.keys():
+        scores |= {other: score(other) for other in missing}
+        step = max(scores, key=scores.__getitem__)
+    return step, scores[step]
 
 
 def psnr(frames: Frames, clean: Frames) -> float:

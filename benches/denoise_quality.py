@@ -19,6 +19,7 @@ from denoise_clips import (
     TUNED,
     UNSEEN,
     Frames,
+    climb,
     denoise,
     psnr,
     through_camera,
@@ -56,12 +57,8 @@ def peers(folder: Path) -> None:
 
     def best(peer: Callable[[object, float], object], sigma: int, clean: Frames) -> float:
         """Climbs to the best strength in steps of a tenth."""
-        noisy, scores = to_clip(with_white_noise(clean, sigma)), dict[int, float]()
-        step = 5
-        while missing := {step - 1, step, step + 1} - scores.keys():
-            scores |= {n: psnr(to_array(peer(noisy, sigma * 1.1**n)), clean) for n in missing}
-            step = max(scores, key=scores.__getitem__)
-        return scores[step]
+        noisy = to_clip(with_white_noise(clean, sigma))
+        return climb(lambda step: psnr(to_array(peer(noisy, sigma * 1.1**step)), clean), 5)[1]
 
     clips = [clip.read(folder) for clip in CLIPS.values()]
     for sigma in SIGMAS:

@@ -13,7 +13,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from denoise_clips import Frames, convert, denoise, raw
+from denoise_clips import Frames, climb, convert, denoise, raw
 from repair_quality import FOLDER, cloned, psnr, read
 
 Method = Callable[[Frames], Frames]
@@ -47,11 +47,8 @@ def scores(method: Method, pairs: Sequence[tuple[Path, Path]]) -> Frames:
 
 def best(method: Callable[[int], Method], start: int, pairs: Sequence[tuple[Path, Path]]) -> str:
     """Climbs to the one whole strength that is best for all the pairs."""
-    strength, means = start, dict[int, float]()
-    while missing := {max(strength - 1, 1), strength, strength + 1} - means.keys():
-        means |= {other: scores(method(other), pairs).mean() for other in missing}
-        strength = max(means, key=means.__getitem__)
-    return f"{means[strength]:.2f} at {strength}"
+    strength, mean = climb(lambda step: scores(method(step), pairs).mean() if step else 0, start)
+    return f"{mean:.2f} at {strength}"
 
 
 def photographs() -> None:

@@ -80,6 +80,11 @@ impl Lanes {
         Self::each(|lane| if self.0[lane] < other.0[lane] { self.0[lane] } else { other.0[lane] })
     }
 
+    #[inline(always)]
+    pub fn clamp(self, lowest: f32, highest: f32) -> Self {
+        self.max(Self::all(lowest)).min(Self::all(highest))
+    }
+
     /// Of positive numbers, within 1e-4.
     #[inline(always)]
     pub fn log2(self) -> Self {
@@ -96,7 +101,7 @@ impl Lanes {
     pub fn exp2(self) -> Self {
         // Here a float's step is 1, so the sum's low bits are the rounded exponent.
         const ROUNDER: f32 = 12_582_912.0 + 127.0;
-        let exponent = self.max(Self::all(-100.0)).min(Self::all(100.0));
+        let exponent = self.clamp(-100.0, 100.0);
         let rounded = exponent + ROUNDER;
         let x = exponent - (rounded - ROUNDER);
         let whole = Self::each(|lane| f32::from_bits(rounded.0[lane].to_bits() << 23));

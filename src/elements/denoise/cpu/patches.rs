@@ -6,7 +6,7 @@ use std::f32::consts::FRAC_1_SQRT_2;
 use super::super::steps::{Motion, PatchNotes, Survey};
 use super::super::tuning::BASIS;
 use super::map::{Map, nearest, within};
-use super::transform::{Blocks, analyse};
+use super::transform::{Blocks, NO_BLOCKS, analyse};
 use crate::kernels::denoise::{BANDS, Lattice, PATCH_FLOATS, VIEWS, band_of, band_size};
 use crate::lanes::{LANES, Lanes};
 
@@ -39,7 +39,7 @@ pub fn note(survey: &Survey<Map>, motion: Option<&Motion<Map>>) -> Vec<PatchNote
     let Lattice { count, first, pitch } = survey.lattice;
     let mut all = vec![[0.0; PATCH_FLOATS]; survey.patches()];
     for (batch, notes) in all.chunks_mut(LANES).enumerate() {
-        let mut blocks: [Blocks; VIEWS] = [[[Lanes::ZERO; 8]; 8]; VIEWS];
+        let mut blocks: [Blocks; VIEWS] = [NO_BLOCKS; VIEWS];
         for (lane, notes) in notes.iter_mut().enumerate() {
             let index = (batch * LANES + lane) as i32;
             let x = first[0] + index % count[0] * pitch[0] / 16;

@@ -5,6 +5,7 @@ use super::map::{FRESH_STATE, Map, State, on_guide};
 use super::network::States;
 use crate::kernels::denoise::{KNOTS, STATE_FLOATS};
 use crate::lanes::{LANES, Lanes};
+use crate::numeric::lerp;
 
 /// Rows for one task. Neighbouring tasks both work out the blocks between them.
 pub const TASK_ROWS: usize = 64;
@@ -52,8 +53,7 @@ impl Place {
             Lanes::each(|lane| squares.0[lane].sqrt()).min(Lanes::all(KNOTS as f32 - 1.001));
         Lanes::each(|lane| {
             let knot = (positions.0[lane] as u8 as usize).min(KNOTS - 2);
-            let [low, high] = [noise.by_level[knot], noise.by_level[knot + 1]];
-            low + (positions.0[lane] - knot as f32) * (high - low)
+            lerp(noise.by_level[knot], noise.by_level[knot + 1], positions.0[lane] - knot as f32)
         })
     }
 }

@@ -74,7 +74,7 @@ fn filter(
     }
     let [mix, trusts @ ..] = gains.run(network, biases, noise, unit);
 
-    let mix = (mix * 0.25).max(Lanes::ZERO).min(Lanes::all(1.0));
+    let mix = (mix * 0.25).clamp(0.0, 1.0);
     for k in 1..64 {
         let kept = values[k] - values[k] / (gains.factor(k, estimates[k]) + 1.0);
         values[k] = kept + mix * (estimates[k] - kept);

@@ -76,7 +76,7 @@ fn feature(octaves: f32) -> f32 {
 }
 
 fn features(octaves: Lanes) -> Lanes {
-    octaves.max(Lanes::all(-14.0)).min(Lanes::all(14.0)) * 0.25
+    octaves.clamp(-14.0, 14.0) * 0.25
 }
 
 fn rectified(values: Vec<f32>) -> Vec<f32> {
@@ -163,7 +163,7 @@ impl Batch {
             *described += output.max(Lanes::ZERO);
         }
         round.vote.of_lanes(&[0.0; 4], &self.description, &mut outputs);
-        self.trust = self.counts * outputs[0].min(Lanes::all(12.0)).max(Lanes::all(-12.0)).exp2();
+        self.trust = self.counts * outputs[0].clamp(-12.0, 12.0).exp2();
         self.opinions = self.scores + outputs[1];
     }
 }
