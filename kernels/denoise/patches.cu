@@ -1,8 +1,21 @@
 // Notes the spectra of some patches, from which the host works out the noise.
 #include "transform.h"
 
+// Takes from the difference of two patches what a shift by a fraction of a sample explains. That is a multiple of the
+// slope of their sum, whose noise is independent of the difference's. `STEP` is 1 across and 8 down.
+template <int STEP> DEVICE void remove_shift(Block& difference, const Block& sum) {
+  const auto slope = [&](int k) {
+    const bool has_before = k / STEP % 8 > 0, has_after = k / STEP % 8 < 7;
+    return (sum[k + STEP * has_after] - sum[k - STEP * has_before]) * (has_before && has_after ? 0.5f : 1);
+  };
+  float product = 0, energy = 1e-3f;
+  UNROLL for (int k = 0; k < 64; k++) product += difference[k] * slope(k), energy += slope(k) * slope(k);
+  const float shift = product / energy;
+  UNROLL for (int k = 0; k < 64; k++) difference[k] -= shift * slope(k);
+}
+
 // Each thread takes a patch, and each row of the grid another view of it.
-KERNEL(note_patches, 168) {
+KERNEL(note_patches, 255) {
   const Lattice& lattice = p.lattice;
   const int index = blockIdx.x * note_patches_x + threadIdx.x, view = blockIdx.y;
   if (index >= lattice.count[0] * lattice.count[1]) return;
@@ -30,7 +43,13 @@ KERNEL(note_patches, 168) {
     }
     // A regular pattern can mislead the search. Noise alone hardly ever doubles a cost.
     if (moved >= 2 * still) left = x, top = y;
-    UNROLL for (int k = 0; k < 64; k++) block[k] = 0.70710678f * difference(k, left, top);
+    Block sum;
+    UNROLL for (int k = 0; k < 64; k++) {
+      sum[k] = 2 * block[k] - difference(k, left, top);
+      block[k] = 0.70710678f * difference(k, left, top);
+    }
+    remove_shift<1>(block, sum);
+    remove_shift<8>(block, sum);
   } else {
     UNROLL for (int k = 0; k < 64; k++) block[k] = 0;
     NO_UNROLL for (int line = 0; line < 4; line++) {

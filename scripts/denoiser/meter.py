@@ -71,6 +71,14 @@ def spectrum(blocks: Array) -> Array:
     return band_energies(spectra_of(blocks))
 
 
+def unexplained(differences: Array, sums: Array) -> Array:
+    """Less what a shift by a fraction of a sample explains."""
+    for slopes in jnp.gradient(sums, axis=(2, 1)):
+        shifts = (differences * slopes).sum((1, 2)) / ((slopes**2).sum((1, 2)) + 1e-3)
+        differences -= shifts[:, None, None] * slopes
+    return differences
+
+
 def noted(
     frames: Array, vectors: Array, first: Array, scale: Array | int, y: Array, x: Array
 ) -> Patches:
@@ -79,7 +87,8 @@ def noted(
     moved = jnp.rint(at(vectors, (y + 4) * scale // 8, (x + 4) * scale // 8) / scale).astype(int)
     difference = blocks - squares(frames[0], y + moved[:, 0], x + moved[:, 1], 8)
     costs = [(one**2).sum((1, 2), keepdims=True) for one in (difference, blocks - before)]
-    difference = jnp.where(costs[0] < 2 * costs[1], difference, blocks - before) * 0.5**0.5
+    difference = jnp.where(costs[0] < 2 * costs[1], difference, blocks - before)
+    difference = unexplained(difference * 0.5**0.5, 2 * blocks - difference)
     coarse = 4 * squares(pooled(frames[1], 4), y // 4 - 3, x // 4 - 3, 8)
     ties = sum((jnp.diff(blocks, axis=axis) == 0).mean((1, 2)) for axis in (1, 2)) / 2
     levels = squares(pooled(first, 4), (y + 4) * scale // 4 - 1, (x + 4) * scale // 4 - 1, 2)

@@ -7,7 +7,7 @@
 CREDITS.md, beside the weights, gives the credit and terms for that data. All noise is simulated.
 
 It needs the x264 program, and PyPI's jax with CUDA, optax, opencv-python-headless and pillow. It
-takes about four minutes on an H200. The seeds are fixed, but a GPU adds in no fixed order, so two
+takes about five minutes on an H100. The seeds are fixed, but a GPU adds in no fixed order, so two
 runs differ a little.
 """
 
@@ -35,7 +35,7 @@ from sources import LENGTH
 
 # Batches, and the clips in each.
 CLIPS = 72, 32
-STEPS = {"meter": 5200, "high": 5500, "fast": 2600}
+STEPS = {"meter": 14000, "high": 11000, "fast": 4500}
 METER_BATCH, FILTER_BATCH = 256, 32
 # The filter's gradient is followed through so many frames.
 UNROLLED = 3

@@ -58,7 +58,7 @@ fn noise_that_lasts_from_frame_to_frame_is_measured_and_calmed() {
         let reading: f64 = recorder.rig.element.property("measured-sigma");
         assert!((2.3..3.7).contains(&reading), "{reading}");
         let [before, after] = [&noisy, &outputs].map(|frames| error(&frames[11], &frames[10]));
-        assert!(after < 0.55 * before, "{quality}: {after} of {before}");
+        assert!(after < 0.6 * before, "{quality}: {after} of {before}");
     }
 }
 

@@ -23,6 +23,22 @@ fn coarse_sample(map: &Map, i: i32, j: i32) -> f32 {
     fours.map(|[a, b, c, d]: [f32; 4]| 0.25 * ((a + b) + (c + d))).sum()
 }
 
+/// The difference, less what a shift by a fraction of a sample explains. That is a multiple of the
+/// slope of the patches' sum, whose noise is independent of the difference's.
+fn unexplained(own: &Patch, before: &Patch) -> Patch {
+    let dot = |a: &Patch, b: &Patch| a.iter().zip(b).map(|(a, b)| a * b).sum::<f32>();
+    let sum: Patch = from_fn(|k| own[k] + before[k]);
+    [1, 8].into_iter().fold(from_fn(|k| FRAC_1_SQRT_2 * (own[k] - before[k])), |rest, step| {
+        let slope: Patch = from_fn(|k| match k / step % 8 {
+            0 => sum[k + step] - sum[k],
+            7 => sum[k] - sum[k - step],
+            _ => 0.5 * (sum[k + step] - sum[k - step]),
+        });
+        let shift = dot(&rest, &slope) / (dot(&slope, &slope) + 1e-3);
+        from_fn(|k| rest[k] - shift * slope[k])
+    })
+}
+
 fn views(survey: &Survey<Map>, motion: Option<&Motion<Map>>, x: i32, y: i32) -> [Patch; VIEWS] {
     let own = patch(survey.current, x, y);
     // Whole samples, since interpolation would smooth the noise.
@@ -32,7 +48,7 @@ fn views(survey: &Survey<Map>, motion: Option<&Motion<Map>>, x: i32, y: i32) -> 
     // A regular pattern can mislead the search. Noise alone hardly ever doubles a cost.
     let before = if cost(&moved) < 2.0 * cost(&still) { moved } else { still };
     let coarse = |k: i32| coarse_sample(survey.current, x / 4 - 3 + k % 8, y / 4 - 3 + k / 8);
-    [own, from_fn(|k| FRAC_1_SQRT_2 * (own[k] - before[k])), from_fn(|k| coarse(k as i32))]
+    [own, unexplained(&own, &before), from_fn(|k| coarse(k as i32))]
 }
 
 pub fn note(survey: &Survey<Map>, motion: Option<&Motion<Map>>) -> Vec<PatchNotes> {
