@@ -86,6 +86,8 @@ pub mod denoise;
 pub mod fft;
 #[path = "fftfilter/interface.rs"]
 pub mod fftfilter;
+#[path = "kernel/interface.rs"]
+pub mod kernel;
 
 /// Each folder's name and declarations.
 pub const FOLDERS: &[(&str, Shared, &[Source])] = &[
@@ -95,6 +97,7 @@ pub const FOLDERS: &[(&str, Shared, &[Source])] = &[
     ("denoise", denoise::SHARED, denoise::SOURCES),
     ("fft", fft::SHARED, fft::SOURCES),
     ("fftfilter", fftfilter::SHARED, fftfilter::SOURCES),
+    ("kernel", kernel::SHARED, kernel::SOURCES),
 ];
 
 const NO_LENGTHS: &[usize] = &[0];

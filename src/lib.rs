@@ -25,6 +25,8 @@ mod samples;
 mod session;
 mod workers;
 
+pub use memory::handover::offer as offer_handover;
+
 use self::log::CAT;
 
 /// A device in exclusive mode allows one context, which a decoder or another process may need.

@@ -1,5 +1,7 @@
 // Keeps what differs from a running mean of the scene's luma, and blacks out the rest.
-// arguments="in-frame, out-frame, state:model:float2:pixels, parameters" parameters="p,rate=0.05,threshold=20"
+//! input-caps: video/x-raw
+//! arguments: in-frame, out-frame, state:model:float2:pixels, parameters
+//! parameters: p,rate=0.05,threshold=20
 #include <rscuda.h>
 
 __global__ void background(Frame in, Frame out, float2* model, Parameters p) {

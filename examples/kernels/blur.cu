@@ -1,6 +1,8 @@
 // A separable blur of luma in two passes, with an array of floats between them.
-// function="across; down" arguments="in-frame, state:rows:f32:pixels; state:rows, out-frame"
-// parameters="p,weights=<1,4,6,4,1>"
+//! input-caps: video/x-raw,format={NV12,NV21,NV16,NV61,NV24,I420,YV12,Y42B,Y444,YUY2,UYVY,YVYU,P010_10LE,I420_10LE,GRAY8,GRAY16_LE}
+//! function: across; down
+//! arguments: in-frame, state:rows:f32:pixels; state:rows, out-frame
+//! parameters: p,weights=<1,4,6,4,1>
 #include <rscuda.h>
 
 #ifndef RADIUS

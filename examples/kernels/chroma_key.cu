@@ -1,5 +1,6 @@
 // Makes RGBA transparent where it is near a colour, and opaque from twice that distance on.
-// parameters="p,red=0,green=255,blue=0,distance=80"
+//! input-caps: video/x-raw,format={RGBA,BGRA,ARGB,ABGR}
+//! parameters: p,red=0,green=255,blue=0,distance=80
 #include <rscuda.h>
 
 __global__ void chroma_key(Frame in, Frame out, Parameters p) {

@@ -1,5 +1,7 @@
-// Bilinear demosaicing of 8-bit Bayer. The last two arguments are the place of red: 0, 0 in rggb.
-// output-caps=video/x-raw,format=RGB arguments="in, out, width, height, 0, 0"
+// Bilinear demosaicing of 8-bit Bayer. For a real camera, use develop.cu.
+//! input-caps: video/x-bayer,format={rggb,bggr,grbg,gbrg}
+//! output-caps: video/x-raw,format=RGB
+//! arguments: in, out, width, height, red-x, red-y
 __device__ int mirrored(int at, int length) { return at < 0 ? 1 : at < length ? at : length - 2; }
 
 __global__ void debayer(const unsigned char* in, uchar3* out, int width, int height, int red_x, int red_y) {

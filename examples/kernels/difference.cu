@@ -1,5 +1,6 @@
 // For cudakernelmux: how far the luma of two cameras differs, in grey. They may have other sizes
 // and formats. With "in-frame, previous-frame, out-frame", cudakernel shows motion instead.
+//! input-caps: video/x-raw,format={NV12,NV21,NV16,NV61,NV24,I420,YV12,Y42B,Y444,YUY2,UYVY,YVYU,P010_10LE,I420_10LE,GRAY8,GRAY16_LE}
 #include <rscuda.h>
 
 __device__ float brightness(const Frame& frame, int x, int y) {

@@ -1,5 +1,7 @@
 // Multiplies each buffer, as rows of n floats, by a fixed n x n matrix.
-// arguments="out, in, file:matrix.f32, count, n" parameters="p,n=64"
+//! input-caps: application/octet-stream; audio/x-raw,format=F32LE
+//! arguments: out, in, file:matrix.f32, count, n
+//! parameters: p,n=64
 __global__ void times_matrix(float* product, const float* rows, const float* matrix, int count, int n) {
   const int i = blockIdx.x * blockDim.x + threadIdx.x;
   if (i >= count / n * n) return;

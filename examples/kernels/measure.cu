@@ -1,9 +1,11 @@
 // Posts a histogram of 8-bit luma, and a focus score: the mean square of the Laplacian.
-// arguments="in-frame, result:histogram:u32:256, result:focus:f32:1"
+//! input-caps: video/x-raw,format={NV12,NV21,NV16,NV61,NV24,I420,YV12,Y42B,Y444,YUY2,UYVY,YVYU,GRAY8}
+//! arguments: in-frame, result:histogram:u32:256, result:focus:f32:1
+//! block: 32,8
 #include <rscuda.h>
 
 __global__ void measure(Frame in, unsigned* histogram, float* focus) {
-  // Each of the default block's 256 threads looks after one bin.
+  // Each of the block's 256 threads looks after one bin.
   __shared__ unsigned counts[256], squares;
   const int x = thread_x(), y = thread_y(), bin = threadIdx.y * blockDim.x + threadIdx.x;
   counts[bin] = 0;

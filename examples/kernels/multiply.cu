@@ -1,5 +1,8 @@
 // The element-wise product of a stream and a file, wrapping at 32 bits.
-// sample-format=s32 arguments="out, in, file:b.u32, count, position, length" parameters="p,length=16777216"
+//! input-caps: application/octet-stream; audio/x-raw,format=S32LE
+//! sample-format: s32
+//! arguments: out, in, file:b.u32, count, position, length
+//! parameters: p,length=16777216
 #include <stdint.h>
 
 extern "C" __global__ void multiply(uint32_t* product, const uint32_t* a, const uint32_t* b,

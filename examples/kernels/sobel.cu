@@ -1,4 +1,5 @@
-// Sobel edges of luma, in grey, for YUV video.
+// Sobel edges of luma, in grey, for YUV or grey video.
+//! input-caps: video/x-raw,format={NV12,NV21,NV16,NV61,NV24,I420,YV12,Y42B,Y444,YUY2,UYVY,YVYU,P010_10LE,I420_10LE,GRAY8,GRAY16_LE}
 #include <rscuda.h>
 
 __global__ void sobel(Frame in, Frame out) {

@@ -1,5 +1,6 @@
 // Darkens the corners, in any video format.
-// parameters="p,strength=0.6"
+//! input-caps: video/x-raw; video/x-bayer
+//! parameters: p,strength=0.6
 #include <rscuda.h>
 
 __global__ void vignette(Frame in, Frame out, Parameters p) {

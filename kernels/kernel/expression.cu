@@ -15,12 +15,14 @@ struct Rows {
 
 constexpr int kVectorSamples = 16 / sizeof(Sample);
 
+template <class T>
 union Vector {
-  uint4 words;
-  Sample sample[kVectorSamples];
+  T sample[kVectorSamples];
+  uint4 words[sizeof(T) * kVectorSamples >= 16 ? sizeof(T) * kVectorSamples / 16 : 1];
+  uint2 half;
 };
 
-__device__ inline Sample encode(Real value) {
+__device__ inline Result encode(Real value) {
 #if IS_FLOAT
   return value;
 #else
@@ -31,7 +33,7 @@ __device__ inline Sample encode(Real value) {
 }
 
 // `samples` has one from each input.
-__device__ inline Sample apply(const Rows& rows, const Parameters& parameters, const Sample* samples, unsigned i, int y) {
+__device__ inline Result apply(const Rows& rows, const Parameters& parameters, const Sample* samples, unsigned i, int y) {
   Real levels[INPUTS];
 #if IS_VIDEO
   const int c = COMPONENT_AT(rows.plane, i % PATTERN_SAMPLES + y % PATTERN_ROWS * PATTERN_SAMPLES);
@@ -51,18 +53,21 @@ extern "C" __global__ void __launch_bounds__(256) expression(const Rows rows, co
   if (y >= rows.rows) return;
   const Sample* input[INPUTS];
   EACH_INPUT(k) input[k] = (const Sample*)(rows.input[k] + y * rows.input_stride[k]);
-  Sample* output = (Sample*)(rows.output + y * rows.output_stride);
+  Result* output = (Result*)(rows.output + y * rows.output_stride);
   Sample samples[INPUTS];
 
   if (rows.is_aligned && first + kVectorSamples <= rows.row_samples) {
-    Vector vectors[INPUTS];
-    EACH_INPUT(k) vectors[k].words = *(const uint4*)(input[k] + first);
+    Vector<Sample> vectors[INPUTS];
+    Vector<Result> results;
+    EACH_INPUT(k) vectors[k].words[0] = *(const uint4*)(input[k] + first);
 #pragma unroll
     for (int i = 0; i < kVectorSamples; i++) {
       EACH_INPUT(k) samples[k] = vectors[k].sample[i];
-      vectors[0].sample[i] = apply(rows, parameters, samples, first + i, y);
+      results.sample[i] = apply(rows, parameters, samples, first + i, y);
     }
-    *(uint4*)(output + first) = vectors[0].words;
+    if (sizeof(Result) < sizeof(Sample)) *(uint2*)(output + first) = results.half;
+#pragma unroll
+    for (int i = 0; i < int(sizeof(Result) / sizeof(Sample)); i++) ((uint4*)(output + first))[i] = results.words[i];
   } else {
 #pragma unroll 1
     for (unsigned i = first; i < first + kVectorSamples && i < rows.row_samples; i++) {

@@ -128,6 +128,11 @@ impl<'a> Core<'a> {
 
     pub fn start(&self) -> Result<(), gst::ErrorMessage> {
         self.commit_settings(&[]);
+        self.settings().set_running(true);
+        self.start_run().inspect_err(|_| self.settings().set_running(false))
+    }
+
+    fn start_run(&self) -> Result<(), gst::ErrorMessage> {
         self.settings().output(None).map_err(Failure::into_error_message)?;
         let (asked, report) = (self.status(), Report::new(self.element));
         let mut run = new_run(&*self.state.controls);
@@ -147,6 +152,7 @@ impl<'a> Core<'a> {
         if let Some(error) = cuda::take_cleanup_error().filter(|_| !self.status().has_failed) {
             let _ = self.fail(error.into());
         }
+        self.settings().set_running(false);
         self.publish_backend(false);
     }
 }

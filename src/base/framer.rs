@@ -6,7 +6,7 @@ use super::arrays::unfinished_array;
 use crate::failure::Result;
 use crate::format::Format;
 use crate::headroom;
-use crate::operation::{Framing, SlidingWindow};
+use crate::operation::SlidingWindow;
 
 /// A file's small arrays wait until there is this much of them. Each trip to the GPU has a fixed cost.
 const LEAST_BYTES_FROM_A_FILE: usize = 1 << 20;
@@ -23,7 +23,9 @@ pub enum Urgency {
 
 #[derive(Default)]
 pub struct Framer {
-    framing: Framing,
+    windows: Option<SlidingWindow>,
+    /// Set if the stream is to become a single buffer.
+    whole_bytes: Option<usize>,
     /// The size of the stream, if it is a file that is read from its start.
     file_bytes: Option<u64>,
     /// A buffer that needs no regrouping.
@@ -41,13 +43,14 @@ pub struct Framer {
 }
 
 impl Framer {
-    pub fn new(framing: Framing, file_bytes: Option<u64>) -> Self {
-        Self { framing, file_bytes, ..Self::default() }
-    }
-
-    fn whole_bytes(&self) -> Option<usize> {
-        let Framing::WholeIfSized(sizes) = &self.framing else { return None };
-        self.file_bytes.filter(|bytes| sizes.contains(bytes)).map(|bytes| bytes as usize)
+    pub fn new(
+        windows: Option<SlidingWindow>,
+        whole_sizes: &[u64],
+        file_bytes: Option<u64>,
+    ) -> Self {
+        let whole_bytes =
+            file_bytes.filter(|bytes| whole_sizes.contains(bytes)).map(|bytes| bytes as usize);
+        Self { windows, whole_bytes, file_bytes, ..Self::default() }
     }
 
     /// `buffer` holds whole samples, with `position` before it. All that could be taken has been.
@@ -55,11 +58,9 @@ impl Framer {
         if self.waiting.available() == 0 {
             self.position = position;
         }
-        let group_bytes = match self.framing {
-            Framing::Sliding(windows) => {
-                format.layout.unit_bytes().map(|unit| unit * windows.length)
-            }
-            _ => self.whole_bytes(),
+        let group_bytes = match self.windows {
+            Some(windows) => format.layout.unit_bytes().map(|unit| unit * windows.length),
+            _ => self.whole_bytes,
         };
         let Some(group_bytes) = group_bytes else {
             self.ready = Some(buffer);
@@ -89,8 +90,8 @@ impl Framer {
             return Some((buffer, self.position));
         }
         let (available, unit) = (self.waiting.available(), format.layout.unit_bytes()?);
-        let Framing::Sliding(windows) = self.framing else {
-            let is_whole = available >= self.whole_bytes()? || urgency == Urgency::End;
+        let Some(windows) = self.windows else {
+            let is_whole = available >= self.whole_bytes? || urgency == Urgency::End;
             return (is_whole && available > 0).then(|| self.take(available, available, format))?;
         };
         let count = windows.count_in(available / unit).min(windows.most);
@@ -138,8 +139,8 @@ impl Framer {
     pub fn finish(self, format: &Format) -> Result<()> {
         let left =
             (self.waiting.available() - self.covered) / format.layout.unit_bytes().unwrap_or(1);
-        match self.framing {
-            Framing::Sliding(SlidingWindow { length, .. }) if left > 0 => {
+        match self.windows {
+            Some(SlidingWindow { length, .. }) if left > 0 => {
                 Err(unfinished_array("The stream", left, length))
             }
             _ => Ok(()),

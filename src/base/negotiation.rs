@@ -9,7 +9,7 @@ use crate::failure::Result;
 use crate::format::Format;
 use crate::log::CAT;
 use crate::memory::{self, KINDS, Kind, SharedContext, handover, sharing};
-use crate::operation::{Accepts, Formats, Framing, Output};
+use crate::operation::{Accepts, Formats, Output};
 use crate::session::backend::{ActiveBackend, Backend};
 
 impl Core<'_> {
@@ -47,7 +47,11 @@ impl Core<'_> {
 
     /// Those of `caps` that the element can take now and that pass `filter`, the usual formats first.
     pub fn possible(&self, caps: &gst::Caps, filter: Option<&gst::Caps>) -> gst::Caps {
-        self.within(self.settings().accepts(), caps, filter)
+        let settings = self.settings();
+        let narrowed = settings
+            .only_accepts()
+            .map(|only| caps.intersect_with_mode(&only, gst::CapsIntersectMode::First));
+        self.within(settings.accepts(), narrowed.as_ref().unwrap_or(caps), filter)
     }
 
     fn within(&self, accepts: Accepts, caps: &gst::Caps, filter: Option<&gst::Caps>) -> gst::Caps {
@@ -87,10 +91,7 @@ impl Core<'_> {
             Output::Video(..) => output.layout != input.layout,
             Output::Arrays(_) => true,
         };
-        let windows = match settings.framing(&input) {
-            Framing::Sliding(windows) => Some(windows),
-            _ => None,
-        };
+        let windows = settings.windows(&input);
         Ok(Formats { output, reshapes, windows, ..Formats::plain(input) })
     }
 

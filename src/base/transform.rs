@@ -25,7 +25,7 @@ use super::position::Position;
 use crate::failure::{Failure, Result};
 use crate::format::{Format, caps};
 use crate::log::CAT;
-use crate::operation::{Accepts, Framing, Output, Report, TemporalSpan};
+use crate::operation::{Accepts, Output, Report, TemporalSpan};
 use crate::session::processor::{Input, Work};
 use crate::session::run::Run;
 
@@ -129,8 +129,8 @@ impl TransformImp {
         let old_span = self.reporting(|run, stream, _| {
             let (formats, format) = (run.formats(), &run.formats().inputs[0]);
             let framer = stream.framer.get_or_insert_with(|| {
-                let agreed = formats.windows.map(Framing::Sliding);
-                Framer::new(agreed.unwrap_or_else(|| settings.framing(format)), file_bytes)
+                let windows = formats.windows.or_else(|| settings.windows(format));
+                Framer::new(windows, &settings.whole_sizes(format), file_bytes)
             });
             let whole = stream.samples.take(buffer, format)?;
             // Nothing can be made from an empty array but another.
@@ -201,8 +201,19 @@ impl TransformImp {
     /// A source of bytes may send no caps, but an output that is unlike them must have its own.
     fn supply_missing_caps(&self) -> bool {
         let (element, settings) = (self.obj(), self.obj().core().settings());
-        element.sink_pad().has_current_caps()
-            || matches!(settings.output(None), Ok(Output::Same))
+        if element.sink_pad().has_current_caps() {
+            return true;
+        }
+        if let Some(wanted) =
+            settings.only_accepts().filter(|only| !only.can_intersect(&caps::bytes()))
+        {
+            let text = format!(
+                "The stream has no caps, but this element is set up for {wanted}. Put a capsfilter or a parser before it"
+            );
+            let _ = element.core().fail(Failure::new(gst::CoreError::Negotiation, text));
+            return false;
+        }
+        matches!(settings.output(None), Ok(Output::Same))
             || element.sink_pad().send_event(gst::event::Caps::new(&caps::bytes()))
     }
 
@@ -210,8 +221,8 @@ impl TransformImp {
         let (caps, settings) = (self.obj().sink_pad().current_caps(), self.obj().core().settings());
         let format = caps.and_then(|caps| self.obj().core().format(&caps).ok());
         let format = format.unwrap_or(Format::untyped(settings.untyped_samples()));
-        let delay = match settings.framing(&format) {
-            Framing::Sliding(windows) => format.time_of(windows.length).unwrap_or_default(),
+        let delay = match settings.windows(&format) {
+            Some(windows) => format.time_of(windows.length).unwrap_or_default(),
             _ => format.frame_time() * settings.span().later as u64,
         };
         let (is_live, least, most) = query.result();

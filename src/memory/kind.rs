@@ -116,8 +116,8 @@ pub trait Kind: Sync {
         Ok(None)
     }
 
-    /// Whether an output can be of this kind only if the input is, for [`Self::likeness`] to read.
-    fn needs_like_input(&self) -> bool {
+    /// Whether an output is of this kind, after an input of another, only if nothing else will do.
+    fn prefers_like_input(&self) -> bool {
         false
     }
 
@@ -126,8 +126,14 @@ pub trait Kind: Sync {
         Ok(None)
     }
 
-    /// Passes on what the memory itself says of a picture, to an output of the same format.
-    fn label_like(&self, _: &mut gst::BufferRef, _: &gst::BufferRef) -> Result<()> {
+    /// Sets what the memory itself says of an output's picture: as an input of that format and kind says, or else
+    /// as the caps do.
+    fn label(
+        &self,
+        _: &mut gst::BufferRef,
+        _: &Format,
+        _like: Option<&gst::BufferRef>,
+    ) -> Result<()> {
         Ok(())
     }
 

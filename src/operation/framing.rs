@@ -1,13 +1,6 @@
 //! How a stream of audio or bytes is to be cut into the buffers that an operation sees.
 
-#[derive(Clone, Default)]
-pub enum Framing {
-    #[default]
-    AsItComes,
-    Sliding(SlidingWindow),
-    /// A stream that has one of these sizes in bytes becomes a single buffer.
-    WholeIfSized(Vec<u64>),
-}
+use crate::format::Format;
 
 /// Stretches of a stream, which may overlap or have gaps. Lengths count one sample of every channel.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -20,6 +13,12 @@ pub struct SlidingWindow {
 }
 
 impl SlidingWindow {
+    /// One at a time, if the caps give their shape.
+    pub fn each_array(input: &Format) -> Option<Self> {
+        let length = input.shape.iter().product();
+        (!input.shape.is_empty()).then_some(Self { length, hop: length, most: 1 })
+    }
+
     /// How many whole ones that many samples hold.
     pub fn count_in(self, samples: usize) -> usize {
         samples.checked_sub(self.length).map_or(0, |spare| spare / self.hop + 1)

@@ -19,7 +19,7 @@ pub mod worker;
 
 pub use self::accepts::Accepts;
 pub use self::formats::Formats;
-pub use self::framing::{Framing, SlidingWindow};
+pub use self::framing::SlidingWindow;
 pub use self::output::Output;
 use self::properties::Property;
 pub use self::report::Report;
@@ -46,8 +46,16 @@ pub trait Settings: Negotiation + Clone + Default {
 
 /// What a base must know of the settings before any buffer.
 pub trait Negotiation: Send + Sync + 'static {
+    /// Called before the element starts, and after it has stopped or failed to start.
+    fn set_running(&self, _is_running: bool) {}
+
     /// With the default settings, this makes the pad templates.
     fn accepts(&self) -> Accepts;
+
+    /// A further limit on that.
+    fn only_accepts(&self) -> Option<gst::Caps> {
+        None
+    }
 
     /// How to read bytes that have no type.
     fn untyped_samples(&self) -> ArrayType {
@@ -59,9 +67,14 @@ pub trait Negotiation: Send + Sync + 'static {
         Ok(Output::Same)
     }
 
-    /// How the buffers of a single input of audio or bytes are joined and cut.
-    fn framing(&self, _input: &Format) -> Framing {
-        Framing::AsItComes
+    /// How a single input of audio or bytes is cut up, if not into the buffers that it comes in.
+    fn windows(&self, _input: &Format) -> Option<SlidingWindow> {
+        None
+    }
+
+    /// Without windows, a stream that has one of these sizes in bytes becomes a single buffer. Asked once a segment.
+    fn whole_sizes(&self, _input: &Format) -> Vec<u64> {
+        Vec::new()
     }
 
     /// Whether several inputs must all be in the first one's format.

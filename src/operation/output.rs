@@ -126,19 +126,15 @@ fn overlay(input: &gst::StructureRef, wanted: &gst::StructureRef) -> gst::Struct
     output
 }
 
-/// The kind that `wanted` names, or else the input's before the others. NVMM comes only from NVMM,
-/// since its pool must be set up as the input's was.
+/// The kind that `wanted` names, or else the input's before the others.
 fn memories(wanted: &gst::CapsFeaturesRef, input: &gst::CapsFeaturesRef) -> Vec<gst::CapsFeatures> {
-    let named = |name: &str| wanted.contains(name);
-    let has_name = KINDS.iter().any(|kind| kind.feature().is_some_and(named));
-    let mut kinds: Vec<_> = KINDS
+    let has_name =
+        KINDS.iter().any(|kind| kind.feature().is_some_and(|name| wanted.contains(name)));
+    let all = KINDS
         .iter()
-        .map(|kind| (kind.feature().unwrap_or("memory:SystemMemory"), kind.needs_like_input()))
-        .filter(|(name, needs_like_input)| {
-            (!has_name || named(name)) && (!needs_like_input || input.contains(*name))
-        })
-        .collect();
-    kinds.reverse();
-    kinds.sort_by_key(|(name, _)| !input.contains(*name));
+        .rev()
+        .map(|kind| (kind.feature().unwrap_or("memory:SystemMemory"), kind.prefers_like_input()));
+    let mut kinds: Vec<_> = all.filter(|(name, _)| !has_name || wanted.contains(*name)).collect();
+    kinds.sort_by_key(|(name, prefers_like_input)| (!input.contains(*name), *prefers_like_input));
     kinds.into_iter().map(|(name, _)| gst::CapsFeatures::new([name])).collect()
 }

@@ -116,7 +116,7 @@ impl Session {
             })?;
         }
         drop(frames);
-        kind.label_like(copy.make_mut(), buffer)?;
+        kind.label(copy.make_mut(), format, Some(buffer))?;
         entered.leave().map(|()| copy)
     }
 }

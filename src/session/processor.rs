@@ -72,9 +72,9 @@ impl Processor {
         }
         self.process_batch(session, work, output, report)?;
         let Input { buffer, facts: Facts { number, time, .. }, .. } = &*work.current[0];
-        if !self.formats.reshapes {
-            memory::kind_of(&self.formats.output).label_like(output, buffer)?;
-        }
+        let [from, to] = [&self.formats.inputs[0], &self.formats.output].map(memory::kind_of);
+        let is_like = !self.formats.reshapes && from.feature() == to.feature();
+        to.label(output, &self.formats.output, is_like.then_some(&**buffer))?;
         self.has_delivered = true;
         let (time, took) = (time.display(), started.elapsed());
         gst::log!(CAT, obj = report.element, "Buffer {number}, at {time}, took {took:.1?}");

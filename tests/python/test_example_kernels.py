@@ -1,7 +1,6 @@
-"""examples/kernels/ against NumPy, with the settings that each file's own comment gives."""
+"""examples/kernels/ against NumPy, each with `location` alone."""
 
 import re
-import shlex
 import subprocess
 import sys
 
@@ -18,14 +17,12 @@ FRAMES = "rawvideoparse format=gray8 width=320 height=180"
 
 
 def settings(name):
-    path = ROOT / f"examples/kernels/{name}.cu"
-    lines = re.findall(r"^// ([a-z-]+=.*)", path.read_text(), re.MULTILINE)
-    return [f"location={path}", *shlex.split(" ".join(lines))]
+    return [f"location={ROOT}/examples/kernels/{name}.cu"]
 
 
 def run(folder, frames, parser, name, *more, dtype="u1", option="-q"):
     frames.tofile(folder / "in.raw")
-    source = f"filesrc location=in.raw blocksize={GREY.size} ! {parser} ! cudakernel".split()
+    source = f"filesrc location=in.raw blocksize={frames.nbytes if frames.ndim < 3 else GREY.size} ! {parser} ! cudakernel".split()
     printed = launch(
         folder, *source, *settings(name), *more, "!", "filesink", "location=out.raw", option=option
     )
@@ -38,7 +35,8 @@ def test_letterbox(tmp_path):
     chroma = np.dstack([(blue - luma) / 1.8556, (red - luma) / 1.5748])[::2, ::2]
     luma, chroma = np.round(16 + 219 * luma), np.round(128 + 224 * chroma)
     frame = np.concatenate([luma.ravel(), chroma.ravel()]).astype(np.uint8)
-    tensor, _ = run(tmp_path, frame, FRAMES.replace("gray8", "nv12"), "letterbox", dtype="f4")
+    caps = "video/x-raw,format=NV12,width=320,height=180,colorimetry=bt709,framerate=1/1"
+    tensor, _ = run(tmp_path, frame, caps, "letterbox", dtype="f4")
 
     planes = [(luma - 16) / 219, *np.moveaxis((chroma.repeat(2, 0).repeat(2, 1) - 128) / 224, 2, 0)]
     y, u, v = (ndimage.zoom(plane, 2, order=1, mode="nearest", grid_mode=True) for plane in planes)
@@ -48,10 +46,11 @@ def test_letterbox(tmp_path):
     assert np.abs(tensor.reshape(3, 640, 640) - wanted.T).max() < 1e-4
 
 
-def test_debayer(tmp_path):
-    sites = np.tile([[0, 1], [1, 2]], (90, 160))
+@pytest.mark.parametrize("order", ["rggb", "gbrg"])
+def test_debayer(tmp_path, order):
+    sites = np.tile(np.reshape(["rgb".index(site) for site in order], (2, 2)), (90, 160))
     mosaic = np.take_along_axis(PHOTO, sites[..., None], 2)[..., 0]
-    caps = "video/x-bayer,format=rggb,width=320,height=180,framerate=1/1"
+    caps = f"video/x-bayer,format={order},width=320,height=180,framerate=1/1"
     rgb, _ = run(tmp_path, mosaic, caps, "debayer")
     tent, cross = (
         np.outer([1, 2, 1], [1, 2, 1]) / 4,

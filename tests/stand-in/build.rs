@@ -8,12 +8,13 @@ mod kernel_build;
 
 use kernel_build::{Job, Module};
 
-const EXAMPLES: &str = "../../examples/kernels";
+/// The users' kernels that it can run.
+const EXAMPLES: [&str; 2] = ["../../examples/kernels", "../kernels"];
 
 fn main() {
     println!("cargo::rerun-if-changed=driver");
     println!("cargo::rerun-if-changed=../../kernels");
-    println!("cargo::rerun-if-changed={EXAMPLES}");
+    EXAMPLES.iter().for_each(|folder| println!("cargo::rerun-if-changed={folder}"));
     if cfg!(clippy) {
         return;
     }
@@ -53,12 +54,11 @@ fn main() {
         job
     }));
 
-    jobs.push(job(write_examples(&out_dir), "examples", &[]));
+    jobs.push(job(write_examples(&out_dir), "examples", &["-Wno-unknown-pragmas".into()]));
 
     let mut link: Command = tool.to_command();
     link.args(jobs.iter().map(|job| &job.output));
-    let folders =
-        ["driver".into(), "../../kernels".into(), "../../kernels/common".into(), EXAMPLES.into()];
+    let folders = ["driver".into(), "../../kernels".into(), "../../kernels/common".into()];
     kernel_build::run(jobs, &[&folders[..], std::slice::from_ref(&out_dir)].concat());
     // Without -Bsymbolic, a test that links the plugin's forwarders would capture calls in here.
     link.args(["-shared", "-pthread", "-Wl,-soname,libcuda.so.1", "-Wl,-Bsymbolic", "-o"]);
@@ -89,9 +89,12 @@ fn main() {
 /// One file with each example in a namespace of its own, and its kernels and constants registered.
 fn write_examples(out_dir: &Path) -> PathBuf {
     let read = |path: &Path| std::fs::read_to_string(path).expect("the examples are readable");
-    let header = read("../../kernels/kernel/rscuda.h".as_ref()).replace("#pragma once", "");
-    let mut paths: Vec<_> = std::fs::read_dir(EXAMPLES)
-        .into_iter()
+    let [header, for_cameras] = ["rscuda", "cameras"].map(|name| {
+        read(format!("../../kernels/kernel/{name}.h").as_ref()).replace("#pragma once", "")
+    });
+    let mut paths: Vec<_> = EXAMPLES
+        .iter()
+        .flat_map(std::fs::read_dir)
         .flatten()
         .flatten()
         .map(|file| file.path())
@@ -100,8 +103,7 @@ fn write_examples(out_dir: &Path) -> PathBuf {
     let mut all = String::from("#include <example.h>\n");
     for (index, source) in paths.iter().map(|path| read(path)).enumerate() {
         // As the plugin would, from the parameters in the example's comment.
-        let fields =
-            source.split_once("parameters=\"p,").and_then(|(_, rest)| rest.split('"').next());
+        let fields = source.lines().find_map(|line| line.strip_prefix("//! parameters: p,"));
         let mut members: Vec<_> = fields
             .unwrap_or_default()
             .split(',')
@@ -116,12 +118,18 @@ fn write_examples(out_dir: &Path) -> PathBuf {
         );
         all += &format!(
             "namespace example_{index} {{\n{}\n",
-            source.replace("#include <rscuda.h>", &header)
+            source
+                .replace("#include <rscuda_cameras.h>", &for_cameras)
+                .replace("#include <rscuda.h>", &header)
         );
-        for (start, registration) in
-            [("__global__ void ", "KERNEL"), ("__constant__ float ", "CONSTANT")]
+        for (start, registration) in [("__global__ void ", "KERNEL"), ("__constant__ ", "CONSTANT")]
         {
-            for name in source.split(start).skip(1).filter_map(|rest| rest.split(['(', '[']).next())
+            let words = source
+                .split(start)
+                .skip(1)
+                .map(|rest| rest.split(' ').filter_map(|word| word.split_once(['(', '['])));
+            for (name, _) in
+                words.filter_map(|mut words| words.find(|word| word.0 != "__launch_bounds__"))
             {
                 all += &format!("EXAMPLE_{registration}({name})\n");
             }

@@ -191,17 +191,17 @@ fn a_new_function_name_or_format_takes_effect_while_playing() {
             rig.push(floats(&[0.0]));
             assert_eq!(last_launch().2[8..], packed);
         }
-        assert_eq!(users_modules(), 1);
+        assert_eq!(users_modules(), 3, "the code, and a twin of it for each trial");
 
         let mut rig = kernel(&[("expression", "v + b"), ("parameters", "p,b=1")]);
         rig.set_caps(&crate::add::audio_caps("F32LE", 1));
         rig.push(floats(&[0.0]));
         rig.set("parameters", "p,a=2,b=1");
         rig.push(floats(&[0.0]));
-        assert_eq!(users_modules(), 3);
+        assert_eq!(users_modules(), 5);
         rig.set_caps(&crate::add::audio_caps("S16LE", 2));
         rig.push(floats(&[0.0]));
-        assert_eq!((users_modules(), rig.warnings()), (4, vec![]));
+        assert_eq!((users_modules(), rig.warnings()), (6, vec![]));
     });
 }
 
@@ -344,7 +344,7 @@ fn each_driver_call_fails_in_turn() {
         let file = TempFile::holding("k.ptx", EMPTY_PTX);
         let frame = Frame::noise(&video_info("NV12", 20, 12), 1);
         crate::faults::fail_every_call(
-            &format!("cudakernel location={file} arguments=out"),
+            &format!("cudakernel location={file} arguments=out grid=1"),
             &frame,
             "auto",
             &crate::faults::FAULTS,

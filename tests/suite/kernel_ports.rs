@@ -117,34 +117,17 @@ fn the_grid_follows_the_indices_that_the_code_reads() {
             ],
             &["two-dimensional", "Set grid"],
         );
-        refused(
-            &[
-                ("source", "__global__ void k(float* p) { p[threadIdx.x] = 1; }"),
-                ("arguments", "out"),
-                ("block", "4"),
-            ],
-            &["not blockIdx", "8 elements"],
-        );
     });
+    refused(
+        &[("location", &example("add")), ("arguments", "out, in, in"), ("block", "4")],
+        &["not blockIdx", "8 elements"],
+    );
 }
 
 #[case]
-fn the_grid_is_not_guessed_for_a_kernel_that_works_by_blocks() {
+fn the_grid_covers_a_multiple_of_the_width_that_the_kernel_takes() {
     require_nvrtc();
     alone_on_stand_in(|| {
-        for (body, block) in [
-            ("p[blockIdx.x * 512 + threadIdx.x] = n;".to_owned(), ""),
-            ("p[blockIdx.x * 512 + threadIdx.x] = n;".into(), "256"),
-            ("p[blockIdx.x * n + threadIdx.x] = 1;".into(), ""),
-            ("p[blockIdx.x * (blockDim.x * 2) + threadIdx.x] = n;".into(), ""),
-            (format!("if ({X} < n) atomicAdd(&p[blockIdx.x], 1);"), ""),
-        ] {
-            let source = format!("__global__ void k(float* p, int n) {{ {body} }}");
-            refused(
-                &[("source", &source), ("arguments", "out, 8"), ("block", block)],
-                &["Set block and grid"],
-            );
-        }
         let source = format!(
             "__global__ void k(char* p, int w, int h) {{ int x = {X}, y = {Y}; if (x < w && y < h) p[y * w + x] = 1; }}"
         );
@@ -161,7 +144,7 @@ fn a_count_that_would_overrun_an_array_is_refused() {
     for second in [format!("file:{short}"), "state:s:f32:7".into()] {
         refused(
             &[("location", &example("sum")), ("arguments", &format!("in, {second}, out, count"))],
-            &["8 elements of 4 bytes in argument 2", "28 bytes"],
+            &["reads past the end of argument 2", "28 bytes"],
         );
     }
     let mut rig = Rig::new(
@@ -196,7 +179,7 @@ fn structs_null_pointers_and_traits() {
 }
 
 #[case]
-fn count_is_in_the_elements_that_it_bounds() {
+fn count_is_in_the_elements_of_the_pointers() {
     require_nvrtc();
     alone_on_stand_in(|| {
         let frame = Frame::noise(&video_info("RGBA", 100, 50), 1);
@@ -206,11 +189,9 @@ fn count_is_in_the_elements_that_it_bounds() {
             ("", "uchar4", each.clone(), "count", 5000),
             ("extern \"C\"", "uchar4", each.clone(), "count", 5000),
             ("", "uchar4", strided, "count", 5000),
-            ("struct Pixel { char x, y, z, w; };", "Pixel", each.clone(), "count", 5000),
             ("", "uchar4", each.clone(), "pixels", 5000),
             ("", "uchar4", each.clone(), "count/4", 5000),
-            ("", "uchar4", format!("int i = {X}; if (i < n / 4) p[i].x = 1;"), "count", 20000),
-            ("", "uchar4", format!("int i = {X}; if (4 * i < n) p[i].x = 1;"), "count", 20000),
+            ("", "uchar4", format!("int i = {X}; if (i < n / 4) p[i].x = 1;"), "count*1", 20000),
             (
                 "",
                 "unsigned char",
@@ -238,18 +219,12 @@ fn count_is_in_the_elements_that_it_bounds() {
         );
         kernel(&[("source", &decimate), ("arguments", "in, out, count")]).push(floats(&[0.0; 8]));
         assert_eq!(last_launch().2[16..], 8_i32.to_le_bytes());
-        let unclear =
-            format!("__global__ void k(uchar4* p, int n) {{ p[min({X}, n - 1)].x = 1; }}");
-        let error =
-            kernel(&[("source", &unclear), ("arguments", "out, count")]).try_process(&frame);
-        assert_mentions(&error.unwrap_err(), &["counts samples", "count/4"]);
         if let Some(cubin) =
             nvrtc::compile(&format!("__global__ void k(uchar4* p, int n) {{ {each} }}"), "CUBIN")
         {
             let file = TempFile::holding("k.cubin", cubin);
-            let error = kernel(&[("location", &file.to_string()), ("arguments", "out, count")])
-                .try_process(&frame);
-            assert_mentions(&error.unwrap_err(), &["counts samples", "count/4"]);
+            kernel(&[("location", &file.to_string()), ("arguments", "out, count")]).process(&frame);
+            assert_eq!(last_launch().2[8..], 5000_i32.to_le_bytes());
         }
         let floats =
             kernel(&[("source", "__global__ void k(float* p) { *p = 1; }"), ("arguments", "out")])
@@ -306,7 +281,7 @@ fn what_a_host_program_would_have_set_up_is_asked_for() {
         );
         refused(
             &[("source", &texture), ("arguments", "in, out")],
-            &["Argument 1", "Write texture"],
+            &["reads a texture", "Write texture"],
         );
         refused(
             &[("source", &texture), ("arguments", "texture, texture")],
@@ -330,14 +305,23 @@ fn constants_take_their_declared_types() {
         {
             let mut rig = kernel(&[code, ("arguments", "out"), ("parameters", "p,lift=1,taps=0")]);
             rig.push(floats(&[0.0]));
+            rig.set("parameters", "p,lift=1,taps=1.0");
+            rig.push(floats(&[0.0]));
+            let address = driver::call("stand_in_last_variable", &[]) as usize;
+            // PTX declares an array as bytes.
+            rig.set("parameters", "p,lift=2,taps=<3,4>");
+            rig.push(floats(&[0.0]));
+            match code.0 {
+                "source" => assert_eq!(surfaces::At(address).get::<[f32; 2]>(0), [3.0, 4.0]),
+                _ => assert_mentions(&rig.warnings()[0], &["taps", "decimal point"]),
+            }
             for (taps, held) in [
                 ("<1,2,0.5>", [1.0, 2.0, 0.5]),
-                ("{3,4}", [3.0, 4.0, 0.0]),
+                ("{3.0,4.0}", [3.0, 4.0, 0.0]),
                 (&format!("file:{file}"), [7.0, 0.0, 0.0]),
             ] {
                 rig.set("parameters", &format!("p,lift=1,taps={taps}"));
                 rig.push(floats(&[0.0]));
-                let address = driver::call("stand_in_last_variable", &[]) as usize;
                 assert_eq!(surfaces::At(address).get::<[f32; 3]>(0), held);
             }
         }

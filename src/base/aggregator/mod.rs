@@ -34,7 +34,7 @@ use super::core::{Core, State};
 use super::negotiation::reclaims_buffers;
 use crate::failure::Failure;
 use crate::format::Format;
-use crate::operation::{Formats, Framing};
+use crate::operation::Formats;
 use crate::session::processor::{Input, Work};
 use crate::session::run::stream_time;
 
@@ -424,10 +424,9 @@ impl AggregatorImpl for AggregatorImp {
         let step = element.core().reporting(|report| {
             let Streams { pairing, agreed, .. } = &mut *self.streams();
             let (settings, leader) = (element.core().settings(), pairing.feeds.first());
-            let most = match leader.map(|leader| settings.framing(&leader.format)) {
-                Some(Framing::Sliding(windows)) => Some(windows.length),
-                _ => None,
-            };
+            let most = leader
+                .and_then(|leader| settings.windows(&leader.format))
+                .map(|windows| windows.length);
             let format = agreed.as_ref().map(|(input, _)| input);
             let demands = Demands { format, most, are_alike: settings.needs_like_inputs() };
             pairing.next_step(demands, is_late, report)

@@ -8,7 +8,7 @@ use crate::format::{Format, caps};
 use crate::layout::{ArrayType, Layout};
 use crate::operation::properties::table;
 use crate::operation::values::{self, Text, parse_shape};
-use crate::operation::{self, Accepts, Framing, Negotiation, Output};
+use crate::operation::{self, Accepts, Negotiation, Output, SlidingWindow};
 
 const DEFAULT_SHAPE: &str = "1024";
 /// The field of the caps that marks the spectrum of real numbers.
@@ -183,8 +183,7 @@ impl Negotiation for Settings {
         Ok(Output::Arrays(caps))
     }
 
-    fn framing(&self, input: &Format) -> Framing {
-        self.transform(input)
-            .map_or(Framing::AsItComes, |transform| Framing::Sliding(transform.windows()))
+    fn windows(&self, input: &Format) -> Option<SlidingWindow> {
+        Some(self.transform(input).ok()?.windows())
     }
 }

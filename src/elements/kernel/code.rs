@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::plan::parameters::{Number, Parameters, Value};
 use super::plan::source::{Source, check_size};
 use super::plan::{Program, options};
-use super::settings::Settings;
+use super::settings::Properties;
 use crate::failure::{Failure, OrBadSettings, Result};
 use crate::files::NamedFile;
 use crate::operation::Formats;
@@ -36,9 +36,12 @@ impl PartialEq for Recipe {
 }
 
 impl Code {
-    pub fn read(settings: &Settings) -> Result<Self> {
-        match (settings.location.as_path(), settings.source.as_str(), settings.expression.as_str())
-        {
+    pub fn read(properties: &Properties) -> Result<Self> {
+        match (
+            properties.location.as_path(),
+            properties.source.as_str(),
+            properties.expression.as_str(),
+        ) {
             (Some(path), ..) => Self::read_file(path),
             (_, Some(source), _) => {
                 let text = source.trim_start_matches('\u{feff}').into();
@@ -70,11 +73,11 @@ impl Code {
 
     pub fn recipe(
         &self,
-        settings: &Settings,
+        properties: &Properties,
         formats: &Formats,
         parameters: &Parameters,
     ) -> Result<Recipe, String> {
-        let words = settings
+        let words = properties
             .options
             .as_str()
             .filter(|text| !text.trim().is_empty())
@@ -85,10 +88,6 @@ impl Code {
             options::for_nvrtc(words.iter().flatten().map(|word| word.to_string_lossy().into()))?;
         Ok(match self {
             Self::Expression(expression) => {
-                let layout = &formats.inputs[0].layout;
-                if formats.reshapes || formats.inputs.iter().any(|input| input.layout != *layout) {
-                    return Err("An expression needs inputs and an output of one format and size. For others, write a kernel".into());
-                }
                 let source = Source::from_expression(expression, formats, options, parameters)?;
                 Recipe::Compile(source)
             }
@@ -96,7 +95,7 @@ impl Code {
                 let source =
                     Source::new(name.clone(), text.clone(), folder.clone(), options, parameters)?;
                 let functions =
-                    settings.function.as_str().unwrap_or_default().split(';').map(str::trim);
+                    properties.function.as_str().unwrap_or_default().split(';').map(str::trim);
                 Recipe::Compile(source.with_instances(functions)?)
             }
             Self::Compiled(_) if !options.is_empty() => {
@@ -132,7 +131,7 @@ fn numbers(value: &glib::SendValue) -> Option<Vec<Number>> {
     }
 }
 
-pub fn parameters(settings: &Settings) -> Result<Parameters> {
+pub fn parameters(properties: &Properties) -> Result<Parameters> {
     let field = |(name, value): (&glib::GStr, &glib::SendValue)| {
         let file = value.get::<&str>().ok().and_then(|text| text.strip_prefix("file:"));
         let read = number(value)
@@ -146,6 +145,6 @@ pub fn parameters(settings: &Settings) -> Result<Parameters> {
             ))
         })
     };
-    let fields = settings.parameters.iter().flat_map(|structure| structure.iter());
+    let fields = properties.parameters.iter().flat_map(|structure| structure.iter());
     fields.map(field).collect::<Result<_, _>>().map(Parameters)
 }

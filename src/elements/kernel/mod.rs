@@ -6,7 +6,9 @@ mod nvrtc;
 mod operation;
 mod output;
 mod plan;
+mod request;
 mod settings;
+mod trial;
 
 use gst::subclass::prelude::*;
 

@@ -2,20 +2,21 @@
 
 use std::sync::Arc;
 
-use super::code::{self, Code, Recipe};
+use super::code::{Code, Recipe};
 use super::gpu::{self, Files, Pass, Passes, Runner};
 use super::nvrtc;
+use super::plan::Program;
 use super::plan::arguments::Scope;
 use super::plan::constants::Constant;
 use super::plan::launch::Launch;
-use super::plan::parameters::{Parameters, Value};
+use super::plan::parameters::Value;
 use super::plan::types::Type;
-use super::plan::{Program, words};
+use super::request::{PassRequest, Request};
 use super::settings::Settings;
 use crate::cuda::{Function, Module, Queue};
 use crate::failure::{Failure, OrBadSettings, Result};
+use crate::format::{Format, caps};
 use crate::layout::{Layout, SampleType};
-use crate::operation::values::Text;
 use crate::operation::{Job, Operation, Samples, Setup};
 
 /// Code in one context. It outlasts changes to its arguments.
@@ -27,12 +28,9 @@ struct Loaded {
 
 /// Settings that worked, and what they come to.
 struct Ready {
-    settings: Settings,
-    /// The code as it was read for those settings.
-    code: Arc<Code>,
+    request: Arc<Request>,
     /// Of the inputs with their pads' numbers, and of the output.
     layouts: (Vec<Layout>, Vec<u32>, Layout),
-    parameters: Parameters,
     loaded: Arc<Loaded>,
     /// Symbols, and what they have been filled with.
     constants: Vec<(String, Vec<u8>)>,
@@ -50,58 +48,57 @@ pub struct UserKernel {
     ready: Option<Ready>,
     runner: Runner,
     /// The last code that did not load, which is not compiled again for each new parameter value.
-    rejected: Option<([Text; 3], Recipe, Failure)>,
+    rejected: Option<(Arc<Code>, Recipe, Failure)>,
 }
 
 impl UserKernel {
     /// The code's module: the one in use, if it was made from the same.
-    fn loaded(
-        &mut self,
-        setup: &Setup,
-        settings: &Settings,
-        code: &Arc<Code>,
-        parameters: &Parameters,
-    ) -> Result<Arc<Loaded>> {
-        let old = self.ready.as_ref().filter(|old| Arc::ptr_eq(&old.code, code));
-        let names = |parameters: &Parameters| -> Vec<String> {
-            parameters.members().iter().map(|member| member.0.into()).collect()
+    fn loaded(&mut self, setup: &Setup, request: &Request) -> Result<Arc<Loaded>> {
+        let Request { code, properties, parameters, .. } = request;
+        let old = self.ready.as_ref().filter(|old| Arc::ptr_eq(&old.request.code, code));
+        let names = |request: &Request| -> Vec<String> {
+            let texts = [&request.properties.function, &request.properties.options];
+            let members = request.parameters.members().into_iter().map(|member| member.0);
+            texts
+                .map(|text| text.as_str().unwrap_or_default())
+                .into_iter()
+                .chain(members)
+                .map(String::from)
+                .collect()
         };
         // So animating a parameter neither builds nor compares any source.
-        if let Some(old) = old
-            && (&old.settings.function, &old.settings.options)
-                == (&settings.function, &settings.options)
-            && old.layouts == layouts(setup)
-            && names(&old.parameters) == names(parameters)
+        if let Some(old) =
+            old.filter(|old| old.layouts == layouts(setup) && names(&old.request) == names(request))
         {
             return Ok(old.loaded.clone());
         }
-        let recipe = code.recipe(settings, setup.formats, parameters).or_bad_settings()?;
+        let recipe = code.recipe(properties, setup.formats, parameters).or_bad_settings()?;
         if let Some(old) = old.filter(|old| old.loaded.recipe == recipe) {
             return Ok(old.loaded.clone());
         }
         if let Some((.., failure)) =
-            self.rejected.as_ref().filter(|old| old.0 == settings.code() && old.1 == recipe)
+            self.rejected.as_ref().filter(|old| Arc::ptr_eq(&old.0, code) && old.1 == recipe)
         {
             return Err(failure.clone());
         }
-        load(setup, recipe.clone()).map(Arc::new).inspect_err(|failure| {
+        let loaded = compile(setup, &recipe)
+            .and_then(|program| Ok((load(queue_of(setup), &program)?, program)));
+        let (module, program) = loaded.inspect_err(|failure| {
             if !failure.is_gpu_fault {
-                self.rejected = Some((settings.code(), recipe, failure.clone()));
+                self.rejected = Some((code.clone(), recipe.clone(), failure.clone()));
             }
-        })
+        })?;
+        Ok(Arc::new(Loaded { recipe, program, module }))
     }
 
-    fn passes(
-        &self,
-        setup: &Setup,
-        settings: &Settings,
-        loaded: &Loaded,
-        parameters: &Parameters,
-    ) -> Result<Passes> {
+    fn passes(&self, setup: &Setup, request: &Request, loaded: &Loaded) -> Result<Passes> {
         let (queue, formats) = (queue_of(setup), setup.formats);
+        let Request { properties, parameters, .. } = request;
         let mut scope = Scope { parameters, formats, arrays: Vec::new(), files: Vec::new() };
         let mut passes = Vec::new();
-        for [name, list, block, grid] in settings.passes().or_bad_settings()? {
+        for PassRequest { function, arguments, block, grid } in &request.passes {
+            let ([name, block, grid], list) =
+                ([function, block, grid].map(Option::as_deref), arguments.as_deref());
             let signature = loaded.program.find(name).or_bad_settings()?.clone();
             let function = Function::find(queue.current(), &loaded.module, &signature.symbol)?;
             let arguments = scope.bind(&signature, list).or_bad_settings()?;
@@ -111,7 +108,7 @@ impl UserKernel {
             for constant in &loaded.program.constants {
                 constant.check_filled(&signature, parameters).or_bad_settings()?;
             }
-            match settings.shared_memory {
+            match properties.shared_memory {
                 0 if signature.habits.as_ref().is_some_and(|habits| habits.needs_shared_memory) => {
                     return Err(Failure::settings(format!(
                         "{signature} has an extern __shared__ array. Set shared-memory to its size in bytes, the third number in <<<...>>>"
@@ -126,19 +123,18 @@ impl UserKernel {
             }
         }
 
-        let files = match &self.ready {
-            Some(Ready { settings: old, work: Launches::Passes(Passes { files, .. }), .. })
-                if old.arguments == settings.arguments && files.named == scope.files =>
-            {
-                files.clone()
-            }
-            _ => Arc::new(Files::upload(
-                queue,
-                scope.files.clone(),
-                formats.inputs[0].layout.sample_type(),
-            )?),
-        };
-        Passes::new(passes, settings.shared_memory, scope, files)
+        let files =
+            match &self.ready {
+                Some(Ready {
+                    request: old, work: Launches::Passes(Passes { files, .. }), ..
+                }) if old.has_arguments_of(request) && files.named == scope.files => files.clone(),
+                _ => Arc::new(Files::upload(
+                    queue,
+                    scope.files.clone(),
+                    formats.inputs[0].layout.sample_type(),
+                )?),
+            };
+        Passes::new(passes, properties, scope, files)
     }
 }
 
@@ -161,28 +157,50 @@ fn compile(setup: &Setup, recipe: &Recipe) -> Result<Arc<Program>> {
     }
 }
 
-fn load(setup: &Setup, recipe: Recipe) -> Result<Loaded> {
-    let (queue, program) = (queue_of(setup), compile(setup, &recipe)?);
+fn load(queue: &Queue, program: &Program) -> Result<Arc<Module>> {
     // SAFETY: a `Program` has checked its image.
-    let module = unsafe { Module::load(queue.current(), &program.image) }.map_err(|error| {
-        match error.is_about_code() {
-            true => Failure::settings(error.to_string()),
-            false => error.into(),
-        }
-    })?;
-    Ok(Loaded { recipe, program, module: Arc::new(module) })
+    let module = unsafe { Module::load(queue.current(), &program.image) };
+    module.map(Arc::new).map_err(|error| match error.is_about_code() {
+        true => Failure::settings(error.to_string()),
+        false => error.into(),
+    })
+}
+
+/// Code that is set while playing may be for other streams than the one that runs.
+fn check_ends(settings: &Settings, request: &Request, setup: &Setup) -> Result<()> {
+    let ends = &request.properties.ends;
+    if !ends.has_output_of(&settings.ends()) {
+        return Err(Failure::settings(
+            "The new settings have another output. Stop the element to change that",
+        ));
+    }
+    let Some(wanted) = ends.inputs() else { return Ok(()) };
+    let is_unwanted =
+        |input: &&Format| !wanted.can_intersect(&input.caps.clone().unwrap_or_else(caps::bytes));
+    setup.formats.inputs.iter().find(is_unwanted).map_or(Ok(()), |input| {
+        let wanted = ends.input_caps.as_deref().unwrap_or(&wanted);
+        Err(Failure::settings(format!("The kernel is for {wanted}, but the input is {input}. Put a converter or a parser before it")))
+    })
 }
 
 /// The symbols of the constants that parameters name, and their bytes.
 fn constants(
     settings: &Settings,
+    request: &Request,
     program: &Program,
-    parameters: &Parameters,
 ) -> Result<Vec<(String, Vec<u8>)>> {
-    for (name, _) in parameters.0.iter().filter(|(_, value)| !matches!(value, Value::Number(_))) {
-        let is_argument =
-            words::split(settings.arguments.as_str().unwrap_or_default()).any(|word| word == name);
-        if !is_argument && !program.constants.iter().any(|constant| constant.name == *name) {
+    let parameters = &request.parameters;
+    // The code's own lists are for its own arguments, which may have been replaced.
+    let is_own =
+        |name: &str| settings.own.parameters.as_ref().is_some_and(|own| own.has_field(name));
+    for (name, _) in parameters
+        .0
+        .iter()
+        .filter(|(name, value)| is_own(name) && !matches!(value, Value::Number(_)))
+    {
+        if !request.terms().any(|term| term.text == *name)
+            && !program.constants.iter().any(|constant| constant.name == *name)
+        {
             return Err(Failure::settings(format!(
                 "The parameter {name} is not a number, and no __constant__ or argument has its name. Check the spelling"
             )));
@@ -213,23 +231,17 @@ impl Operation for UserKernel {
     const RUNS_ON_CPU: bool = false;
 
     fn start(&mut self, settings: &Settings, setup: &Setup) -> Result<()> {
-        let (code, parameters) = (Code::read(settings)?, code::parameters(settings)?);
-        let passes = settings.passes().or_bad_settings()?;
-        let in_parameters = parameters.0.iter().filter_map(|(_, value)| match value {
-            Value::File(path) => Some(path.as_path()),
-            _ => None,
-        });
-        for path in settings.files().chain(in_parameters) {
-            gpu::find_file(path)?;
-        }
+        let request = settings.request()?;
+        request.files().try_for_each(|path| gpu::find_file(path).map(drop))?;
         // The names and types in an expression depend on the caps. Other code does not, and stays compiled.
-        let recipe = code.recipe(settings, setup.formats, &parameters).or_bad_settings()?;
-        if !settings.is_expression() {
-            let program = compile(setup, &recipe)?;
-            passes
-                .iter()
-                .try_for_each(|[name, ..]| program.find(*name).map(drop))
-                .or_bad_settings()?;
+        let recipe = request
+            .code
+            .recipe(&request.properties, setup.formats, &request.parameters)
+            .or_bad_settings()?;
+        if !matches!(*request.code, Code::Expression(_)) {
+            let (program, mut names) =
+                (compile(setup, &recipe)?, request.passes.iter().map(|pass| &pass.function));
+            names.try_for_each(|name| program.find(name.as_deref()).map(drop)).or_bad_settings()?;
         }
         Ok(())
     }
@@ -238,18 +250,16 @@ impl Operation for UserKernel {
         if !setup.formats.idle_pads.is_empty() {
             return Ok(());
         }
-        let same_code = self.ready.as_ref().filter(|old| old.settings.code() == settings.code());
-        let code = same_code
-            .map_or_else(|| Code::read(settings).map(Arc::new), |old| Ok(old.code.clone()))?;
-        let (queue, parameters) = (queue_of(setup), code::parameters(settings)?);
-        let loaded = self.loaded(setup, settings, &code, &parameters)?;
-        let constants = constants(settings, &loaded.program, &parameters)?;
-        let work = match settings.is_expression() {
-            true => Launches::Expression(
+        let (queue, request) = (queue_of(setup), settings.request()?);
+        check_ends(settings, &request, setup)?;
+        let loaded = self.loaded(setup, &request)?;
+        let constants = constants(settings, &request, &loaded.program)?;
+        let work = match *request.code {
+            Code::Expression(_) => Launches::Expression(
                 Function::find(queue.current(), &loaded.module, "expression")?,
-                parameters.packed(),
+                request.parameters.packed(),
             ),
-            false => Launches::Passes(self.passes(setup, settings, &loaded, &parameters)?),
+            _ => Launches::Passes(self.passes(setup, &request, &loaded)?),
         };
 
         let (old, layouts) =
@@ -260,32 +270,40 @@ impl Operation for UserKernel {
         {
             queue.fill(&loaded.module, &filling.0, &filling.1)?;
         }
-        if self
-            .ready
-            .as_ref()
-            .is_none_or(|old| !Arc::ptr_eq(&old.code, &code) || old.layouts != layouts)
-        {
+        if old.is_none_or(|old| old.layouts != layouts || !old.request.has_launches_of(&request)) {
+            self.runner.forget_trials();
+        }
+        if self.ready.as_ref().is_none_or(|old| {
+            !Arc::ptr_eq(&old.request.code, &request.code) || old.layouts != layouts
+        }) {
             self.runner.forget_states();
         }
-        let settings = settings.clone();
-        self.ready = Some(Ready { settings, code, layouts, parameters, loaded, constants, work });
+        self.ready = Some(Ready { request, layouts, loaded, constants, work });
         Ok(())
     }
 
     fn process(&mut self, Job { formats, facts, samples, report, .. }: Job) -> Result<()> {
         let Samples::Gpu(job) = samples else { unreachable!("the element has a GPU") };
         // A kernel cannot run without one of its inputs.
-        match self.ready.as_ref().filter(|_| formats.idle_pads.is_empty()).map(|ready| &ready.work)
-        {
-            None => gpu::start_output(job, formats)?,
-            Some(Launches::Expression(function, parameters)) => {
-                gpu::run_expression(function, parameters, &formats.inputs[0].layout, facts, job)?
+        let Some(Ready { work, loaded, constants, .. }) =
+            self.ready.as_ref().filter(|_| formats.idle_pads.is_empty())
+        else {
+            return Ok(gpu::start_output(job, formats)?);
+        };
+        let queue = job.queue;
+        let twin = || {
+            let module = load(&queue, &loaded.program)?;
+            constants.iter().try_for_each(|(symbol, bytes)| queue.fill(&module, symbol, bytes))?;
+            Ok(module)
+        };
+        match work {
+            Launches::Expression(function, parameters) => {
+                Ok(gpu::run_expression(function, parameters, formats, facts, job)?)
             }
-            Some(Launches::Passes(passes)) => {
-                self.runner.run(passes, formats, facts, job, report)?
+            Launches::Passes(passes) => {
+                self.runner.run(passes, &twin, (formats, facts, report), job)
             }
         }
-        Ok(())
     }
 
     fn reset(&mut self) {

@@ -1,7 +1,7 @@
 //! `memory:NVMM`, the memory of a Jetson's cameras and codecs and of DeepStream.
 //!
 //! A buffer holds a description of its surfaces, in one of two forms that the caps do not tell apart. An
-//! output takes its input's. NVIDIA's libraries are opened at run time.
+//! output takes its input's, or after other memory the platform's usual one. NVIDIA's libraries are opened at run time.
 
 mod cameras;
 mod nvbuffer;
@@ -10,9 +10,9 @@ mod surface;
 
 use self::nvbuffer::NvBuffer;
 pub use self::nvbufsurface::FILES;
-use self::nvbufsurface::{INSTALLED, NvBufSurface};
+use self::nvbufsurface::{Batch, INSTALLED, NvBufSurface};
 use self::surface::{FORMATS, refusal};
-use super::{Home, Kind, Opening, Pool, PoolSpec, Surface};
+use super::{Home, Kind, Opening, Pool, PoolSpec, Surface, kind_of};
 use crate::cuda::DeviceInfo;
 use crate::failure::Result;
 use crate::format::Format;
@@ -22,8 +22,12 @@ pub struct Nvmm;
 /// What an output takes from its input.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Likeness {
-    NvBufSurface(nvbufsurface::Batch),
-    NvBuffer { color_format: u32 },
+    NvBufSurface(Batch),
+    NvBuffer {
+        color_format: u32,
+    },
+    /// The input is in other memory.
+    Nothing,
 }
 
 enum Described {
@@ -54,6 +58,14 @@ impl Described {
     }
 }
 
+fn is_jetpack_4(device: &DeviceInfo) -> bool {
+    device.is_integrated && device.driver_major < 11
+}
+
+fn name_of(format: &Format) -> &str {
+    format.video.as_ref().expect("NVMM holds video").name()
+}
+
 impl Kind for Nvmm {
     fn feature(&self) -> Option<&'static str> {
         Some("memory:NVMM")
@@ -69,7 +81,7 @@ impl Kind for Nvmm {
 
     /// JetPack 4's nvvidconv takes NVMM whenever it can, which would move working pipelines off system memory.
     fn is_last_resort(&self, device: &DeviceInfo) -> bool {
-        device.is_integrated && device.driver_major < 11
+        is_jetpack_4(device)
     }
 
     fn home_of(&self, buffer: &gst::BufferRef, device_id: Option<u32>) -> Result<Option<Home>> {
@@ -80,28 +92,39 @@ impl Kind for Nvmm {
         Ok(gpu_id.filter(|_| device_id.is_none()).map(Home::primary).transpose()?)
     }
 
-    fn needs_like_input(&self) -> bool {
+    fn prefers_like_input(&self) -> bool {
         true
     }
 
     fn likeness(&self, input: &gst::BufferRef, formats: [&Format; 2]) -> Result<Option<Likeness>> {
+        if kind_of(formats[0]).feature() != self.feature() {
+            return Ok(Some(Likeness::Nothing));
+        }
         Ok(Some(match Described::new(input)? {
             Described::NvBufSurface(surfaces) => Likeness::NvBufSurface(surfaces.batch),
             Described::NvBuffer(surface) => {
-                let [input, output] =
-                    formats.map(|format| format.video.as_ref().expect("NVMM holds video").name());
+                let [input, output] = formats.map(name_of);
                 Likeness::NvBuffer { color_format: surface.color_for(input, output)? }
             }
         }))
     }
 
     /// A surface's number for its format gives its range and matrix too, which caps may lack.
-    fn label_like(&self, output: &mut gst::BufferRef, input: &gst::BufferRef) -> Result<()> {
-        if let (Described::NvBufSurface(output), Described::NvBufSurface(input)) =
-            (Described::new(output)?, Described::new(input)?)
-        {
-            // SAFETY: the output is borrowed exclusively.
-            unsafe { output.label_like(&input) };
+    fn label(
+        &self,
+        output: &mut gst::BufferRef,
+        format: &Format,
+        like: Option<&gst::BufferRef>,
+    ) -> Result<()> {
+        let Described::NvBufSurface(output) = Described::new(output)? else { return Ok(()) };
+        // SAFETY: the output is borrowed exclusively.
+        unsafe {
+            match like.map(Described::new).transpose()? {
+                Some(Described::NvBufSurface(input)) => {
+                    output.label(|index| input.color_format(index))
+                }
+                _ => output.label(|_| surface::number_for(format)),
+            }
         }
         Ok(())
     }
@@ -111,8 +134,13 @@ impl Kind for Nvmm {
     }
 
     /// Only for outputs. NVIDIA's elements each fill a pool of their own.
-    fn new_pool(&self, _: Option<&Home>, spec: PoolSpec) -> Result<Pool> {
+    fn new_pool(&self, home: Option<&Home>, spec: PoolSpec) -> Result<Pool> {
+        let device = home.ok_or_else(Pool::failure)?.context.device();
         match spec.likeness.ok_or_else(Pool::failure)? {
+            Likeness::Nothing if is_jetpack_4(device) => {
+                nvbuffer::new_pool(nvbuffer::color_named(name_of(spec.format))?, spec)
+            }
+            Likeness::Nothing => Batch::single(device, spec)?.new_pool(spec),
             Likeness::NvBufSurface(batch) => batch.new_pool(spec),
             Likeness::NvBuffer { color_format } => nvbuffer::new_pool(color_format, spec),
         }

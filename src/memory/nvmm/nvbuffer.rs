@@ -70,6 +70,16 @@ fn description_bytes() -> Option<usize> {
     LIBRARY.as_ref().map(|library| unsafe { (library.description_bytes)() } as usize)
 }
 
+pub fn color_named(name: &str) -> Result<u32> {
+    FORMATS.iter().find(|known| known.name == name).and_then(|known| known.older_number).ok_or_else(
+        || {
+            Failure::settings(format!(
+                "JetPack 4's NVMM cannot hold {name}. Ask for another format, or for video/x-raw"
+            ))
+        },
+    )
+}
+
 pub struct NvBuffer {
     fd: c_int,
     params: Params,
@@ -104,13 +114,7 @@ impl NvBuffer {
 
     /// The number for an output's format. The input's own also gives its range and matrix.
     pub fn color_for(&self, input: &str, output: &str) -> Result<u32> {
-        let known = FORMATS.iter().find(|known| known.name == output);
-        let number = known.and_then(|known| known.older_number);
-        (input == output).then_some(self.params.color_format).or(number).ok_or_else(|| {
-            Failure::settings(format!(
-                "JetPack 4's NVMM cannot hold {output}. Ask for another format, or for video/x-raw"
-            ))
-        })
+        if input == output { Ok(self.params.color_format) } else { color_named(output) }
     }
 
     /// # Safety

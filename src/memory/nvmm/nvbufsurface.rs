@@ -7,6 +7,7 @@ use std::ffi::{c_int, c_void};
 use std::ptr;
 
 use glib::translate::from_glib_full;
+use gst::prelude::*;
 use once_cell::sync::Lazy;
 
 use super::cameras::cameras;
@@ -105,6 +106,18 @@ pub struct Batch {
 }
 
 impl Batch {
+    /// One surface, in the usual memory of the device.
+    pub fn single(device: &DeviceInfo, spec: PoolSpec) -> Result<Self> {
+        let memory_type = if device.is_integrated { JETSON } else { DEVICE };
+        let batch = Self { size: 1, memory_type, gpu_id: device.id, header_bytes: SIZES[0].0 };
+        // Only a buffer shows which size this release's header has, and a pool reuses none of another size.
+        let pool = batch.new_pool(spec)?.pool;
+        let first = pool.set_active(true).ok().and_then(|()| pool.acquire_buffer(None).ok());
+        let header_bytes = first.map(|buffer| buffer.size());
+        let _ = pool.set_active(false);
+        Ok(Self { header_bytes: header_bytes.ok_or_else(Pool::failure)?, ..batch })
+    }
+
     /// A Jetson's surfaces belong to none.
     pub fn gpu_id(self) -> Option<u32> {
         (self.memory_type != JETSON).then_some(self.gpu_id)
@@ -175,13 +188,20 @@ impl NvBufSurface {
         unsafe { (*self.header).surfaces.add(index * self.params_bytes).cast() }
     }
 
+    pub fn color_format(&self, index: usize) -> Option<u32> {
+        // SAFETY: a checked header lists live surfaces.
+        (index < self.filled).then(|| unsafe { (*self.params(index)).color_format })
+    }
+
     /// # Safety
     ///
     /// Nothing else may be using this buffer.
-    pub unsafe fn label_like(&self, input: &Self) {
-        for index in 0..self.filled.min(input.filled) {
-            // SAFETY: checked headers list live surfaces, and the rest is the caller's promise.
-            unsafe { (*self.params(index)).color_format = (*input.params(index)).color_format };
+    pub unsafe fn label(&self, color_format: impl Fn(usize) -> Option<u32>) {
+        for (index, number) in
+            (0..self.filled).filter_map(|index| Some((index, color_format(index)?)))
+        {
+            // SAFETY: a checked header lists live surfaces, and the rest is the caller's promise.
+            unsafe { (*self.params(index)).color_format = number };
         }
     }
 

@@ -7,6 +7,7 @@ use glib::translate::IntoGlib;
 
 use crate::cuda::{self, Current, Planes, Registration};
 use crate::failure::{Failure, Result};
+use crate::format::Format;
 use crate::layout::{MAX_PLANE_BYTES, Plane, PlaneShape};
 use crate::memory::{Access, Opening, Surface};
 
@@ -41,6 +42,19 @@ pub const FORMATS: [ColorFormat; 13] = [
     color("GRAY8", &[1, 88], Some(37)),
     color("GRAY16_LE", &[92], None),
 ];
+
+/// For the formats whose numbers go BT.601, its full range, BT.709, its full range, and BT.2020.
+pub fn number_for(format: &Format) -> Option<u32> {
+    use gst_video::{VideoColorMatrix, VideoColorRange};
+    let info = format.video.as_ref().filter(|info| ["NV12", "I420"].contains(&info.name()))?;
+    let is_full = usize::from(info.colorimetry().range() == VideoColorRange::Range0_255);
+    let place = match info.colorimetry().matrix() {
+        VideoColorMatrix::Bt709 => 2 + is_full,
+        VideoColorMatrix::Bt2020 => 4,
+        _ => is_full,
+    };
+    Some(FORMATS.iter().find(|known| known.name == info.name())?.numbers[place])
+}
 
 /// The remedy goes through system memory, since `nvvidconv` between equal caps passes its buffers on as they are.
 #[track_caller]

@@ -4,19 +4,20 @@ use super::arguments::Packer;
 use crate::cuda::{Function, GpuJob, LaunchSize, Result};
 use crate::kernels::common::VECTOR_BYTES;
 use crate::layout::Layout;
-use crate::operation::Facts;
+use crate::operation::{Facts, Formats};
 
 const THREADS: usize = 256;
 
-/// Evaluates the planes that hold intensity, and copies the others. All frames have `layout`.
+/// Evaluates the planes that hold intensity, and copies the others. The frames differ in depth at most.
 pub fn run_expression(
     function: &Function,
     packed_parameters: &[u8],
-    layout: &Layout,
+    formats: &Formats,
     facts: &Facts,
     job: &mut GpuJob,
 ) -> Result<()> {
     job.upload_all()?;
+    let layout = &formats.inputs[0].layout;
     let (shapes, sample_bytes) = (job.input().shapes(), layout.sample_type().bytes());
     let evaluated = if let Layout::Video(video) = layout { video.intensity_planes() } else { 0..1 };
     for plane in evaluated.clone() {

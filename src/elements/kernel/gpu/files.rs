@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use crate::cuda::{Address, DeviceMemory, OVERRUN_BYTES, Queue};
+use super::arguments::Span;
+use crate::cuda::{DeviceMemory, OVERRUN_BYTES, Queue};
 use crate::elements::kernel::plan::arguments::File;
 use crate::failure::{Failure, Result};
 use crate::files::NamedFile;
@@ -61,12 +62,8 @@ impl Files {
         Ok(Self { uploaded: named.iter().map(upload).collect::<Result<_>>()?, named })
     }
 
-    pub fn whole(&self, index: usize) -> Address {
-        self.uploaded[index].memory.address()
-    }
-
-    pub fn bytes(&self, index: usize) -> usize {
-        self.uploaded[index].bytes
+    pub fn whole(&self, index: usize) -> Span {
+        Span { address: self.uploaded[index].memory.address(), bytes: self.uploaded[index].bytes }
     }
 
     /// The part that lies beside a buffer of `count` samples. `spare` takes it if it is not aligned.
@@ -76,7 +73,7 @@ impl Files {
         (format, facts, count): (&Format, &Facts, usize),
         queue: &Queue,
         spare: &mut DeviceMemory,
-    ) -> Result<Address> {
+    ) -> Result<Span> {
         let Uploaded { memory, bytes: length, sample_type } = &self.uploaded[index];
         let before = match &format.video {
             // By its time, a frame is found after a seek too.
@@ -99,7 +96,7 @@ impl Files {
         let (start, bytes) =
             (memory.address() + before * sample_type.bytes() as u64, count * sample_type.bytes());
         if start.is_multiple_of(VECTOR_BYTES as u64) {
-            return Ok(start);
+            return Ok(Span { address: start, bytes });
         }
         let copy = spare.reserve(queue, bytes + OVERRUN_BYTES)?;
         // SAFETY: both hold the bytes until the job ends.
@@ -111,6 +108,6 @@ impl Files {
                 false,
             )
         }?;
-        Ok(copy)
+        Ok(Span { address: copy, bytes })
     }
 }

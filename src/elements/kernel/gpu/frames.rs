@@ -25,7 +25,7 @@ pub struct Frames<'a> {
 }
 
 impl<'a> Frames<'a> {
-    /// Also gives the output its first contents. The inputs must have been uploaded.
+    /// The inputs must have been uploaded.
     pub fn new(
         job: &'a GpuJob<'a>,
         formats: &'a Formats,
@@ -64,8 +64,12 @@ impl<'a> Frames<'a> {
             }
             frames.copies.insert(side, copy);
         }
-        frames.start_output()?;
         Ok(frames)
+    }
+
+    /// The same frames, as if some lay elsewhere.
+    pub fn moved(&self, places: BTreeMap<Side, Vec<Plane<Address>>>) -> Self {
+        Self { copies: self.copies.clone().into_iter().chain(places).collect(), ..*self }
     }
 
     /// Before there is an earlier frame, the current one stands in.
@@ -89,7 +93,10 @@ impl<'a> Frames<'a> {
     }
 
     /// What the kernels leave unwritten must not show stale memory.
-    fn start_output(&self) -> Result<()> {
+    pub fn start_output(&self, will_be_overwritten: bool) -> Result<()> {
+        if will_be_overwritten {
+            return Ok(());
+        }
         let (queue, planes, shapes) =
             (&self.job.queue, self.planes(Side::Output), self.job.output().shapes());
         // SAFETY: the planes hold their shapes until the job ends, and without reshaping so do the input's.
@@ -119,7 +126,7 @@ impl<'a> Frames<'a> {
 /// The output as it is before any kernel has run.
 pub fn start_output(job: &mut GpuJob, formats: &Formats) -> Result<()> {
     job.upload_all()?;
-    Frames::new(job, formats, &[], &mut Copies::default()).map(drop)
+    Frames::new(job, formats, &[], &mut Copies::default())?.start_output(false)
 }
 
 /// # Safety

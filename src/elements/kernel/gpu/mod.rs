@@ -6,6 +6,7 @@ mod arrays;
 mod expression;
 mod files;
 mod frames;
+mod rehearsal;
 mod run;
 mod textures;
 

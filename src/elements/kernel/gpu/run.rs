@@ -3,19 +3,20 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::arguments::frame_view;
+use super::arguments::{Buffer, Span};
 use super::arrays::{self, Arrays};
 use super::files::Files;
 use super::frames::{Copies, Expectation, Frames};
+use super::rehearsal::{Verdict, rehearse};
 use super::textures::Textures;
-use crate::cuda::{Address, DeviceMemory, Function, GpuJob, LaunchSize, Queue};
+use crate::cuda::{self, DeviceMemory, Function, GpuJob, LaunchSize, Module};
 use crate::elements::kernel::plan::arguments::{Argument, Array, Scope, strides_for};
 use crate::elements::kernel::plan::launch::Launch;
-use crate::elements::kernel::plan::parameters::Number;
 use crate::elements::kernel::plan::signature::Signature;
-use crate::elements::kernel::plan::sizes::{FIRST, Measure, Side};
+use crate::elements::kernel::plan::sizes::{FIRST, Measure};
+use crate::elements::kernel::settings::Properties;
 use crate::failure::{Failure, OrBadSettings, Result};
-use crate::layout::{Layout, packed_bytes};
+use crate::layout::packed_bytes;
 use crate::operation::{Facts, Formats, Report};
 
 /// A kernel, with everything that has been checked against it.
@@ -31,13 +32,14 @@ pub struct Passes {
     shared_bytes: u32,
     arrays: Vec<Array>,
     expectations: Vec<Expectation>,
+    writes_all: bool,
     pub files: Arc<Files>,
 }
 
 impl Passes {
     pub fn new(
         passes: Vec<Pass>,
-        shared_bytes: u32,
+        Properties { shared_memory: shared_bytes, writes_all, .. }: &Properties,
         scope: Scope,
         files: Arc<Files>,
     ) -> Result<Self> {
@@ -50,7 +52,8 @@ impl Passes {
                 _ => None,
             }));
         }
-        Ok(Self { passes, shared_bytes, arrays: scope.arrays, expectations, files })
+        let (shared_bytes, writes_all) = (*shared_bytes, *writes_all);
+        Ok(Self { passes, shared_bytes, arrays: scope.arrays, expectations, writes_all, files })
     }
 }
 
@@ -62,17 +65,9 @@ pub struct Runner {
     textures: Textures,
     /// For each file, its part beside the buffer where that must be moved to be aligned.
     aligned_parts: BTreeMap<usize, DeviceMemory>,
-}
-
-/// One buffer, as the arguments see it.
-struct Buffer<'a> {
-    queue: Queue<'a>,
-    formats: &'a Formats,
-    facts: &'a Facts,
-    frames: &'a Frames<'a>,
-    files: &'a Files,
-    /// Addresses, and sizes in bytes.
-    arrays: (Vec<Address>, Vec<usize>),
+    /// One for each pass, and the bytes of the input that they were tried on.
+    verdicts: Vec<Verdict>,
+    tried_bytes: usize,
 }
 
 impl Runner {
@@ -80,33 +75,75 @@ impl Runner {
         self.arrays.forget_states();
     }
 
+    pub fn forget_trials(&mut self) {
+        self.verdicts.clear();
+    }
+
+    /// `twin` loads the code once more.
     pub fn run(
         &mut self,
         plan: &Passes,
-        formats: &Formats,
-        facts: &Facts,
+        twin: &dyn Fn() -> Result<Arc<Module>>,
+        (formats, facts, report): (&Formats, &Facts, &Report),
         job: &mut GpuJob,
-        report: &Report,
     ) -> Result<()> {
         self.textures.trim();
         job.upload_all()?;
         let (queue, frames) =
             (job.queue, Frames::new(job, formats, &plan.expectations, &mut self.copies)?);
+        frames.start_output(plan.writes_all)?;
         let sizes =
             arrays::sizes(&plan.arrays, |side, measure| frames.extent(side).measure(measure))?;
-        let arrays = (self.arrays.prepare(&queue, &plan.arrays, &sizes)?, sizes);
-        let buffer = Buffer { queue, formats, facts, frames: &frames, files: &plan.files, arrays };
-        for pass in &plan.passes {
-            let grid = pass.launch.grid(|side| frames.extent(side)).or_bad_settings()?;
-            let size =
-                LaunchSize { grid, block: pass.launch.block, shared_bytes: plan.shared_bytes };
-            let arguments = self.pack(pass, &buffer)?;
-            if facts.number == 0 {
+        let addresses = self.arrays.prepare(&queue, &plan.arrays, &sizes)?;
+        let (bytes, count) = (
+            packed_bytes(frames.extent(FIRST).planes),
+            frames.extent(FIRST).measure(Measure::Count),
+        );
+        if bytes > self.tried_bytes || self.verdicts.is_empty() {
+            (self.verdicts, self.tried_bytes) = (Vec::new(), bytes);
+        }
+        for (number, pass) in plan.passes.iter().enumerate() {
+            let span = |argument: &Argument| match *argument {
+                Argument::Array(index) => {
+                    Ok(Some(Span { address: addresses[index], bytes: sizes[index] }))
+                }
+                Argument::File { index, follows_stream: false } => {
+                    Ok(Some(plan.files.whole(index)))
+                }
+                Argument::File { index, follows_stream: true } => {
+                    let spare = self.aligned_parts.entry(index).or_default();
+                    plan.files
+                        .beside(index, (&formats.inputs[0], facts, count), &queue, spare)
+                        .map(Some)
+                }
+                _ => Ok(None),
+            };
+            let spans = pass.arguments.iter().map(span).collect::<Result<_>>()?;
+            let buffer =
+                Buffer { queue, formats, facts, frames: &frames, arrays: &plan.arrays, spans };
+            let arguments = buffer.pack(pass, &mut self.textures, 1)?;
+            let is_untried = number == self.verdicts.len();
+            if is_untried {
+                cuda::take_cleanup_error();
+                self.verdicts.push(rehearse(pass, plan.shared_bytes, &buffer, twin, report)?);
+                cuda::take_cleanup_error().map_or(Ok(()), Err)?;
+            }
+            let (Verdict { adjustment, restarted_file }, block) =
+                (self.verdicts[number], pass.launch.block);
+            if let Some(index) = restarted_file {
+                check_restart(pass, index, &buffer)?;
+            }
+            let grid = pass
+                .launch
+                .grid(block, adjustment, |side| frames.extent(side))
+                .or_bad_settings()?;
+            if is_untried {
                 report.log(format_args!(
-                    "Launching {} in a grid of {grid:?} blocks of {:?}",
-                    pass.signature, size.block
+                    "Launching {} in a grid of {grid:?} blocks of {block:?}",
+                    pass.signature
                 ));
             }
+            let size = LaunchSize { grid, block, shared_bytes: plan.shared_bytes };
             // SAFETY: the arguments were packed by the kernel's own signature, and the memory that they
             // name outlives the job. What the kernel does with it is the user's word.
             unsafe { queue.launch_function(&pass.function, size, &arguments) }?;
@@ -115,115 +152,24 @@ impl Runner {
         self.arrays.collect(job, facts)?.into_iter().for_each(|results| report.post(results));
         Ok(())
     }
-
-    fn pack(&mut self, pass: &Pass, buffer: &Buffer) -> Result<Vec<u8>> {
-        let Buffer { queue, formats, facts, frames, files, .. } = buffer;
-        let mut packed = vec![0; pass.signature.argument_bytes()];
-        for (index, (argument, parameter)) in
-            pass.arguments.iter().zip(&pass.signature.parameters).enumerate()
-        {
-            let refuse = |problem: String| {
-                Failure::settings(format!("Argument {} of {} {problem}", index + 1, pass.signature))
-            };
-            let number = |number: Number| parameter.passed_as.encode(number).map_err(refuse);
-            let address = |address: u64| Vec::from(address.to_le_bytes());
-            let bytes = match *argument {
-                Argument::Plane(side, plane) => address(frames.planes(side)[plane].data),
-                Argument::FrameView(side) => match frames.extent(side).layout {
-                    Layout::Video(video) => frame_view(video, frames.planes(side), facts),
-                    Layout::Array { .. } => {
-                        unreachable!("arguments are checked against the formats")
-                    }
-                },
-                Argument::Texture(side, plane, sampling) => {
-                    address(self.textures.get(queue, frames, (side, plane), sampling)?)
-                }
-                Argument::File { index, follows_stream: false } => address(files.whole(index)),
-                Argument::File { index, follows_stream: true } => {
-                    let place =
-                        (&formats.inputs[0], *facts, frames.extent(FIRST).measure(Measure::Count));
-                    address(files.beside(
-                        index,
-                        place,
-                        queue,
-                        self.aligned_parts.entry(index).or_default(),
-                    )?)
-                }
-                Argument::Array(index) => address(buffer.arrays.0[index]),
-                Argument::Bytes(ref bytes) => bytes.clone(),
-                Argument::Size(size) => {
-                    if let Some((side, Measure::Elements(bytes))) = size.of {
-                        check_whole_elements(frames, side, bytes).map_err(refuse)?;
-                    }
-                    let value = size.rounded_down(|side, what| measure(frames, side, what));
-                    check_bounds(pass, index, value, buffer).map_err(refuse)?;
-                    number(Number::Integer(value as i128))?
-                }
-                Argument::Time => number(Number::Real(facts.seconds()))?,
-                Argument::Frame => number(Number::Integer(facts.number.into()))?,
-                Argument::Position => number(Number::Integer(facts.position.into()))?,
-            };
-            packed[parameter.offset..parameter.end()].copy_from_slice(&bytes);
-        }
-        Ok(packed)
-    }
 }
 
-fn measure(frames: &Frames, side: Side, measure: Measure) -> usize {
-    match (measure, frames.extent(side)) {
-        (Measure::Stride(plane), extent) if matches!(extent.layout, Layout::Video(_)) => {
-            frames.planes(side)[plane].stride
-        }
-        (_, extent) => extent.measure(measure),
-    }
-}
-
-/// Refuses a size at which the kernel's own bounds check would let it run past one of its arrays.
-fn check_bounds(pass: &Pass, index: usize, size: usize, buffer: &Buffer) -> Result<(), String> {
-    let Buffer { formats, facts, frames, files, .. } = buffer;
-    let bounds = pass.signature.habits.iter().flat_map(|habits| &habits.uses[index].bounds);
-    for bound in bounds.filter(|bound| bound.is_reached && size > 0) {
-        let available = match pass.arguments[bound.pointer] {
-            Argument::Plane(side, plane) => {
-                let planes = frames.extent(side).planes.iter().zip(frames.planes(side)).skip(plane);
-                planes.map(|(shape, plane)| shape.rows * plane.stride).sum()
-            }
-            Argument::Array(array) => buffer.arrays.1[array],
-            Argument::File { index, follows_stream: false } => files.bytes(index),
-            _ => continue,
-        };
-        let (count, number) = (size.div_ceil(bound.scale), bound.pointer + 1);
-        if (count - 1).saturating_mul(bound.bytes) >= available {
-            return Err(format!(
-                "is {size}, which would take the kernel through {count} elements of {} bytes in argument {number}. That has {available} bytes. Check its size and type",
-                bound.bytes
-            ));
-        }
-        let is_file = matches!(pass.arguments[bound.pointer], Argument::File { .. });
-        let goes_on = facts.position > 0
-            && (facts.position + size as u64).saturating_mul(bound.bytes as u64)
-                <= available as u64;
-        if is_file && formats.inputs[0].is_bytes() && goes_on {
-            return Err(format!(
-                "makes each buffer start again at the beginning of argument {number}, a file that is longer. To have it follow the stream, write stream:PATH"
-            ));
-        }
+/// Refuses a later buffer if the file that the kernel takes for a second stream goes on beside it.
+fn check_restart(
+    pass: &Pass,
+    index: usize,
+    Buffer { facts, frames, spans, .. }: &Buffer,
+) -> Result<()> {
+    let (input, element) = (frames.extent(FIRST), pass.signature.parameters[index].element);
+    let sample_bytes = element.map_or(input.layout.sample_type().bytes(), |element| element.bytes);
+    let end =
+        (facts.position as usize + input.measure(Measure::Count)).saturating_mul(sample_bytes);
+    if facts.position > 0 && spans[index].is_some_and(|file| end <= file.bytes) {
+        return Err(Failure::settings(format!(
+            "Each buffer would start again at the beginning of argument {} of {}, a file that is longer. To have it follow the stream, write stream:PATH",
+            index + 1,
+            pass.signature
+        )));
     }
     Ok(())
-}
-
-/// The rest of an element that a buffer ends in would start the next, and put all after it out of step.
-fn check_whole_elements(frames: &Frames, side: Side, element_bytes: usize) -> Result<(), String> {
-    let extent = frames.extent(side);
-    match packed_bytes(extent.planes) {
-        bytes
-            if matches!(extent.layout, Layout::Array { .. })
-                && !bytes.is_multiple_of(element_bytes) =>
-        {
-            Err(format!(
-                "counts elements of {element_bytes} bytes, but a buffer has {bytes}. Make the source's blocksize a multiple of that"
-            ))
-        }
-        _ => Ok(()),
-    }
 }

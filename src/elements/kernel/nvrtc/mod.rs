@@ -153,7 +153,16 @@ fn compile_or_recall(
         return Ok(program.clone());
     }
     let (nvrtc, started) = (Nvrtc::for_device(device)?, Instant::now());
-    let program = nvrtc.compile(source, device.capability);
+    let program = nvrtc.compile(source, device.capability).or_else(|log| {
+        // nvcc includes the headers with `uint` and `M_PI` by itself. Code for NVRTC may define such names otherwise.
+        let mut helped = source.clone();
+        helped.options.push("--pre-include=rscuda_standard.h".into());
+        if log.contains("is undefined") {
+            nvrtc.compile(&helped, device.capability)
+        } else {
+            Err(log)
+        }
+    });
     static EXIT_GUARD: Once = Once::new();
     EXIT_GUARD.call_once(process::guard_exit);
     let (program, (major, minor)) = (Arc::new(program?), nvrtc.version);

@@ -2,21 +2,17 @@
 
 use std::path::PathBuf;
 
-use super::parameters::{Number, Parameters, Value};
+use super::parameters::{Number, Parameters};
 use super::signature::{Parameter, Signature};
 use super::sizes::{FIRST, Measure, Side, Size};
 use super::types::{Kind, Type};
-use super::words::{self, Word};
+use super::words::{self, Term, Word};
 use crate::cuda::texture::Sampling;
 use crate::layout::{Layout, SampleType};
 use crate::operation::Formats;
 
 /// The size of `Frame` in kernels/kernel/rscuda.h.
-pub const FRAME_VIEW_BYTES: usize = 200;
-/// A parameter with one of these names is refused as an argument. One with the name of any other word,
-/// such as `pixels`, is used in that word's place.
-const RESERVED: [&str; 10] =
-    ["in", "out", "inout", "count", "width", "height", "stride", "time", "frame", "position"];
+pub const FRAME_VIEW_BYTES: usize = 208;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Argument {
@@ -85,7 +81,7 @@ impl Scope<'_> {
     pub fn bind(
         &mut self,
         kernel: &Signature,
-        list: Option<&str>,
+        list: Option<&[Term]>,
     ) -> Result<Vec<Argument>, String> {
         let others = self.formats.pads[1..].iter().map(|pad| format!("sink_{pad}.in-frame, "));
         let mut implied = format!("in-frame, {}out-frame", others.collect::<String>());
@@ -93,7 +89,9 @@ impl Scope<'_> {
             implied.push_str(", parameters");
         }
         let is_bare = list.is_none() && kernel.parameters.is_empty();
-        let words: Vec<_> = words::split(list.unwrap_or(&implied)).filter(|_| !is_bare).collect();
+        let implied = words::parse(if is_bare { "" } else { &implied }, self.parameters);
+        let terms = list.unwrap_or(&implied);
+        let words: Vec<_> = terms.iter().map(|term| term.text.as_str()).collect();
         let mismatch = |problem: String| {
             let given =
                 if list.is_some() { "arguments is" } else { "arguments is not set, which means" };
@@ -109,100 +107,55 @@ impl Scope<'_> {
                 words.len()
             )));
         }
-        let bind = |(index, word)| {
-            self.bind_one(kernel, index, word).map_err(|problem| about(index, problem))
-        };
-        let mut arguments =
-            words.iter().copied().enumerate().map(bind).collect::<Result<Vec<_>, _>>()?;
-        for index in 0..arguments.len() {
-            if let Argument::Size(Size { of: Some((side, Measure::Count)), fraction: None }) =
-                arguments[index]
-            {
-                let unit = self.unit_of_count(kernel, &arguments, index, side);
-                let measure = unit.map_err(|problem| about(index, problem))?;
-                arguments[index] = Argument::Size(Size::of(side, measure));
-            }
-        }
-        let has_texture =
-            arguments.iter().any(|argument| matches!(argument, Argument::Texture(..)));
-        if kernel.habits.as_ref().is_some_and(|habits| habits.texture_read.is_some())
-            && !has_texture
+        let is_texture = |term: &Term| matches!(term.word, Ok(Word::Texture(..)));
+        if kernel.habits.as_ref().is_some_and(|habits| !habits.texture_reads.is_empty())
+            && !terms.iter().any(is_texture)
         {
             return Err(mismatch(
                 "The kernel reads a texture, but no argument is one. Write texture".into(),
             ));
         }
+        let bind = |(index, term): (usize, &Term)| {
+            let word = term.word_for(&self.formats.pads);
+            word.and_then(|word| self.bind_one(kernel, index, word))
+                .map_err(|problem| about(index, problem))
+        };
+        let mut arguments = terms.iter().enumerate().map(bind).collect::<Result<Vec<_>, _>>()?;
+        for index in 0..arguments.len() {
+            if let Argument::Size(Size { of: Some((side, Measure::Count)), fraction: None }) =
+                arguments[index]
+            {
+                arguments[index] = Argument::Size(self.elements(kernel, &arguments, side));
+            }
+        }
+        let reads_floats = |argument: &Argument| matches!(argument, Argument::Texture(.., how) if how.reads_floats);
+        if texture_floats(kernel).contains(&true) && !arguments.iter().any(reads_floats) {
+            return Err(mismatch("The kernel reads textures both as integers and as floats. Write texture:float for the latter".into()));
+        }
         Ok(arguments)
     }
 
-    /// A kernel's `n` counts the elements of its pointers, such as `uchar4`, which need not be samples.
-    fn unit_of_count(
-        &self,
-        kernel: &Signature,
-        arguments: &[Argument],
-        index: usize,
-        side: Side,
-    ) -> Result<Measure, String> {
-        let is_counted = |pointer: &usize| matches!(arguments[*pointer], Argument::Plane(other, _) if self.are_alike(side, other));
-        let declared =
-            |pointer: usize| kernel.parameters[pointer].element.map_or(0, Type::total_bytes);
-        let used = kernel.habits.as_ref().map(|habits| &habits.uses[index]);
-        // A pointer that is also read at `2 * i` has another check for that, so its least step counts.
-        let bytes_for_each = |pointer: usize| {
-            let bounds = used?.bounds.iter().filter(|bound| bound.pointer == pointer);
-            bounds.map(|bound| bound.bytes.max(declared(pointer)) / bound.scale).min()
-        };
-        let (counted, sample_bytes) =
-            ((0..arguments.len()).filter(is_counted), self.layout(side).sample_type().bytes());
-        let widest = counted.clone().map(declared).max().unwrap_or(0);
-        // The pointer with the largest step is the first to reach its end.
-        if let Some(bytes) = counted.filter_map(bytes_for_each).max() {
-            let least = if (1..sample_bytes).contains(&widest) { widest } else { sample_bytes };
-            return Ok(Measure::Elements(bytes.max(least)));
-        }
-        let samples = widest / sample_bytes;
-        if samples > 1 && used.is_none_or(|used| !used.is_divided) {
-            return Err(format!(
-                "counts samples, but the kernel's elements are of {samples} samples each. Write count/{samples}, or count*1 if it wants samples"
-            ));
-        }
-        Ok(Measure::Count)
+    /// A side's size in the widest of the types that the kernel's pointers to it, or to its like, are declared with.
+    pub fn elements(&self, kernel: &Signature, arguments: &[Argument], side: Side) -> Size {
+        let pointers = arguments.iter().zip(&kernel.parameters).filter(
+            |(argument, _)| matches!(argument, Argument::Plane(other, _) if self.are_alike(side, *other)),
+        );
+        let widest =
+            pointers.filter_map(|(_, parameter)| parameter.element).map(Type::total_bytes).max();
+        Size::of(side, widest.map_or(Measure::Count, Measure::Elements))
     }
 
     fn bind_one(
         &mut self,
         kernel: &Signature,
         index: usize,
-        text: &str,
+        word: Word,
     ) -> Result<Argument, String> {
         let Parameter { passed_as, element, .. } = kernel.parameters[index];
-        let used = kernel.habits.as_ref().map(|habits| &habits.uses[index]);
         let wrong_type = |what: &str| Err(format!("is {what} but the kernel wants: {passed_as}"));
         let is_struct_of = |bytes: usize| {
             matches!(passed_as.kind, Kind::Struct | Kind::Unknown) && passed_as.bytes == bytes
         };
-        let word = match (self.parameters.get(text), Word::parse(text, &self.formats.pads)) {
-            (Some(_), _) if RESERVED.contains(&text) => {
-                return Err("is both a built-in name and one of parameters. Rename the parameter".into());
-            }
-            (Some(Value::Number(number)), _) => Word::Number(*number),
-            (Some(Value::File(path)), _) => Word::File { path: path.clone(), follows_stream: false },
-            (Some(Value::List(numbers)), _) => {
-                // A struct of numbers is taken to hold what they look like.
-                let members = Type { lanes: numbers.len(), ..Type::as_written(numbers) };
-                return match element.unwrap_or(members) {
-                    vector if vector.lanes == numbers.len() && is_struct_of(vector.total_bytes()) => vector.encode_all(numbers).map(Argument::Bytes),
-                    _ => wrong_type("a list, for a vector or a struct of as many 4-byte numbers,"),
-                };
-            }
-            (None, Some(word)) => word?,
-            (None, None) => return Err("is unknown. Use a number, a name from parameters, or one of the words that gst-inspect-1.0 lists, such as in, out, count or file:PATH".into()),
-        };
-
-        let is_read_as_texture = used.is_some_and(|used| used.texture_read.is_some());
-        let texture_read = used.and_then(|used| used.texture_read.as_deref());
-        let texture_read = texture_read
-            .or(kernel.habits.as_ref().and_then(|habits| habits.texture_read.as_deref()));
         let may_be_pointer = match passed_as.kind {
             Kind::Pointer => true,
             Kind::Integer(_) if kernel.is_mangled() => false,
@@ -214,12 +167,32 @@ impl Scope<'_> {
                 if passed_as.kind != Kind::Pointer && passed_as.bytes == 8 =>
             {
                 self.check_plane(side, plane)?;
-                Argument::Texture(side, plane, self.sampling(side, plane, sampling, texture_read)?)
+                Argument::Texture(side, plane, self.sampling(side, plane, sampling, kernel)?)
             }
             Word::Texture(..) => return wrong_type("a cudaTextureObject_t"),
-            _ if is_read_as_texture => {
-                return Err("is read as a texture by the kernel. Write texture".into());
+            Word::List(numbers) => {
+                // A struct of numbers is taken to hold what they look like.
+                match element.unwrap_or(Type { lanes: numbers.len(), ..Type::as_written(&numbers) })
+                {
+                    vector
+                        if vector.lanes == numbers.len() && is_struct_of(vector.total_bytes()) =>
+                    {
+                        Argument::Bytes(vector.encode_all(&numbers)?)
+                    }
+                    _ => {
+                        return wrong_type(
+                            "a list, for a vector or a struct of as many 4-byte numbers,",
+                        );
+                    }
+                }
             }
+            Word::Red(side, axis) => match self.layout(side) {
+                Layout::Video(video) if video.is_mosaic() => {
+                    let place = [video.components[0].offset.min(1), video.components[0].first_row];
+                    Argument::Bytes(passed_as.encode(Number::Integer(place[axis] as i128))?)
+                }
+                _ => return Err("needs Bayer".into()),
+            },
             Word::Plane(..) | Word::File { .. } | Word::Array { .. } if !may_be_pointer => {
                 return wrong_type("a pointer");
             }
@@ -295,7 +268,7 @@ impl Scope<'_> {
         side: Side,
         plane: usize,
         mut sampling: Sampling,
-        read: Option<&str>,
+        kernel: &Signature,
     ) -> Result<Sampling, String> {
         let layout = self.layout(side);
         if ![1, 2, 4].contains(&texture_channels(layout, plane))
@@ -303,15 +276,16 @@ impl Scope<'_> {
         {
             return Err("cannot be made: a texture has 1, 2 or 4 channels, and no doubles. Convert RGB to RGBx".into());
         }
-        match read {
-            Some(read) if !read.contains(".2d.") || read.contains(".level") => {
-                return Err(format!(
-                    "is for tex2D, but the kernel reads it with {read}. Take a pointer instead"
-                ));
-            }
-            Some(read) => sampling.reads_floats = read.contains(".v4.f32"),
-            None => sampling.reads_floats |= sampling.is_linear,
+        let mut reads = kernel.habits.iter().flat_map(|habits| &habits.texture_reads);
+        if let Some(read) = reads.find(|read| !read.contains(".2d.") || read.contains(".level")) {
+            return Err(format!(
+                "is for tex2D, but the kernel reads it with {read}. Take a pointer instead"
+            ));
         }
+        sampling.reads_floats = match texture_floats(kernel)[..] {
+            [only] => only,
+            _ => sampling.reads_floats || sampling.is_linear,
+        };
         if sampling.is_linear && !sampling.reads_floats {
             return Err(
                 "can interpolate only floats. Read it with tex2D<float> or tex2D<float4>".into()
@@ -342,6 +316,15 @@ impl Scope<'_> {
         }
         Ok(self.arrays.len() - 1)
     }
+}
+
+/// Whether the kernel reads textures as floats: yes, no, both, or in a cubin neither.
+fn texture_floats(kernel: &Signature) -> Vec<bool> {
+    let reads = || kernel.habits.iter().flat_map(|habits| &habits.texture_reads);
+    [true, false]
+        .into_iter()
+        .filter(|floats| reads().any(|read| read.contains(".v4.f32") == *floats))
+        .collect()
 }
 
 pub fn texture_channels(layout: &Layout, plane: usize) -> usize {

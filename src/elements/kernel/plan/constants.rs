@@ -2,7 +2,7 @@
 
 use super::parameters::{Number, Parameters};
 use super::signature::{Signature, demangled};
-use super::types::Type;
+use super::types::{Kind, Type};
 
 #[derive(Clone, Debug)]
 pub struct Constant {
@@ -11,19 +11,39 @@ pub struct Constant {
     pub name: String,
     pub bytes: usize,
     pub element: Option<Type>,
+    /// Without `element`: whether the code gives cause to doubt that it holds 32-bit integers, and floats.
+    pub is_unclear: [bool; 2],
     /// Whether the code gives it a value.
-    is_preset: bool,
+    pub is_preset: bool,
 }
 
 impl Constant {
     pub fn new(symbol: &str, bytes: usize, is_preset: bool) -> Self {
         let full = demangled(symbol).unwrap_or(symbol.into());
         let name = full.rsplit("::").next().unwrap_or_default().into();
-        Self { symbol: symbol.into(), name, bytes, element: None, is_preset }
+        Self {
+            symbol: symbol.into(),
+            name,
+            bytes,
+            element: None,
+            is_unclear: [false; 2],
+            is_preset,
+        }
     }
 
     pub fn encode(&self, numbers: &[Number]) -> Result<Vec<u8>, String> {
-        let bytes = self.element.unwrap_or(Type::as_written(numbers)).encode_all(numbers);
+        let as_written = Type::as_written(numbers);
+        let is_zero = numbers.iter().all(|number| number.as_real() == 0.0);
+        if self.element.is_none()
+            && self.is_unclear[usize::from(as_written.kind == Kind::Float)]
+            && !is_zero
+        {
+            return Err(format!(
+                "The code does not show what __constant__ {} holds. Write floats with a decimal point. For another type, give its bytes with file:PATH, or give a .cu file that declares it without a macro or a typedef",
+                self.name
+            ));
+        }
+        let bytes = self.element.unwrap_or(as_written).encode_all(numbers);
         self.padded(
             bytes
                 .map_err(|problem| format!("A number in the parameter {} {problem}", self.name))?,

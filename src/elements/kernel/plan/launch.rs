@@ -1,10 +1,9 @@
 //! The `block` and `grid` properties, and what they are when unset.
 
 use super::arguments::{Argument, Scope};
-use super::habits::{BlockStep, Habits};
+use super::habits::Habits;
 use super::signature::Signature;
 use super::sizes::{Extent, FIRST, Measure, Side, Size};
-use super::types::Type;
 
 const MOST_BLOCKS: [usize; 3] = [i32::MAX as usize, 65535, 65535];
 const DEEPEST_BLOCK: usize = 64;
@@ -13,16 +12,31 @@ const DEFAULT_THREADS: usize = 256;
 #[derive(Clone, Debug)]
 pub struct Launch {
     pub block: [usize; 3],
+    pub is_block_given: bool,
     grid: Grid,
+}
+
+/// How a grid departs from the rule, because a trial has shown that the kernel needs it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Adjustment {
+    /// For a kernel that takes its rows from `blockIdx.x`.
+    pub swaps_axes: bool,
+    pub stretch: [usize; 3],
+}
+
+impl Default for Adjustment {
+    fn default() -> Self {
+        Self { swaps_axes: false, stretch: [1; 3] }
+    }
 }
 
 #[derive(Clone, Debug)]
 enum Grid {
     Given(Vec<Size>),
-    /// The kernel cannot tell blocks apart. With a size, it has one thread for each of those.
+    /// The kernel cannot tell blocks apart. The size is that of the output, if it takes that.
     OneBlock(Option<Size>),
-    /// A thread for each of the largest of these sizes, and how many a block has of them.
-    Line(Vec<Size>, usize),
+    /// A thread for each of the largest of these sizes, on those axes of a block that the kernel reads.
+    Line(Vec<Size>, [bool; 3]),
     /// Across and down, a thread for each of the largest of these sizes; and for each layer of that side.
     Area([Vec<Size>; 2], Option<Side>),
 }
@@ -33,8 +47,7 @@ fn dimensions(property: &str, text: &str) -> Result<Vec<Size>, String> {
     let is_numbers = !list.contains(|c: char| c.is_alphabetic() && !"xX×".contains(c));
     let sides = list.split(|c| c == ',' || (is_numbers && "xX×".contains(c)));
     let is_usable = |side: &Size| !side.is_stride() && (property == "grid" || side.of.is_none());
-    let sides: Option<Vec<_>> =
-        sides.map(|side| Size::parse(side, FIRST).filter(is_usable)).collect();
+    let sides: Option<Vec<_>> = sides.map(|side| Size::parse(side).filter(is_usable)).collect();
     sides.filter(|sides| sides.len() <= 3).ok_or_else(|| {
         format!("{property} \"{text}\" is not one to three whole numbers above 0. Write it as \"400\" or \"16,16\"")
     })
@@ -59,11 +72,8 @@ impl Clues<'_> {
         })
     }
 
-    /// The sizes that a one-dimensional index would be checked against.
     fn totals(&self) -> impl Iterator<Item = Size> {
-        let is_total =
-            |measure| matches!(measure, Measure::Count | Measure::Elements(_) | Measure::Pixels);
-        self.sizes().filter(move |(.., measure)| is_total(*measure)).map(|(size, ..)| size)
+        self.sizes().map(|(size, ..)| size).filter(|size| size.is_total())
     }
 
     fn has_view_of(&self, is_it: impl Fn(Side) -> bool) -> bool {
@@ -98,14 +108,8 @@ impl Clues<'_> {
         }
     }
 
-    /// How many of its pointer's elements a side has.
     fn elements(&self, side: Side) -> Size {
-        let pointers = self.arguments.iter().zip(&self.kernel.parameters).filter(
-            |(argument, _)| matches!(argument, Argument::Plane(other, _) if self.scope.are_alike(side, *other)),
-        );
-        let widest =
-            pointers.filter_map(|(_, parameter)| parameter.element).map(Type::total_bytes).max();
-        Size::of(side, widest.map_or(Measure::Count, Measure::Elements))
+        self.scope.elements(self.kernel, self.arguments, side)
     }
 
     fn is_two_dimensional(&self) -> bool {
@@ -119,33 +123,6 @@ impl Clues<'_> {
         }
     }
 
-    /// Refuses to guess for a kernel that does not give each thread an index of its own. But a user who
-    /// sets only `block` may mean a block for each row of that length.
-    fn check_steps(
-        &self,
-        habits: &Habits,
-        block: [usize; 3],
-        is_block_given: bool,
-    ) -> Result<(), String> {
-        let has_partial_results = self.scope.formats.reshapes
-            || self.arguments.iter().any(|argument| matches!(argument, Argument::Array(_)));
-        let is_clear = |axis: usize| match habits.block_steps[axis] {
-            BlockStep::Threads => true,
-            _ if axis > 0 && !habits.reads_thread[axis] => true,
-            // There are then too many threads, which a kernel that knows the size turns away.
-            BlockStep::Multiple => self.sizes().next().is_some(),
-            BlockStep::Constant(step) => is_block_given && step == block[axis],
-            BlockStep::Other => is_block_given && !has_partial_results,
-        };
-        if (0..3).all(is_clear) {
-            return Ok(());
-        }
-        Err(format!(
-            "The index of {} is not blockIdx * blockDim + threadIdx, so its launch cannot be worked out. Set block and grid as its host program does, as in block=16,16 grid=width/16,height/16",
-            self.kernel
-        ))
-    }
-
     /// Those of the covered sides, and any such as `width*3` that the kernel takes.
     fn sides_along(&self, measure: Measure) -> Vec<Size> {
         let covered = self.covered();
@@ -157,16 +134,11 @@ impl Clues<'_> {
             .collect()
     }
 
-    fn default_grid(&self, block: [usize; 3], is_block_given: bool) -> Result<Grid, String> {
-        let habits = self.kernel.habits.as_ref();
-        let covered = self.covered();
-        if let Some(Habits { reads_block: [false, false, false], reads_thread, has_loop, .. }) =
-            habits
-        {
-            let is_one_each = reads_thread.contains(&true) && !has_loop && self.writes_output();
-            return Ok(Grid::OneBlock(is_one_each.then(|| self.elements(Side::Output))));
+    fn default_grid(&self) -> Result<Grid, String> {
+        let (habits, covered) = (self.kernel.habits.as_ref(), self.covered());
+        if let Some(Habits { reads_block: [false, false, false], .. }) = habits {
+            return Ok(Grid::OneBlock(self.writes_output().then(|| self.elements(Side::Output))));
         }
-        habits.map_or(Ok(()), |habits| self.check_steps(habits, block, is_block_given))?;
         let has_rows = covered.iter().any(|side| self.scope.has_rows(*side));
         if self.is_two_dimensional() && has_rows {
             let layers = habits.filter(|habits| habits.reads_block[2]).map(|_| covered[0]);
@@ -185,9 +157,7 @@ impl Clues<'_> {
         if totals.is_empty() || self.takes_sides() {
             totals.extend(covered.into_iter().map(|side| self.elements(side)));
         }
-        let is_counted =
-            |axis: &usize| *axis == 0 || habits.is_none_or(|habits| habits.reads_thread[*axis]);
-        Ok(Grid::Line(totals, (0..3).filter(is_counted).map(|axis| block[axis]).product()))
+        Ok(Grid::Line(totals, habits.map_or([true; 3], |habits| habits.reads_thread)))
     }
 }
 
@@ -204,9 +174,13 @@ impl Launch {
         let threads = most_threads.min(DEFAULT_THREADS);
         let is_square = clues.is_two_dimensional()
             && kernel.habits.as_ref().is_none_or(|habits| habits.reads_thread[1]);
+        let is_one_thread = |habits: &Habits| {
+            habits.reads_block.contains(&true) && !habits.reads_thread.contains(&true)
+        };
         let is_block_given = block.is_some();
         let block = match block {
             Some(text) => evaluate(&dimensions("block", text)?, |_, _| 1),
+            None if kernel.habits.as_ref().is_some_and(is_one_thread) => [1; 3],
             None if is_square && threads >= 32 => [32, threads / 32, 1],
             None => [threads, 1, 1],
         };
@@ -218,37 +192,58 @@ impl Launch {
         }
         let grid = match grid {
             Some(text) => Grid::Given(dimensions("grid", text)?),
-            None => clues.default_grid(block, is_block_given)?,
+            None => clues.default_grid()?,
         };
         if let Grid::Given(sides) = &grid {
             check(evaluate(sides, |_, _| 1))?;
         }
-        Ok(Self { block, grid })
+        Ok(Self { block, is_block_given, grid })
     }
 
-    pub fn grid<'a>(&self, extent: impl Fn(Side) -> Extent<'a>) -> Result<[usize; 3], String> {
+    /// Whether the grid is ours, and follows the size of the data.
+    pub fn covers_data(&self) -> bool {
+        matches!(self.grid, Grid::Line(..) | Grid::Area(..))
+    }
+
+    pub fn is_one_block(&self) -> bool {
+        matches!(self.grid, Grid::OneBlock(_))
+    }
+
+    /// Those that the rule asks for, across and down.
+    pub fn threads<'a>(&self, extent: impl Fn(Side) -> Extent<'a>) -> [usize; 2] {
         let measure = |side, measure| extent(side).measure(measure);
         let largest =
             |sizes: &[Size]| sizes.iter().map(|size| size.rounded_up(measure)).fold(1, usize::max);
-        check(match &self.grid {
-            Grid::Given(sides) => evaluate(sides, measure),
-            Grid::OneBlock(each) => {
-                let wanted = each.map_or(0, |size| size.rounded_up(measure));
-                let threads: usize = self.block.iter().product();
-                if wanted > threads {
-                    return Err(format!(
-                        "The kernel reads threadIdx but not blockIdx, so its {threads} threads would leave most of {wanted} elements out. Add blockIdx.x * blockDim.x to its index, make the buffers smaller, or set grid=1 if one block is meant"
-                    ));
-                }
-                [1; 3]
+        match &self.grid {
+            Grid::Given(_) => [1, 1],
+            Grid::OneBlock(size) => [largest(size.as_slice()), 1],
+            Grid::Line(totals, _) => [largest(totals), 1],
+            Grid::Area(sides, _) => sides.each_ref().map(|sizes| largest(sizes)),
+        }
+    }
+
+    pub fn grid<'a>(
+        &self,
+        block: [usize; 3],
+        Adjustment { swaps_axes, stretch }: Adjustment,
+        extent: impl Fn(Side) -> Extent<'a>,
+    ) -> Result<[usize; 3], String> {
+        let [across, down] = self.threads(&extent);
+        let blocks = match &self.grid {
+            Grid::Given(sides) => evaluate(sides, |side, measure| extent(side).measure(measure)),
+            Grid::OneBlock(_) => [1; 3],
+            Grid::Line(_, is_read) => {
+                let sides = (0..3).filter(|axis| is_read[*axis]).map(|axis| block[axis]);
+                [across.div_ceil(sides.product()), 1, 1]
             }
-            Grid::Line(totals, threads) => [largest(totals).div_ceil(*threads), 1, 1],
-            Grid::Area([across, down], layers) => {
+            Grid::Area(_, layers) => {
                 let layers = layers.map_or(1, |side| extent(side).sides()[2]);
-                let threads = [largest(across), largest(down), layers];
-                [0, 1, 2].map(|axis| threads[axis].div_ceil(self.block[axis]))
+                let threads =
+                    if swaps_axes { [down, across, layers] } else { [across, down, layers] };
+                [0, 1, 2].map(|axis| threads[axis].div_ceil(block[axis]))
             }
-        })
+        };
+        check([0, 1, 2].map(|axis| blocks[axis].saturating_mul(stretch[axis])))
     }
 }
 

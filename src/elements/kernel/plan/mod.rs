@@ -6,6 +6,7 @@ pub mod constants;
 mod cubin;
 pub mod declarations;
 pub mod habits;
+pub mod header;
 pub mod launch;
 pub mod options;
 pub mod parameters;

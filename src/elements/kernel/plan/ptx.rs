@@ -1,10 +1,10 @@
 //! Reads kernels and constants from PTX.
 
 use super::constants::Constant;
-use super::habits::Trace;
+use super::habits::Habits;
 use super::signature::{Parameter, Signature};
 use super::text::without_comments;
-use super::types::{Kind, Sign};
+use super::types::{Kind, Sign, Type};
 
 /// The driver's limit on a kernel's arguments.
 const MOST_BYTES: usize = 32764;
@@ -26,13 +26,12 @@ pub fn read(text: &str) -> Result<(Vec<Signature>, Vec<Constant>), String> {
     let dynamic = variables(".shared").filter(|(line, _)| line.contains(".extern"));
     let dynamic: Vec<_> = dynamic.map(|(_, variable)| variable.name).collect();
     let symbols: Vec<_> = variables(".const").map(|(_, variable)| variable.name).collect();
-    let mut constants: Vec<_> = variables(".const")
-        .map(|(line, variable)| Constant::new(variable.name, variable.bytes, line.contains('=')))
-        .collect();
+    let constants =
+        variables(".const").map(|(line, variable)| variable.constant(line, &code)).collect();
     let functions: Vec<_> =
         code.split(".func").skip(1).map(|rest| header_and_body(rest).1).collect();
 
-    let mut signature = |entry: &str| {
+    let signature = |entry: &str| {
         let (header, body) = header_and_body(entry);
         let symbol =
             header.split(|c: char| c == '(' || c.is_whitespace()).find(|word| !word.is_empty())?;
@@ -46,20 +45,14 @@ pub fn read(text: &str) -> Result<(Vec<Signature>, Vec<Constant>), String> {
             .map(|variable| variable.parameter(body, &mut end))
             .collect::<Option<_>>()?;
 
-        let trace = Trace::new(body);
-        for constant in &mut constants {
-            constant.element = constant.element.or(trace.type_of(&constant.symbol));
-        }
         let called =
             functions.iter().copied().filter(|code| !code.is_empty() && body.contains("call"));
         let reachable: Vec<_> = [body].into_iter().chain(called).collect();
-        let names: Vec<_> = declared.iter().map(|variable| variable.name).collect();
-        let habits = trace.habits(&reachable, &names, &symbols, &dynamic);
-        Some(Signature::new(symbol, parameters, Some(habits)))
+        Some(Signature::new(symbol, parameters, Some(Habits::new(&reachable, &symbols, &dynamic))))
     };
     let entries =
         code.split(".entry").skip(1).filter(|entry| entry.starts_with(char::is_whitespace));
-    let kernels = entries.map(&mut signature).collect::<Option<_>>();
+    let kernels = entries.map(signature).collect::<Option<_>>();
     Ok((kernels.ok_or("A kernel's parameters cannot be read. Is it truncated?")?, constants))
 }
 
@@ -105,6 +98,25 @@ impl<'a> Variable<'a> {
             bytes: size.checked_mul(if count.is_empty() { 0 } else { count.parse().ok()? })?,
             alignment: stated.and_then(|pair| pair[1].parse().ok()).unwrap_or(size),
         })
+    }
+
+    /// A single number is declared with its type. An array is declared as bytes, with an alignment.
+    fn constant(&self, line: &str, code: &str) -> Constant {
+        let reads = |name: &str| {
+            code.split_whitespace().any(|word| word.starts_with("ld.const") && word.ends_with(name))
+        };
+        let element = match (self.letter, self.alignment) {
+            ("f", bytes) => Some(Type::scalar(Kind::Float, bytes)),
+            ("u" | "s", bytes) | (_, bytes @ 1) => {
+                Some(Type::scalar(Kind::Integer(Sign::Either), bytes))
+            }
+            _ => None,
+        };
+        let is_unclear = [
+            self.alignment != 4 || reads("f32"),
+            self.alignment == 2 || (self.alignment > 4 && reads("64")),
+        ];
+        Constant { element, is_unclear, ..Constant::new(self.name, self.bytes, line.contains('=')) }
     }
 
     /// As the parameter that follows byte `end`, which moves past it.

@@ -49,13 +49,12 @@ impl Size {
         Self { of: Some((side, measure)), fraction: None }
     }
 
-    /// `input` is the side that a word without `out-` means.
-    pub fn parse(text: &str, input: Side) -> Option<Self> {
+    pub fn parse(text: &str) -> Option<Self> {
         let (word, mut rest) = text.split_at(text.find(['*', '/']).unwrap_or(text.len()));
         let (side, name) = word
             .trim()
             .strip_prefix("out-")
-            .map_or((input, word.trim()), |name| (Side::Output, name));
+            .map_or((FIRST, word.trim()), |name| (Side::Output, name));
         let measure = match name {
             "count" => Some(Measure::Count),
             "pixels" => Some(Measure::Pixels),
@@ -74,6 +73,17 @@ impl Size {
             rest = next;
         }
         size.fraction.is_none_or(|parts| !parts.contains(&0)).then_some(size)
+    }
+
+    /// Whether it is `count` alone, in whatever elements.
+    pub fn is_count(self) -> bool {
+        self.fraction.is_none()
+            && matches!(self.of, Some((_, Measure::Count | Measure::Elements(_))))
+    }
+
+    /// Whether a one-dimensional index would be checked against it.
+    pub fn is_total(self) -> bool {
+        matches!(self.of, Some((_, Measure::Count | Measure::Elements(_) | Measure::Pixels)))
     }
 
     pub fn is_stride(self) -> bool {

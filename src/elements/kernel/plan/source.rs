@@ -98,6 +98,7 @@ impl Source {
     pub fn headers(&self) -> Vec<(&str, &str)> {
         let mut headers = vec![
             ("rscuda.h", include_str!("../../../../kernels/kernel/rscuda.h")),
+            ("rscuda_cameras.h", include_str!("../../../../kernels/kernel/cameras.h")),
             ("rscuda_parameters.h", &self.parameters_header),
             ("rscuda_standard.h", include_str!("../../../../kernels/kernel/standard.h")),
         ];
@@ -113,7 +114,6 @@ impl Source {
         headers
     }
 
-    /// All the inputs must have one layout.
     pub fn from_expression(
         expression: &str,
         formats: &Formats,
@@ -121,6 +121,18 @@ impl Source {
         parameters: &Parameters,
     ) -> Result<Self, String> {
         let (layout, pads) = (&formats.inputs[0].layout, &formats.pads);
+        let output = &formats.output.layout;
+        let grey_size = |layout: &Layout| match layout {
+            Layout::Video(video) if video.is_mosaic() || video.components.len() == 1 => {
+                Some([video.width, video.height])
+            }
+            _ => None,
+        };
+        let is_like = !formats.reshapes
+            || grey_size(layout).is_some_and(|size| Some(size) == grey_size(output));
+        if !is_like || formats.inputs.iter().any(|input| input.layout != *layout) {
+            return Err("An expression needs inputs and an output of one format and size, though grey and Bayer may change depth. For others, write a kernel".into());
+        }
         check_is_one_expression(expression)?;
         let mut locals = String::new();
         for (name, _) in parameters.members() {
@@ -144,7 +156,7 @@ impl Source {
              const Real v = rscuda_levels[0]; const float nx = (x + 0.5f) / width, ny = (y + 0.5f) / height; {inputs}{{ {locals}return (\n\
              #line 1 \"expression\"\n{expression} ); }} }} }}\n#line 1 \"expression.cu\"\n{}",
             pads.len(),
-            format_constants(layout),
+            format_constants(layout, output),
             include_str!("../../../../kernels/kernel/expression_math.h"),
             include_str!("../../../../kernels/kernel/expression.cu")
         );
@@ -179,18 +191,19 @@ fn check_is_one_expression(expression: &str) -> Result<(), String> {
     if depth == Some(0) { Ok(()) } else { refuse("its brackets do not match") }
 }
 
-fn format_constants(layout: &Layout) -> String {
+fn format_constants(layout: &Layout, output: &Layout) -> String {
     let sample_type = layout.sample_type();
-    let (sample, real) = match sample_type {
-        SampleType::U8 => ("unsigned char", "float"),
-        SampleType::U16 => ("unsigned short", "float"),
-        SampleType::S16 => ("short", "float"),
-        SampleType::U32 => ("unsigned", "double"),
-        SampleType::F64 => ("double", "double"),
-        SampleType::S32 => ("int", "double"),
-        SampleType::F32 => ("float", "float"),
-    };
-    let ((lowest, highest), shift) = (layout.limits(), layout.shift());
+    let [sample, result] = [layout, output].map(|layout| match layout.sample_type() {
+        SampleType::U8 => "unsigned char",
+        SampleType::U16 => "unsigned short",
+        SampleType::S16 => "short",
+        SampleType::U32 => "unsigned",
+        SampleType::F64 => "double",
+        SampleType::S32 => "int",
+        SampleType::F32 => "float",
+    });
+    let real = if sample_type.needs_doubles() { "double" } else { "float" };
+    let ((lowest, highest), shift) = (output.limits(), layout.shift());
     let (index, of_kind) = match layout {
         Layout::Array { channels, .. } => {
             ("long long", format!("#define IS_VIDEO 0\n#define CHANNELS {channels}"))
@@ -221,7 +234,7 @@ fn format_constants(layout: &Layout) -> String {
         }
     };
     format!(
-        "using Sample = {sample};\nusing Real = {real};\nusing Index = {index};\n#define IS_FLOAT {}\n\
+        "using Sample = {sample};\nusing Result = {result};\nusing Real = {real};\nusing Index = {index};\n#define IS_FLOAT {}\n\
          #define LOWEST {lowest:.1}\n#define HIGHEST {highest:.1}\n#define SHIFT {shift}\n{of_kind}\n",
         u8::from(sample_type.is_float())
     )

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::parameters::Number;
+use super::parameters::{Number, Parameters, Value};
 use super::sizes::{FIRST, Side, Size, plane_number};
 use super::text::is_in_identifier;
 use super::types::Type;
@@ -10,6 +10,19 @@ use crate::cuda::texture::{Edge, Sampling};
 
 /// The fields that the message with the results has anyway.
 pub const TIME_FIELDS: [&str; 4] = ["timestamp", "stream-time", "running-time", "duration"];
+/// A parameter with one of these names is refused as an argument. One with the name of any other word,
+/// such as `pixels`, is used in that word's place.
+const RESERVED: [&str; 10] =
+    ["in", "out", "inout", "count", "width", "height", "stride", "time", "frame", "position"];
+
+/// One item of the list.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Term {
+    pub text: String,
+    /// The 1 of `sink_1.width`. Until the term is bound, its word speaks of the first input.
+    pub pad: Option<u32>,
+    pub word: Result<Word, String>,
+}
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Word {
@@ -31,29 +44,69 @@ pub enum Word {
         form: Option<(Type, Size)>,
     },
     Number(Number),
+    List(Vec<Number>),
     Parameters,
+    /// Red's place in a mosaic, on this axis.
+    Red(Side, usize),
 }
 
-pub fn split(list: &str) -> impl Iterator<Item = &str> {
-    list.split([',', ';']).map(str::trim).filter(|word| !word.is_empty())
+pub fn parse(list: &str, parameters: &Parameters) -> Vec<Term> {
+    let term = |text: &str| {
+        let (head, rest) = text.split_once('.').unwrap_or((text, "in"));
+        let pad = head.strip_prefix("sink_").and_then(|number| number.parse().ok());
+        let word = match parameters.get(text) {
+            Some(_) if RESERVED.contains(&text) => Err("is both a built-in name and one of parameters. Rename the parameter".into()),
+            Some(Value::Number(number)) => Ok(Word::Number(*number)),
+            Some(Value::List(numbers)) => Ok(Word::List(numbers.clone())),
+            Some(Value::File(path)) => Ok(Word::File { path: path.clone(), follows_stream: false }),
+            None => Word::parse(if pad.is_some() { rest } else { text }).unwrap_or_else(|| {
+                Err("is unknown. Use a number, a name from parameters, or one of the words that gst-inspect-1.0 lists, such as in, out, count or file:PATH".into())
+            }),
+        };
+        Term { text: text.into(), pad, word }
+    };
+    list.split(',').map(str::trim).filter(|text| !text.is_empty()).map(term).collect()
+}
+
+impl Term {
+    /// `pads` are the numbers of the inputs' pads.
+    pub fn word_for(&self, pads: &[u32]) -> Result<Word, String> {
+        let mut word = self.word.clone()?;
+        let Some(number) = self.pad else { return Ok(word) };
+        let input = pads.iter().position(|pad| *pad == number);
+        let input =
+            input.ok_or_else(|| format!("names no pad. Link sink_{number} of a cudakernelmux"))?;
+        if let Word::Plane(side, _)
+        | Word::FrameView(side)
+        | Word::Texture(side, ..)
+        | Word::Red(side, _)
+        | Word::Size(Size { of: Some((side, _)), .. }) = &mut word
+        {
+            match side {
+                Side::Input(place) => *place = input,
+                Side::Previous if input > 0 => return Err("is not kept: only the pad with the lowest number has a previous buffer. Link the stream there, or copy it to a state:".into()),
+                _ => {}
+            }
+        }
+        Ok(word)
+    }
 }
 
 impl Word {
-    /// `None` if it is not one of ours. `pads` are the numbers of the inputs' pads.
-    pub fn parse(text: &str, pads: &[u32]) -> Option<Result<Self, String>> {
-        let Some(rest) = text.strip_prefix("sink_") else { return Self::about(text, FIRST) };
-        let (number, word) = rest.split_once('.').unwrap_or((rest, "in"));
-        let number: u32 = number.parse().ok()?;
-        match pads.iter().position(|pad| *pad == number) {
-            Some(input) => Self::about(word, Side::Input(input)),
-            None => Some(Err(format!("names no pad. Link sink_{number} of a cudakernelmux"))),
-        }
+    pub fn is_previous(&self) -> bool {
+        matches!(
+            self,
+            Self::Plane(Side::Previous, _)
+                | Self::FrameView(Side::Previous)
+                | Self::Texture(Side::Previous, ..)
+        )
     }
 
-    fn about(text: &str, input: Side) -> Option<Result<Self, String>> {
+    /// `None` if it is not one of ours.
+    fn parse(text: &str) -> Option<Result<Self, String>> {
         let (head, details) = text.split_once(':').unwrap_or((text, ""));
         let planes = [
-            ("in", input),
+            ("in", FIRST),
             ("previous", Side::Previous),
             ("out", Side::Output),
             ("inout", Side::Output),
@@ -64,14 +117,16 @@ impl Word {
             return Some(Ok(Self::Plane(side, plane)));
         }
         let (side, name) =
-            head.strip_prefix("previous-").map_or((input, head), |name| (Side::Previous, name));
+            head.strip_prefix("previous-").map_or((FIRST, head), |name| (Side::Previous, name));
         if let Some(plane) = plane_number(name, "texture") {
             return Some(sampling(details).map(|sampling| Self::Texture(side, plane, sampling)));
         }
         Some(Ok(match (text, head) {
-            ("in-frame", _) => Self::FrameView(input),
+            ("in-frame", _) => Self::FrameView(FIRST),
             ("previous-frame", _) => Self::FrameView(Side::Previous),
             ("out-frame", _) => Self::FrameView(Side::Output),
+            ("red-x", _) => Self::Red(FIRST, 0),
+            ("red-y", _) => Self::Red(FIRST, 1),
             ("time", _) => Self::Time,
             ("frame", _) => Self::Frame,
             ("position", _) => Self::Position,
@@ -80,9 +135,7 @@ impl Word {
                 Self::File { path: details.trim().into(), follows_stream: head == "stream" }
             }
             (_, "state" | "result") if head != text => return Some(array(head, details)),
-            _ => {
-                Number::parse(text).map(Self::Number).or(Size::parse(text, input).map(Self::Size))?
-            }
+            _ => Number::parse(text).map(Self::Number).or(Size::parse(text).map(Self::Size))?,
         }))
     }
 }
@@ -116,7 +169,7 @@ fn array(head: &str, details: &str) -> Result<Word, String> {
     let form = match parts[1..] {
         [] => None,
         [element, length] => {
-            let length = Size::parse(length, FIRST).filter(|length| !length.is_stride());
+            let length = Size::parse(length).filter(|length| !length.is_stride());
             Some(Type::named(element).zip(length).ok_or_else(misspelt)?)
         }
         _ => return Err(misspelt()),
@@ -131,20 +184,4 @@ fn array(head: &str, details: &str) -> Result<Word, String> {
         return Err("has the name of one of the message's own fields. Rename it".into());
     }
     Ok(Word::Array { name: name.into(), is_result: head == "result", form })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn words_are_known_refused_or_not_ours() {
-        let parse = |text| Word::parse(text, &[0, 3]);
-        assert_eq!(parse("sink_3.in1"), Some(Ok(Word::Plane(Side::Input(1), 1))));
-        assert_eq!(parse("-2"), Some(Ok(Word::Number(Number::Integer(-2)))));
-        for text in ["sink_1", "texture:wrap", "state:a:f32", "result:duration:f32:1"] {
-            assert!(matches!(parse(text), Some(Err(_))), "{text}");
-        }
-        assert_eq!(["gain", "file", "sink_x"].map(parse), [None, None, None]);
-    }
 }
