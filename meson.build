@@ -21,6 +21,8 @@ plugin = custom_target('gstrscuda',
   install: true,
   install_dir: plugin_folder)
 
+install_subdir('examples/kernels', install_dir: join_paths(get_option('datadir'), 'gst-plugin-cuda'))
+
 test('both elements run', find_program('gst-launch-1.0'),
   args: ['--gst-plugin-load=' + plugin.full_path(), 'videotestsrc', 'num-buffers=3',
          '!', 'cudafftfilter', '!', 'cudaadd', 'value=10', '!', 'fakesink'],

@@ -7,7 +7,7 @@ PolyU's photographs are for non-commercial use. Nothing was trained on any of it
 """
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -69,9 +69,18 @@ def photographs() -> None:
         print(f"| {name} |", " | ".join(row), "|", flush=True)
 
 
+def lepton_clips() -> Iterator[tuple[str, Frames]]:
+    from cptv import CPTVReader
+
+    clips = repository("TheCacophonyProject/classifier-pipeline") / "tests/clips"
+    for file in sorted(clips.glob("*.cptv")):
+        with file.open("rb") as stream:
+            frames = [one.pix for one in CPTVReader(stream) if not one.background_frame]
+        yield file.stem, np.stack(frames)
+
+
 def thermal() -> None:
     """What is left of the flicker on the still pixels of two FLIR Lepton clips."""
-    from cptv import CPTVReader
 
     def flicker(frames: Frames) -> Frames:
         """For each pixel, from frame to frame and over each second. The whole picture drifts."""
@@ -80,16 +89,13 @@ def thermal() -> None:
         seconds = levels.reshape(-1, 9, *levels.shape[1:])
         return np.stack([np.diff(levels, axis=0).std(0), np.sqrt(seconds.var(1).mean(0))])
 
-    clips = repository("TheCacophonyProject/classifier-pipeline") / "tests/clips"
-    for file in sorted(clips.glob("*.cptv")):
-        with file.open("rb") as stream:
-            frames = np.stack([one.pix for one in CPTVReader(stream) if not one.background_frame])
+    for name, frames in lepton_clips():
         before = flicker(frames)
         is_still = before[1] < 1.5 * np.median(before[1])
         for settings in [*SETTINGS, "lookahead=2", "sigma=3", "sigma=6"]:
             after = flicker(denoise(frames, settings, "gray16-le"))
             steps, spread = after[:, is_still].mean(1) / before[:, is_still].mean(1)
-            print(f"{file.stem}, {settings}: {steps:.2f} by frame, {spread:.2f} by second")
+            print(f"{name}, {settings}: {steps:.2f} by frame, {spread:.2f} by second")
 
 
 def clean() -> None:

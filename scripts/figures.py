@@ -40,6 +40,45 @@ def save(name: str, *panels: np.ndarray) -> None:
     to_image(row).save(PICTURES / f"{name}.jpg", quality=82)
 
 
+def filmed(frames: np.ndarray, caps: str, elements: str) -> np.ndarray:
+    """The last frame, by row, column and channel. Kernels are named as in their own folder."""
+    height, width = frames.shape[1:]
+    with tempfile.TemporaryDirectory() as folder:
+        frames.round().clip(0).astype("<u2").tofile(f"{folder}/in")
+        source = f"filesrc location={folder}/in blocksize={2 * width * height}"
+        caps += f",width={width},height={height},framerate=9/1"
+        words = f"{source} ! {caps} ! {elements} ! filesink location={folder}/out".split()
+        subprocess.run(["gst-launch-1.0", "-q", *words], cwd=ROOT / "examples/kernels", check=True)
+        last = np.fromfile(f"{folder}/out", np.uint8).reshape(len(frames), height, width, -1)[-1]
+    return np.broadcast_to(last[..., :3], (height, width, 3))
+
+
+def camera_pictures() -> None:
+    photograph = Image.open(ROOT / "tests/pictures/rocket.jpg").convert("RGB")
+    light = (np.asarray(photograph.resize((392, 260))) / 255) ** 2.2
+    random, (y, x) = np.random.default_rng(0), np.indices(light.shape[:2])
+    electrons = (300 * light * [0.9, 1, 0.55])[y, x, y % 2 + x % 2]
+    raw = 200 + 2.0 * random.poisson(electrons, (8, *y.shape))
+    raw[:, random.random(y.shape) < 0.001] = 4095
+    bayer, develop = "video/x-bayer,format=rggb12le", "cudakernel location=develop.cu"
+    mended = f"cudakernel location=defects.cu ! cudadenoise ! {develop}"
+    save(
+        "develop",
+        np.dstack([raw[-1] / 16] * 3),
+        *(filmed(raw, bayer, one) for one in (develop, mended)),
+    )
+
+    heat = 29500 + 300 * light[..., 0] ** 0.3 + random.normal(0, 4, x.shape[1])
+    heat = heat + random.normal(0, 4, (8, *y.shape))
+    grey, levels = "video/x-raw,format=GRAY16_LE", "cudakernel location=levels.cu"
+    mended = f"cudafftfilter mode=destripe ! cudadenoise ! {levels}"
+    save(
+        "thermal",
+        np.dstack([heat[-1] / 257] * 3),
+        *(filmed(heat, grey, one) for one in (levels, mended)),
+    )
+
+
 def guide_pictures() -> None:
     photograph = Image.open(ROOT / "tests/pictures/coffee.png").convert("RGB")
     clean = np.asarray(photograph.resize((390, 260))).astype(float)
@@ -145,6 +184,7 @@ def chart() -> None:
 
 if __name__ == "__main__":
     guide_pictures()
+    camera_pictures()
     spectrogram()
     denoise_picture()
     chart()

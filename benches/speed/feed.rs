@@ -1,7 +1,7 @@
 //! An element in a pipeline of its own, and buffers to push into it.
 
 use std::collections::VecDeque;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use gst_video::prelude::*;
 
@@ -76,6 +76,53 @@ impl Feed {
         Some(median(|turn| feed.push(turn)))
     }
 
+    /// The last so many outputs. The sink would free each at once, and one buffer could then stay in the cache.
+    fn hold_outputs(&self, count: usize) -> Option<Arc<Mutex<VecDeque<gst::Buffer>>>> {
+        let held = Arc::new(Mutex::new(VecDeque::new()));
+        let shared = held.clone();
+        self.pipeline.by_name("element")?.static_pad("src")?.add_probe(
+            gst::PadProbeType::BUFFER,
+            move |_, probe| {
+                let mut held = shared.lock().unwrap();
+                held.truncate(count - 1);
+                held.push_front(probe.buffer().expect("it is a buffer").clone());
+                gst::PadProbeReturn::Ok
+            },
+        );
+        Some(held)
+    }
+
+    /// As between two of our elements, which leave buffers on the device.
+    pub fn time_in_chain(element: &str, caps: &str, bytes: &[u8]) -> Option<f64> {
+        const ROTATION: usize = 6;
+        let start = |element: &str, frames: Vec<gst::Buffer>| {
+            let mut feed = Self::start(element)?;
+            let pad = feed.pipeline.by_name("element")?.static_pad("src")?;
+            pad.add_probe(gst::PadProbeType::QUERY_DOWNSTREAM, |_, probe| {
+                let Some(gst::QueryViewMut::Allocation(query)) =
+                    probe.query_mut().map(|query| query.view_mut())
+                else {
+                    return gst::PadProbeReturn::Ok;
+                };
+                gstrscuda::offer_handover(query);
+                gst::PadProbeReturn::Handled
+            });
+            let held = feed.hold_outputs(ROTATION)?;
+            feed.source.push_event(gst::event::Caps::new(&caps.parse().unwrap()));
+            feed.send_segment();
+            feed.frames = frames;
+            feed.frames
+                .iter()
+                .try_for_each(|frame| feed.source.push(frame.clone()).map(drop))
+                .ok()?;
+            Some((feed, held))
+        };
+        let (_uploader, uploaded) =
+            start("cudaadd backend=cuda", vec![gst::Buffer::from_slice(bytes.to_vec()); ROTATION])?;
+        let (feed, _) = start(element, uploaded.lock().unwrap().drain(..).collect())?;
+        Some(median(|turn| feed.push(turn)))
+    }
+
     /// `None` if the element cannot start or does not offer that memory.
     pub fn new(
         element: &str,
@@ -86,17 +133,8 @@ impl Feed {
     ) -> Option<Self> {
         let mut feed = Self::start(element)?;
         let info = video_info(format, size);
-        // The sink would free each output at once, and one buffer could then stay in the cache.
-        let (held, rotation) = (Mutex::new(VecDeque::new()), (rotated_bytes / info.size()).max(1));
-        feed.pipeline.by_name("element")?.static_pad("src")?.add_probe(
-            gst::PadProbeType::BUFFER,
-            move |_, probe| {
-                let mut held = held.lock().unwrap();
-                held.truncate(rotation - 1);
-                held.push_front(probe.buffer().cloned());
-                gst::PadProbeReturn::Ok
-            },
-        );
+        let rotation = (rotated_bytes / info.size()).max(1);
+        feed.hold_outputs(rotation)?;
         let mut caps = info.to_caps().unwrap();
         let feature = match memory {
             Memory::Cuda => Some("memory:CUDAMemory"),

@@ -3,6 +3,7 @@
 //! `cargo bench` runs all that this machine can; `cargo bench -- WORD...` only those sections.
 
 mod arithmetic;
+mod cameras;
 mod deblur;
 mod denoise;
 mod device;
@@ -39,6 +40,7 @@ const GPU_SECTIONS: &[(&str, Section)] = &[
     ("denoise", denoise::gpu),
     ("small-denoise", |_, peers| on_small_gpu(&[denoise::times], peers)),
     ("kernel", elements::kernel),
+    ("cameras", cameras::cameras),
     ("fft", elements::fft),
     ("pipelines", elements::pipelines),
     ("chains", elements::chains),
