@@ -8,7 +8,8 @@
 //! arguments: in-frame, state:meter, out-frame, gamma
 //! parameters: p,black=-1,gains=<0,0,0>,exposure=0,matrix=<1,0,0,0,1,0,0,0,1>,gamma=2.2
 //! block: 512; 32,8
-//! grid: 1; width/64,height/32
+//! grid: 1; width/64,height/64
+//! options: --use_fast_math
 //! writes-all: true
 #include <rscuda_cameras.h>
 
@@ -65,18 +66,18 @@ __global__ void __launch_bounds__(512) meter(Frame in, Meter* meter, float black
   if (threadIdx.x == 0) *meter = own;
 }
 
-// A block does 32 x 16 squares, and reads two more all round.
-constexpr int kAcross = 36, kSquares = kAcross * 20;
+// A block does 32 x 32 squares, and reads two more all round.
+constexpr int kAcross = 36, kSquares = kAcross * kAcross;
 
-__global__ void __launch_bounds__(256) develop(Frame in, const Meter* meter, Frame out, float gamma) {
+__global__ void __launch_bounds__(256, 4) develop(Frame in, const Meter* meter, Frame out, float gamma) {
   // Red, the green beside it, the green below it, and blue. Then green less red, and green less blue.
   __shared__ float sites[4][kSquares], differences[2][kSquares];
   const int thread = threadIdx.y * 32 + threadIdx.x, red_x = in.red_x(), red_y = in.red_y();
   const Balance balance = meter->now;
   const float scale = balance.exposure / (in.maximum - balance.black);
-  for (int square = thread; square < kSquares; square += 256) {
+  for (unsigned square = thread; square < kSquares; square += 256) {
     float levels[2][2];
-    in.get_square(64 * blockIdx.x + 2 * (square % kAcross) - 4, 32 * blockIdx.y + 2 * (square / kAcross) - 4, levels);
+    in.get_square(64 * blockIdx.x + 2 * (square % kAcross) - 4, 64 * blockIdx.y + 2 * (square / kAcross) - 4, levels);
     flip_square(levels, red_x, red_y);
     for (int k = 0; k < 4; k++) sites[k][square] = (levels[k / 2][k % 2] - balance.black) * (scale * balance.gain[(k + 1) / 2]);
   }
@@ -100,7 +101,7 @@ __global__ void __launch_bounds__(256) develop(Frame in, const Meter* meter, Fra
   }
   __syncthreads();
 
-  for (int row = threadIdx.y; row < 16; row += 8) {
+  for (int row = threadIdx.y; row < 32; row += 8) {
     const int square = (row + 2) * kAcross + threadIdx.x + 2;
     float3 pixels[2][2];
     for (int k = 0; k < 4; k++) {
@@ -119,6 +120,6 @@ __global__ void __launch_bounds__(256) develop(Frame in, const Meter* meter, Fra
       pixels[y][x] = {shown(matrix), shown(matrix + 3), shown(matrix + 6)};
     }
     flip_square(pixels, red_x, red_y);
-    out.set_square(64 * blockIdx.x + 2 * threadIdx.x, 32 * blockIdx.y + 2 * row, pixels);
+    out.set_square(64 * blockIdx.x + 2 * threadIdx.x, 64 * blockIdx.y + 2 * row, pixels);
   }
 }

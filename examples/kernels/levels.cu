@@ -8,6 +8,7 @@
 //! parameters: p,low=1,high=99
 //! block: 512; 32,8
 //! grid: 1; width/64,height/16
+//! options: --use_fast_math
 //! writes-all: true
 #include <rscuda_cameras.h>
 

@@ -3,6 +3,8 @@
 //! input-caps: video/x-raw
 //! arguments: in-frame, out-frame, fx, fy, cx, cy
 //! parameters: p,fx=0,fy=0,cx=-1,cy=-1,distortion=<0,0,0,0>
+//! block: 32,8
+//! grid: width/32,height/32
 //! writes-all: true
 #include <rscuda.h>
 
@@ -20,23 +22,24 @@ __device__ void shift(Real x, Real y, Real fx, Real fy, Real (&by)[2]) {
 }
 
 __global__ void undistort(Frame in, Frame out, double fx, double fy, double cx, double cy) {
-  const int x = thread_x(), y = thread_y();
-  if (x >= in.width || y >= in.height) return;
+  const int x = thread_x();
   if (fx <= 0) fx = in.width;
   if (fy <= 0) fy = fx;
   if (cx < 0) cx = (in.width - 1) / 2.0;
   if (cy < 0) cy = (in.height - 1) / 2.0;
-  // OpenCV rounds to a 32nd. Doubles are slow, so they decide only what floats leave in doubt.
-  float by[2];
-  shift<float>(x - float(cx), y - float(cy), fx, fy, by);
-  if (fmaxf(fabsf(by[0] - rintf(by[0])), fabsf(by[1] - rintf(by[1]))) > 0.498f - 5e-7f * (fabsf(by[0]) + fabsf(by[1]))) {
-    double exact[2];
-    shift<double>(x - cx, y - cy, fx, fy, exact);
-    by[0] = rint(exact[0]), by[1] = rint(exact[1]);
-  }
-  const float dx = fminf(fmaxf(rintf(by[0]) / 32, -1e5f), 1e5f), dy = fminf(fmaxf(rintf(by[1]) / 32, -1e5f), 1e5f);
+  for (int y = 32 * blockIdx.y + threadIdx.y; y < min(in.height, int(32 * blockIdx.y + 32)); y += 8) {
+    // OpenCV rounds to a 32nd. Doubles are slow, so they decide only what floats leave in doubt.
+    float by[2];
+    shift<float>(x - float(cx), y - float(cy), fx, fy, by);
+    if (fmaxf(fabsf(by[0] - rintf(by[0])), fabsf(by[1] - rintf(by[1]))) > 0.498f - 5e-7f * (fabsf(by[0]) + fabsf(by[1]))) {
+      double exact[2];
+      shift<double>(x - cx, y - cy, fx, fy, exact);
+      by[0] = rint(exact[0]), by[1] = rint(exact[1]);
+    }
+    const float dx = fminf(fmaxf(rintf(by[0]) / 32, -1e5f), 1e5f), dy = fminf(fmaxf(rintf(by[1]) / 32, -1e5f), 1e5f);
 #pragma unroll
-  for (int c = 0; c < 4; c++) {
-    if (out.is_written_from(x, y, c)) out.set(x, y, c, in.interpolate(x + dx, y + dy, c));
+    for (int c = 0; c < 4; c++) {
+      if (out.is_written_from(x, y, c)) out.set(x, y, c, in.interpolate(x + dx, y + dy, c));
+    }
   }
 }

@@ -12,8 +12,9 @@ __device__ inline int2 scattered(unsigned number, int width, int height) {
 template <int kEach>
 __device__ float block_percentile(const float (&values)[kEach], float percent, float low, float high, int steps) {
   const auto count_to = [&](float limit) {
-    int count = 0;
-    for (int k = 0; k < kEach; k++) count += __syncthreads_count(values[k] <= limit);
+    int own = 0, count = 0;
+    for (int k = 0; k < kEach; k++) own += values[k] <= limit;
+    for (int bit = 1; bit <= kEach; bit *= 2) count += bit * __syncthreads_count(own & bit);
     return count;
   };
   const float rank = fmaxf(count_to(3e38f) * percent / 100, 0.5f);

@@ -54,7 +54,7 @@ struct Frame {
 
   __device__ bool is_written_from(int x, int y, int c) const {
     if (!has(c) || x < 0 || y < 0 || x > last_pixel_x(c) || y > last_pixel_y(c)) return false;
-    return x % (1 << component[c].shift_x) == 0 && y % (1 << component[c].shift_y) == 0;
+    return ((x & ((1 << component[c].shift_x) - 1)) | (y & ((1 << component[c].shift_y) - 1))) == 0;
   }
 
   // Of grey or Bayer, whatever the pixel's colour. Beyond an edge the frame is mirrored, which keeps that colour.

@@ -47,6 +47,8 @@ __global__ void one_looping_block(const Byte* in, Byte* out, int width, int heig
   for (int i = threadIdx.x; i < width * height; i += blockDim.x) out[i] = 255 - in[i];
 }
 
+__global__ void unchecked_crop(const Byte* in, Byte* out, int width, int) { out[Y * 64 + X] = in[Y * width + X]; }
+
 // Each of these sets a channel of RGBA to 255.
 
 __global__ void first_byte(Byte* p, int n) { if (X < n) p[4 * X] = 255; }

@@ -6,8 +6,12 @@ use crate::support::nvrtc::require_nvrtc;
 use crate::support::process::alone_on_stand_in;
 use crate::support::*;
 
+fn habits() -> String {
+    project_file("tests/kernels/habits.cu").display().to_string()
+}
+
 fn habit(function: &str, arguments: &str, more: &[(&str, &str)]) -> Rig {
-    let location = project_file("tests/kernels/habits.cu").display().to_string();
+    let location = habits();
     kernel(
         &[&[("location", &*location), ("function", function), ("arguments", arguments)], more]
             .concat(),
@@ -54,10 +58,10 @@ fn rows_from_x_get_no_more_threads_than_columns_do() {
 }
 
 #[case]
-fn a_launch_that_would_go_wrong_is_refused() {
+fn kernels_without_a_check_or_with_fixed_tiles_are_run_exactly_or_refused() {
     require_nvrtc();
     for (function, [width, height], words) in [
-        ("tiles_of_16", [100, 60], &["other results in blocks of 32x8", "Set block"][..]),
+        ("tiles_of_16", [112, 64], &["other results in blocks of 32x8", "Set block"][..]),
         (
             "unchecked_rows",
             [4096, 64],
@@ -68,17 +72,21 @@ fn a_launch_that_would_go_wrong_is_refused() {
         assert_mentions(&inverting(function, &[]).try_process(&frame).unwrap_err(), words);
     }
     let frame = Frame::noise(&video_info("GRAY8", 100, 64), 1);
-    assert_mentions(
-        &inverting("unchecked_in_place", &[]).try_process(&frame).unwrap_err(),
-        &["Set block"],
-    );
     let inverted = expected(&frame, |channel, x, y| Some(255.0 - frame.at(channel, x, y)));
-    inverting("unchecked_in_place", &[("block", "4,8")])
-        .process(&frame)
-        .assert_same(&inverted, "block");
+    inverting("unchecked_in_place", &[]).process(&frame).assert_same(&inverted, "block");
     inverting("unchecked_rows", &[("grid", "height")])
         .process(&frame)
         .assert_same(&inverted, "grid");
+
+    let mut narrowing = Rig::stopped("cudakernel output-caps=video/x-raw,width=64", "cuda");
+    narrowing.set("location", &habits());
+    narrowing.set("function", "unchecked_crop");
+    narrowing.set("arguments", "in, out, width, height");
+    narrowing.start().unwrap();
+    narrowing.set_caps(&frame.info.to_caps().unwrap());
+    let cropped = Frame::new(&video_info("GRAY8", 64, 64), |_, x, y| frame.at(0, x, y));
+    Frame::from_buffer(&cropped.info, &narrowing.push(frame.to_buffer()))
+        .assert_same(&cropped, "crop");
 
     let sums =
         habit("sum_each_block", "in, result:sums:f32:8, count", &[]).try_push(floats(&[1.0; 1000]));

@@ -12,7 +12,7 @@
 #define __global__
 #define __device__
 #define __constant__
-#define __launch_bounds__(threads)
+#define __launch_bounds__(...)
 #define __shared__ static
 #define __syncthreads barrier
 #define threadIdx gpu_thread->index

@@ -9,18 +9,17 @@ use super::run::Pass;
 use super::textures::Textures;
 use crate::cuda::{Address, Function, LaunchSize, Module, OVERRUN_BYTES};
 use crate::elements::kernel::plan::arguments::Argument;
-use crate::elements::kernel::plan::launch::Adjustment;
 use crate::elements::kernel::plan::sizes::{FIRST, Measure, Side};
 use crate::elements::kernel::plan::types::Kind;
-use crate::elements::kernel::trial::{self, Attempt, Contents, Region, Scratch, Subject};
+use crate::elements::kernel::trial::{self, Attempt, Contents, Finding, Region, Scratch, Subject};
 use crate::failure::{OrBadSettings, Result};
 use crate::layout::{Layout, Plane};
 use crate::operation::Report;
 
 /// What a trial has found.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub struct Verdict {
-    pub adjustment: Adjustment,
+    pub finding: Finding,
     /// The number of a `file:` argument that the kernel takes for a second stream.
     pub restarted_file: Option<usize>,
 }
@@ -114,6 +113,7 @@ pub fn rehearse(
     report: &Report,
 ) -> Result<Verdict> {
     let Pass { signature: kernel, arguments, launch, .. } = pass;
+    let untried = Verdict { finding: Finding::by_rule(launch), restarted_file: None };
     let (mut targets, mut regions) = (Vec::new(), Vec::new());
     for (index, argument) in arguments.iter().enumerate() {
         if let Some(new) = target(argument, buffer.spans[index]).filter(|it| !targets.contains(it))
@@ -130,11 +130,11 @@ pub fn rehearse(
     if (0..arguments.len()).all(is_safe)
         && kernel.habits.as_ref().is_some_and(|habits| !habits.is_cooperative)
     {
-        return Ok(Verdict::default());
+        return Ok(untried);
     }
     if regions.iter().map(|region| region.bytes).sum::<usize>() > trial::MOST_BYTES {
         report.log(format_args!("{kernel} points to too much memory for a trial launch"));
-        return Ok(Verdict::default());
+        return Ok(untried);
     }
 
     let (queue, textures) = (buffer.queue, RefCell::new(Textures::default()));
@@ -173,10 +173,11 @@ pub fn rehearse(
         scratch: &scratch,
         grid_for: &|block, adjustment| launch.grid(block, adjustment, extent).or_bad_settings(),
         run: &run,
-        threads: launch.threads(extent),
+        threads: launch.threads(false, extent),
+        exact_threads: launch.threads(true, extent),
         sample_bytes: extent(FIRST).layout.sample_type().bytes(),
     };
-    let mut verdict = Verdict { adjustment: subject.judge()?, restarted_file: None };
+    let mut verdict = Verdict { finding: subject.judge()?, ..untried };
 
     let count = arguments.iter().find_map(|argument| match argument {
         Argument::Size(size) if size.is_total() => {
@@ -196,7 +197,7 @@ pub fn rehearse(
             kernel.parameters[index].element.map_or(subject.sample_bytes, |it| it.total_bytes());
         let (region, bytes) = (number(Target::Span(span.address)), count * element);
         if span.bytes > bytes
-            && subject.reads_only_start(verdict.adjustment, region, [bytes, element])?
+            && subject.reads_only_start(verdict.finding, region, [bytes, element])?
         {
             verdict.restarted_file = Some(index);
         }

@@ -15,6 +15,7 @@ use crate::elements::kernel::plan::launch::Launch;
 use crate::elements::kernel::plan::signature::Signature;
 use crate::elements::kernel::plan::sizes::{FIRST, Measure};
 use crate::elements::kernel::settings::Properties;
+use crate::elements::kernel::trial::Finding;
 use crate::failure::{Failure, OrBadSettings, Result};
 use crate::layout::packed_bytes;
 use crate::operation::{Facts, Formats, Report};
@@ -128,8 +129,8 @@ impl Runner {
                 self.verdicts.push(rehearse(pass, plan.shared_bytes, &buffer, twin, report)?);
                 cuda::take_cleanup_error().map_or(Ok(()), Err)?;
             }
-            let (Verdict { adjustment, restarted_file }, block) =
-                (self.verdicts[number], pass.launch.block);
+            let Verdict { finding: Finding { block, adjustment }, restarted_file } =
+                self.verdicts[number];
             if let Some(index) = restarted_file {
                 check_restart(pass, index, &buffer)?;
             }

@@ -22,11 +22,13 @@ pub struct Adjustment {
     /// For a kernel that takes its rows from `blockIdx.x`.
     pub swaps_axes: bool,
     pub stretch: [usize; 3],
+    /// For a kernel without a bounds check, which must have no thread beyond the output.
+    pub is_exact: bool,
 }
 
 impl Default for Adjustment {
     fn default() -> Self {
-        Self { swaps_axes: false, stretch: [1; 3] }
+        Self { swaps_axes: false, stretch: [1; 3], is_exact: false }
     }
 }
 
@@ -210,7 +212,7 @@ impl Launch {
     }
 
     /// Those that the rule asks for, across and down.
-    pub fn threads<'a>(&self, extent: impl Fn(Side) -> Extent<'a>) -> [usize; 2] {
+    pub fn threads<'a>(&self, is_exact: bool, extent: impl Fn(Side) -> Extent<'a>) -> [usize; 2] {
         let measure = |side, measure| extent(side).measure(measure);
         let largest =
             |sizes: &[Size]| sizes.iter().map(|size| size.rounded_up(measure)).fold(1, usize::max);
@@ -218,6 +220,9 @@ impl Launch {
             Grid::Given(_) => [1, 1],
             Grid::OneBlock(size) => [largest(size.as_slice()), 1],
             Grid::Line(totals, _) => [largest(totals), 1],
+            Grid::Area(..) if is_exact => {
+                [Measure::Width, Measure::Height].map(|along| measure(Side::Output, along))
+            }
             Grid::Area(sides, _) => sides.each_ref().map(|sizes| largest(sizes)),
         }
     }
@@ -225,10 +230,10 @@ impl Launch {
     pub fn grid<'a>(
         &self,
         block: [usize; 3],
-        Adjustment { swaps_axes, stretch }: Adjustment,
+        Adjustment { swaps_axes, stretch, is_exact }: Adjustment,
         extent: impl Fn(Side) -> Extent<'a>,
     ) -> Result<[usize; 3], String> {
-        let [across, down] = self.threads(&extent);
+        let [across, down] = self.threads(is_exact, &extent);
         let blocks = match &self.grid {
             Grid::Given(sides) => evaluate(sides, |side, measure| extent(side).measure(measure)),
             Grid::OneBlock(_) => [1; 3],

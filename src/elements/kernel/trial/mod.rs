@@ -4,6 +4,7 @@
 //! |---|---|
 //! | Writes to a guard, or gives results that depend on one | Refused |
 //! | Does more in a larger grid, and then no more in a still larger one | Given that grid |
+//! | Runs on into the next row | Given exactly one thread for each pixel |
 //! | Gives other results in another block | Refused, unless `block` is set |
 //!
 //! No argument's value is chosen here.
@@ -42,7 +43,22 @@ pub struct Subject<'a> {
     pub run: &'a dyn Fn(Attempt) -> Result<()>,
     /// Width and height, in the threads that the rule gives; or the output's elements, and 1.
     pub threads: [usize; 2],
+    /// The output's width and height, if the grid has two dimensions.
+    pub exact_threads: [usize; 2],
     pub sample_bytes: usize,
+}
+
+/// The launch that a trial has settled on.
+#[derive(Clone, Copy)]
+pub struct Finding {
+    pub block: [usize; 3],
+    pub adjustment: Adjustment,
+}
+
+impl Finding {
+    pub fn by_rule(launch: &Launch) -> Self {
+        Self { block: launch.block, adjustment: Adjustment::default() }
+    }
 }
 
 /// An attempt whose results are kept.
@@ -64,6 +80,12 @@ enum Likeness {
     Spilled,
     Other,
     Overrun,
+}
+
+/// The largest block within `block`, in powers of two, that divides the frame.
+fn dividing(block: [usize; 3], sides: [usize; 2]) -> [usize; 3] {
+    let [x, y] = [0, 1].map(|axis| block[axis].min(1 << sides[axis].trailing_zeros().min(10)));
+    [x, y, 1]
 }
 
 impl Subject<'_> {
@@ -114,7 +136,7 @@ impl Subject<'_> {
         })
     }
 
-    fn attempt(&self, block: [usize; 3], adjustment: Adjustment) -> Result<Attempt> {
+    fn attempt(&self, Finding { block, adjustment }: Finding) -> Result<Attempt> {
         Ok(Attempt { grid: (self.grid_for)(block, adjustment)?, block, count_times: 1 })
     }
 
@@ -136,9 +158,9 @@ impl Subject<'_> {
         })
     }
 
-    pub fn judge(&self) -> Result<Adjustment> {
-        let (launch, unadjusted) = (self.launch, Adjustment::default());
-        let by_rule = self.attempt(launch.block, unadjusted)?;
+    pub fn judge(&self) -> Result<Finding> {
+        let (launch, mut finding) = (self.launch, Finding::by_rule(self.launch));
+        let by_rule = self.attempt(finding)?;
         let mut run_up =
             RUN_UP.map(|share| by_rule.grid.map(|blocks| blocks.div_ceil(share))).to_vec();
         run_up.dedup();
@@ -151,11 +173,25 @@ impl Subject<'_> {
         if launch.is_one_block() {
             self.check_one_block(reference, by_rule)?;
         }
-        let adjustment = if launch.covers_data() { self.adjust(reference)? } else { unadjusted };
-        if !launch.is_block_given && launch.covers_data() {
-            self.check_block(adjustment)?;
+        if !launch.covers_data() {
+            return Ok(finding);
         }
-        Ok(adjustment)
+        let exact = Finding {
+            block: if launch.is_block_given || self.is_cooperative() {
+                launch.block
+            } else {
+                dividing(launch.block, self.exact_threads)
+            },
+            adjustment: Adjustment { is_exact: true, ..Adjustment::default() },
+        };
+        let is_unchecked = reference.spilled > 0
+            && self.threads[1] > 1
+            && self.outcome(self.attempt(exact)?, &[])?.spilled == 0;
+        finding = if is_unchecked { exact } else { self.stretch(finding, reference)? };
+        if !launch.is_block_given {
+            self.check_block(finding)?;
+        }
+        Ok(finding)
     }
 
     /// A kernel on `uchar4` may divide `count` by four itself, and would then do a quarter of its work.
@@ -198,59 +234,67 @@ impl Subject<'_> {
     }
 
     /// Stretches each axis for as long as that changes the results. Only a bounds check makes them stop changing.
-    fn adjust(&self, mut reference: Reference) -> Result<Adjustment> {
-        let (block, [across, down]) = (self.launch.block, self.threads);
+    fn stretch(&self, by_rule: Finding, mut reference: Reference) -> Result<Finding> {
+        let [across, down] = self.threads;
         let aspect = if down > 1 { across.max(down).div_ceil(across.min(down)) } else { 1 };
         let reads_block =
             self.kernel.habits.as_ref().map_or([true, down > 1, false], |own| own.reads_block);
-        let mut adjustment = Adjustment::default();
+        let mut enough = by_rule;
         // Down comes first. A kernel without a check soon overruns that way, and across it would only wrap.
         for axis in [1, 0, 2].into_iter().filter(|axis| reads_block[*axis]) {
-            let mut larger = adjustment;
+            let mut larger = enough;
             loop {
-                larger.stretch[axis] *= 2;
-                let Ok(attempt) = self.attempt(block, larger) else { break };
+                larger.adjustment.stretch[axis] *= 2;
+                let Ok(attempt) = self.attempt(larger) else { break };
                 if self.compare(reference, attempt)? == Likeness::Same {
-                    adjustment.stretch[axis] = larger.stretch[axis] / 2;
+                    enough.adjustment.stretch[axis] = larger.adjustment.stretch[axis] / 2;
                     break;
                 }
-                let Ok(next) = self.probe(attempt)? else { return Ok(adjustment) };
-                if larger.stretch[axis] > MOST_STRETCH.max(2 * aspect) {
+                let Ok(next) = self.probe(attempt)? else { return Ok(enough) };
+                if larger.adjustment.stretch[axis] > MOST_STRETCH.max(2 * aspect) {
                     return self.refuse("gives other results in every larger grid. Set block and grid as its host program does");
                 }
                 reference = next;
             }
         }
-        let swapped = Adjustment { swaps_axes: true, ..Adjustment::default() };
-        let is_swapped = adjustment != Adjustment::default()
+        let swapped = Finding {
+            adjustment: Adjustment { swaps_axes: true, ..by_rule.adjustment },
+            ..by_rule
+        };
+        let is_swapped = enough.adjustment != by_rule.adjustment
             && down > 1
-            && self.compare(reference, self.attempt(block, swapped)?)? == Likeness::Same;
-        Ok(if is_swapped { swapped } else { adjustment })
+            && self.compare(reference, self.attempt(swapped)?)? == Likeness::Same;
+        Ok(if is_swapped { swapped } else { enough })
     }
 
     /// Tiles of a fixed size, and sums for each block, are right only in the block that they were written for.
-    fn check_block(&self, adjustment: Adjustment) -> Result<()> {
-        let block @ [x, y, _] = self.launch.block;
-        // A block that divides the frame shows a kernel without a bounds check running into the next row.
-        let dividing = |side: usize, length: usize| side.min(1 << length.trailing_zeros().min(10));
-        let [across, down] = self.threads;
-        let exact = [dividing(x, across), dividing(y, down), 1];
-        let other = match exact != block && down > 1 && !self.is_cooperative() {
-            true => exact,
-            false => [x.div_ceil(2), if y > 1 { 2 * y } else { 1 }, 1],
+    fn check_block(
+        &self,
+        finding @ Finding { block: [x, y, _], adjustment }: Finding,
+    ) -> Result<()> {
+        // Threads that cooperate may count on their number. Others get a block with no thread beyond the frame.
+        let halved = [x.div_ceil(2), y.div_ceil(2), 1];
+        let block = match (self.is_cooperative(), self.threads[1] > 1) {
+            (true, _) if y > 1 => [halved[0], 2 * y, 1],
+            (false, true) => dividing(
+                halved,
+                if adjustment.is_exact { self.exact_threads } else { self.threads },
+            ),
+            _ => halved,
         };
         let (ours, mut theirs) =
-            (self.attempt(block, adjustment)?, self.attempt(other, adjustment)?);
+            (self.attempt(finding)?, self.attempt(Finding { block, adjustment })?);
         for axis in (0..2).filter(|axis| adjustment.stretch[*axis] > 1) {
-            theirs.grid[axis] = (ours.grid[axis] * block[axis]).div_ceil(other[axis]);
+            theirs.grid[axis] = (ours.grid[axis] * ours.block[axis]).div_ceil(block[axis]);
         }
-        let likeness = self
-            .probe(theirs)?
-            .map_or(Ok(Likeness::Overrun), |reference| self.compare(reference, ours))?;
-        if !matches!(likeness, Likeness::Same | Likeness::Spilled) {
+        // A tile that the block does not fill holds whatever was there, so such results cannot be repeated.
+        let reference =
+            self.probe(theirs)?.ok().filter(|it| it.is_repeatable || !self.is_cooperative());
+        let likeness = reference.map(|reference| self.compare(reference, ours)).transpose()?;
+        if !matches!(likeness, Some(Likeness::Same | Likeness::Spilled)) {
             return self.refuse(&format!(
                 "gives other results in blocks of {x}x{y} than in blocks of {}x{}. Set block as its host program does",
-                other[0], other[1]
+                block[0], block[1]
             ));
         }
         Ok(())
@@ -259,11 +303,11 @@ impl Subject<'_> {
     /// Whether the kernel reads just the first `bytes` of a longer region, as it would of a second stream.
     pub fn reads_only_start(
         &self,
-        adjustment: Adjustment,
+        finding: Finding,
         region: usize,
         [bytes, element]: [usize; 2],
     ) -> Result<bool> {
-        let attempt = self.attempt(self.launch.block, adjustment)?;
+        let attempt = self.attempt(finding)?;
         Ok(self.within_bounds(attempt)?.is_repeatable
             && !self.differs(attempt, &[(region, bytes)])?
             && self.differs(attempt, &[(region, (bytes - element) / 4 * 4)])?)
