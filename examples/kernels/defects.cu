@@ -8,7 +8,9 @@
 __global__ void defects(Frame in, Frame out, float threshold) {
   const int x = thread_x(), y = thread_y(), step = in.components == 4 ? 2 : 1;
   if (x >= in.width || y >= in.height) return;
-  const auto at = [&](int dx, int dy) { return in.sample(x + dx, y + dy); };
+  // Beyond an edge, the neighbour on the other side stands in.
+  const auto inside = [](int at, int offset, int length) { return unsigned(at + offset) < length ? at + offset : at - offset; };
+  const auto at = [&](int dx, int dy) { return in.sample(inside(x, dx, in.width), inside(y, dy, in.height)); };
   const float own = at(0, 0);
   float lowest = in.maximum, highest = 0, smoothest = in.maximum + 1, replacement = own;
   for (int k = 0; k < 4; k++) {

@@ -1,5 +1,6 @@
 // Stretches grey of any depth, as from a thermal camera, to 8 bits. The percentiles `low` and `high` become black
 // and white. Something far hotter than the rest gets the top third of the greys, and leaves the others to the scene.
+// For an encoder, set output-caps=video/x-raw,format=NV12.
 //! input-caps: video/x-raw,format={GRAY16_LE,GRAY16_BE,GRAY8}
 //! output-caps: video/x-raw,format=GRAY8
 //! function: follow; stretch
@@ -17,7 +18,6 @@ constexpr int kEach = 16;
 struct Scene {
   // The level that is black, and how far above it are the knee and white.
   float black, knee, white;
-  int has_begun;
   float samples[kEach][512];
 };
 
@@ -43,13 +43,13 @@ __global__ void __launch_bounds__(512) follow(Frame in, Scene* scene, float low,
   if (threadIdx.x > 0) return;
 
   // What happens to most pixels at once, such as a drift or a recalibration, is followed at once. The rest takes about 20 frames.
-  const float rate = scene->has_begun ? 0.05f : 1;
-  const float moved = scene->has_begun ? scene->black + drift : black, most = scene->has_begun ? 2 * scene->knee : 0;
-  const auto eased = [&](float now, float wanted) { return scene->has_begun ? now * powf(wanted / now, rate) : wanted; };
-  scene->black = moved + rate * fmaxf(black - moved, -most);
+  // A scene with far more contrast than the last, as when a shutter opens, starts afresh.
+  const bool goes_on = knee < 8 * scene->knee;
+  const auto eased = [&](float now, float wanted) { return goes_on ? now * powf(wanted / now, 0.05f) : wanted; };
+  const float moved = scene->black + drift;
+  scene->black = goes_on ? moved + 0.05f * fmaxf(black - moved, -2 * scene->knee) : black;
   scene->knee = eased(scene->knee, knee);
   scene->white = eased(scene->white, white);
-  scene->has_begun = 1;
 }
 
 __global__ void stretch(Frame in, const Scene* scene, Frame out) {
@@ -58,8 +58,12 @@ __global__ void stretch(Frame in, const Scene* scene, Frame out) {
   const int x = 2 * thread_x(), y = 2 * thread_y();
   float levels[2][2];
   in.get_square(x, y, levels);
+  float3 greys[2][2];
   for (int k = 0; k < 4; k++) {
     const float level = levels[k / 2][k % 2] - black;
-    out.set_sample(x + k % 2, y + k / 2, out.maximum * (level <= knee ? level * below : at_knee + (level - knee) * above));
+    const float grey = __saturatef(level <= knee ? level * below : at_knee + (level - knee) * above);
+    greys[k / 2][k % 2] = {grey, grey, grey};
+    if (out.components == 1) out.set_sample(x + k % 2, y + k / 2, out.maximum * grey);
   }
+  if (out.components > 1) out.set_square(x, y, greys);
 }

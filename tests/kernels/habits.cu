@@ -1,4 +1,5 @@
 // Kernels with the habits that a launch must allow for. The stand-in driver runs these as it does the examples.
+#include <rscuda.h>
 #define X int(blockIdx.x * blockDim.x + threadIdx.x)
 #define Y int(blockIdx.y * blockDim.y + threadIdx.y)
 using Byte = unsigned char;
@@ -48,6 +49,17 @@ __global__ void one_looping_block(const Byte* in, Byte* out, int width, int heig
 }
 
 __global__ void unchecked_crop(const Byte* in, Byte* out, int width, int) { out[Y * 64 + X] = in[Y * width + X]; }
+
+__global__ void flip_rows_from_x(Byte* p, int width, int height, int bits) {
+  if (X < height && Y < width) p[X * width + Y] ^= bits;
+}
+
+__global__ void frame_rows_from_x(Frame in, Frame out) { out.set(Y, X, 0, 255 - in.get(Y, X)); }
+
+__global__ void frame_tiles_of_16(Frame in, Frame out) {
+  const int x = blockIdx.x * 16 + threadIdx.x, y = blockIdx.y * 16 + threadIdx.y;
+  out.set(x, y, 0, 255 - in.get(x, y));
+}
 
 // Each of these sets a channel of RGBA to 255.
 

@@ -114,6 +114,19 @@ def test_drift_leaves_no_flicker_and_a_flame_does_not_black_out(tmp_path):
     assert np.ptp(brightness[:10]) < 1.5 and brightness.min() > 0.5 * brightness[0]
 
 
+def test_a_scene_that_follows_a_closed_shutter_is_shown_at_once(tmp_path):
+    frames = thermal_clip(4)
+    frames[:2] = 3000
+    assert np.abs(levels(tmp_path, frames)[2] * 1.0 - levels(tmp_path, frames[2:])[0]).max() <= 1
+
+
+def test_levels_gives_grey_nv12(tmp_path):
+    frames, caps = thermal_clip(1).astype("u2"), "output-caps=video/x-raw,format=NV12"
+    luma, chroma = np.split(run(tmp_path, "levels", frames, "GRAY16_LE", caps)[0], [48 * 64])
+    assert np.abs(luma - (16 + 219 / 255 * levels(tmp_path, frames).ravel())).max() < 1
+    assert (chroma == 128).all()
+
+
 @pytest.mark.parametrize("name", ["GRAY16_LE", "rggb12le"])
 def test_defects_go_and_what_the_lens_saw_stays(tmp_path, name):
     y, x = np.indices((96, 128))
@@ -128,7 +141,7 @@ def test_defects_go_and_what_the_lens_saw_stays(tmp_path, name):
     clean = (
         sky * (mosaic_of(np.broadcast_to(SENSOR, (96, 128, 3)), "rggb") if name.islower() else 1)
     ).astype("u2")
-    spoilt, places = clean.copy(), ([0, 75, 76, 80, 85, 95], [0, 30, 51, 71, 100, 127])
+    spoilt, places = clean.copy(), ([0, 75, 76, 80, 94, 95], [0, 1, 51, 71, 100, 127])
     spoilt[places] = [4095, 0, 4095, clean[80, 71] + 60, 0, 4095]
     output = run(tmp_path, "defects", spoilt[None], name, dtype="u2").reshape(clean.shape)
     assert np.abs(output - clean.astype(int)).max() < 10

@@ -62,6 +62,8 @@ fn kernels_without_a_check_or_with_fixed_tiles_are_run_exactly_or_refused() {
     require_nvrtc();
     for (function, [width, height], words) in [
         ("tiles_of_16", [112, 64], &["other results in blocks of 32x8", "Set block"][..]),
+        ("tiles_of_16", [176, 144], &["Set block"]),
+        ("tiles_of_16", [720, 480], &["Set block"]),
         (
             "unchecked_rows",
             [4096, 64],
@@ -72,6 +74,13 @@ fn kernels_without_a_check_or_with_fixed_tiles_are_run_exactly_or_refused() {
         assert_mentions(&inverting(function, &[]).try_process(&frame).unwrap_err(), words);
     }
     let frame = Frame::noise(&video_info("GRAY8", 100, 64), 1);
+    for (function, block, words) in [
+        ("unchecked_rows", "256", ["leaves part of its output out", "Set block and grid"]),
+        ("unchecked_in_place", "16,16", ["into the next row", "width of 100"]),
+    ] {
+        let refused = inverting(function, &[("block", block)]).try_process(&frame);
+        assert_mentions(&refused.unwrap_err(), &words);
+    }
     let inverted = expected(&frame, |channel, x, y| Some(255.0 - frame.at(channel, x, y)));
     inverting("unchecked_in_place", &[]).process(&frame).assert_same(&inverted, "block");
     inverting("unchecked_rows", &[("grid", "height")])
@@ -91,6 +100,27 @@ fn kernels_without_a_check_or_with_fixed_tiles_are_run_exactly_or_refused() {
     let sums =
         habit("sum_each_block", "in, result:sums:f32:8, count", &[]).try_push(floats(&[1.0; 1000]));
     assert_mentions(&sums.unwrap_err(), &["Set block"]);
+}
+
+#[case]
+fn kernels_on_frames_are_tried_too() {
+    require_nvrtc();
+    let frame = Frame::noise(&video_info("GRAY8", 100, 60), 1);
+    let inverted = expected(&frame, |channel, x, y| Some(255.0 - frame.at(channel, x, y)));
+    let run = |function: &str| habit(function, "in-frame, out-frame", &[]).try_process(&frame);
+    run("frame_rows_from_x").unwrap().assert_same(&inverted, "rows from x");
+    assert_mentions(&run("frame_tiles_of_16").unwrap_err(), &["Set block"]);
+}
+
+#[case]
+fn a_trial_in_which_nothing_changed_is_repeated() {
+    require_nvrtc();
+    let frame = Frame::noise(&video_info("GRAY8", 100, 60), 1);
+    let mut rig = habit("flip_rows_from_x", "out, width, height, bits", &[("parameters", "p,bits=0")]);
+    rig.process(&frame).assert_same(&frame, "no bits");
+    rig.set("parameters", "p,bits=255");
+    let inverted = expected(&frame, |channel, x, y| Some(255.0 - frame.at(channel, x, y)));
+    rig.process(&frame).assert_same(&inverted, "all bits");
 }
 
 #[case]

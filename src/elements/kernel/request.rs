@@ -135,11 +135,11 @@ impl Properties {
                 *own = default;
             }
         }
-        // The code's promise is about its own kernels and arguments.
-        all.writes_all |= defaults.writes_all
-            && [&self.function, &self.arguments, &self.grid]
-                .iter()
-                .all(|own| own.as_str().is_none());
+        // The code's promise is about its own launches and output.
+        let launches = [&self.function, &self.arguments, &self.block, &self.grid];
+        if !(self.has_writes_all || has_output || launches.iter().any(|own| own.as_str().is_some())) {
+            all.writes_all = defaults.writes_all;
+        }
         if all.shared_memory == 0 {
             all.shared_memory = defaults.shared_memory;
         }

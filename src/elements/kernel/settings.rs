@@ -27,6 +27,7 @@ pub struct Properties {
     pub grid: Text,
     pub shared_memory: u32,
     pub writes_all: bool,
+    pub has_writes_all: bool,
     pub options: Text,
     pub ends: Ends,
 }
@@ -146,6 +147,7 @@ impl operation::Settings for Settings {
             self.code = Arc::default();
         }
         ends.has_sample_format |= name == "sample-format";
+        self.own.has_writes_all |= name == "writes-all";
         self.request = Arc::default();
     }
 

@@ -103,8 +103,7 @@ impl Kind for Nvmm {
         Ok(Some(match Described::new(input)? {
             Described::NvBufSurface(surfaces) => Likeness::NvBufSurface(surfaces.batch),
             Described::NvBuffer(surface) => {
-                let [input, output] = formats.map(name_of);
-                Likeness::NvBuffer { color_format: surface.color_for(input, output)? }
+                Likeness::NvBuffer { color_format: surface.color_for(formats[0], formats[1])? }
             }
         }))
     }
@@ -138,7 +137,7 @@ impl Kind for Nvmm {
         let device = home.ok_or_else(Pool::failure)?.context.device();
         match spec.likeness.ok_or_else(Pool::failure)? {
             Likeness::Nothing if is_jetpack_4(device) => {
-                nvbuffer::new_pool(nvbuffer::color_named(name_of(spec.format))?, spec)
+                nvbuffer::new_pool(nvbuffer::color_of(spec.format)?, spec)
             }
             Likeness::Nothing => Batch::single(device, spec)?.new_pool(spec),
             Likeness::NvBufSurface(batch) => batch.new_pool(spec),

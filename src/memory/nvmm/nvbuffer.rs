@@ -9,10 +9,11 @@ use gst::prelude::*;
 use gst::subclass::prelude::*;
 use once_cell::sync::Lazy;
 
-use super::surface::{FORMATS, Geometry, egl_failure, refusal, register, through_egl};
+use super::surface::{self, FORMATS, Geometry, egl_failure, refusal, register, through_egl};
 use crate::cuda::Current;
 use crate::cuda::process::DRIVER;
 use crate::failure::{Failure, Result};
+use crate::format::Format;
 use crate::library::Library;
 use crate::memory::{Opening, Pool, PoolSpec, Surface};
 
@@ -70,14 +71,14 @@ fn description_bytes() -> Option<usize> {
     LIBRARY.as_ref().map(|library| unsafe { (library.description_bytes)() } as usize)
 }
 
-pub fn color_named(name: &str) -> Result<u32> {
-    FORMATS.iter().find(|known| known.name == name).and_then(|known| known.older_number).ok_or_else(
-        || {
-            Failure::settings(format!(
-                "JetPack 4's NVMM cannot hold {name}. Ask for another format, or for video/x-raw"
-            ))
-        },
-    )
+pub fn color_of(format: &Format) -> Result<u32> {
+    let (name, place) = (super::name_of(format), surface::colorimetry_place(format).unwrap_or(0));
+    let known = FORMATS.iter().find(|known| known.name == name);
+    known.and_then(|known| known.older_numbers.get(place).copied()).ok_or_else(|| {
+        Failure::settings(format!(
+            "JetPack 4's NVMM cannot hold {name}. Ask for another format, or for video/x-raw"
+        ))
+    })
 }
 
 pub struct NvBuffer {
@@ -113,8 +114,9 @@ impl NvBuffer {
     }
 
     /// The number for an output's format. The input's own also gives its range and matrix.
-    pub fn color_for(&self, input: &str, output: &str) -> Result<u32> {
-        if input == output { Ok(self.params.color_format) } else { color_named(output) }
+    pub fn color_for(&self, input: &Format, output: &Format) -> Result<u32> {
+        let is_alike = super::name_of(input) == super::name_of(output);
+        if is_alike { Ok(self.params.color_format) } else { color_of(output) }
     }
 
     /// # Safety

@@ -16,44 +16,48 @@ pub struct ColorFormat {
     /// In an `NvBufSurface`. There is one for each colorimetry.
     pub numbers: &'static [u32],
     /// In JetPack 4.6's `NvBuffer`.
-    pub older_number: Option<u32>,
+    pub older_numbers: &'static [u32],
 }
 
 const fn color(
     name: &'static str,
     numbers: &'static [u32],
-    older_number: Option<u32>,
+    older_numbers: &'static [u32],
 ) -> ColorFormat {
-    ColorFormat { name, numbers, older_number }
+    ColorFormat { name, numbers, older_numbers }
 }
 
 pub const FORMATS: [ColorFormat; 13] = [
-    color("NV12", &[6, 7, 33, 34, 36], Some(5)),
-    color("I420", &[2, 4, 31, 32, 35], Some(0)),
-    color("P010_10LE", &[29, 37, 38, 39, 40], Some(20)),
-    color("Y42B", &[46], Some(2)),
-    color("Y444", &[18, 71, 72, 73, 74], Some(36)),
-    color("UYVY", &[10, 11, 89, 90, 91], Some(9)),
-    color("YUY2", &[14, 15], Some(13)),
-    color("RGBA", &[19], Some(17)),
-    color("BGRx", &[24], Some(18)),
-    color("RGB", &[27], None),
-    color("BGR", &[28], None),
-    color("GRAY8", &[1, 88], Some(37)),
-    color("GRAY16_LE", &[92], None),
+    color("NV12", &[6, 7, 33, 34, 36], &[5, 6, 30, 31, 33]),
+    color("I420", &[2, 4, 31, 32, 35], &[0, 3, 28, 29, 32]),
+    color("P010_10LE", &[29, 37, 38, 39, 40], &[20]),
+    color("Y42B", &[46], &[2]),
+    color("Y444", &[18, 71, 72, 73, 74], &[36]),
+    color("UYVY", &[10, 11, 89, 90, 91], &[9]),
+    color("YUY2", &[14, 15], &[13]),
+    color("RGBA", &[19], &[17]),
+    color("BGRx", &[24], &[18]),
+    color("RGB", &[27], &[]),
+    color("BGR", &[28], &[]),
+    color("GRAY8", &[1, 88], &[37]),
+    color("GRAY16_LE", &[92], &[]),
 ];
 
-/// For the formats whose numbers go BT.601, its full range, BT.709, its full range, and BT.2020.
-pub fn number_for(format: &Format) -> Option<u32> {
+/// The numbers of NV12 and I420 go BT.601, its full range, BT.709, its full range, and BT.2020.
+pub fn colorimetry_place(format: &Format) -> Option<usize> {
     use gst_video::{VideoColorMatrix, VideoColorRange};
     let info = format.video.as_ref().filter(|info| ["NV12", "I420"].contains(&info.name()))?;
     let is_full = usize::from(info.colorimetry().range() == VideoColorRange::Range0_255);
-    let place = match info.colorimetry().matrix() {
+    Some(match info.colorimetry().matrix() {
         VideoColorMatrix::Bt709 => 2 + is_full,
         VideoColorMatrix::Bt2020 => 4,
         _ => is_full,
-    };
-    Some(FORMATS.iter().find(|known| known.name == info.name())?.numbers[place])
+    })
+}
+
+pub fn number_for(format: &Format) -> Option<u32> {
+    let known = FORMATS.iter().find(|known| known.name == super::name_of(format))?;
+    Some(known.numbers[colorimetry_place(format)?])
 }
 
 /// The remedy goes through system memory, since `nvvidconv` between equal caps passes its buffers on as they are.

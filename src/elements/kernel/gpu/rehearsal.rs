@@ -22,6 +22,8 @@ pub struct Verdict {
     pub finding: Finding,
     /// The number of a `file:` argument that the kernel takes for a second stream.
     pub restarted_file: Option<usize>,
+    /// Whether the kernel changed nothing, as with a gain of 1, so that the trial showed nothing.
+    pub was_idle: bool,
 }
 
 /// Arguments that point to the same memory have the same.
@@ -84,12 +86,14 @@ fn region(pass: &Pass, index: usize, buffer: &Buffer) -> Region {
             Layout::Video(video) if video.maximum > 255 => {
                 Contents::Noise([(video.maximum << video.shift) * 0x1_0001, 0])
             }
-            Layout::Video(_) => Contents::Noise([u32::MAX, 0]),
             // From a half to one.
             Layout::Array { sample_type, .. } if sample_type.is_float() && takes_floats => {
                 Contents::Noise([0x007f_ffff, 0x3f00_0000])
             }
-            Layout::Array { .. } => Contents::CopyOf(buffer.frames.planes(side)[0].data),
+            Layout::Array { .. } if buffer.formats.inputs[0].is_bytes() => {
+                Contents::CopyOf(buffer.frames.planes(side)[0].data)
+            }
+            _ => Contents::Noise([u32::MAX, 0]),
         };
         region.is_result = side == Side::Output;
         region.float_bytes = layout.sample_type().is_float().then(|| layout.sample_type().bytes());
@@ -113,7 +117,7 @@ pub fn rehearse(
     report: &Report,
 ) -> Result<Verdict> {
     let Pass { signature: kernel, arguments, launch, .. } = pass;
-    let untried = Verdict { finding: Finding::by_rule(launch), restarted_file: None };
+    let untried = Verdict { finding: Finding::by_rule(launch), restarted_file: None, was_idle: false };
     let (mut targets, mut regions) = (Vec::new(), Vec::new());
     for (index, argument) in arguments.iter().enumerate() {
         if let Some(new) = target(argument, buffer.spans[index]).filter(|it| !targets.contains(it))
@@ -122,27 +126,26 @@ pub fn rehearse(
             regions.push(region(pass, index, buffer));
         }
     }
-    // A `Frame` keeps a kernel within bounds, and <rscuda.h> gives it its pixel.
-    let is_safe = |index: usize| {
-        matches!(arguments[index], Argument::FrameView(_))
-            || target(&arguments[index], buffer.spans[index]).is_none()
+    let (queue, bytes) = (buffer.queue, regions.iter().map(|region| region.bytes).sum::<usize>());
+    let scratch = match (bytes <= trial::MOST_BYTES).then(|| Scratch::new(queue, regions)) {
+        Some(Ok(scratch)) => scratch,
+        Some(Err(error)) if !error.is_out_of_memory() => return Err(error.into()),
+        _ => {
+            if launch.covers_data() {
+                let text = format!(
+                    "{kernel} points to {} MiB, which is too much for a trial launch here, so nothing has checked its grid. Set block and grid as its host program does",
+                    bytes >> 20
+                );
+                report.warn(gst::LibraryError::Settings, &text);
+            }
+            return Ok(untried);
+        }
     };
-    if (0..arguments.len()).all(is_safe)
-        && kernel.habits.as_ref().is_some_and(|habits| !habits.is_cooperative)
-    {
-        return Ok(untried);
-    }
-    if regions.iter().map(|region| region.bytes).sum::<usize>() > trial::MOST_BYTES {
-        report.log(format_args!("{kernel} points to too much memory for a trial launch"));
-        return Ok(untried);
-    }
-
-    let (queue, textures) = (buffer.queue, RefCell::new(Textures::default()));
+    let textures = RefCell::new(Textures::default());
     let function = Function::find(queue.current(), &twin()?, &kernel.symbol)?;
     if shared_bytes > 0 {
         function.allow_shared(queue.current(), shared_bytes)?;
     }
-    let scratch = Scratch::new(queue, regions)?;
     let number =
         |wanted: Target| targets.iter().position(|own| *own == wanted).expect("all were listed");
     let moved_frames = targets.iter().filter_map(|own| match own {
@@ -176,8 +179,10 @@ pub fn rehearse(
         threads: launch.threads(false, extent),
         exact_threads: launch.threads(true, extent),
         sample_bytes: extent(FIRST).layout.sample_type().bytes(),
+        plane_words: extent(Side::Output).planes[0].bytes() / 4,
     };
-    let mut verdict = Verdict { finding: subject.judge()?, ..untried };
+    let finding = subject.judge()?;
+    let mut verdict = Verdict { finding, was_idle: scratch.was_idle(), ..untried };
 
     let count = arguments.iter().find_map(|argument| match argument {
         Argument::Size(size) if size.is_total() => {

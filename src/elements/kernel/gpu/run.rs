@@ -69,6 +69,8 @@ pub struct Runner {
     /// One for each pass, and the bytes of the input that they were tried on.
     verdicts: Vec<Verdict>,
     tried_bytes: usize,
+    /// Since the first of the trials.
+    buffers: u64,
 }
 
 impl Runner {
@@ -101,7 +103,13 @@ impl Runner {
             frames.extent(FIRST).measure(Measure::Count),
         );
         if bytes > self.tried_bytes || self.verdicts.is_empty() {
-            (self.verdicts, self.tried_bytes) = (Vec::new(), bytes);
+            (self.verdicts, self.tried_bytes, self.buffers) = (Vec::new(), bytes, 0);
+        }
+        // A trial that showed nothing is repeated, ever more seldom.
+        self.buffers += 1;
+        let idle = self.verdicts.iter().position(|verdict| verdict.was_idle);
+        if let Some(first) = idle.filter(|_| self.buffers.is_power_of_two()) {
+            self.verdicts.truncate(first);
         }
         for (number, pass) in plan.passes.iter().enumerate() {
             let span = |argument: &Argument| match *argument {
@@ -129,7 +137,7 @@ impl Runner {
                 self.verdicts.push(rehearse(pass, plan.shared_bytes, &buffer, twin, report)?);
                 cuda::take_cleanup_error().map_or(Ok(()), Err)?;
             }
-            let Verdict { finding: Finding { block, adjustment }, restarted_file } =
+            let Verdict { finding: Finding { block, adjustment }, restarted_file, .. } =
                 self.verdicts[number];
             if let Some(index) = restarted_file {
                 check_restart(pass, index, &buffer)?;

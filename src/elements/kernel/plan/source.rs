@@ -195,6 +195,7 @@ fn format_constants(layout: &Layout, output: &Layout) -> String {
     let sample_type = layout.sample_type();
     let [sample, result] = [layout, output].map(|layout| match layout.sample_type() {
         SampleType::U8 => "unsigned char",
+        SampleType::S8 => "signed char",
         SampleType::U16 => "unsigned short",
         SampleType::S16 => "short",
         SampleType::U32 => "unsigned",

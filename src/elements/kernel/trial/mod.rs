@@ -46,6 +46,8 @@ pub struct Subject<'a> {
     /// The output's width and height, if the grid has two dimensions.
     pub exact_threads: [usize; 2],
     pub sample_bytes: usize,
+    /// Of the output's first plane. A kernel that runs on into the others is not doing more of its work.
+    pub plane_words: usize,
 }
 
 /// The launch that a trial has settled on.
@@ -187,6 +189,12 @@ impl Subject<'_> {
         let is_unchecked = reference.spilled > 0
             && self.threads[1] > 1
             && self.outcome(self.attempt(exact)?, &[])?.spilled == 0;
+        let ([width, _], across) = (self.exact_threads, exact.block[0]);
+        if reference.spilled > 0 && self.threads[1] > 1 && !is_unchecked && width % across > 0 {
+            return self.refuse(&format!(
+                "runs on into the next row, since blocks {across} wide do not divide the width of {width}. Give it a bounds check, or set a block that does"
+            ));
+        }
         finding = if is_unchecked { exact } else { self.stretch(finding, reference)? };
         if !launch.is_block_given {
             self.check_block(finding)?;
@@ -242,15 +250,21 @@ impl Subject<'_> {
         let mut enough = by_rule;
         // Down comes first. A kernel without a check soon overruns that way, and across it would only wrap.
         for axis in [1, 0, 2].into_iter().filter(|axis| reads_block[*axis]) {
-            let mut larger = enough;
+            let (mut larger, nearly_all) = (enough, reference.changed + reference.changed / 64);
             loop {
                 larger.adjustment.stretch[axis] *= 2;
                 let Ok(attempt) = self.attempt(larger) else { break };
-                if self.compare(reference, attempt)? == Likeness::Same {
+                if matches!(self.compare(reference, attempt)?, Likeness::Same | Likeness::Spilled) {
                     enough.adjustment.stretch[axis] = larger.adjustment.stretch[axis] / 2;
                     break;
                 }
-                let Ok(next) = self.probe(attempt)? else { return Ok(enough) };
+                let next = match self.probe(attempt)? {
+                    Ok(next) => next,
+                    Err((_, "writes")) if nearly_all < self.plane_words.min(self.outcome(attempt, &[])?.changed) => {
+                        return self.refuse("leaves part of its output out in the usual grid, and writes past its end in a larger one. Set block and grid as its host program does");
+                    }
+                    Err(_) => return Ok(enough),
+                };
                 if larger.adjustment.stretch[axis] > MOST_STRETCH.max(2 * aspect) {
                     return self.refuse("gives other results in every larger grid. Set block and grid as its host program does");
                 }

@@ -1,6 +1,6 @@
 //! Copies of the memory that a pass points to, with guard zones between them.
 //!
-//! Pictures and floats are replaced by noise, since on a black or silent first buffer nothing that a kernel
+//! Pictures, sound and floats are replaced by noise, since on a black or silent first buffer nothing that a kernel
 //! does need show. Other arrays keep their numbers, which may be indices.
 
 use std::cell::Cell;
@@ -68,6 +68,7 @@ pub struct Scratch<'a> {
     /// It starts with the counts of an `Outcome`.
     memory: DeviceMemory,
     is_in_use: Cell<bool>,
+    has_changed: Cell<bool>,
 }
 
 impl<'a> Scratch<'a> {
@@ -102,6 +103,7 @@ impl<'a> Scratch<'a> {
             regions,
             memory,
             is_in_use: false.into(),
+            has_changed: false.into(),
         })
     }
 
@@ -189,6 +191,7 @@ impl<'a> Scratch<'a> {
         }
         let counts = self.memory.download::<u32>(&self.queue, 0, counts)?;
         self.is_in_use.set(false);
+        self.has_changed.set(self.has_changed.get() || counts[0] > 0);
         let overrun = counts[3..].iter().position(|count| *count > 0);
         Ok(Outcome {
             overrun,
@@ -196,6 +199,11 @@ impl<'a> Scratch<'a> {
             unlike_kept: counts[1] as usize,
             spilled: counts[2] as usize,
         })
+    }
+
+    /// Whether there are results, and no launch has changed any.
+    pub fn was_idle(&self) -> bool {
+        !self.has_changed.get() && self.regions.iter().any(|region| region.is_result)
     }
 
     /// Keeps the last launch's results, for later ones to be compared with.
