@@ -8,32 +8,14 @@ import multiprocessing
 from functools import partial
 from pathlib import Path
 
-import gi
-
-gi.require_version("Gst", "1.0")
-from gi.repository import Gst  # noqa: E402
-
-PIPELINE = """filesrc name=source blocksize=8388608
-    ! cudafft name=fft sample-format=cf64 ! filesink name=sink"""
+import numpy as np
+from gst_array import run
 
 
 def transform(path: Path, shape: str, size: str, window: str) -> str:
-    # Only here, in the worker: CUDA does not survive a fork, so the parent must not start it.
-    Gst.init(None)
-    pipeline = Gst.parse_launch(PIPELINE)
-    fft, target = pipeline.get_by_name("fft"), f"{path}.spectrum"
-    pipeline.get_by_name("source").props.location = str(path)
-    pipeline.get_by_name("sink").props.location = target
-    fft.props.shape, fft.props.size, fft.props.window_location = shape, size, window
-    try:
-        pipeline.set_state(Gst.State.PLAYING)
-        ends = Gst.MessageType.EOS | Gst.MessageType.ERROR
-        message = pipeline.get_bus().timed_pop_filtered(Gst.CLOCK_TIME_NONE, ends)
-        if message.type == Gst.MessageType.ERROR:
-            raise RuntimeError(message.parse_error()[0].message)
-        return f"{target} on {fft.props.active_backend.value_nick}"
-    finally:
-        pipeline.set_state(Gst.State.NULL)
+    cubes, target = np.fromfile(path, np.complex128), f"{path}.spectrum"
+    run(cubes, "cudafft", shape=shape, size=size, window_location=window).tofile(target)
+    return target
 
 
 def main() -> None:

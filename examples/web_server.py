@@ -1,4 +1,4 @@
-"""A web server that filters an uploaded picture, with a pipeline for each request.
+"""A web server that filters an uploaded picture. Requests that overlap get a pipeline each.
 
 flask --app web_server run
 gunicorn --preload --workers 4 --threads 4 web_server:app
@@ -7,8 +7,9 @@ curl --data-binary @photo.png -o out.png 'localhost:8000/filter?mode=highpass&cu
 
 import io
 
+import numpy as np
 from flask import Flask, Response, abort, request
-from picture_filter import filter_picture
+from gst_array import run
 from PIL import Image, ImageOps
 
 MODES = ("lowpass", "highpass")
@@ -18,7 +19,7 @@ app = Flask(__name__)
 app.config["MAX_CONTENT_LENGTH"] = 64 << 20
 
 
-def uploaded_picture() -> Image.Image:
+def uploaded_pixels() -> np.ndarray:
     try:
         picture = Image.open(io.BytesIO(request.get_data()), formats=("PNG", "JPEG"))
         if max(picture.size) > LONGEST_SIDE:
@@ -28,7 +29,7 @@ def uploaded_picture() -> Image.Image:
         picture.load()
     except (OSError, SyntaxError, Image.DecompressionBombError):
         abort(400, "Send a whole PNG or JPEG file as the request's body.")
-    return ImageOps.exif_transpose(picture) or picture
+    return np.asarray((ImageOps.exif_transpose(picture) or picture).convert("RGBA"))
 
 
 @app.post("/filter")
@@ -37,7 +38,7 @@ def filter_upload() -> Response:
     cutoff = request.args.get("cutoff", 0.0 if "cutoff" in request.args else 0.1, type=float)
     if mode not in MODES or not 0.001 <= cutoff <= 0.5:
         abort(400, "mode is lowpass or highpass, and cutoff is from 0.001 to 0.5.")
-    result, backend = filter_picture(uploaded_picture(), mode, cutoff)
+    result = run(uploaded_pixels(), "cudafftfilter", video="RGBA", mode=mode, cutoff=cutoff)
     png = io.BytesIO()
-    result.save(png, "PNG")
-    return Response(png.getvalue(), mimetype="image/png", headers={"X-Backend": backend})
+    Image.fromarray(result).save(png, "PNG")
+    return Response(png.getvalue(), mimetype="image/png")

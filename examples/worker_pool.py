@@ -7,15 +7,15 @@ import argparse
 import multiprocessing
 from pathlib import Path
 
-from picture_filter import filter_picture
+import numpy as np
+from gst_array import run
 from PIL import Image
 
 
 def blur(path: Path) -> str:
-    result, backend = filter_picture(Image.open(path), "lowpass", 0.05)
-    target = path.with_name(f"{path.name}.blurred.png")
-    result.save(target)
-    return f"{target} on {backend}"
+    pixels, target = np.asarray(Image.open(path).convert("RGBA")), f"{path}.blurred.png"
+    Image.fromarray(run(pixels, "cudafftfilter cutoff=0.05", video="RGBA")).save(target)
+    return target
 
 
 def main() -> None:

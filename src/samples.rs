@@ -60,6 +60,7 @@ macro_rules! integer_sample {
     };
 }
 integer_sample!(u8, 1, f32);
+integer_sample!(i8, 1, f32);
 integer_sample!(u16, 2, f32);
 integer_sample!(i16, 2, f32);
 integer_sample!(u32, 4, f64);
@@ -92,6 +93,7 @@ macro_rules! for_sample_type {
         use crate::layout::SampleType;
         match $sample_type {
             SampleType::U8 => $function::<1, u8>($($argument),*),
+            SampleType::S8 => $function::<1, i8>($($argument),*),
             SampleType::U16 => $function::<2, u16>($($argument),*),
             SampleType::S16 => $function::<2, i16>($($argument),*),
             SampleType::U32 => $function::<4, u32>($($argument),*),

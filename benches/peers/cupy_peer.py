@@ -1,6 +1,6 @@
 """Does one job on NumPy arrays with CuPy, the usual way. Prints the median microseconds.
 
-python3 cupy_peer.py filter | cube | spectrogram | picture
+python3 cupy_peer.py filter | cube | spectrogram | picture | round-trip
 """
 
 import statistics
@@ -43,16 +43,28 @@ def picture() -> Job:
     return random.random((1024, 1024), numpy.float32), cupy.fft.rfft2
 
 
-def main() -> None:
-    jobs = {"filter": low_pass, "cube": cube, "spectrogram": spectrogram, "picture": picture}
-    array, work = jobs[sys.argv[1]]()
-    arrays = [array.copy() for _ in range(ROTATED_BYTES // array.nbytes)]
+def round_trip() -> Job:
+    return picture()[0], lambda array: cupy.fft.irfft2(cupy.fft.rfft2(array), array.shape)
+
+
+def from_numpy(work: Callable[[cupy.ndarray], cupy.ndarray]) -> Callable[..., numpy.ndarray]:
+    return lambda array: cupy.asnumpy(work(cupy.asarray(array)))
+
+
+def microseconds(array: numpy.ndarray, work: Callable[[numpy.ndarray], numpy.ndarray]) -> float:
+    arrays = [array.copy() for _ in range(min(ROTATED_BYTES // array.nbytes, 100))]
     times = []
     for turn in range(100):
         start = time.perf_counter()
-        cupy.asnumpy(work(cupy.asarray(arrays[turn % len(arrays)])))
+        work(arrays[turn % len(arrays)])
         times.append(time.perf_counter() - start)
-    print(statistics.median(times) * 1e6)
+    return statistics.median(times) * 1e6
+
+
+def main() -> None:
+    jobs = {"filter": low_pass, "cube": cube, "spectrogram": spectrogram, "picture": picture}
+    array, work = {**jobs, "round-trip": round_trip}[sys.argv[1]]()
+    print(microseconds(array, from_numpy(work)))
 
 
 if __name__ == "__main__":

@@ -211,6 +211,7 @@ pub fn fft(_: &Context, peers: &mut Peers) {
         ("cube", "sample-format=cf64 shape=256,256,8 size=256,256,32 window=hann", &doubles),
         ("spectrogram", "shape=2048 window=hann output=decibels", &floats),
         ("picture", "shape=1024,1024", &floats),
+        ("round-trip", "shape=1024,1024 ! cudafft direction=inverse", &floats),
     ] {
         match Feed::time_array(&format!("cudafft backend=cuda {settings}"), bytes) {
             Some(ours) => compare(settings, ours, "CuPy from NumPy", peers.cupy(case)),

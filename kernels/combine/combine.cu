@@ -32,6 +32,7 @@ struct Combiner {
   using Code = Coding<Sample, Real>;
   static constexpr bool kIsInteger = Sample(1) / 2 == 0;
   static constexpr bool kIsLevel = sizeof(Sample) <= 2 && Sample(-1) > 0;
+  static constexpr bool kIsByte = kIsLevel && sizeof(Sample) == 1;
   static constexpr int kSamples = Vector<Sample>::kSamples;
   // As the low bits of this float, a level needs no conversion, which is slow.
   static constexpr unsigned kTwoToThe23 = 0x4b000000;
@@ -53,7 +54,7 @@ struct Combiner {
 
   // Of sample `i` of sixteen bytes. A byte gets there in one instruction.
   DEVICE Real term(unsigned input, const Packed<Sample>& packed, int i, Real zero) const {
-    if (sizeof(Sample) > 1) return term(input, packed.unpack().sample[i], zero);
+    if (!kIsByte) return term(input, packed.unpack().sample[i], zero);
     return level_term(input, permute(packed.words.word[i / 4], kTwoToThe23, 0x7440 + i % 4), zero);
   }
 
@@ -96,10 +97,10 @@ struct Combiner {
     return add(value, constant);
   }
 
-  DEVICE Sample encode(Real value) const { return sizeof(Sample) == 1 ? nearest_byte(value) : Code::encode(p, value); }
+  DEVICE Sample encode(Real value) const { return kIsByte ? nearest_byte(value) : Code::encode(p, value); }
 
   DEVICE Packed<Sample> encode(const Real (&values)[kSamples]) const {
-    if (sizeof(Sample) > 1) {
+    if (!kIsByte) {
       Vector<Sample> samples;
       UNROLL for (int i = 0; i < kSamples; i++) samples.sample[i] = encode(values[i]);
       return Packed<Sample>::pack(samples);

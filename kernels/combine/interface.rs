@@ -1,6 +1,6 @@
 //! `cudacombine`'s kernels.
 
-use super::common::{IN_DOUBLES, IN_FLOATS};
+use super::common::{F32, IN_DOUBLES, IN_FLOATS, S8, S16, U8, U16};
 use super::{In, Out};
 
 pub const MOST_INPUTS: usize = 16;
@@ -13,6 +13,9 @@ pub const DIVIDE: usize = 4;
 pub const MINIMUM: usize = 5;
 pub const MAXIMUM: usize = 6;
 pub const AVERAGE: usize = 7;
+pub const CORRELATE: usize = 8;
+
+const PARTS_IN_FLOATS: &[usize] = &[U8, S8, U16, S16, F32];
 
 /// What becomes of a sample: it is combined, it is combined as chroma that follows its luma, or it
 /// is the first input's.
@@ -22,7 +25,7 @@ pub const PASSED: usize = 2;
 
 shared! {
     use {
-        MOST_INPUTS, ADD, SUBTRACT, DIFFERENCE, MULTIPLY, DIVIDE, MINIMUM, MAXIMUM, AVERAGE,
+        MOST_INPUTS, ADD, SUBTRACT, DIFFERENCE, MULTIPLY, DIVIDE, MINIMUM, MAXIMUM, AVERAGE, CORRELATE,
         COMBINED, FOLLOWS_LUMA, PASSED
     };
 
@@ -71,5 +74,11 @@ kernels! {
     "combine/combine" for _variant in IN_DOUBLES {
         combine_double_samples(CombineParams<f64>) in [256, 1];
         combine_double_vectors(CombineParams<f64>) in [256, 1];
+    }
+    "combine/complex" for _variant in PARTS_IN_FLOATS {
+        combine_complex(CombineParams<f32>) in [256, 1];
+    }
+    "combine/complex" for _variant in IN_DOUBLES {
+        combine_double_complex(CombineParams<f64>) in [256, 1];
     }
 }

@@ -4,6 +4,7 @@
 
 template <int Code> struct TypeOf;
 template <> struct TypeOf<U8> { using Type = u8; };
+template <> struct TypeOf<S8> { using Type = i8; };
 template <> struct TypeOf<U16> { using Type = u16; };
 template <> struct TypeOf<S16> { using Type = i16; };
 template <> struct TypeOf<U32> { using Type = u32; };

@@ -18,14 +18,15 @@ pub const U32: usize = 3;
 pub const S32: usize = 4;
 pub const F32: usize = 5;
 pub const F64: usize = 6;
+pub const S8: usize = 7;
 /// Added to `U8` or `U16`, it selects an elementwise kernel's build for the one case that it treats apart.
 pub const SPECIAL: usize = 8;
 /// An elementwise kernel is built once for each type of sample, and does its arithmetic in `f32` or in `f64`.
-pub const IN_FLOATS: &[usize] = &[U8, U16, S16, F32, SPECIAL + U8, SPECIAL + U16];
+pub const IN_FLOATS: &[usize] = &[U8, S8, U16, S16, F32, SPECIAL + U8, SPECIAL + U16];
 pub const IN_DOUBLES: &[usize] = &[U32, S32, F64];
 
 shared! {
-    use {VECTOR_BYTES, MOST_COMPONENTS, U8, U16, S16, U32, S32, F32, F64, SPECIAL};
+    use {VECTOR_BYTES, MOST_COMPONENTS, U8, U16, S16, U32, S32, F32, F64, S8, SPECIAL};
 
     /// Components of one size and encoding, such as R, G and B, or one field of U and V.
     struct Components {

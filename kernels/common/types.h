@@ -2,6 +2,7 @@
 #pragma once
 
 using u8 = unsigned char;
+using i8 = signed char;
 using u16 = unsigned short;
 using i16 = short;
 using u32 = unsigned;

@@ -1,4 +1,4 @@
-// Before cuFFT: converts, windows and pads. After it: shifts, scales and measures.
+// Before cuFFT: converts, windows and pads. After it: shifts, scales and measures, and adds overlapping windows up.
 #include <platform.h>
 
 #include "types.h"
@@ -34,6 +34,7 @@ DEVICE Real sample_at(const GatherParams<Real>& p, unsigned index) {
   const u8* start = p.input;
   switch (p.sample_type) {
     case U8: return start[index];
+    case S8: return reinterpret_cast<const i8*>(start)[index];
     case U16: return reinterpret_cast<const u16*>(start)[index];
     case S16: return reinterpret_cast<const i16*>(start)[index];
     case U32: return reinterpret_cast<const u32*>(start)[index];
@@ -47,13 +48,15 @@ template <class Real>
 DEVICE void gather(const GatherParams<Real>& p) {
   const unsigned index = blockIdx.x * blockDim.x + threadIdx.x;
   if (index >= p.total) return;
-  const Place place(index, p.size);
+  Place place(index, p.size);
+  const bool is_mirrored = p.is_from_halves && 2 * place.at[2] > p.size[2];
+  UNROLL for (int axis = 0; axis < 3; axis++) if (is_mirrored && place.at[axis]) place.at[axis] = p.size[axis] - place.at[axis];
   Real re = 0, im = 0;
   if (place.at[0] < p.shape[0] && place.at[1] < p.shape[1] && place.at[2] < p.shape[2]) {
     const unsigned point = place.within(p.shape, p.turn);
     const unsigned first = ((place.array / p.channels * p.hop + point) * p.channels + place.array % p.channels) * p.input_parts;
-    re = sample_at(p, first);
-    if (p.input_parts == 2) im = sample_at(p, first + 1);
+    re = sample_at(p, first) - p.zero;
+    if (p.input_parts == 2) im = sample_at(p, first + 1) - p.zero;
     if (p.window.address) {
       const Real* weight = p.window + point * p.window_parts;
       const Real weighted = p.window_parts == 2 ? re * weight[0] - im * weight[1] : re * weight[0];
@@ -62,7 +65,7 @@ DEVICE void gather(const GatherParams<Real>& p) {
     }
   }
   p.output[index * p.output_parts] = re;
-  if (p.output_parts == 2) p.output[index * 2 + 1] = im;
+  if (p.output_parts == 2) p.output[index * 2 + 1] = is_mirrored ? -im : im;
 }
 
 // The GPU has no instruction for this in doubles. The exponent gives the whole part, and the series
@@ -90,12 +93,12 @@ DEVICE void finish(const FinishParams<Real>& p) {
   if (index >= p.total) return;
   const Place place(index, p.bins);
   const Real* bin = p.input + 2 * (place.array * (p.computed[0] * p.computed[1] * p.computed[2]) + place.within(p.computed, p.turn));
-  const Real re = bin[0] * p.scale, im = bin[1] * p.scale, power = re * re + im * im;
+  const Real re = bin[0] * p.scale, im = p.is_real ? 0 : bin[1] * p.scale, power = re * re + im * im;
   if (p.quantity == COMPLEX) {
     p.output[2 * index] = re;
     p.output[2 * index + 1] = im;
-  } else if (p.quantity == POWER) {
-    p.output[index] = power;
+  } else if (p.quantity == REAL || p.quantity == POWER) {
+    p.output[index] = p.quantity == REAL ? re : power;
   } else {
     // The square overflows or vanishes long before the magnitude does.
     const Real step = range_step(re), up = power > step ? 1 / step : power < 1 / step ? step : 1;
@@ -106,7 +109,29 @@ DEVICE void finish(const FinishParams<Real>& p) {
   }
 }
 
+// A thread takes one number of the output, or of the tail that is left for the next buffer.
+template <class Real>
+DEVICE void add_windows(const AddingParams<Real>& p) {
+  const unsigned index = blockIdx.x * blockDim.x + threadIdx.x, lanes = p.channels * p.parts;
+  const unsigned whole = p.count * p.hop * lanes, tail = (p.size - p.hop) * lanes, time = index / lanes, lane = index % lanes;
+  if (index >= whole + tail) return;
+  Real sum = p.old_tail.address && index < tail ? p.old_tail[index] : 0;
+  for (unsigned window = time < p.size ? 0 : (time + p.hop - p.size) / p.hop; window < umin(time / p.hop + 1, p.count); window++) {
+    const unsigned at = time - window * p.hop;
+    sum += p.gains[at] * p.windows[((window * p.channels + lane / p.parts) * p.size + at) * p.parts + lane % p.parts];
+  }
+  u8* const output = p.output;
+  // The largest float that an integer of 32 bits can hold.
+  const auto level = [&] { return nearest_integer(min(max(sum, p.lowest), min(p.highest, Real(2147483520)))); };
+  if (index >= whole) p.new_tail[index - whole] = sum;
+  else if (p.sample_type == S16) reinterpret_cast<i16*>(output)[index] = level();
+  else if (p.sample_type == S32) reinterpret_cast<i32*>(output)[index] = level();
+  else reinterpret_cast<Real*>(output)[index] = sum;
+}
+
 KERNEL(fft_gather_f32, 32) { gather(p); }
 KERNEL(fft_gather_f64, 32) { gather(p); }
 KERNEL(fft_finish_f32, 32) { finish(p); }
 KERNEL(fft_finish_f64, 42) { finish(p); }
+KERNEL(fft_add_f32, 32) { add_windows(p); }
+KERNEL(fft_add_f64, 42) { add_windows(p); }

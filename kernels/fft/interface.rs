@@ -7,12 +7,13 @@ pub const COMPLEX: usize = 0;
 pub const MAGNITUDE: usize = 1;
 pub const POWER: usize = 2;
 pub const DECIBELS: usize = 3;
+pub const REAL: usize = 4;
 
 /// Silence would otherwise be minus infinity.
 pub const DEEPEST_DECIBELS: usize = 300;
 
 shared! {
-    use {COMPLEX, MAGNITUDE, POWER, DECIBELS, DEEPEST_DECIBELS};
+    use {COMPLEX, MAGNITUDE, POWER, DECIBELS, REAL, DEEPEST_DECIBELS};
 
     /// Lengths are in C order. A number has one part, or two if it is complex.
     struct GatherParams<Real> {
@@ -20,6 +21,8 @@ shared! {
         input: In<u8>,
         /// May be null.
         window: In<Real>,
+        /// What the input's parts count from.
+        zero: Real,
         /// How many numbers to write.
         total: u32,
         /// In the order of `SampleType`.
@@ -27,6 +30,8 @@ shared! {
         input_parts: u32,
         output_parts: u32,
         window_parts: u32,
+        /// Whether the second half of the last axis is the first half's mirror image, conjugated.
+        is_from_halves: u32,
         channels: u32,
         hop: u32,
         shape: [u32; 3],
@@ -40,11 +45,32 @@ shared! {
         input: In<Real>,
         scale: Real,
         total: u32,
+        /// Whether to drop the imaginary part.
+        is_real: u32,
         quantity: u32,
         bins: [u32; 3],
         /// The input's lengths. Its last axis may go on past the bins that are wanted.
         computed: [u32; 3],
         turn: [u32; 3],
+    }
+
+    struct AddingParams<Real> {
+        output: Out<u8>,
+        /// By window, channel, sample and part.
+        windows: In<Real>,
+        gains: In<Real>,
+        /// May be null.
+        old_tail: In<Real>,
+        new_tail: Out<Real>,
+        /// These three are the output's.
+        lowest: Real,
+        highest: Real,
+        sample_type: u32,
+        count: u32,
+        size: u32,
+        hop: u32,
+        channels: u32,
+        parts: u32,
     }
 }
 
@@ -54,5 +80,7 @@ kernels! {
         fft_gather_f64(GatherParams<f64>) in [256, 1];
         fft_finish_f32(FinishParams<f32>) in [256, 1];
         fft_finish_f64(FinishParams<f64>) in [256, 1];
+        fft_add_f32(AddingParams<f32>) in [256, 1];
+        fft_add_f64(AddingParams<f64>) in [256, 1];
     }
 }

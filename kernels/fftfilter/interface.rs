@@ -85,11 +85,14 @@ pub const FLICKER_STEPS: usize = 256;
 /// Samples across and down the square in which detail is looked for.
 pub const DETAIL_POINTS: usize = 12;
 
+/// Where the middle of a float picture's range lies among 16-bit levels.
+pub const MIDDLE_LEVEL: usize = 1 << 15;
+
 shared! {
     use {MOST_SINGLE_RADIX, MOST_HALF_RADIX, MOST_STAGES, NO_PLACE, IN_DEVICE_MEMORY_BUILD, TENSOR_TILE, TENSOR_TILE_BYTES,
         DIRECT_TAPS, DIRECT_ROWS, MOST_PASSES, SLICES, SMALL_TILE, MAX_NOTCHES, SUMMED_ROWS, COPIED_ROWS, RINGS, RING_PAIRS, SPOT_GRID, MOST_SPOTS,
         USUAL_CANDIDATES, STEP_POINTS, STEP_ROUNDS, BAR_NEAR, BAR_FAR, FLICKER_STEPS, DETAIL_POINTS,
-        QUAD, FLOOR_REACH, HIGHLIGHT_REACH, BEND_BLOCK, BEND_REACH};
+        QUAD, FLOOR_REACH, HIGHLIGHT_REACH, BEND_BLOCK, BEND_REACH, MIDDLE_LEVEL};
 
     /// A level that may depend on a component's mean: `constant + sum_weight * sums[component]`.
     struct Level {
@@ -615,6 +618,30 @@ shared! {
         power_floor: f32,
         log_scale: f32,
     }
+
+    /// Of some floats. The sum is of their distances from the picture's first.
+    struct Survey {
+        lowest: f32,
+        highest: f32,
+        sum: f32,
+    }
+
+    struct SurveyParams {
+        floats: In<f32>,
+        /// One of the first float alone, and one for each block.
+        surveys: Out<Survey>,
+        count: u32,
+    }
+
+    struct FloatParams {
+        floats: Out<f32>,
+        levels: Out<u16>,
+        has_clipped: Out<u32>,
+        count: u32,
+        /// The float at `MIDDLE_LEVEL`, and the factor on distances from there.
+        middle: f32,
+        factor: f32,
+    }
 }
 
 kernels! {
@@ -698,6 +725,11 @@ kernels! {
     }
     "fftfilter/deblur_columns" for height in DEBLUR_HEIGHTS {
         solve_columns(DeblurParams) in [4, line_threads(height)];
+    }
+    "fftfilter/floats" {
+        survey_floats(SurveyParams) in [256, 1];
+        floats_to_levels(FloatParams) in [256, 1];
+        levels_to_floats(FloatParams) in [256, 1];
     }
     "fftfilter/paint" {
         paint_table(PaintParams) in [16, 16];

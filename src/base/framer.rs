@@ -3,9 +3,11 @@
 use gst_base::UniqueAdapter;
 
 use super::arrays::unfinished_array;
+use super::overlap::Mark;
 use crate::failure::Result;
 use crate::format::Format;
 use crate::headroom;
+use crate::memory::handover;
 use crate::operation::SlidingWindow;
 
 /// A file's small arrays wait until there is this much of them. Each trip to the GPU has a fixed cost.
@@ -21,8 +23,23 @@ pub enum Urgency {
     End,
 }
 
+/// Samples that follow on from each other, with silence before and after them.
+#[derive(Default)]
+struct Stretch {
+    start: Option<gst::ClockTime>,
+    /// These three are in samples of each channel.
+    lead_in: u64,
+    received: u64,
+    /// Before the next window, the lead-in included.
+    passed: u64,
+    has_ended: bool,
+}
+
 #[derive(Default)]
 pub struct Framer {
+    /// Whether the windows will be added up again, and so must cover the stream's ends as they do the rest.
+    leads_in_and_out: bool,
+    stretch: Option<Stretch>,
     windows: Option<SlidingWindow>,
     /// Set if the stream is to become a single buffer.
     whole_bytes: Option<usize>,
@@ -53,6 +70,17 @@ impl Framer {
         Self { windows, whole_bytes, file_bytes, ..Self::default() }
     }
 
+    pub fn leading_in_and_out(self, leads_in_and_out: bool) -> Self {
+        Self { leads_in_and_out, ..self }
+    }
+
+    fn push_silence(&mut self, samples: usize, format: &Format) {
+        // `cu8` gets as near as it can.
+        let level = format.array_type().zero() as u8;
+        let bytes = samples * format.layout.unit_bytes().unwrap_or(1);
+        self.waiting.push(gst::Buffer::from_slice(vec![level; bytes]));
+    }
+
     /// `buffer` holds whole samples, with `position` before it. All that could be taken has been.
     pub fn push(&mut self, buffer: gst::Buffer, position: u64, format: &Format) -> Result<()> {
         if self.waiting.available() == 0 {
@@ -70,6 +98,24 @@ impl Framer {
             // For the pieces as they come, and then for the whole.
             headroom::require(group_bytes * 9 / 4)?;
         }
+        if let Some(SlidingWindow { length, hop, .. }) =
+            self.windows.filter(|_| self.leads_in_and_out)
+        {
+            if self.stretch.is_none() {
+                let lead_in = (length - 1) / hop * hop;
+                self.push_silence(lead_in, format);
+                self.is_discont = true;
+                self.stretch = Some(Stretch {
+                    start: buffer.pts(),
+                    lead_in: lead_in as u64,
+                    ..Stretch::default()
+                });
+            }
+            let samples = buffer.size() / format.layout.unit_bytes().unwrap_or(1);
+            self.stretch.iter_mut().for_each(|stretch| stretch.received += samples as u64);
+        }
+        // Joining arrays would fetch them from the device.
+        self.file_bytes.take_if(|_| handover::is_on_device(&buffer));
         self.is_discont |= buffer.flags().contains(gst::BufferFlags::DISCONT);
         self.waiting.push(buffer);
         let gap = std::mem::take(&mut self.gap);
@@ -102,12 +148,20 @@ impl Framer {
             let span = (count - 1) * windows.hop + windows.length;
             return self.take(span * unit, count * windows.hop * unit, format);
         }
-        if urgency < Urgency::End || format.is_bytes() {
+        if urgency < Urgency::End || (format.is_bytes() && self.stretch.is_none()) {
             return None;
         }
+        if let Some(stretch) =
+            self.stretch.as_mut().filter(|stretch| !stretch.has_ended && available > 0)
+        {
+            stretch.has_ended = true;
+            let last_start = (available / unit - 1) / windows.hop * windows.hop;
+            self.push_silence(last_start + windows.length - available / unit, format);
+            return self.next(format, urgency);
+        }
         // Sound has no length of its own, so its last window is filled up with silence.
-        let last = (available > self.covered).then(|| {
-            self.waiting.push(gst::Buffer::from_slice(vec![0; windows.length * unit - available]));
+        let last = (self.stretch.take().is_none() && available > self.covered).then(|| {
+            self.push_silence(windows.length - available / unit, format);
             self.take(windows.length * unit, windows.hop * unit, format)
         });
         self.waiting.clear();
@@ -129,6 +183,18 @@ impl Framer {
         group.unset_flags(gst::BufferFlags::DISCONT);
         if std::mem::take(&mut self.is_discont) {
             group.set_flags(gst::BufferFlags::DISCONT);
+        }
+        if let Some(stretch) = &mut self.stretch {
+            if stretch.passed == 0 {
+                Mark::LeadIn.put(group, stretch.lead_in);
+            }
+            if stretch.passed <= stretch.lead_in {
+                group.set_pts(stretch.start);
+            }
+            if stretch.has_ended {
+                Mark::Length.put(group, stretch.received);
+            }
+            stretch.passed += (step / unit) as u64;
         }
         self.has_room = false;
         self.skip(step, format);

@@ -14,6 +14,7 @@ mod arrays;
 mod core;
 mod framer;
 mod negotiation;
+mod overlap;
 mod position;
 pub mod subclass;
 mod transform;

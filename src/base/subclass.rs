@@ -38,7 +38,7 @@ pub fn pad_templates<T: CudaElementImpl>() -> Vec<gst::PadTemplate> {
     let [mut inputs, others] = settings.accepts().caps(&KINDS);
     inputs.merge(others);
     let is_array = matches!(settings.output(None), Ok(Output::Arrays(_)));
-    let outputs = if is_array { caps::bytes() } else { inputs.clone() };
+    let outputs = if is_array { caps::arrays() } else { inputs.clone() };
     let queued = gst_base::AggregatorPad::static_type();
     let templates = match T::ParentType::static_type().is_a(gst_base::Aggregator::static_type()) {
         true => [

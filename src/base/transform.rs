@@ -21,11 +21,12 @@ use super::arrays::WholeSamples;
 use super::core::{Core, State};
 use super::framer::{Framer, Urgency};
 use super::negotiation::{reclaims_buffers, would_starve};
+use super::overlap::Trimmer;
 use super::position::Position;
 use crate::failure::{Failure, Result};
 use crate::format::{Format, caps};
 use crate::log::CAT;
-use crate::operation::{Accepts, Output, Report, TemporalSpan};
+use crate::operation::{ADDS_WINDOWS, Accepts, Output, Report, TemporalSpan, are_added_downstream};
 use crate::session::processor::{Input, Work};
 use crate::session::run::Run;
 
@@ -64,6 +65,7 @@ struct Stream {
     position: Position,
     /// Made at a segment's first buffer.
     framer: Option<Framer>,
+    trimmer: Trimmer,
     waiting: VecDeque<Input>,
     /// The input that is on its way through BaseTransform.
     current: Option<Input>,
@@ -126,11 +128,14 @@ impl TransformImp {
         let (segment, span) = (element.segment(), settings.span());
         let is_first = self.stream().framer.is_none();
         let file_bytes = is_first.then(|| self.file_bytes()).flatten();
+        let are_added = is_first && are_added_downstream(element.upcast_ref());
         let old_span = self.reporting(|run, stream, _| {
             let (formats, format) = (run.formats(), &run.formats().inputs[0]);
             let framer = stream.framer.get_or_insert_with(|| {
                 let windows = formats.windows.or_else(|| settings.windows(format));
-                Framer::new(windows, &settings.whole_sizes(format), file_bytes)
+                Framer::new(windows, &settings.whole_sizes(format), file_bytes).leading_in_and_out(
+                    are_added && windows.is_some_and(|windows| windows.can_be_added),
+                )
             });
             let whole = stream.samples.take(buffer, format)?;
             // Nothing can be made from an empty array but another.
@@ -150,8 +155,26 @@ impl TransformImp {
         Ok(())
     }
 
-    /// Processes the oldest input, if it has the later ones that it wants or must do without them.
     fn next_output(&self, urgency: Urgency) -> Result<GenerateOutputSuccess, gst::FlowError> {
+        loop {
+            let output = match self.process_next(urgency)? {
+                GenerateOutputSuccess::Buffer(output) => output,
+                other => return Ok(other),
+            };
+            let element = self.obj();
+            let run = element.core().run();
+            let trimmed = match run.formats().windows.and_then(|windows| windows.adds) {
+                Some(_) => self.stream().trimmer.trim(output, &run.formats().output),
+                None => Some(output),
+            };
+            if let Some(output) = trimmed {
+                return Ok(GenerateOutputSuccess::Buffer(output));
+            }
+        }
+    }
+
+    /// Processes the oldest input, if it has the later ones that it wants or must do without them.
+    fn process_next(&self, urgency: Urgency) -> Result<GenerateOutputSuccess, gst::FlowError> {
         let segment = self.obj().segment();
         let next = self.reporting(|run, stream, report| {
             let later = if urgency == Urgency::None { stream.span.later } else { 0 };
@@ -305,6 +328,14 @@ impl BaseTransformImpl for TransformImp {
             gst::QueryViewMut::Scheduling(scheduling) => {
                 scheduling.add_scheduling_modes([gst::PadMode::Push]);
                 return true;
+            }
+            gst::QueryViewMut::Custom(asked)
+                if asked.structure().is_some_and(|it| it.has_name(ADDS_WINDOWS)) =>
+            {
+                let settings = element.core().settings();
+                if !matches!(settings.output(None), Ok(Output::Same)) {
+                    return settings.adds_windows();
+                }
             }
             gst::QueryViewMut::Context(asked) => {
                 let is_from_upstream = direction == gst::PadDirection::Sink;

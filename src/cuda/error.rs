@@ -31,6 +31,10 @@ pub enum Error {
 }
 
 impl Error {
+    pub fn is_out_of_memory(&self) -> bool {
+        matches!(self, Self::Call { code: 2, .. })
+    }
+
     /// Whether the driver refused a module for what is in it, which leaves the GPU usable.
     pub fn is_about_code(&self) -> bool {
         matches!(self, Self::Rejected(..) | Self::Call { code: 200 | 209 | 218 | 222 | 300, .. })

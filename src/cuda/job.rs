@@ -206,6 +206,33 @@ impl<'a> GpuJob<'a> {
         Ok(result)
     }
 
+    /// Lets `work` queue kernels for another input and output, of one plane without padding.
+    ///
+    /// # Safety
+    ///
+    /// Both must hold the shape until this job ends.
+    pub unsafe fn on_packed<R>(
+        &self,
+        shape: PlaneShape,
+        ends: [Address; 2],
+        work: impl FnOnce(&mut GpuJob) -> R,
+    ) -> R {
+        // SAFETY: the caller's promise.
+        let [mut input, mut output] = ends.map(|data| unsafe {
+            DeviceFrame::on_device(shape, Plane { data, stride: shape.row_bytes })
+        });
+        let (inputs, &Self { queue, gpu, .. }) = (Inputs::single(&mut input), self);
+        // This job's own end does the waiting.
+        work(&mut GpuJob {
+            queue,
+            gpu,
+            inputs,
+            output: &mut output,
+            downloads_apart: false,
+            is_idle: true,
+        })
+    }
+
     /// Queues a copy of input rows to an output of the same shape.
     pub fn pass_through(&self, plane: usize, rows: Range<usize>) -> Result<()> {
         let shape = self.output.shapes()[plane];

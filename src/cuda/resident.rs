@@ -45,6 +45,24 @@ impl Resident {
         Stack::new(&self.placement.shapes).at(self.memory.address())
     }
 
+    /// Those of the frame itself, or of a part of its array that starts at a multiple of `alignment`.
+    pub fn planes_of(&self, wanted: &Placement, alignment: usize) -> Option<Vec<Plane<Address>>> {
+        let own = &self.placement;
+        let ([shape], [place], false) = (&wanted.shapes[..], &wanted.offsets[..], wanted == own)
+        else {
+            return (wanted == own).then(|| self.planes());
+        };
+        let (plane, offset) = (self.planes()[0], place.data.checked_sub(own.offsets[0].data)?);
+        let is_packed =
+            [own.shapes[0].row_bytes, own.offsets[0].stride, plane.stride, place.stride]
+                == [shape.row_bytes; 4];
+        let is_part = is_packed
+            && own.shapes.len() == 1
+            && wanted.end() <= own.end()
+            && offset.is_multiple_of(alignment);
+        is_part.then(|| vec![Plane { data: plane.data + offset as Address, ..plane }])
+    }
+
     /// Copies the frame to its place, from any thread. Its own work must have been waited for.
     ///
     /// # Safety

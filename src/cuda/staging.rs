@@ -77,6 +77,17 @@ impl DeviceFrame {
         Self { shapes, original, swaps_bytes, on_device: Vec::new(), staged: None }
     }
 
+    /// # Safety
+    ///
+    /// As for [`Self::new`].
+    pub(super) unsafe fn on_device(shape: PlaneShape, plane: Plane<Address>) -> Self {
+        // SAFETY: the caller's promise.
+        Self {
+            on_device: vec![plane],
+            ..unsafe { Self::new(vec![shape], Planes::Device(vec![plane]), false) }
+        }
+    }
+
     pub fn shapes(&self) -> &[PlaneShape] {
         &self.shapes
     }

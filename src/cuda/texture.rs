@@ -59,6 +59,7 @@ impl Texture {
             devPtr: plane.data,
             format: match sample_type {
                 SampleType::U8 => CUarray_format::CU_AD_FORMAT_UNSIGNED_INT8,
+                SampleType::S8 => CUarray_format::CU_AD_FORMAT_SIGNED_INT8,
                 SampleType::U16 => CUarray_format::CU_AD_FORMAT_UNSIGNED_INT16,
                 SampleType::S16 => CUarray_format::CU_AD_FORMAT_SIGNED_INT16,
                 SampleType::U32 => CUarray_format::CU_AD_FORMAT_UNSIGNED_INT32,

@@ -24,23 +24,25 @@ pub enum SampleType {
     S32 = common::S32,
     F32 = common::F32,
     F64 = common::F64,
+    S8 = common::S8,
 }
 
 impl SampleType {
-    pub const ALL: [Self; 7] =
-        [Self::U8, Self::U16, Self::S16, Self::U32, Self::S32, Self::F32, Self::F64];
+    pub const ALL: [Self; 8] =
+        [Self::U8, Self::U16, Self::S16, Self::U32, Self::S32, Self::F32, Self::F64, Self::S8];
 
     pub fn bytes(self) -> usize {
-        [1, 2, 2, 4, 4, 4, 8][self as usize]
+        [1, 2, 2, 4, 4, 4, 8, 1][self as usize]
     }
 
     pub fn name(self) -> &'static str {
-        ["u8", "u16", "s16", "u32", "s32", "f32", "f64"][self as usize]
+        ["u8", "u16", "s16", "u32", "s32", "f32", "f64", "s8"][self as usize]
     }
 
     pub fn limits(self) -> (f64, f64) {
         match self {
             Self::U8 => (0.0, u8::MAX.into()),
+            Self::S8 => (i8::MIN.into(), i8::MAX.into()),
             Self::U16 => (0.0, u16::MAX.into()),
             Self::S16 => (i16::MIN.into(), i16::MAX.into()),
             Self::U32 => (0.0, u32::MAX.into()),
@@ -72,6 +74,11 @@ impl ArrayType {
         let part = name.strip_prefix('c').unwrap_or(name);
         let sample_type = SampleType::ALL.into_iter().find(|known| known.name() == part)?;
         Some(Self { sample_type, is_complex: part != name })
+    }
+
+    /// What each part counts from. RTL-SDR's bytes lie round the middle of their range.
+    pub fn zero(self) -> f64 {
+        if self.is_complex && self.sample_type == SampleType::U8 { 127.5 } else { 0.0 }
     }
 
     pub fn parts(self) -> usize {

@@ -66,14 +66,15 @@ fn locate(
     Ok(Some((block, placement)))
 }
 
-/// An input's planes on the device, if that very frame was left in this context.
+/// An input's planes on the device, if they were left in this context.
 pub fn open_input(current: &Current, opening: Opening) -> Result<Option<Surface>> {
     let located = locate(opening)?.filter(|(block, _)| block.is_on_device.load(Acquire));
     let Some((block, placement)) = located else { return Ok(None) };
     let slot = block.resident.lock().unwrap();
-    let is_same = |own: &&Resident| own.context == *current.context() && own.placement == placement;
-    let resident = slot.as_ref().map(|(resident, _)| resident).filter(is_same);
-    Ok(resident.map(|resident| Surface::new(Planes::Device(resident.planes()), ())))
+    let resident =
+        slot.as_ref().map(|(resident, _)| resident).filter(|own| own.context == *current.context());
+    let planes = resident.and_then(|resident| resident.planes_of(&placement, opening.alignment()));
+    Ok(planes.map(|planes| Surface::new(Planes::Device(planes), ())))
 }
 
 /// Planes on the device for an output that nothing else is using, unless it had better go to the host.

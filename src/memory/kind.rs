@@ -90,6 +90,13 @@ pub struct Opening<'a> {
     pub habits: KernelHabits,
 }
 
+impl Opening<'_> {
+    /// Kernels fault on a sample at an odd address. A user's may load a `float4`.
+    pub fn alignment(&self) -> usize {
+        if self.habits.may_overrun { 16 } else { self.format.layout.sample_type().bytes() }
+    }
+}
+
 /// In all of these methods, `home` is `None` on the CPU.
 pub trait Kind: Sync {
     /// The caps feature that names it.

@@ -80,10 +80,10 @@ fn in_place(mapped: &Planes, opening: Opening) -> Option<(Planes, impl Send + us
         HostReach::Pinned => access != Access::Read || habits.read_once,
         HostReach::Any => true,
     };
-    // Kernels fault on a sample at an odd address, and know only one byte order. A user's may load a `float4`.
-    let alignment = if habits.may_overrun { 16 } else { format.layout.sample_type().bytes() };
-    let is_aligned =
-        |plane: &Plane<*mut u8>| (plane.data.addr() | plane.stride).is_multiple_of(alignment);
+    let is_aligned = |plane: &Plane<*mut u8>| {
+        (plane.data.addr() | plane.stride).is_multiple_of(opening.alignment())
+    };
+    // Kernels know only one byte order.
     if !pays || format.is_big_endian || !planes.iter().all(is_aligned) {
         return None;
     }

@@ -1,6 +1,6 @@
 //! Which streams an element takes, as caps.
 
-use crate::format::caps::arrays;
+use crate::format::caps::{arrays, bytes};
 use crate::format::{bayer, packing};
 use crate::layout::MAX_SIDE;
 use crate::memory::Kind;
@@ -15,6 +15,8 @@ pub enum Accepts {
     /// YUV and grey.
     VideoWithLuma,
     Video,
+    /// Video and bytes.
+    Pictures,
     VideoAndArrays,
     /// Audio and bytes.
     Arrays,
@@ -45,8 +47,10 @@ impl Accepts {
         if has_rgb && has_system_memory {
             others.merge(frames("video/x-bayer", None, bayer::names().collect(), 2));
         }
-        if self == Self::VideoAndArrays && has_system_memory {
-            others.merge(arrays());
+        match self {
+            Self::VideoAndArrays if has_system_memory => others.merge(arrays()),
+            Self::Pictures if has_system_memory => others.merge(bytes()),
+            _ => {}
         }
         [usual, others]
     }

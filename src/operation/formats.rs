@@ -47,7 +47,11 @@ impl Formats {
         };
         let windows = self.windows.zip(self.inputs[0].layout.unit_bytes());
         let arrays = windows.map_or(1, |(windows, unit)| windows.count_in(input_bytes / unit));
-        layout.plane_shapes(arrays * self.output.shape.iter().product::<usize>() * unit)
+        let each = self
+            .windows
+            .and_then(|windows| windows.adds)
+            .unwrap_or(self.output.shape.iter().product());
+        layout.plane_shapes(arrays * each * unit)
     }
 
     /// Gives `output` the input's times and flags, and the metas that still hold.

@@ -19,7 +19,7 @@ pub mod worker;
 
 pub use self::accepts::Accepts;
 pub use self::formats::Formats;
-pub use self::framing::SlidingWindow;
+pub use self::framing::{ADDS_WINDOWS, SlidingWindow, are_added_downstream};
 pub use self::output::Output;
 use self::properties::Property;
 pub use self::report::Report;
@@ -70,6 +70,11 @@ pub trait Negotiation: Send + Sync + 'static {
     /// How a single input of audio or bytes is cut up, if not into the buffers that it comes in.
     fn windows(&self, _input: &Format) -> Option<SlidingWindow> {
         None
+    }
+
+    /// Whether it adds overlapping windows up again, if it gets such.
+    fn adds_windows(&self) -> bool {
+        false
     }
 
     /// Without windows, a stream that has one of these sizes in bytes becomes a single buffer. Asked once a segment.
@@ -170,6 +175,8 @@ pub struct Job<'a, 'b> {
 pub struct Facts {
     /// Whether a frame's rows alternate between two fields.
     pub is_interlaced: bool,
+    /// Whether it does not follow on from the one before.
+    pub is_discont: bool,
     /// How many samples of an array came before it.
     pub position: u64,
     /// How many buffers came before it since the element started.

@@ -14,7 +14,7 @@ pub enum Output {
     Same,
     /// The fields that it leaves out follow the input, and so does the memory unless it is named.
     Video(gst::Structure, gst::CapsFeatures),
-    /// Bytes, whose caps give the type and shape of each array once the input says enough.
+    /// Bytes or audio. The caps are exact once the input says enough.
     Arrays(gst::Caps),
 }
 

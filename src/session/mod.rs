@@ -71,9 +71,14 @@ impl Session {
         entered.leave().map(|()| Some(pool))
     }
 
-    pub fn new_output(&mut self, element: &gst::Element, spec: PoolSpec) -> Result<gst::Buffer> {
+    pub fn new_output(
+        &mut self,
+        element: &gst::Element,
+        spec: PoolSpec,
+        hands_over: bool,
+    ) -> Result<gst::Buffer> {
         let mut outputs = std::mem::take(&mut self.outputs);
-        let buffer = outputs.acquire(self, element, spec);
+        let buffer = outputs.acquire(self, element, spec, hands_over);
         self.outputs = outputs;
         buffer
     }
@@ -96,7 +101,7 @@ impl Session {
             (format.layout.plane_shapes(0), kind.likeness(buffer, [format; 2])?);
         let spec = PoolSpec { format, bytes: format.buffer_bytes(&shapes), likeness };
         let mut duplicates = std::mem::take(&mut self.duplicates);
-        let mut copy = duplicates.acquire(self, element, spec)?;
+        let mut copy = duplicates.acquire(self, element, spec, false)?;
         self.duplicates = duplicates;
         Formats::plain(format.clone()).copy_metadata(buffer, copy.make_mut());
 

@@ -9,7 +9,7 @@ use crate::format::Format;
 use crate::log::CAT;
 use crate::memory::{self, Likeness, Pool, PoolSpec};
 
-/// An array under this size gains nothing from a pool.
+/// An array under this size gains nothing from a pool, unless it can stay on the device.
 const LEAST_POOLED_BYTES: usize = 1 << 18;
 
 pub fn no_memory() -> Failure {
@@ -36,14 +36,19 @@ impl OwnPool {
         &mut self,
         session: &Session,
         element: &gst::Element,
-        spec: PoolSpec,
+        mut spec: PoolSpec,
+        hands_over: bool,
     ) -> Result<gst::Buffer> {
         let PoolSpec { format, bytes, likeness } = spec;
         if session.home().is_some() && cuda::is_forked() {
             return Err(cuda::Error::Forked.into());
         }
         if format.video.is_none() && bytes < LEAST_POOLED_BYTES {
-            return gst::Buffer::with_size(bytes).map_err(|_| no_memory());
+            if !hands_over {
+                return gst::Buffer::with_size(bytes).map_err(|_| no_memory());
+            }
+            // Sizes that vary then share a pool.
+            spec.bytes = bytes.next_power_of_two();
         }
         let known = self.0.take().filter(|active| {
             (&active.format, active.likeness) == (format, likeness) && bytes <= active.bytes

@@ -190,6 +190,7 @@ impl Run {
         let in_time = segment.downcast_ref::<gst::ClockTime>();
         let facts = Facts {
             is_interlaced: format.is_interlaced(&buffer),
+            is_discont: buffer.flags().contains(gst::BufferFlags::DISCONT),
             position,
             number: self.buffers,
             time: stream_time(&buffer, segment),
@@ -203,12 +204,12 @@ impl Run {
 
     /// A buffer for the output, with the input's times, flags and metas.
     pub fn new_output(&mut self, input: &gst::BufferRef, report: &Report) -> Result<gst::Buffer> {
-        self.with_fallback(report, |session, Processor { formats, .. }| {
+        self.with_fallback(report, |session, Processor { formats, hands_over, .. }| {
             let likeness = memory::kind_of(&formats.output)
                 .likeness(input, [&formats.inputs[0], &formats.output])?;
             let bytes = formats.output.buffer_bytes(&formats.output_shapes(input.size()));
             let spec = PoolSpec { format: &formats.output, bytes, likeness };
-            let mut output = session.new_output(report.element, spec)?;
+            let mut output = session.new_output(report.element, spec, *hands_over)?;
             formats.copy_metadata(input, output.make_mut());
             Ok(output)
         })

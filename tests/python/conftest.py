@@ -43,6 +43,8 @@ def plugin(tmp_path_factory):
     os.environ["GST_PLUGIN_PATH"] = str(folder)
     os.environ["GST_REGISTRY"] = str(folder / "registry.bin")
     os.environ["PYTHONDONTWRITEBYTECODE"] = "1"
+    # So an example that falls back to the CPU fails.
+    os.environ["PYTHONWARNINGS"] = "error::RuntimeWarning"
     if not HAS_GPU:
         driver = newest("stand-in/libcuda.so.1", "target/debug/build/stand-in-*/out/libcuda.so.1")
         paths = [str(driver.parent), os.environ.get("LD_LIBRARY_PATH")]

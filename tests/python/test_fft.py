@@ -6,41 +6,9 @@ import sys
 
 import numpy as np
 import pytest
-from conftest import HAS_GPU, ROOT, needs
+from arrays import TYPES, WINDOWS, assert_close, lengths, noise, transform
+from conftest import HAS_GPU, ROOT
 from launch import Refused, launch
-
-TYPES = {
-    "u8": "u1",
-    "s16": "i2",
-    "u32": "u4",
-    "f32": "f4",
-    "f64": "f8",
-    "cf32": "c8",
-    "cf64": "c16",
-}
-WINDOWS = {"hann": np.hanning, "hamming": np.hamming, "blackman": np.blackman}
-
-
-def noise(shape, dtype, seed=1):
-    re, im = np.random.default_rng(seed).uniform(-100, 100, (2, *shape))
-    kind = np.dtype(dtype).kind
-    return {"c": re + 1j * im, "u": abs(re)}.get(kind, re).astype(dtype)
-
-
-def transform(folder, array, dtype, *words):
-    array.tofile(folder / "in.raw")
-    launch(folder, "filesrc", "location=in.raw", "!", *words, "!", "filesink", "location=out.raw")
-    return np.fromfile(folder / "out.raw", dtype)
-
-
-def lengths(sides):
-    return ",".join(map(str, sides))
-
-
-def assert_close(got, wanted):
-    assert got.size == wanted.size
-    bound = 1e-12 if got.real.itemsize == 8 else 5e-6
-    assert np.abs(got - wanted.ravel()).max() <= bound * np.abs(wanted).max()
 
 
 @pytest.mark.parametrize(
@@ -155,14 +123,14 @@ def test_the_largest_sizes(tmp_path, name, shape):
     (tmp_path / "out.raw").unlink()
 
 
-@needs("gi")
 @pytest.mark.parametrize("method", ["fork", "spawn"])
 def test_each_worker_equals_numpy(tmp_path, method):
+    name = 'w \\ ! fakesink name="ü".npy'
     window, cubes = (
         noise([8, 6, 4], "f8"),
         {tmp_path / f"{n}": noise([2, 8, 6, 4], "c16", n) for n in range(5)},
     )
-    np.save(tmp_path / "w.npy", window)
+    np.save(tmp_path / name, window)
     for path, cube in cubes.items():
         cube.tofile(path)
     words = [
@@ -171,10 +139,10 @@ def test_each_worker_equals_numpy(tmp_path, method):
         "--shape=8,6,4",
         "--size=8,6,16",
         "--window",
-        tmp_path / "w.npy",
+        tmp_path / name,
     ]
     command = [sys.executable, ROOT / "examples/fft_workers.py", *words, *cubes]
-    assert subprocess.check_output(command, text=True, timeout=120).count("on cuda") == 5
+    subprocess.run(command, check=True, timeout=120)
     for path, cube in cubes.items():
         assert_close(
             np.fromfile(f"{path}.spectrum", "c16"),

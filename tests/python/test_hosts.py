@@ -69,30 +69,26 @@ FLASK = "flask --app web_server run --port {port}"
 GUNICORN = "gunicorn --workers 3 --threads 4 --bind 127.0.0.1:{port} web_server:app"
 
 
-@needs("gi")
+@needs("flask")
 @pytest.mark.parametrize("arguments", [FLASK, GUNICORN, GUNICORN + " --preload"])
 def test_sixteen_clients_at_once(arguments):
     def client(seed):
         for cutoff in (0.05 + seed / 100, 0.3):
             with post(f"{url}?cutoff={cutoff}", png(noise(seed))) as response:
-                assert response.headers["X-Backend"] == "cuda"
                 assert_blurred(io.BytesIO(response.read()), noise(seed), cutoff)
 
     with server(arguments) as url, ThreadPoolExecutor(16) as clients:
         assert len(list(clients.map(client, range(16)))) == 16
 
 
-@needs("gi")
-def test_the_first_calls_may_come_from_many_threads(monkeypatch):
+@pytest.mark.parametrize("case", ["first_calls"] * 3 + ["shapes", "reuse", "errors", "late_fork"])
+def test_arrays_from_python(case, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(EXAMPLES), prepend=":")
-    # A thread of GStreamer's may still hold a pipeline, and appsink's last buffer, at exit.
-    monkeypatch.setenv("STAND_IN_MAY_LEAK", "1")
-    host = Path(__file__).with_name("first_calls.py")
-    for _ in range(5):
-        subprocess.run([sys.executable, host], check=True, timeout=120)
+    host = Path(__file__).with_name("array_host.py")
+    subprocess.run([sys.executable, host, case], check=True, timeout=120)
 
 
-@needs("gi")
+@needs("flask")
 def test_bad_requests():
     picture, too_wide = png(noise(0)), png(np.zeros((1, 8193), np.uint8))
     cases = [
@@ -110,14 +106,13 @@ def test_bad_requests():
             assert refusal.value.code == status
 
 
-@needs("gi")
 @pytest.mark.parametrize("method", ["fork", "spawn", "forkserver"])
 def test_each_worker_gets_the_gpu(method, tmp_path):
     paths = [tmp_path / f"{seed}.png" for seed in range(6)]
     for seed, path in enumerate(paths):
         path.write_bytes(png(noise(seed)))
     command = [sys.executable, EXAMPLES / "worker_pool.py", "--start-method", method, *paths]
-    assert subprocess.check_output(command, text=True, timeout=120).count("on cuda") == 6
+    subprocess.run(command, check=True, timeout=120)
     for seed, path in enumerate(paths):
         assert_blurred(f"{path}.blurred.png", noise(seed), 0.05)
 
@@ -168,3 +163,16 @@ def test_no_pixel_crosses_pcie_before_cudadownload(tmp_path):
     frame_bytes = 1366 * 768 * 3 // 2
     assert copies("video/x-raw(memory:CUDAMemory)") < frame_bytes / 100
     assert copies("cudadownload ! video/x-raw") == pytest.approx(10 * frame_bytes, rel=0.01)
+
+
+@pytest.mark.skipif(not HAS_GPU, reason="needs a real GPU")
+@needs("torch")
+@pytest.mark.parametrize("length", [1000, 1 << 20])
+def test_spectra_stay_on_the_gpu(tmp_path, length):
+    np.ones((5, length), "f4").tofile(tmp_path / "a.f32")
+    source = f"filesrc location=a.f32 blocksize={4 * length} ! cudafft shape={length}"
+    pipeline = (
+        "cudacombine name=c operation=correlate ! cudafft direction=inverse ! cudaadd value=1"
+    )
+    counts = count_copies(tmp_path, f"{pipeline} ! fakesink {source} ! c. {source} ! c.")
+    assert counts["DtoH"] == 20 * length and counts["HtoD"] <= 40 * length + (1 << 16)

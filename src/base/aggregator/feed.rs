@@ -35,6 +35,8 @@ pub struct Feed {
     pub head: Option<Piece>,
     /// The last frame to have left the queue.
     pub last: Option<Piece>,
+    /// Its one array, for as long as there has been no other.
+    pub only_array: Option<Piece>,
     /// The end of all that has left the queue.
     pub reached: Option<Time>,
     /// How many frames, or samples of each channel, have left it.
@@ -58,6 +60,7 @@ impl Feed {
             unfinished: UniqueAdapter::new(),
             head: None,
             last: None,
+            only_array: None,
             reached: None,
             taken: 0,
             segment_seek: SegmentSeek::None,
@@ -113,11 +116,27 @@ impl Feed {
         if self.head.is_none() && self.has_ended() {
             self.whole.finish(&self.format)?;
             let left = self.unfinished.available() / self.format.layout.unit_bytes().unwrap_or(1);
-            if left > 0 {
+            if self.is_first_array(left) {
+                let buffer =
+                    self.unfinished.take_buffer(self.unfinished.available()).expect("it has them");
+                self.only_array = Some(Piece {
+                    buffer,
+                    format: self.format.clone(),
+                    segment: self.pad.segment(),
+                    position: 0,
+                });
+                self.taken = left as u64;
+            } else if left > 0 {
                 return Err(unfinished_array(&self.pad.name(), left, least));
             }
         }
         Ok(self.head.clone())
+    }
+
+    fn is_first_array(&self, samples: usize) -> bool {
+        self.taken == 0
+            && !self.format.shape.is_empty()
+            && samples == self.format.shape.iter().product::<usize>()
     }
 
     fn read(&mut self) -> Result<Option<Piece>> {
@@ -163,6 +182,8 @@ impl Feed {
         }
         self.reached = piece.span().map(|span| span.end);
         if !piece.is_gap() {
+            self.only_array =
+                self.is_first_array(piece.samples().unwrap_or(0)).then(|| piece.clone());
             self.taken += piece.samples().unwrap_or(1) as u64;
         }
         Some(piece)

@@ -24,6 +24,8 @@ pub enum Offer {
     /// The head's samples, which are used up as far as they go into the output.
     Head,
     Frame(Box<Piece>),
+    /// The stream was a single array, which serves for each of the leader's.
+    Repeats,
 }
 
 impl From<Option<Piece>> for Offer {
@@ -40,11 +42,13 @@ pub struct Follower {
     pub alike: Option<Piece>,
     /// For how long its format has been another since.
     unlike_for: Time,
+    /// Kept, since the same buffer need not be uploaded again.
+    repeated: Option<Piece>,
 }
 
 impl Default for Follower {
     fn default() -> Self {
-        Self { tolerance: ROUNDING, alike: None, unlike_for: 0 }
+        Self { tolerance: ROUNDING, alike: None, unlike_for: 0, repeated: None }
     }
 }
 
@@ -71,6 +75,16 @@ impl Follower {
         !piece.is_gap() && (!is_changing || piece.is_like(lead))
     }
 
+    /// Copies of the feed's one array, which make that many samples.
+    pub fn repeat(&mut self, feed: &Feed, samples: usize) -> Option<Piece> {
+        if self.repeated.as_ref().is_none_or(|known| known.samples() != Some(samples)) {
+            let array = feed.only_array.as_ref()?;
+            let bytes = array.buffer.map_readable().ok()?.repeat(samples / array.samples()?);
+            self.repeated = Some(Piece { buffer: gst::Buffer::from_slice(bytes), ..array.clone() });
+        }
+        self.repeated.clone()
+    }
+
     /// Arrays pair in order, and are left out only during a gap.
     pub fn offer_array(feed: &mut Feed, lead: &Piece, least: usize) -> Result<Offer> {
         while let Some(next) = feed.peek(least)? {
@@ -82,7 +96,12 @@ impl Follower {
                 _ => drop(feed.take(None)),
             }
         }
-        Ok(if feed.has_ended() { Offer::Nothing } else { Offer::NotYet })
+        let divides = |array: &Piece| array.samples().is_some_and(|own| least.is_multiple_of(own));
+        Ok(match feed.has_ended() {
+            true if feed.only_array.as_ref().is_some_and(divides) => Offer::Repeats,
+            true => Offer::Nothing,
+            false => Offer::NotYet,
+        })
     }
 
     /// Sound pairs in order too, but samples that start late or were lost put no others out of step.

@@ -219,13 +219,19 @@ impl Pairing {
             offers.push(offer);
         }
         let samples = samples.map(|samples| (samples / least).max(1) * least);
-        let piece = |(other, offer): (&mut Feed, Offer)| match offer {
+        let piece = |((other, follower), offer): ((&mut Feed, &mut Follower), Offer)| match offer {
+            Offer::Repeats => follower.repeat(other, samples?),
             Offer::Head => other.take(samples),
             Offer::Frame(frame) => Some(*frame),
             _ => None,
         };
         let first = if samples.is_some() { leader.take(samples) } else { Some(lead.clone()) };
-        Ok(Some([first].into_iter().chain(others.iter_mut().zip(offers).map(piece)).collect()))
+        Ok(Some(
+            [first]
+                .into_iter()
+                .chain(others.iter_mut().zip(&mut self.followers[1..]).zip(offers).map(piece))
+                .collect(),
+        ))
     }
 
     /// Passes over one buffer that a live leader has come too late for, and tells downstream of the hole.

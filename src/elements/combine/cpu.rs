@@ -2,6 +2,7 @@
 
 use rayon::prelude::*;
 
+use super::complex::combine as combine_complex;
 use super::plan::{Arithmetic, Combination, PlanePlan, Role, Terms};
 use crate::layout::{HostOutput, Layout, Plane};
 use crate::samples::{Real, Sample, for_sample_type};
@@ -22,7 +23,7 @@ struct Combiner<'a, R> {
     per_unit: R,
 }
 
-fn is_nan<R: Real>(value: R) -> bool {
+pub fn is_nan<R: Real>(value: R) -> bool {
     value.partial_cmp(&value).is_none()
 }
 
@@ -37,7 +38,9 @@ impl<R: Real> Combiner<'_, R> {
             Arithmetic::Difference => {
                 each(values, others, |a, b| if a < b { b - a } else { a - b })
             }
-            Arithmetic::Multiply => each(values, others, |a, b| a * b * self.per_unit),
+            Arithmetic::Multiply | Arithmetic::Correlate => {
+                each(values, others, |a, b| a * b * self.per_unit)
+            }
             Arithmetic::Divide => each(values, others, |a, b| a * self.unit / b),
             Arithmetic::Minimum => {
                 each(values, others, |a, b| if a <= b || is_nan(a) { a } else { b })
@@ -175,7 +178,12 @@ pub fn combine(
     output: &mut HostOutput,
 ) {
     let sample_type = combination.layout.sample_type();
-    workers::COMPUTE.run(|| {
-        for_sample_type!(sample_type, combine_planes(combination, weights, inputs, output))
+    workers::COMPUTE.run(|| match combination.mixes_parts {
+        true => {
+            for_sample_type!(sample_type, combine_complex(combination, weights, inputs, output))
+        }
+        false => {
+            for_sample_type!(sample_type, combine_planes(combination, weights, inputs, output))
+        }
     });
 }

@@ -15,23 +15,42 @@ const IN_FLOATS: Builds<CombineParams<f32>> = [combine_samples, combine_vectors]
 /// For two inputs of weight 1.
 const PLAIN_IN_FLOATS: Builds<CombineParams<f32>> = [combine_samples, combine_plain_vectors];
 const IN_DOUBLES: Builds<CombineParams<f64>> = [combine_double_samples, combine_double_vectors];
+const COMPLEX_IN_FLOATS: Builds<CombineParams<f32>> = [combine_complex; 2];
+const COMPLEX_IN_DOUBLES: Builds<CombineParams<f64>> = [combine_double_complex; 2];
 
 /// About what a multiprocessor's threads load at once.
 const BYTES_AHEAD: usize = 16 << 10;
 
-pub fn kernels(Combination { layout, planes, .. }: &Combination) -> impl Iterator<Item = KernelId> {
-    planes.iter().flat_map(|plane| {
-        let builds = |in_floats| {
-            kernels_for(layout.sample_type(), plane.luma.is_some(), in_floats, IN_DOUBLES)
+pub fn kernels(combination: &Combination) -> impl Iterator<Item = KernelId> {
+    combination.planes.iter().flat_map(move |plane| {
+        let of_builds = move |is_plain| {
+            let (in_floats, in_doubles) = builds(combination, is_plain);
+            kernels_for(
+                combination.layout.sample_type(),
+                plane.luma.is_some(),
+                in_floats,
+                in_doubles,
+            )
         };
-        [IN_FLOATS, PLAIN_IN_FLOATS].into_iter().flat_map(builds)
+        [false, true].into_iter().flat_map(of_builds)
     })
+}
+
+fn builds(
+    combination: &Combination,
+    is_plain: bool,
+) -> (Builds<CombineParams<f32>>, Builds<CombineParams<f64>>) {
+    match combination.mixes_parts {
+        true => (COMPLEX_IN_FLOATS, COMPLEX_IN_DOUBLES),
+        false => (if is_plain { PLAIN_IN_FLOATS } else { IN_FLOATS }, IN_DOUBLES),
+    }
 }
 
 /// There is one weight for each input.
 pub fn combine(combination: &Combination, weights: &[f64], job: &mut GpuJob) -> Result<()> {
     job.check(&combination.layout.plane_shapes(job.input().shapes()[0].bytes()));
     assert!(weights.len() == job.inputs().current.len() && weights.len() <= MOST_INPUTS);
+    let (in_floats, in_doubles) = builds(combination, weights == [1.0; 2]);
     let mut done = vec![0; combination.planes.len()];
     job.in_bands(|job, available| {
         for (plane, done) in done.iter_mut().enumerate() {
@@ -42,9 +61,8 @@ pub fn combine(combination: &Combination, weights: &[f64], job: &mut GpuJob) -> 
                 Part { combination, weights, plane, rows: *done..available[plane].min(with_luma) };
             match combination.layout.sample_type().needs_doubles() {
                 _ if part.rows.is_empty() => continue,
-                true => part.launch(IN_DOUBLES, job)?,
-                false if weights == [1.0; 2] => part.launch(PLAIN_IN_FLOATS, job)?,
-                false => part.launch(IN_FLOATS, job)?,
+                true => part.launch(in_doubles, job)?,
+                false => part.launch(in_floats, job)?,
             }
             *done = part.rows.end;
         }
@@ -111,6 +129,11 @@ impl Part<'_> {
         let suits_vectors = 4 % pattern.len() == 0 && (luma.is_none() || has_luma_in_step);
         let kernels = kernels.map(|build| build(rows.variant(luma.is_some())));
         // SAFETY: the rows and their luma lie within the job's planes, and the kernels check their thread.
-        unsafe { rows.launch(&job.queue, kernels, suits_vectors, &params) }
+        unsafe {
+            match combination.mixes_parts {
+                true => job.queue.launch_threads(kernels[0], [rows.samples / 2, 1, 1], &params),
+                false => rows.launch(&job.queue, kernels, suits_vectors, &params),
+            }
+        }
     }
 }

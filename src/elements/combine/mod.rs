@@ -1,5 +1,6 @@
 //! `cudacombine`. Its kernels are in kernels/combine/.
 
+mod complex;
 mod cpu;
 pub mod gpu;
 mod operation;

@@ -25,8 +25,11 @@ impl Operation for Combine {
             )));
         }
         let differs = |other: &Format| {
-            let are_shaped = !other.shape.is_empty() && !first.shape.is_empty();
-            !other.has_samples_like(first) || (are_shaped && other.shape != first.shape)
+            // As in NumPy, an array may stand for each of several.
+            let last_sides =
+                &other.shape[other.shape.iter().take_while(|side| **side == 1).count()..];
+            !other.has_samples_like(first)
+                || !(first.shape.is_empty() || first.shape.ends_with(last_sides))
         };
         let mut inputs = pads.iter().zip(&formats.inputs);
         if let Some((pad, other)) = inputs.find(|(_, other)| differs(other)) {
@@ -38,19 +41,21 @@ impl Operation for Combine {
                 ),
             ));
         }
-        let is_linear = matches!(
-            settings.arithmetic,
-            Arithmetic::Add | Arithmetic::Subtract | Arithmetic::Average
-        );
-        let is_complex = first.array_type().is_complex;
-        if is_complex && !is_linear {
-            return Err(Failure::settings(
-                "Complex numbers can only be added, subtracted or averaged here. For more, use cudakernelmux",
-            ));
+        let (&Settings { arithmetic, value, .. }, array_type) = (settings, first.array_type());
+        let mut combination = Combination::new(&first.layout, arithmetic, value);
+        if array_type.is_complex {
+            if matches!(
+                arithmetic,
+                Arithmetic::Difference | Arithmetic::Minimum | Arithmetic::Maximum
+            ) {
+                return Err(Failure::settings(
+                    "Complex numbers have no order, and so no difference, minimum or maximum here. Use subtract, or cudakernelmux",
+                ));
+            }
+            combination = combination.of_complex(arithmetic, array_type.zero());
         }
-        let combination = Combination::new(&first.layout, settings.arithmetic, settings.value);
         setup.prepare(gpu::kernels(&combination))?;
-        self.0 = Some(if is_complex { combination.of_complex() } else { combination });
+        self.0 = Some(combination);
         Ok(())
     }
 

@@ -29,6 +29,8 @@ pub enum Arithmetic {
     Maximum = shared::MAXIMUM as i32,
     #[enum_value(name = "The sum over the number of inputs")]
     Average = shared::AVERAGE as i32,
+    #[enum_value(name = "sink_0 times the complex conjugates of the others")]
+    Correlate = shared::CORRELATE as i32,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -74,10 +76,15 @@ pub struct Combination {
     pub(super) black: f64,
     /// What counts as 1 in a product or a quotient.
     pub(super) unit: f64,
+    /// Whether each part of a complex result depends on both parts of the inputs.
+    pub(super) mixes_parts: bool,
 }
 
 impl Combination {
     pub fn new(layout: &Layout, arithmetic: Arithmetic, value: f64) -> Self {
+        // A real number is its own conjugate.
+        let arithmetic =
+            if arithmetic == Arithmetic::Correlate { Arithmetic::Multiply } else { arithmetic };
         let (planes, black, unit) = match layout {
             Layout::Array { .. } => {
                 // Only -0 leaves every float as it is: -0 + 0 is 0.
@@ -91,13 +98,20 @@ impl Combination {
                 (planes.collect(), video.components[0].black, video.components[0].range)
             }
         };
-        Self { layout: layout.clone(), arithmetic, planes, black, unit }
+        Self { layout: layout.clone(), arithmetic, planes, black, unit, mixes_parts: false }
     }
 
-    /// For complex numbers, whose imaginary parts get no constant.
-    pub fn of_complex(mut self) -> Self {
-        self.planes[0].pattern.push(Terms { role: Role::Combined, zero: 0.0, constant: -0.0 });
-        self
+    /// For complex numbers, whose parts count from `zero`. The imaginary ones get no value.
+    pub fn of_complex(mut self, arithmetic: Arithmetic, zero: f64) -> Self {
+        let terms = |value: f64| Terms {
+            role: Role::Combined,
+            zero,
+            constant: if zero == 0.0 { value } else { zero + value },
+        };
+        self.planes[0].pattern = vec![terms(self.planes[0].pattern[0].constant), terms(-0.0)];
+        let mixes_parts =
+            matches!(arithmetic, Arithmetic::Multiply | Arithmetic::Divide | Arithmetic::Correlate);
+        Self { arithmetic, mixes_parts, ..self }
     }
 }
 

@@ -3,8 +3,42 @@
 use super::plan::Arithmetic;
 use crate::layout::ArrayType;
 use crate::operation::properties::{ANY_FLOAT, SAMPLE_FORMAT, table};
-use crate::operation::values::{self, SampleFormat};
+use crate::operation::values;
 use crate::operation::{self, Accepts, KernelHabits, Negotiation};
+
+/// The real ones have the numbers that they have in `cudaadd`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, glib::Enum)]
+#[enum_type(name = "GstRsCudaCombineSampleFormat")]
+pub enum SampleFormat {
+    #[enum_value(name = "Unsigned 8-bit integers", nick = "u8")]
+    U8,
+    #[enum_value(name = "Unsigned 16-bit integers, little-endian", nick = "u16")]
+    U16,
+    #[enum_value(name = "Signed 16-bit integers, little-endian", nick = "s16")]
+    S16,
+    #[enum_value(name = "Signed 32-bit integers, little-endian", nick = "s32")]
+    S32,
+    #[default]
+    #[enum_value(name = "32-bit floats, little-endian", nick = "f32")]
+    F32,
+    #[enum_value(name = "Unsigned 32-bit integers, little-endian", nick = "u32")]
+    U32,
+    #[enum_value(name = "64-bit floats, little-endian", nick = "f64")]
+    F64,
+    #[enum_value(name = "Complex, of two signed 16-bit integers", nick = "cs16")]
+    Cs16,
+    #[enum_value(name = "Complex, of two 32-bit floats: NumPy's complex64", nick = "cf32")]
+    Cf32,
+    #[enum_value(name = "Complex, of two 64-bit floats: NumPy's complex128", nick = "cf64")]
+    Cf64,
+    #[enum_value(
+        name = "Complex, of two unsigned bytes that count from 127.5, as from an RTL-SDR",
+        nick = "cu8"
+    )]
+    Cu8,
+    #[enum_value(name = "Complex, of two signed bytes, as from a HackRF", nick = "cs8")]
+    Cs8,
+}
 
 #[derive(Clone, Default)]
 pub struct Settings {

@@ -12,6 +12,7 @@ use rayon::prelude::*;
 use rustfft::num_complex::Complex;
 use rustfft::{Fft, FftDirection, FftNum};
 
+use super::adding::Adding;
 use super::plan::{Quantity, Transform, in_three_dimensions};
 use super::window::Window;
 use crate::failure::Result;
@@ -29,25 +30,34 @@ type Plans<R> = HashMap<(usize, bool), Arc<dyn Fft<R>>>;
 pub struct Engine {
     singles: Plans<f32>,
     doubles: Plans<f64>,
+    tail: Vec<f64>,
 }
 
 impl Engine {
+    /// With `adding` comes whether the input follows on from the last.
     pub fn run(
         &mut self,
         transform: &Transform,
         window: Option<&Window>,
+        adding: Option<(&Arc<Adding>, bool)>,
         input: &[u8],
         output: &mut [u8],
     ) -> Result<()> {
-        let work = Arrays { transform, window, input };
+        if adding.is_some_and(|(_, follows_on)| !follows_on) {
+            self.tail.clear();
+        }
+        let (work, adding) = (
+            Arrays { transform, window, input },
+            adding.map(|(adding, _)| (&**adding, &mut self.tail)),
+        );
         if transform.has_doubles() {
             let plans = plans_for(transform, &mut self.doubles, fft_plans::double)?;
-            workers::COMPUTE.run(|| work.run(&plans, output.as_chunks_mut().0, f64::to_le_bytes))
+            workers::COMPUTE.run(|| work.finish(&plans, adding, output, f64::to_le_bytes))
         } else {
             let plan = |side, direction| SinglePlanner::default().plan(side, direction);
             let plans = plans_for(transform, &mut self.singles, plan)?;
             let encode = |value: f64| (value as f32).to_le_bytes();
-            workers::COMPUTE.run(|| work.run(&plans, output.as_chunks_mut().0, encode))
+            workers::COMPUTE.run(|| work.finish(&plans, adding, output, encode))
         }
     }
 }
@@ -91,11 +101,29 @@ fn index_of(at: [usize; 3], sides: [usize; 3], turn: [usize; 3]) -> usize {
 }
 
 impl Arrays<'_> {
-    fn run<R: FftNum + Real, const BYTES: usize>(
+    fn finish<R: FftNum + Real, const BYTES: usize>(
         &self,
         plans: &[Arc<dyn Fft<R>>],
-        output: &mut [[u8; BYTES]],
+        adding: Option<(&Adding, &mut Vec<f64>)>,
+        output: &mut [u8],
         encode: fn(f64) -> [u8; BYTES],
+    ) -> Result<()> {
+        let Some((adding, tail)) = adding else {
+            return self.run(plans, output.as_chunks_mut().0, encode);
+        };
+        let numbers = output.len() / adding.output.bytes() / adding.hop * adding.gains.len();
+        headroom::require(numbers * (size_of::<R>() + 2 * size_of::<f64>()))?;
+        let mut windows = vec![R::zero(); numbers];
+        self.run(plans, &mut windows, R::narrow)?;
+        adding.on_cpu(&windows, tail, output);
+        Ok(())
+    }
+
+    fn run<R: FftNum + Real, Number: Send>(
+        &self,
+        plans: &[Arc<dyn Fft<R>>],
+        output: &mut [Number],
+        encode: fn(f64) -> Number,
     ) -> Result<()> {
         let bins = in_three_dimensions(&self.transform.bins());
         let (points, parts) = (bins.iter().product::<usize>(), self.transform.output().0.parts());
@@ -121,12 +149,14 @@ impl Arrays<'_> {
             rows.enumerate().for_each(|(row, output)| {
                 for (x, output) in output.chunks_mut(parts).enumerate() {
                     let bin = values[index_of([row / bins[1], row % bins[1], x], bins, turn)];
-                    let [re, im] = [bin.re, bin.im].map(|part| part.into() * scale);
+                    let [re, im] =
+                        [bin.re, if self.transform.is_from_halves { R::zero() } else { bin.im }]
+                            .map(|part| part.into() * scale);
                     let (power, deepest) = (re * re + im * im, -(DEEPEST_DECIBELS as f64));
                     // The square overflows or vanishes long before the magnitude does.
                     let magnitude = || if power.is_normal() { power.sqrt() } else { re.hypot(im) };
                     let numbers = match self.transform.quantity {
-                        Quantity::Complex => [re, im],
+                        Quantity::Complex | Quantity::Real => [re, im],
                         Quantity::Magnitude => [magnitude(); 2],
                         Quantity::Power => [power; 2],
                         Quantity::Decibels => {
@@ -145,31 +175,42 @@ impl Arrays<'_> {
 
     /// Converted, windowed and padded.
     fn gather<R: FftNum + Real>(&self, array: usize) -> Vec<Complex<R>> {
-        let Transform { input, hop, .. } = *self.transform;
+        let Transform { input, hop, is_from_halves, .. } = *self.transform;
         let [shape, size] =
             [&self.transform.shape, &self.transform.size].map(|sides| in_three_dimensions(sides));
-        let (channels, turn) = (self.transform.channels(), self.transform.input_turn());
-        let sample =
-            |index: usize| for_sample_type!(input.sample_type, sample_at(self.input, index));
+        let (channels, turn) = (self.transform.interleaved(), self.transform.input_turn());
+        let sample = |index: usize| {
+            for_sample_type!(input.sample_type, sample_at(self.input, index)) - input.zero()
+        };
         let number = |parts: usize, index: usize, part: &dyn Fn(usize) -> f64| {
             Complex::new(part(index * parts), if parts == 2 { part(2 * index + 1) } else { 0.0 })
         };
         let mut values = vec![Complex::new(R::zero(), R::zero()); self.transform.points()];
         let rows =
             values.par_chunks_mut(size[2]).with_min_len(TASK_POINTS.div_ceil(size[2])).enumerate();
-        rows.filter(|(row, _)| row / size[1] < shape[0] && row % size[1] < shape[1]).for_each(
-            |(row, values)| {
-                for (x, value) in values[..shape[2]].iter_mut().enumerate() {
-                    let point = index_of([row / size[1], row % size[1], x], shape, turn);
-                    let index = (array / channels * hop + point) * channels + array % channels;
-                    let mut read = number(input.parts(), index, &sample);
-                    if let Some(window) = self.window {
-                        read *= number(window.parts, point, &|index| window.weights[index]);
-                    }
-                    *value = Complex::new(R::narrow(read.re), R::narrow(read.im));
+        rows.for_each(|(row, values)| {
+            for (x, value) in values.iter_mut().enumerate() {
+                let (mut at, is_mirrored) =
+                    ([row / size[1], row % size[1], x], is_from_halves && 2 * x > size[2]);
+                if is_mirrored {
+                    at =
+                        [0, 1, 2].map(|axis| if at[axis] == 0 { 0 } else { size[axis] - at[axis] });
                 }
-            },
-        );
+                if (0..3).any(|axis| at[axis] >= shape[axis]) {
+                    continue;
+                }
+                let point = index_of(at, shape, turn);
+                let index = (array / channels * hop + point) * channels + array % channels;
+                let mut read = number(input.parts(), index, &sample);
+                if let Some(window) = self.window {
+                    read *= number(window.parts, point, &|index| window.weights[index]);
+                }
+                *value = Complex::new(
+                    R::narrow(read.re),
+                    R::narrow(if is_mirrored { -read.im } else { read.im }),
+                );
+            }
+        });
         values
     }
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 use std::sync::Arc;
 
+use super::adding::Adding;
 use super::plan::{Transform, in_three_dimensions};
 use super::window::Window;
 use crate::cuda::cufft::{Cufft, Kind, Plan};
@@ -22,40 +23,57 @@ pub struct Engine {
     /// Real input cannot be transformed in place.
     real: DeviceMemory,
     complex: DeviceMemory,
+    gains: Cached<Assigned<Adding>>,
+    /// What the last buffer has left of its windows, and room for what this one leaves.
+    tails: [DeviceMemory; 2],
 }
 
-type Kernels<R> = (Kernel<GatherParams<R>>, Kernel<FinishParams<R>>);
+type Kernels<R> = (Kernel<GatherParams<R>>, Kernel<FinishParams<R>>, Kernel<AddingParams<R>>);
 
 impl Engine {
+    /// With `adding` comes whether the input follows on from the last.
     pub fn run(
         &mut self,
         transform: &Transform,
         window: Option<&Arc<Window>>,
+        adding: Option<(&Arc<Adding>, bool)>,
         job: &mut GpuJob,
     ) -> Result<()> {
         match transform.has_doubles() {
-            true => self.run_in((fft_gather_f64(), fft_finish_f64()), transform, window, job),
-            false => self.run_in((fft_gather_f32(), fft_finish_f32()), transform, window, job),
+            true => self.run_in(
+                (fft_gather_f64(), fft_finish_f64(), fft_add_f64()),
+                transform,
+                window,
+                adding,
+                job,
+            ),
+            false => self.run_in(
+                (fft_gather_f32(), fft_finish_f32(), fft_add_f32()),
+                transform,
+                window,
+                adding,
+                job,
+            ),
         }
     }
 
     fn run_in<R: Real>(
         &mut self,
-        (gather, finish): Kernels<R>,
+        (gather, finish, add): Kernels<R>,
         transform: &Transform,
         window: Option<&Arc<Window>>,
+        adding: Option<(&Arc<Adding>, bool)>,
         job: &mut GpuJob,
     ) -> Result<()> {
         let (queue, channels, points) = (job.queue, transform.channels(), transform.points());
         let bins: usize = transform.bins().iter().product();
-        let count = transform
-            .windows()
-            .count_in(job.input().shapes()[0].rows / (channels * transform.input.parts()));
-        // The kernels rely on this.
-        assert_eq!(
-            job.output().shapes()[0].bytes(),
-            count * channels * bins * transform.output().0.bytes()
+        let count = transform.windows().count_in(
+            job.input().shapes()[0].rows / (transform.interleaved() * transform.input.parts()),
         );
+        let (array_type, each) =
+            (transform.output().0, adding.map_or(bins, |(adding, _)| adding.hop));
+        // The kernels rely on this.
+        assert_eq!(job.output().shapes()[0].rows, count * channels * each * array_type.parts());
         let (arrays, batch) = (count * channels, count.next_power_of_two() * channels);
 
         // At an odd length, cuFFT may take two real arrays as the parts of one complex array. The one's
@@ -87,6 +105,12 @@ impl Engine {
             true => self.real.reserve(&queue, batch * points * size_of::<R>())?,
             false => spectrum,
         };
+        let output = job.output().planes()[0].data;
+        // An inverse transform has no other use for that memory.
+        let finished = match adding {
+            Some(_) => self.real.reserve(&queue, arrays * bins * array_type.bytes())?,
+            None => output,
+        };
         job.upload_all()?;
 
         let sides = |sides: &[usize]| in_three_dimensions(sides).map(|side| side as u32);
@@ -99,17 +123,20 @@ impl Engine {
             input_parts: transform.input.parts() as u32,
             output_parts: if kind.is_real { 1 } else { 2 },
             window_parts: window.map_or(0, |window| window.parts as u32),
-            channels: channels as u32,
+            is_from_halves: transform.is_from_halves.into(),
+            zero: R::narrow(transform.input.zero()),
+            channels: transform.interleaved() as u32,
             hop: transform.hop as u32,
             shape: sides(&transform.shape),
             size: sides(&transform.size),
             turn: transform.input_turn().map(|turn| turn as u32),
         };
         let after = FinishParams {
-            output: job.output().planes()[0].data.into(),
+            output: finished.into(),
             input: spectrum.into(),
             scale: R::narrow(transform.scale()),
             total: (arrays * bins) as u32,
+            is_real: transform.is_from_halves.into(),
             quantity: transform.quantity as u32,
             bins: sides(&transform.bins()),
             computed: sides(&computed),
@@ -126,7 +153,36 @@ impl Engine {
                 queue.clear(spare, (batch - arrays) * array_bytes)?;
             }
             plan.run(&queue, [spectrum, gathered], transform.is_inverse)?;
-            queue.launch_threads(finish, [arrays * bins, 1, 1], &after)
+            queue.launch_threads(finish, [arrays * bins, 1, 1], &after)?;
+        }
+
+        let Some((adding, follows_on)) = adding else { return Ok(()) };
+        let narrowed = || adding.gains.iter().copied().map(R::narrow).collect::<Vec<_>>();
+        let gains = self.gains.get(&adding.into(), |memory| memory.upload(&queue, &narrowed()))?;
+        self.tails.swap(0, 1);
+        let (lowest, highest) = adding.output.limits();
+        let params = AddingParams {
+            output: output.into(),
+            windows: finished.into(),
+            gains: gains.into(),
+            old_tail: if follows_on { self.tails[0].address() } else { 0 }.into(),
+            new_tail: self.tails[1].reserve(&queue, adding.tail() * size_of::<R>())?.into(),
+            lowest: R::narrow(lowest),
+            highest: R::narrow(highest),
+            sample_type: adding.output as u32,
+            count: count as u32,
+            size: points as u32,
+            hop: adding.hop as u32,
+            channels: channels as u32,
+            parts: adding.parts as u32,
+        };
+        // SAFETY: the output's size was checked above, and a tail that follows on was left by windows like these.
+        unsafe {
+            queue.launch_threads(
+                add,
+                [job.output().shapes()[0].rows + adding.tail(), 1, 1],
+                &params,
+            )
         }
     }
 }

@@ -1,8 +1,10 @@
 //! `cudafft`. The transforms are cuFFT's and RustFFT's; the kernels round them are in kernels/fft/.
 
+mod adding;
 mod cpu;
 mod gpu;
 mod operation;
+mod origin;
 mod plan;
 mod settings;
 mod window;
@@ -30,7 +32,7 @@ impl CudaElementImpl for CudaFftImp {
     const METADATA: [&str; 3] = [
         "CUDA FFT",
         "Filter/Analyzer/Audio",
-        "The Fourier transform of each array in a stream of bytes, or of each channel of audio, as numpy.fft.fftn or rfftn",
+        "The Fourier transform of each array in a stream of bytes, or of each channel of audio, and its inverse, as numpy.fft",
     ];
 }
 

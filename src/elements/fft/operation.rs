@@ -2,19 +2,22 @@
 
 use std::sync::Arc;
 
+use super::adding::{self, Adding};
 use super::plan::Transform;
-use super::settings::Settings;
+use super::settings::{Settings, output_caps};
 use super::window::{Taper, Window};
 use super::{cpu, gpu};
 use crate::cuda::cufft::Cufft;
 use crate::failure::{Failure, Result};
+use crate::format::Format;
 use crate::operation::values::Text;
-use crate::operation::{Job, Operation, Samples, Setup};
+use crate::operation::{Job, Operation, Samples, Setup, SlidingWindow, are_added_downstream};
 
 struct Ready {
     transform: Transform,
     window_from: (Taper, Text),
     window: Option<Arc<Window>>,
+    adding: Option<Arc<Adding>>,
 }
 
 #[derive(Default)]
@@ -22,6 +25,8 @@ pub struct Fft {
     ready: Option<Ready>,
     cpu: cpu::Engine,
     gpu: gpu::Engine,
+    /// Whether the engine holds the ends of windows that the next buffer's overlap.
+    has_tail: bool,
 }
 
 impl Operation for Fft {
@@ -39,12 +44,35 @@ impl Operation for Fft {
         Setup { formats, report, .. }: &Setup,
     ) -> Result<()> {
         let transform = settings.transform(&formats.inputs[0])?;
-        let agreed = (formats.windows, (formats.output.array_type(), formats.output.shape.clone()));
-        if agreed != (Some(transform.windows()), transform.output()) {
+        let (caps, windows) = (output_caps(&transform), transform.windows());
+        let output = Format::from_caps(&caps, transform.input).expect("we made the caps");
+        let is_agreed = formats.windows.is_some_and(|agreed| {
+            SlidingWindow { can_be_added: windows.can_be_added, ..agreed } == windows
+        }) && (&output.layout, &output.shape)
+            == (&formats.output.layout, &formats.output.shape);
+        if !is_agreed {
             return Err(Failure::settings(
                 "shape, size, hop, direction and output can change only while the element is stopped",
             ));
         }
+        if self.ready.is_some()
+            && output.caps != formats.output.caps
+            && are_added_downstream(report.element)
+        {
+            return Err(Failure::settings(
+                "The inverse transform has been told of the window. Stop the pipeline to change it",
+            ));
+        }
+        let adding = match transform.overlap.as_ref().filter(|_| transform.is_inverse) {
+            Some(overlap) => Some(Arc::new(Adding {
+                gains: adding::gains(overlap, transform.points())?,
+                hop: overlap.hop,
+                channels: transform.channels(),
+                parts: transform.output().0.parts(),
+                output: output.layout.sample_type(),
+            })),
+            None => None,
+        };
         let window_from = (settings.taper, settings.window_location.clone());
         let is_known = |old: &&Ready| {
             old.window_from == window_from
@@ -54,7 +82,9 @@ impl Operation for Fft {
         let window = match self.ready.as_ref().filter(is_known) {
             Some(old) => old.window.clone(),
             None => match settings.window_file()? {
-                Some(file) => Some(Arc::new(Window::read(&file, &transform)?)),
+                Some(file) => {
+                    Some(Arc::new(Window::read(&file, transform.input, &transform.shape)?))
+                }
                 None => Window::tapered(settings.taper, &transform.shape)?.map(Arc::new),
             },
         };
@@ -64,18 +94,30 @@ impl Operation for Fft {
             transform.input,
             transform.windows().most
         ));
-        self.ready = Some(Ready { transform, window_from, window });
+        let is_alike = |old: &Ready| {
+            (&old.transform.overlap, old.transform.output())
+                == (&transform.overlap, transform.output())
+        };
+        self.has_tail &= self.ready.as_ref().is_some_and(is_alike);
+        self.ready = Some(Ready { transform, window_from, window, adding });
         Ok(())
     }
 
     fn process(&mut self, job: Job) -> Result<()> {
-        let Ready { transform, window, .. } = self.ready.as_ref().expect("`configure` made it");
+        let Ready { transform, window, adding, .. } =
+            self.ready.as_ref().expect("`configure` made it");
+        let follows_on = std::mem::replace(&mut self.has_tail, true) && !job.facts.is_discont;
+        let adding = adding.as_ref().map(|adding| (adding, follows_on));
         match job.samples {
             Samples::Cpu(inputs, output) => {
-                let input = inputs.current[0][0].data;
-                self.cpu.run(transform, window.as_deref(), input, output[0].data)
+                let (input, output) = (inputs.current[0][0].data, &mut *output[0].data);
+                self.cpu.run(transform, window.as_deref(), adding, input, output)
             }
-            Samples::Gpu(job) => Ok(self.gpu.run(transform, window.as_ref(), job)?),
+            Samples::Gpu(job) => Ok(self.gpu.run(transform, window.as_ref(), adding, job)?),
         }
+    }
+
+    fn reset(&mut self) {
+        self.has_tail = false;
     }
 }

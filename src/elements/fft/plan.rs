@@ -1,5 +1,6 @@
 //! What `cudafft` does to each array, as plain data for either back end.
 
+use super::origin::{Overlap, Sound};
 use crate::kernels::fft as shared;
 use crate::layout::{ArrayType, SampleType};
 use crate::operation::SlidingWindow;
@@ -21,13 +22,17 @@ pub enum Quantity {
     Power = shared::POWER as i32,
     #[enum_value(name = "10 log10 of the power, and at least -300")]
     Decibels = shared::DECIBELS as i32,
+    #[enum_value(
+        name = "Real numbers from half spectra whose caps do not say so, as numpy.fft.irfftn"
+    )]
+    Real = shared::REAL as i32,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Transform {
     pub input: ArrayType,
-    /// `None` for bytes.
-    pub audio_channels: Option<usize>,
+    /// Set for audio, whose channels are interleaved, and for its spectra, whose channels follow each other.
+    pub sound: Option<Sound>,
     /// Of each array, and with the zeros after it. Both have one to three lengths.
     pub shape: Vec<usize>,
     pub size: Vec<usize>,
@@ -35,6 +40,10 @@ pub struct Transform {
     pub is_inverse: bool,
     pub shifts: bool,
     pub quantity: Quantity,
+    /// Whether the input is the first half of each spectrum's last axis, which the other half mirrors.
+    pub is_from_halves: bool,
+    /// The windows that a forward transform's output is to name, or that an inverse one adds up.
+    pub overlap: Option<Overlap>,
 }
 
 /// With lengths of 1 in front.
@@ -44,7 +53,12 @@ pub fn in_three_dimensions(sides: &[usize]) -> [usize; 3] {
 
 impl Transform {
     pub fn channels(&self) -> usize {
-        self.audio_channels.unwrap_or(1)
+        self.sound.map_or(1, |sound| sound.channels)
+    }
+
+    /// The channels that the input's samples take turns in.
+    pub fn interleaved(&self) -> usize {
+        if self.is_from_halves { 1 } else { self.channels() }
     }
 
     pub fn points(&self) -> usize {
@@ -58,7 +72,7 @@ impl Transform {
 
     /// Sound is always floats, so that what a converter happens to choose does not change the output's type.
     pub fn has_doubles(&self) -> bool {
-        self.input.sample_type.needs_doubles() && self.audio_channels.is_none()
+        self.input.sample_type.needs_doubles() && self.sound.is_none()
     }
 
     pub fn bins(&self) -> Vec<usize> {
@@ -69,18 +83,23 @@ impl Transform {
         bins
     }
 
+    /// The type and shape of each array, before any are added up.
     pub fn output(&self) -> (ArrayType, Vec<usize>) {
         let sample_type = if self.has_doubles() { SampleType::F64 } else { SampleType::F32 };
-        let shape = self.audio_channels.into_iter().chain(self.bins()).collect();
+        let shape = self.sound.map(|sound| sound.channels).into_iter().chain(self.bins()).collect();
         (ArrayType { sample_type, is_complex: self.quantity == Quantity::Complex }, shape)
     }
 
     pub fn windows(&self) -> SlidingWindow {
         let most = BATCH_POINTS / (self.channels() * self.points().max(self.hop));
         // Batches are rounded up to powers of two, so a full one should be that already.
+        let arrays = self.channels() / self.interleaved();
         SlidingWindow {
-            length: self.shape.iter().product(),
-            hop: self.hop,
+            length: arrays * self.shape.iter().product::<usize>(),
+            hop: arrays * self.hop,
+            can_be_added: !self.is_inverse
+                && self.overlap.as_ref().is_some_and(|overlap| overlap.hop <= overlap.length),
+            adds: self.overlap.as_ref().filter(|_| self.is_inverse).map(|overlap| overlap.hop),
             most: 1 << most.max(1).ilog2(),
         }
     }
@@ -92,8 +111,11 @@ impl Transform {
     /// How far along each axis to start reading the input. An inverse transform's is the spectrum,
     /// so that is where it finds zero frequency in the middle.
     pub fn input_turn(&self) -> [usize; 3] {
-        in_three_dimensions(&self.shape)
-            .map(|side| if self.shifts && self.is_inverse { side / 2 } else { 0 })
+        let shape = in_three_dimensions(&self.shape);
+        std::array::from_fn(|axis| {
+            let is_turned = self.shifts && self.is_inverse && !(axis == 2 && self.is_from_halves);
+            if is_turned { shape[axis] / 2 } else { 0 }
+        })
     }
 
     /// The same for the bins. A halved axis has no negative frequencies to put first.

@@ -1,18 +1,17 @@
 //! `cudafft`'s properties.
 
+use super::origin::{Origin, Overlap, Sound};
 use super::plan::{MOST_POINTS, Quantity, Transform};
 use super::window::Taper;
 use crate::failure::{Failure, Result};
 use crate::files::NamedFile;
 use crate::format::{Format, caps};
-use crate::layout::{ArrayType, Layout};
+use crate::layout::ArrayType;
 use crate::operation::properties::table;
 use crate::operation::values::{self, Text, parse_shape};
 use crate::operation::{self, Accepts, Negotiation, Output, SlidingWindow};
 
-const DEFAULT_SHAPE: &str = "1024";
-/// The field of the caps that marks the spectrum of real numbers.
-const HALVED: &str = "halved";
+const DEFAULT_LENGTH: usize = 1024;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, glib::Enum)]
 #[enum_type(name = "GstRsCudaFftDirection")]
@@ -20,7 +19,7 @@ pub enum Direction {
     #[default]
     #[enum_value(name = "Unscaled")]
     Forward,
-    #[enum_value(name = "Divided by the number of points, as numpy.fft.ifftn")]
+    #[enum_value(name = "Divided by the number of points, as numpy.fft.ifftn or irfftn")]
     Inverse,
 }
 
@@ -48,6 +47,13 @@ pub enum NumberFormat {
     Cf32,
     #[enum_value(name = "Complex, of two 64-bit floats: NumPy's complex128", nick = "cf64")]
     Cf64,
+    #[enum_value(
+        name = "Complex, of two unsigned bytes that count from 127.5, as from an RTL-SDR",
+        nick = "cu8"
+    )]
+    Cu8,
+    #[enum_value(name = "Complex, of two signed bytes, as from a HackRF", nick = "cs8")]
+    Cs8,
 }
 
 #[derive(Clone, Default)]
@@ -71,11 +77,41 @@ fn lengths(property: &str, text: &str) -> Result<Vec<usize>> {
     })
 }
 
+/// `room` is what `size` leaves for the input.
+fn check_holds(room: &[usize], shape: &[usize], size: &[usize]) -> Result<()> {
+    if room.len() != shape.len() || room.iter().zip(shape).any(|(room, side)| room < side) {
+        return Err(Failure::settings(format!(
+            "size {size:?} does not hold the shape {shape:?}. Give each axis a length that is no shorter"
+        )));
+    }
+    Ok(())
+}
+
+pub fn output_caps(transform: &Transform) -> gst::Caps {
+    let (Transform { sound, overlap, size, .. }, (array_type, shape)) =
+        (transform, transform.output());
+    let mut caps = caps::shaped(array_type, &shape);
+    let fields = caps.make_mut().structure_mut(0).expect("it has one");
+    match overlap.as_ref().filter(|_| transform.is_inverse) {
+        Some(Overlap { source, .. }) => {
+            fields.remove_field("shape");
+            return sound.and_then(|sound| sound.caps(source.sample_type)).unwrap_or(caps);
+        }
+        None if !transform.is_inverse && array_type.is_complex => {
+            let real_length = size.last().copied().filter(|_| transform.is_real());
+            Origin { real_length, sound: *sound, overlap: overlap.clone() }.write(fields);
+        }
+        None => {}
+    }
+    caps
+}
+
 impl Settings {
     /// As far as no caps could make them right.
     pub fn check_lengths(&self) -> Result<()> {
         // Caps may give any shape that the size holds.
-        let shape = self.shape.as_str().map_or(&self.size, |_| &self.shape).clone();
+        let follows_size = self.shape.as_str().is_none() && self.quantity != Quantity::Real;
+        let shape = if follows_size { &self.size } else { &self.shape }.clone();
         self.size.as_str().map(|text| lengths("size", text)).transpose()?;
         Self { shape, ..self.clone() }.transform(&Format::untyped(self.untyped_samples())).map(drop)
     }
@@ -88,51 +124,118 @@ impl Settings {
         NamedFile::find("window-location", path).map(Some)
     }
 
+    fn given(&self) -> Result<[Option<Vec<usize>>; 2]> {
+        let read =
+            |name: &str, text: &Text| text.as_str().map(|text| lengths(name, text)).transpose();
+        Ok([read("shape", &self.shape)?, read("size", &self.size)?])
+    }
+
+    /// The shape of half spectra, and the size of the real arrays that they come from.
+    fn halves(
+        &self,
+        in_caps: Option<&[usize]>,
+        real_length: Option<usize>,
+    ) -> Result<[Vec<usize>; 2]> {
+        let with_last = |sides: &[usize], last: &dyn Fn(usize) -> usize| {
+            let (own, others) = sides.split_last().expect("there is an axis");
+            [others, &[last(*own)]].concat()
+        };
+        let [shape, size] = self.given()?;
+        let shape = match (shape, in_caps) {
+            // The forward transform's shape may be given again.
+            (Some(own), Some(bins))
+                if Some(&own)
+                    == real_length.map(|length| with_last(bins, &|_| length)).as_ref() =>
+            {
+                bins.into()
+            }
+            (Some(own), _) => own,
+            (None, Some(bins)) => bins.into(),
+            (None, None) => {
+                with_last(size.as_deref().unwrap_or(&[DEFAULT_LENGTH]), &|length| length / 2 + 1)
+            }
+        };
+        let length = |bins: usize| {
+            real_length.filter(|length| length / 2 + 1 == bins).unwrap_or((2 * bins - 2).max(1))
+        };
+        let size = size.unwrap_or_else(|| with_last(&shape, &length));
+        check_holds(&with_last(&size, &|length| length / 2 + 1), &shape, &size)?;
+        Ok([shape, size])
+    }
+
+    /// Sound in plain blocks can come back as it is, though no hop is set.
+    fn windows_cut(&self, input: &Format, shape: &[usize], size: &[usize]) -> Option<Overlap> {
+        let (taper, window_location) =
+            (self.taper, self.window_location.as_str().map(String::from));
+        let is_plain_sound =
+            !input.is_bytes() && shape == size && taper == Taper::None && window_location.is_none();
+        let hop =
+            Some(self.hop as usize).filter(|hop| *hop > 0).or(is_plain_sound.then_some(shape[0]))?;
+        Some(Overlap { length: shape[0], hop, taper, window_location, source: input.array_type() })
+    }
+
     pub fn transform(&self, input: &Format) -> Result<Transform> {
-        let fields = input.caps.as_ref().and_then(|caps| caps.structure(0));
-        if self.direction == Direction::Inverse
-            && fields.is_some_and(|fields| fields.has_field(HALVED))
-        {
+        let (is_inverse, asks_real) =
+            (self.direction == Direction::Inverse, self.quantity == Quantity::Real);
+        if asks_real && !(is_inverse && input.is_bytes()) {
             return Err(Failure::settings(
-                "The input is the halved spectrum of real numbers, which has no inverse here. Give the forward transform complex numbers",
+                "output=real is for the inverse of half spectra. Set direction=inverse, or leave it out",
             ));
         }
-        let shape = match self.shape.as_str() {
-            None if (1..=3).contains(&input.shape.len()) => input.shape.clone(),
-            text => lengths("shape", text.unwrap_or(DEFAULT_SHAPE))?,
+        let origin = if is_inverse { Origin::read(input)? } else { Origin::default() };
+        let (sound, is_from_halves) =
+            (Sound::of(input).or(origin.sound), asks_real || origin.real_length.is_some());
+        let in_caps = Some(&input.shape[origin.sound.iter().len()..])
+            .filter(|sides| (1..=3).contains(&sides.len()));
+        let [shape, size] = match is_from_halves {
+            true => self.halves(in_caps, origin.real_length)?,
+            false => {
+                let [shape, size] = self.given()?;
+                let shape = shape.unwrap_or(in_caps.unwrap_or(&[DEFAULT_LENGTH]).into());
+                let size = size.unwrap_or(shape.clone());
+                check_holds(&size, &shape, &size)?;
+                [shape, size]
+            }
         };
-        let size = self.size.as_str().map_or(Ok(shape.clone()), |text| lengths("size", text))?;
-        if size.len() != shape.len() || size.iter().zip(&shape).any(|(size, side)| size < side) {
-            return Err(Failure::settings(format!(
-                "size {size:?} does not hold the shape {shape:?}. Give each axis a length that is no shorter"
-            )));
+        let quantity = if is_from_halves && self.quantity == Quantity::Complex {
+            Quantity::Real
+        } else {
+            self.quantity
+        };
+        let is_as_cut = in_caps == Some(&shape) && self.hop == 0 && self.size.as_str().is_none();
+        let overlap = match is_inverse {
+            true => origin.overlap.filter(|_| is_as_cut),
+            false => self.windows_cut(input, &shape, &size),
+        };
+        if self.hop > 0 && is_from_halves {
+            return Err(Failure::settings(
+                "hop is for the forward transform, whose caps pass it on. Leave it out here",
+            ));
         }
-        let audio_channels = match input.layout {
-            Layout::Array { channels, .. } if !input.is_bytes() => Some(channels),
-            _ => None,
-        };
-        let points = size
-            .iter()
-            .fold(audio_channels.unwrap_or(1), |points, side| points.saturating_mul(*side));
+        let points = size.iter().fold(sound.map_or(1, |sound| sound.channels), |points, side| {
+            points.saturating_mul(*side)
+        });
         if points > MOST_POINTS {
             return Err(Failure::settings(format!(
                 "The transform has {points} points in all its channels, over the limit of {MOST_POINTS}. Use a smaller size"
             )));
         }
-        if shape.len() > 1 && (self.hop > 0 || audio_channels.is_some()) {
+        if shape.len() > 1 && (self.hop > 0 || sound.is_some()) {
             return Err(Failure::settings(format!(
                 "hop and audio are for one dimension, but the shape is {shape:?}. Give one length"
             )));
         }
         Ok(Transform {
             input: input.array_type(),
-            audio_channels,
+            sound,
             hop: if self.hop > 0 { self.hop as usize } else { shape.iter().product() },
             shape,
             size,
-            is_inverse: self.direction == Direction::Inverse,
+            is_inverse,
             shifts: self.shift,
-            quantity: self.quantity,
+            quantity,
+            is_from_halves,
+            overlap: overlap.filter(|_| matches!(quantity, Quantity::Complex | Quantity::Real)),
         })
     }
 }
@@ -147,9 +250,9 @@ impl operation::Settings for Settings {
         window_location: text("window-location", "Window file",
             "An array of the shape to multiply by instead: .npy, or raw in the input's type"),
         hop: whole("hop", "Hop",
-            "In one dimension, the samples from one transform's start to the next. 0 is the shape's length", 0..=MOST_POINTS as u32).when_stopped(),
+            "In one dimension, the samples from one transform's start to the next. 0 is the shape's length. An inverse transform downstream adds such windows up again", 0..=MOST_POINTS as u32).when_stopped(),
         direction: choice("direction", "Direction",
-            "Forward, real input gives only the first half of the last axis, as numpy.fft.rfftn").when_stopped(),
+            "Forward, real input gives only the first half of the last axis, as numpy.fft.rfftn. The inverse follows the caps, and gives real numbers or audio back").when_stopped(),
         shift: switch("shift", "Shift",
             "Whether the spectrum has zero frequency in the middle of each axis that is not halved"),
         quantity: choice("output", "Output", "What to give of each bin").when_stopped(),
@@ -168,19 +271,30 @@ impl Negotiation for Settings {
     }
 
     fn untyped_samples(&self) -> ArrayType {
-        values::array_type(self.sample_format)
+        // Half spectra are complex, and the default is not.
+        let is_spectrum =
+            self.quantity == Quantity::Real && self.sample_format == NumberFormat::F32;
+        values::array_type(if is_spectrum { NumberFormat::Cf32 } else { self.sample_format })
     }
 
     fn output(&self, input: Option<&Format>) -> Result<Output> {
-        let Some(transform) = input.map(|input| self.transform(input)).transpose()? else {
-            return Ok(Output::Arrays(caps::bytes()));
-        };
-        let (array_type, shape) = transform.output();
-        let mut caps = caps::shaped(array_type, &shape);
-        if transform.is_real() && array_type.is_complex {
-            caps.make_mut().set(HALVED, true);
-        }
-        Ok(Output::Arrays(caps))
+        Ok(Output::Arrays(match input {
+            Some(input) => output_caps(&self.transform(input)?),
+            None if self.direction == Direction::Inverse => {
+                let mut either = caps::bytes();
+                either.merge(caps::arrays());
+                either
+            }
+            None => caps::bytes(),
+        }))
+    }
+
+    fn adds_windows(&self) -> bool {
+        let gives_samples = matches!(self.quantity, Quantity::Complex | Quantity::Real);
+        self.direction == Direction::Inverse
+            && gives_samples
+            && self.size.as_str().is_none()
+            && self.hop == 0
     }
 
     fn windows(&self, input: &Format) -> Option<SlidingWindow> {

@@ -2,11 +2,11 @@
 
 use std::f64::consts::TAU;
 
-use super::plan::Transform;
 use crate::failure::Result;
 use crate::files::signatures::Contents;
 use crate::files::{NamedFile, npy};
 use crate::headroom;
+use crate::layout::ArrayType;
 use crate::samples::{for_sample_type, sample_at};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, glib::Enum)]
@@ -55,7 +55,7 @@ impl Window {
         Ok(Some(Self { weights, parts: 1 }))
     }
 
-    pub fn read(file: &NamedFile, Transform { input, shape, .. }: &Transform) -> Result<Self> {
+    pub fn read(file: &NamedFile, input: ArrayType, shape: &[usize]) -> Result<Self> {
         let points = shape.iter().product::<usize>();
         require_room(shape)?;
         let window = if file.holds(Contents::Npy)? {

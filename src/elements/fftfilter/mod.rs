@@ -1,5 +1,6 @@
 //! `cudafftfilter`. Its kernels are in kernels/fftfilter/.
 
+mod arrays;
 mod band;
 pub mod filter;
 mod implied;

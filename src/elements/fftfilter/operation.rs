@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::arrays::{self, Floats};
 use super::band::PassBands;
 use super::filter::gpu::needs;
 use super::filter::plan::{Drawing, Filter, Hardware, Plan, Psf, Response};
@@ -9,8 +10,9 @@ use super::filter::{Engines, hardware_of};
 use super::repair::{Look, Remedy, Repairs};
 use super::settings::{Settings, View};
 use crate::failure::Result;
+use crate::kernels::fftfilter::MIDDLE_LEVEL;
 use crate::layout::{Layout, VideoLayout};
-use crate::operation::{Job, Operation, Samples, Setup};
+use crate::operation::{Facts, Formats, Job, Operation, Report, Samples, Setup};
 
 /// A frame that lasts this long, or for an unknown time, is a photograph.
 const SHORTEST_STILL: gst::ClockTime = gst::ClockTime::SECOND;
@@ -61,6 +63,14 @@ impl Planned {
 
 #[derive(Default)]
 pub struct FftFilter {
+    frames: Frames,
+    /// For arrays, the frames that they are seen as.
+    picture: Option<VideoLayout>,
+    floats: Floats,
+}
+
+#[derive(Default)]
+struct Frames {
     /// With the PSF that they name for `mode=deblur`.
     applied: Option<(Settings, Response, Option<Arc<Psf>>)>,
     bands: PassBands,
@@ -78,23 +88,57 @@ impl Operation for FftFilter {
     type Settings = Settings;
 
     fn start(&mut self, settings: &Settings, _: &Setup) -> Result<()> {
-        self.bands.make(settings).map(drop)
+        self.frames.bands.make(settings).map(drop)
     }
 
-    fn configure(&mut self, settings: &Settings, _: &Setup) -> Result<()> {
-        let (band, Settings { pass_gain, stop_gain, .. }) = (self.bands.make(settings)?, settings);
+    fn configure(&mut self, settings: &Settings, Setup { formats, .. }: &Setup) -> Result<()> {
+        let (input, bands) = (&formats.inputs[0], &mut self.frames.bands);
+        let picture = input.is_bytes().then(|| arrays::layout_for(input, settings)).transpose()?;
+        let (band, Settings { pass_gain, stop_gain, .. }) = (bands.make(settings)?, settings);
         let response = Response { band, pass_gain: *pass_gain, stop_gain: *stop_gain };
-        self.applied = Some((settings.clone(), response, self.bands.psf_to_deblur(settings)?));
+        self.frames.applied = Some((settings.clone(), response, bands.psf_to_deblur(settings)?));
+        self.picture = picture;
+        self.floats.forget();
         Ok(())
     }
 
-    fn process(&mut self, job: Job) -> Result<()> {
-        let Job { formats, facts, mut samples, report, .. } = job;
-        let (Layout::Video(layout), Some((settings, response, psf))) =
-            (&formats.output.layout, &self.applied)
-        else {
-            unreachable!("only video is negotiated, and `configure` comes first");
+    fn process(&mut self, Job { formats, facts, samples, report, .. }: Job) -> Result<()> {
+        let settings = self
+            .frames
+            .applied
+            .as_ref()
+            .map(|applied| &applied.0)
+            .filter(|_| formats.output.layout.sample_type().is_float())
+            .cloned();
+        let mut filter = |layout: &VideoLayout, samples: Samples, divisor| {
+            self.frames.filter(layout, (formats, facts, report), samples, divisor)
         };
+        match (&formats.output.layout, &self.picture, settings) {
+            (Layout::Video(layout), ..) => filter(layout, samples, None).map(drop),
+            (_, Some(layout), None) => arrays::filter_integers(layout, samples, &mut filter),
+            (_, Some(layout), Some(settings)) => {
+                self.floats.filter(layout, &settings, samples, &mut filter)
+            }
+            _ => unreachable!("`configure` comes first"),
+        }
+    }
+
+    fn reset(&mut self) {
+        self.frames.repairs.forget();
+        self.floats.forget();
+    }
+}
+
+impl Frames {
+    /// As [`arrays::Filtering`].
+    fn filter(
+        &mut self,
+        layout: &VideoLayout,
+        (formats, facts, report): (&Formats, &Facts, &Report),
+        mut samples: Samples,
+        divisor: Option<f64>,
+    ) -> Result<f64> {
+        let (settings, response, psf) = self.applied.as_ref().expect("`configure` comes first");
         let (is_interlaced, engines) = (facts.is_interlaced, &mut self.engines);
         let before = std::mem::replace(&mut self.timestamp, facts.timestamp);
         let since = facts.timestamp.zip(before).and_then(|(now, before)| now.checked_sub(before));
@@ -116,7 +160,15 @@ impl Operation for FftFilter {
         let Settings { keep_mean, offset, luma_only, view, .. } = *settings;
         let response =
             Response { band: band.unwrap_or_else(|| response.band.clone()), ..*response };
-        let filter = Filter { response, keep_mean, offset, luma_only, waves, gate };
+        let (at_zero, mut filter) =
+            (response.at_zero(), Filter { response, keep_mean, offset, luma_only, waves, gate });
+        if let Some(divisor) = divisor {
+            filter.response.pass_gain /= divisor;
+            filter.response.stop_gain /= divisor;
+            // The middle level stays where it is.
+            (filter.keep_mean, filter.offset) =
+                (false, MIDDLE_LEVEL as f64 * (1.0 - at_zero / divisor));
+        }
 
         // A stream that mixes both kinds of frame has the kernels for both from its start.
         let hardware = hardware_of(&samples);
@@ -143,12 +195,9 @@ impl Operation for FftFilter {
         }
         let planned = self.planned[usize::from(is_interlaced)].as_ref().expect("it was just made");
         match &planned.task {
-            Task::Filter(plan) => engines.filter(preparation.as_ref(), plan, samples),
-            Task::Draw(drawing) => engines.draw(drawing, samples),
+            Task::Filter(plan) => engines.filter(preparation.as_ref(), plan, samples)?,
+            Task::Draw(drawing) => engines.draw(drawing, samples)?,
         }
-    }
-
-    fn reset(&mut self) {
-        self.repairs.forget();
+        Ok(at_zero)
     }
 }

@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 
 use super::filter::plan::{MAX_PSF_SIDE, Slope};
+use crate::format::Format;
 use crate::operation::properties::table;
 use crate::operation::values::{List, Text};
-use crate::operation::{self, Accepts, Negotiation};
+use crate::operation::{self, Accepts, Negotiation, SlidingWindow};
 
 /// Cutoffs and widths, in cycles per pixel.
 pub const FREQUENCIES: std::ops::RangeInclusive<f64> = 0.001..=0.5;
@@ -241,7 +242,11 @@ impl operation::Settings for Settings {
 
 impl Negotiation for Settings {
     fn accepts(&self) -> Accepts {
-        if self.luma_only { Accepts::VideoWithLuma } else { Accepts::Video }
+        if self.luma_only { Accepts::VideoWithLuma } else { Accepts::Pictures }
+    }
+
+    fn windows(&self, input: &Format) -> Option<SlidingWindow> {
+        SlidingWindow::each_array(input)
     }
 
     fn remembers(&self) -> bool {

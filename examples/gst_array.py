@@ -1,0 +1,197 @@
+"""Runs a NumPy array through GStreamer elements. Any thread or worker process may call `run`.
+
+spectrum = run(picture, "cudafft shape=256,256")
+
+It calls GStreamer's C functions through ctypes, so it needs no PyGObject.
+"""
+
+from __future__ import annotations
+
+import atexit
+import math
+import os
+import re
+import threading
+import warnings
+from ctypes import CDLL, POINTER, Structure, byref, c_char_p, c_int, c_size_t, c_uint64, c_void_p
+
+import numpy as np
+
+DTYPES = {"u8": "u1", "u16": "u2", "s16": "i2", "u32": "u4", "s32": "i4", "f32": "f4", "f64": "f8"}
+DTYPES.update(cf32="c8", cf64="c16")
+MOST_IDLE = 8
+# GStreamer's states, kinds of message, format of a segment and flag of a memory.
+NULL, PLAYING, ERROR, WARNING, BYTES, READ_ONLY = 1, 4, 2, 4, 2, 2
+
+
+class Pointer(c_void_p):
+    """A result that ctypes does not turn into a number, which it would cut to 32 bits."""
+
+
+class GError(Structure):
+    _fields_ = [("domain", c_int), ("code", c_int), ("message", c_char_p)]
+
+
+gst = CDLL("libgstapp-1.0.so.0")  # It brings in GStreamer's core and GLib.
+for function in """parse_launch_full bin_get_by_name element_get_bus element_get_static_pad
+    bus_pop_filtered message_get_structure caps_from_string caps_to_string segment_new
+    event_new_stream_start event_new_caps event_new_segment event_new_eos event_new_flush_start
+    event_new_flush_stop buffer_new_wrapped_full app_sink_try_pull_sample sample_get_buffer
+    sample_get_caps""".split():
+    getattr(gst, f"gst_{function}").restype = Pointer
+gst.gst_buffer_get_size.restype = c_size_t
+
+
+def take_text(error: c_void_p) -> str:
+    text = GError.from_address(error.value or 0).message.decode(errors="replace")
+    gst.g_error_free(error)
+    return str(text)
+
+
+class Pipeline:
+    """The caller's own thread pushes each array through it, so no other has to be woken."""
+
+    def __init__(self, description: str, caps: str) -> None:
+        self.key, error = (description, caps), c_void_p()
+        sink = "appsink name=_out sync=false async=false wait-on-eos=false enable-last-sample=false"
+        text = os.fsencode(f"identity name=_in ! {description}\n! {sink}")
+        self.bin = gst.gst_parse_launch_full(text, None, 1, byref(error))
+        if error:
+            raise ValueError(take_text(error))
+        source, self.sink = (gst.gst_bin_get_by_name(self.bin, name) for name in (b"_in", b"_out"))
+        self.pad = gst.gst_element_get_static_pad(source, b"sink")
+        self.bus = gst.gst_element_get_bus(self.bin)
+        gst.gst_object_unref(source)
+        gst.gst_element_set_state(self.bin, PLAYING)
+
+    def close(self) -> None:
+        gst.gst_element_set_state(self.bin, NULL)
+        for part in (self.pad, self.bus, self.sink, self.bin):
+            gst.gst_object_unref(part)
+
+    def check_bus(self) -> None:
+        while message := gst.gst_bus_pop_filtered(self.bus, ERROR | WARNING):
+            fields, error = gst.gst_message_get_structure(message), c_void_p()
+            is_error = gst.gst_structure_has_name(fields, b"GstMessageError")
+            parse = gst.gst_message_parse_error if is_error else gst.gst_message_parse_warning
+            parse(message, byref(error), None)
+            gst.gst_mini_object_unref(message)
+            if is_error:
+                raise RuntimeError(take_text(error))
+            warnings.warn(take_text(error), RuntimeWarning, stacklevel=4)
+
+    def push(self, array: np.ndarray) -> int:
+        """Makes the array a whole stream, and returns GStreamer's flow."""
+        caps, segment = gst.gst_caps_from_string(self.key[1].encode()), gst.gst_segment_new()
+        gst.gst_segment_init(segment, BYTES)
+        gst.gst_pad_send_event(self.pad, gst.gst_event_new_stream_start(b"array"))
+        gst.gst_pad_send_event(self.pad, gst.gst_event_new_caps(caps))
+        gst.gst_pad_send_event(self.pad, gst.gst_event_new_segment(segment))
+        gst.gst_mini_object_unref(caps)
+        gst.gst_segment_free(segment)
+        data, size = c_void_p(array.ctypes.data), c_size_t(array.nbytes)
+        buffer = gst.gst_buffer_new_wrapped_full(READ_ONLY, data, size, None, size, None, None)
+        flow = gst.gst_pad_chain(self.pad, buffer)
+        gst.gst_pad_send_event(self.pad, gst.gst_event_new_eos())
+        return int(flow)
+
+    def process(self, array: np.ndarray) -> tuple[np.ndarray, str]:
+        """The bytes that come out, and their caps."""
+        flow, parts, caps = self.push(array), [], ""
+        self.check_bus()
+        if flow < 0:
+            raise RuntimeError(f"The elements do not take {self.key[1]}")
+        while not gst.gst_app_sink_is_eos(self.sink):
+            if sample := gst.gst_app_sink_try_pull_sample(self.sink, c_uint64(10**8)):
+                buffer = gst.gst_sample_get_buffer(sample)
+                part = np.empty(gst.gst_buffer_get_size(buffer), np.uint8)
+                gst.gst_buffer_extract(
+                    buffer, None, c_void_p(part.ctypes.data), c_size_t(part.size)
+                )
+                text = gst.gst_caps_to_string(gst.gst_sample_get_caps(sample))
+                caps = (c_char_p(text.value).value or b"").decode()
+                gst.g_free(text)
+                gst.gst_mini_object_unref(sample)
+                parts.append(part)
+            self.check_bus()
+        # The elements let go of the array, and forget it.
+        gst.gst_pad_send_event(self.pad, gst.gst_event_new_flush_start())
+        gst.gst_pad_send_event(self.pad, gst.gst_event_new_flush_stop(True))
+        if not parts:
+            raise RuntimeError("The elements gave nothing for this array")
+        return parts[0] if len(parts) == 1 else np.concatenate(parts), caps
+
+
+lock = threading.Lock()
+idle: list[Pipeline] = []
+
+
+def close_idle(kept: int = 0) -> None:
+    with lock:
+        while len(idle) > kept:
+            idle.pop(0).close()
+
+
+def forget_the_parent() -> None:
+    global lock, idle
+    lock, idle = threading.Lock(), []
+
+
+atexit.register(close_idle)
+os.register_at_fork(after_in_child=forget_the_parent)
+
+
+def caps_for(array: np.ndarray, description: str, video: str) -> str:
+    if video:
+        # GStreamer would take such rows to be padded.
+        if array.ndim < 2 or array[0].nbytes % 4:
+            raise ValueError("Give a picture whose rows are a multiple of four bytes, as in RGBA")
+        return f"video/x-raw,format={video},height={len(array)},width={array.shape[1]}"
+    if "sample-format" in description:
+        return "application/octet-stream"
+    names = [name for name, dtype in DTYPES.items() if array.dtype == dtype]
+    if not names or not array.size:
+        raise ValueError(f"Give an array that is not empty, of {', '.join(DTYPES.values())}")
+    shape = ",".join(map(str, array.shape))
+    return f"application/octet-stream,sample-format={names[0]},shape=<{shape}>"
+
+
+def shaped(data: np.ndarray, caps: str, given: np.ndarray) -> np.ndarray:
+    name = re.search(r"sample-format=\(string\)(\w+)", caps)
+    result = data.view(DTYPES.get(name[1], given.dtype) if name else given.dtype)
+    if not (sides := re.search(r"shape=\(int\)<(.*?)>", caps)):
+        return result.reshape(given.shape if result.size == given.size else -1)
+    shape = [int(side) for side in sides[1].split(",")]
+    count, outer = result.size // math.prod(shape), given.shape[: -len(shape)]
+    return result.reshape(*(outer if math.prod(outer) == count else [count] * (count > 1)), *shape)
+
+
+def run(array: np.ndarray, description: str, video: str = "", **settings: object) -> np.ndarray:
+    """Returns what the elements, written as for gst-launch-1.0, make of the array.
+
+    `video` makes it a frame in that format, such as RGBA. `settings` go to the last element, and
+    stay values whatever they hold. The bus's error is raised, and its warnings are Python's.
+    """
+    for name, value in settings.items():
+        if "\n" in str(value):
+            raise ValueError(f"{name} holds a line break")
+        escaped = re.sub(r"\W", r"\\\g<0>", str(value))
+        description += f"\n{name.replace('_', '-')}={escaped}" if escaped else ""
+    array = np.ascontiguousarray(array, np.asarray(array).dtype.newbyteorder("="))
+    key = description, caps_for(array, description, video)
+    with lock:
+        # Here and not on import, so that nothing has started when a parent forks its workers.
+        gst.gst_init(None, None)
+        known = next((pipeline for pipeline in idle if pipeline.key == key), None)
+        if known:
+            idle.remove(known)
+    pipeline = known or Pipeline(*key)
+    try:
+        data, output_caps = pipeline.process(array)
+    except BaseException:
+        pipeline.close()
+        raise
+    with lock:
+        idle.append(pipeline)
+    close_idle(MOST_IDLE)
+    return shaped(data, output_caps, array)

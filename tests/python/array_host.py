@@ -1,0 +1,100 @@
+"""Calls the examples' `run`. Each case needs a process of its own."""
+
+import multiprocessing
+import sys
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+from threading import Barrier
+
+import gst_array
+import numpy as np
+import pytest
+from arrays import assert_close, noise
+from gst_array import run
+
+
+def first_calls():
+    start = Barrier(16)
+
+    def spectra(seed):
+        start.wait()
+        for turn in range(4):
+            array = noise([6, 8 + seed % 3], "f4", 4 * seed + turn)
+            assert_close(run(array, "cudafft"), np.fft.rfft2(array))
+        return seed
+
+    # Lets threads interrupt each other wherever they can.
+    sys.setswitchinterval(1e-6)
+    with ThreadPoolExecutor(16) as threads:
+        assert list(threads.map(spectra, range(16))) == list(range(16))
+
+
+def shapes():
+    stack, line = noise([2, 3, 6, 5], "f4"), noise([100], "f8")
+    pairs = noise([4, 16], "u1")
+    windows = np.lib.stride_tricks.sliding_window_view(line, 20)[::10]
+    for array, description, dtype, wanted in [
+        (stack, "cudafft shape=6,5", "c8", np.fft.rfft2(stack)),
+        (stack[:1, 0], "cudafft shape=6,5", "c8", np.fft.rfft2(stack[:1, 0])),
+        (stack[0, 0].T.astype(">f4"), "cudafft", "c8", np.fft.rfft2(stack[0, 0].T)),
+        (stack, "cudafft shape=5 output=magnitude", "f4", abs(np.fft.rfft(stack))),
+        (stack, "cudafft shape=6,5 ! queue ! cudafft direction=inverse", "f4", stack),
+        (stack, "cudaadd value=2", "f4", stack + 2),
+        (line, "cudafft shape=20 hop=10", "c16", np.fft.rfft(windows)),
+        (line, "cudafft shape=16 hop=4 window=hann ! cudafft direction=inverse", "f8", line),
+        (np.fft.rfft(line), "cudafft direction=inverse output=real", "f8", line),
+        (pairs, "cudafft sample-format=cu8 shape=8", "c8", np.fft.fft((pairs - 127.5).view("c16"))),
+    ]:
+        for _ in range(2):
+            got = run(array, description)
+            assert (got.dtype, got.shape) == (dtype, wanted.shape), (description, got.shape)
+            assert_close(got.ravel(), wanted)
+
+
+def reuse():
+    first, second = noise([2, 64], "c8")
+    kept, pipeline = run(first, "cudafft"), gst_array.idle[0]
+    assert_close(run(second, "cudafft"), np.fft.fft(second))
+    assert_close(kept, np.fft.fft(first))
+    assert gst_array.idle == [pipeline]
+    for value in range(12):
+        assert_close(run(first, "cudaadd", value=value), first + value)
+    assert len(gst_array.idle) == gst_array.MOST_IDLE
+
+
+def errors():
+    line = noise([100], "f4")
+    for array, description, settings, error, words in [
+        (line, "cudafft shape=64", {}, RuntimeError, "64"),
+        (line, "cudafft shape=none", {}, RuntimeError, "whole numbers"),
+        (line, "cudafft ! queue ! cudafftfilter", {}, RuntimeError, "two lengths"),
+        (line, "cudafft", {"window": "hann ! fakesink"}, ValueError, "window"),
+        (line, "cudafft", {"window": "hann\nfakesink"}, ValueError, "line break"),
+        (line, "cudafft window-location=missing.npy", {}, RuntimeError, "missing.npy"),
+        (line, "cudafftt", {}, ValueError, "cudafftt"),
+        (line, "cudadenoise", {}, RuntimeError, "do not take"),
+        (line.astype(int), "cudafft", {}, ValueError, "f4"),
+        (line[:0], "cudafft", {}, ValueError, "empty"),
+    ]:
+        with pytest.raises(error, match=words):
+            run(array, description, **settings)
+    assert_close(run(line, "cudafft"), np.fft.rfft(line))
+
+
+def on_the_cpu(array):
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        return run(array, "cudafft"), str(caught[0].message)
+
+
+def late_fork():
+    line = noise([100], "f4")
+    run(line, "cudafft")
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        spectrum, warning = pool.apply(on_the_cpu, [line])
+    assert "forked" in warning
+    for got in (spectrum, run(line, "cudafft")):
+        assert_close(got, np.fft.rfft(line))
+
+
+globals()[sys.argv[1]]()
