@@ -13,7 +13,7 @@ import os
 import re
 import threading
 import warnings
-from ctypes import CDLL, POINTER, Structure, byref, c_char_p, c_int, c_size_t, c_uint64, c_void_p
+from ctypes import CDLL, Structure, byref, c_char_p, c_int, c_size_t, c_uint64, c_void_p
 
 import numpy as np
 

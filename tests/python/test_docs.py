@@ -34,11 +34,13 @@ def folder(tmp_path):
         ("psf", (5, 3), 99),
     ]:
         Image.new("L", size, level).save(tmp_path / f"{name}.png")
-    for name in ("a.f32", "b.f32", "a.u32", "b.u32"):
+    for name in ("a.f32", "b.f32", "a.u32", "b.u32", "taps.f32", "radio.cu8"):
         np.arange(400, dtype=np.float32).tofile(tmp_path / name)
     np.ones((256, 256, 8), complex).tofile(tmp_path / "cubes.cf64")
     np.save(tmp_path / "w.npy", np.ones((256, 256, 8), bool))
-    wavfile.write(tmp_path / "sound.wav", 8000, np.arange(2000, dtype=np.int16))
+    np.ones(400, np.complex64).tofile(tmp_path / "taps.cf32")
+    for name in ("sound", "near", "far"):
+        wavfile.write(tmp_path / f"{name}.wav", 8000, np.arange(2000, dtype=np.int16))
     return tmp_path
 
 

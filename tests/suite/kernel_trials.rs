@@ -116,7 +116,8 @@ fn kernels_on_frames_are_tried_too() {
 fn a_trial_in_which_nothing_changed_is_repeated() {
     require_nvrtc();
     let frame = Frame::noise(&video_info("GRAY8", 100, 60), 1);
-    let mut rig = habit("flip_rows_from_x", "out, width, height, bits", &[("parameters", "p,bits=0")]);
+    let mut rig =
+        habit("flip_rows_from_x", "out, width, height, bits", &[("parameters", "p,bits=0")]);
     rig.process(&frame).assert_same(&frame, "no bits");
     rig.set("parameters", "p,bits=255");
     let inverted = expected(&frame, |channel, x, y| Some(255.0 - frame.at(channel, x, y)));

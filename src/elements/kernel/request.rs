@@ -137,7 +137,8 @@ impl Properties {
         }
         // The code's promise is about its own launches and output.
         let launches = [&self.function, &self.arguments, &self.block, &self.grid];
-        if !(self.has_writes_all || has_output || launches.iter().any(|own| own.as_str().is_some())) {
+        if !(self.has_writes_all || has_output || launches.iter().any(|own| own.as_str().is_some()))
+        {
             all.writes_all = defaults.writes_all;
         }
         if all.shared_memory == 0 {

@@ -117,7 +117,8 @@ pub fn rehearse(
     report: &Report,
 ) -> Result<Verdict> {
     let Pass { signature: kernel, arguments, launch, .. } = pass;
-    let untried = Verdict { finding: Finding::by_rule(launch), restarted_file: None, was_idle: false };
+    let untried =
+        Verdict { finding: Finding::by_rule(launch), restarted_file: None, was_idle: false };
     let (mut targets, mut regions) = (Vec::new(), Vec::new());
     for (index, argument) in arguments.iter().enumerate() {
         if let Some(new) = target(argument, buffer.spans[index]).filter(|it| !targets.contains(it))

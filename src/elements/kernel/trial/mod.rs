@@ -260,7 +260,10 @@ impl Subject<'_> {
                 }
                 let next = match self.probe(attempt)? {
                     Ok(next) => next,
-                    Err((_, "writes")) if nearly_all < self.plane_words.min(self.outcome(attempt, &[])?.changed) => {
+                    Err((_, "writes"))
+                        if nearly_all
+                            < self.plane_words.min(self.outcome(attempt, &[])?.changed) =>
+                    {
                         return self.refuse("leaves part of its output out in the usual grid, and writes past its end in a larger one. Set block and grid as its host program does");
                     }
                     Err(_) => return Ok(enough),
