@@ -80,26 +80,28 @@ class Pipeline:
                 raise RuntimeError(take_text(error))
             warnings.warn(take_text(error), RuntimeWarning, stacklevel=4)
 
-    def push(self, array: np.ndarray) -> int:
-        """Makes the array a whole stream, and returns GStreamer's flow."""
+    def push(self, array: np.ndarray) -> bool:
+        """Makes the array a whole stream, and returns whether that was taken."""
         caps, segment = gst.gst_caps_from_string(self.key[1].encode()), gst.gst_segment_new()
         gst.gst_segment_init(segment, BYTES)
         gst.gst_pad_send_event(self.pad, gst.gst_event_new_stream_start(b"array"))
-        gst.gst_pad_send_event(self.pad, gst.gst_event_new_caps(caps))
+        are_caps_taken = gst.gst_pad_send_event(self.pad, gst.gst_event_new_caps(caps))
         gst.gst_pad_send_event(self.pad, gst.gst_event_new_segment(segment))
         gst.gst_mini_object_unref(caps)
         gst.gst_segment_free(segment)
+        if not are_caps_taken:
+            return False
         data, size = c_void_p(array.ctypes.data), c_size_t(array.nbytes)
         buffer = gst.gst_buffer_new_wrapped_full(READ_ONLY, data, size, None, size, None, None)
         flow = gst.gst_pad_chain(self.pad, buffer)
         gst.gst_pad_send_event(self.pad, gst.gst_event_new_eos())
-        return int(flow)
+        return bool(flow >= 0)
 
     def process(self, array: np.ndarray) -> tuple[np.ndarray, str]:
         """The bytes that come out, and their caps."""
-        flow, parts, caps = self.push(array), [], ""
+        is_taken, parts, caps = self.push(array), [], ""
         self.check_bus()
-        if flow < 0:
+        if not is_taken:
             raise RuntimeError(f"The elements do not take {self.key[1]}")
         while not gst.gst_app_sink_is_eos(self.sink):
             if sample := gst.gst_app_sink_try_pull_sample(self.sink, c_uint64(10**8)):
@@ -191,6 +193,9 @@ def run(array: np.ndarray, description: str, video: str = "", **settings: object
     except BaseException:
         pipeline.close()
         raise
+    if re.search(r"\wsrc\s", description):
+        pipeline.close()  # Its own source has run dry.
+        return shaped(data, output_caps, array)
     with lock:
         idle.append(pipeline)
     close_idle(MOST_IDLE)

@@ -104,7 +104,7 @@ impl Bench {
 }
 
 pub fn plain_filter(band: PassBand) -> Filter {
-    let response = Response { band, pass_gain: 1.0, stop_gain: 0.0 };
+    let response = Response::new(band, 1.0, 0.0);
     Filter {
         response,
         keep_mean: true,

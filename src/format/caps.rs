@@ -6,14 +6,18 @@ pub const AUDIO: [(&str, SampleType); 3] =
     [("F32LE", SampleType::F32), ("S32LE", SampleType::S32), ("S16LE", SampleType::S16)];
 
 pub fn arrays() -> gst::Caps {
-    let mut caps = gst::Caps::builder("audio/x-raw")
+    let mut caps = audio();
+    caps.merge(bytes());
+    caps
+}
+
+pub fn audio() -> gst::Caps {
+    gst::Caps::builder("audio/x-raw")
         .field("format", gst::List::new(AUDIO.map(|(name, _)| name)))
         .field("layout", "interleaved")
         .field("rate", gst::IntRange::new(1, i32::MAX))
         .field("channels", gst::IntRange::new(1, MAX_CHANNELS as i32))
-        .build();
-    caps.merge(bytes());
-    caps
+        .build()
 }
 
 pub fn bytes() -> gst::Caps {

@@ -2,6 +2,7 @@
 
 import multiprocessing
 import sys
+import tempfile
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 from threading import Barrier
@@ -48,7 +49,7 @@ def shapes():
         for _ in range(2):
             got = run(array, description)
             assert (got.dtype, got.shape) == (dtype, wanted.shape), (description, got.shape)
-            assert_close(got.ravel(), wanted)
+            assert_close(got, wanted)
 
 
 def reuse():
@@ -60,6 +61,20 @@ def reuse():
     for value in range(12):
         assert_close(run(first, "cudaadd", value=value), first + value)
     assert len(gst_array.idle) == gst_array.MOST_IDLE
+
+
+def second_input():
+    taps, *lines = noise([3, 64], "f4")
+    with tempfile.NamedTemporaryFile() as file:
+        taps.tofile(file.name)
+        description = (
+            f"cudafft ! c.sink_0 filesrc location={file.name} ! cudafft shape=64 ! c.sink_1"
+        )
+        description += " cudacombine name=c operation=multiply ! cudafft direction=inverse"
+        for line in lines:
+            assert_close(
+                run(line, description), np.fft.irfft(np.fft.rfft(line) * np.fft.rfft(taps))
+            )
 
 
 def errors():

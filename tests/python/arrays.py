@@ -34,4 +34,4 @@ def lengths(sides):
 def assert_close(got, wanted):
     assert got.size == wanted.size
     bound = 1e-12 if got.real.itemsize == 8 else 5e-6
-    assert np.abs(got - wanted.ravel()).max() <= bound * np.abs(wanted).max()
+    assert np.abs(got.ravel() - wanted.ravel()).max() <= bound * np.abs(wanted).max()

@@ -81,7 +81,9 @@ def test_sixteen_clients_at_once(arguments):
         assert len(list(clients.map(client, range(16)))) == 16
 
 
-@pytest.mark.parametrize("case", ["first_calls"] * 3 + ["shapes", "reuse", "errors", "late_fork"])
+@pytest.mark.parametrize(
+    "case", ["first_calls"] * 3 + ["shapes", "reuse", "second_input", "errors", "late_fork"]
+)
 def test_arrays_from_python(case, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(EXAMPLES), prepend=":")
     host = Path(__file__).with_name("array_host.py")

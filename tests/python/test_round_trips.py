@@ -150,7 +150,7 @@ def test_radio_samples(tmp_path, backend, name, dtype, zero):
     "text, problem",
     [
         (f"cudafft shape=64 hop=64 window=hann ! {BACK}", "hop of 32 or less"),
-        (f"cudafft shape=64 hop=100 ! {BACK}", "cannot come back"),
+        (f"cudafft shape=64 hop=96 ! {BACK}", "cannot come back"),
         (f"cudafft shape=64 ! {BACK} size=20", "does not hold"),
         ("cudafft shape=64 output=real", "direction=inverse"),
     ],

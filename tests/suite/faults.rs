@@ -42,13 +42,17 @@ pub fn fail_every_call(
             let fell_back = rig.active_backend() == "cpu";
             rig.stop();
             assert_eq!(rig.element.current_state(), gst::State::Null);
-            let (mut reports, warnings) = (rig.errors(), rig.warnings());
+            let (mut reports, mut warnings) = (rig.errors(), rig.warnings());
             drop(rig);
             let function = failed_function();
             fail_after(-1, 0);
 
             let case = format!("{element}: call {calls}, {function}, failing with {code}");
             driver::assert_nothing_is_allocated();
+            // A kernel runs untried where its trial gets no memory.
+            let may_be_untried = element.starts_with("cudakernel")
+                && (function.as_str(), *code) == ("cuMemAlloc", 2);
+            warnings.retain(|warning| !(may_be_untried && warning.contains("trial launch")));
             assert_eq!(warnings.len(), usize::from(fell_back), "{case}");
             reports.extend(warnings);
             match &outputs {
@@ -69,7 +73,7 @@ pub fn fail_every_call(
                 "cuCtxPopCurrent",
             ]
             .contains(&function.as_str());
-            if !(reports.is_empty() && is_pinning) {
+            if !(reports.is_empty() && (is_pinning || may_be_untried)) {
                 assert_eq!(reports.len(), 1, "{case}: {reports:?}");
                 assert_mentions(&reports[0], &[&function, name, remedy]);
             }

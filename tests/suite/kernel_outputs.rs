@@ -99,10 +99,6 @@ fn arrays_with_a_shape_come_one_at_a_time() {
         samples.len() == 3
             && samples.iter().all(|sample| floats_of(sample.buffer().unwrap()) == doubled)
     );
-    let error = play(&pipeline(&format!(
-        "filesrc location={input} ! cudafft shape=16 ! cudafft direction=inverse ! fakesink"
-    )));
-    assert_mentions(&error.unwrap_err(), &["halved"]);
 }
 
 #[case]

@@ -304,7 +304,8 @@ fn constants_take_their_declared_types() {
             .chain(location.as_deref().map(|path| ("location", path)))
         {
             let mut rig = kernel(&[code, ("arguments", "out"), ("parameters", "p,lift=1,taps=0")]);
-            rig.push(floats(&[0.0]));
+            // The first two buffers have trials, which load the code again.
+            (0..2).for_each(|_| drop(rig.push(floats(&[0.0]))));
             rig.set("parameters", "p,lift=1,taps=1.0");
             rig.push(floats(&[0.0]));
             let address = driver::call("stand_in_last_variable", &[]) as usize;

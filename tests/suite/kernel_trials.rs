@@ -74,15 +74,17 @@ fn kernels_without_a_check_or_with_fixed_tiles_are_run_exactly_or_refused() {
         assert_mentions(&inverting(function, &[]).try_process(&frame).unwrap_err(), words);
     }
     let frame = Frame::noise(&video_info("GRAY8", 100, 64), 1);
-    for (function, block, words) in [
-        ("unchecked_rows", "256", ["leaves part of its output out", "Set block and grid"]),
-        ("unchecked_in_place", "16,16", ["into the next row", "width of 100"]),
+    let tall = Frame::noise(&video_info("GRAY8", 200, 400), 1);
+    for (function, block, frame, words) in [
+        ("unchecked_rows", "256", &tall, ["leaves part of its output out", "Set block and grid"]),
+        ("unchecked_in_place", "16,16", &frame, ["into the next row", "width of 100"]),
     ] {
-        let refused = inverting(function, &[("block", block)]).try_process(&frame);
+        let refused = inverting(function, &[("block", block)]).try_process(frame);
         assert_mentions(&refused.unwrap_err(), &words);
     }
     let inverted = expected(&frame, |channel, x, y| Some(255.0 - frame.at(channel, x, y)));
     inverting("unchecked_in_place", &[]).process(&frame).assert_same(&inverted, "block");
+    inverting("unchecked_rows", &[]).process(&frame).assert_same(&inverted, "within the room");
     inverting("unchecked_rows", &[("grid", "height")])
         .process(&frame)
         .assert_same(&inverted, "grid");

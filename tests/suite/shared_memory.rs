@@ -65,7 +65,7 @@ fn results_equal_those_of_copies() {
         );
         if can_include(nvrtc::is_installed(), "NVRTC") {
             elements.push(format!(
-                "cudakernel location={} arguments=in-frame,previous-frame,out-frame",
+                "cudakernel location={} input-caps=video/x-raw arguments=in-frame,previous-frame,out-frame",
                 example("difference")
             ));
         }

@@ -280,12 +280,16 @@ impl Negotiation for Settings {
     fn output(&self, input: Option<&Format>) -> Result<Output> {
         Ok(Output::Arrays(match input {
             Some(input) => output_caps(&self.transform(input)?),
-            None if self.direction == Direction::Inverse => {
-                let mut either = caps::bytes();
-                either.merge(caps::arrays());
-                either
+            None => {
+                // Plain bytes would count as fixed caps, and the next element would plan for those.
+                let mut open = caps::bytes();
+                open.make_mut()
+                    .set("sample-format", gst::List::new(["cf32", "cf64", "f32", "f64"]));
+                if self.direction == Direction::Inverse {
+                    open.merge(caps::audio());
+                }
+                open
             }
-            None => caps::bytes(),
         }))
     }
 

@@ -95,7 +95,7 @@ impl Operation for FftFilter {
         let (input, bands) = (&formats.inputs[0], &mut self.frames.bands);
         let picture = input.is_bytes().then(|| arrays::layout_for(input, settings)).transpose()?;
         let (band, Settings { pass_gain, stop_gain, .. }) = (bands.make(settings)?, settings);
-        let response = Response { band, pass_gain: *pass_gain, stop_gain: *stop_gain };
+        let response = Response::new(band, *pass_gain, *stop_gain);
         self.frames.applied = Some((settings.clone(), response, bands.psf_to_deblur(settings)?));
         self.picture = picture;
         self.floats.forget();
@@ -163,8 +163,7 @@ impl Frames {
         let (at_zero, mut filter) =
             (response.at_zero(), Filter { response, keep_mean, offset, luma_only, waves, gate });
         if let Some(divisor) = divisor {
-            filter.response.pass_gain /= divisor;
-            filter.response.stop_gain /= divisor;
+            filter.response = filter.response.divided(divisor);
             // The middle level stays where it is.
             (filter.keep_mean, filter.offset) =
                 (false, MIDDLE_LEVEL as f64 * (1.0 - at_zero / divisor));

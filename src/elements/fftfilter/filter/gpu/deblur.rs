@@ -55,7 +55,7 @@ impl Deblurrer {
             first + (planes * plane_bytes + grids * cell_bytes) as Address
         };
         let band = PassBand::Convolve(deblurring.psf.clone());
-        let response = Response { band, pass_gain: 1.0, stop_gain: 0.0 };
+        let response = Response::new(band, 1.0, 0.0);
 
         for (index, part, [across, down]) in deblurring.steps() {
             let corner = [across.seen.start, down.seen.start];

@@ -108,7 +108,7 @@ impl Axis {
     ) -> Self {
         // One level at 8 bits, else a thousandth; rounding takes half a level; two axes share the rest.
         let level = 1.0 / f64::from(maximum);
-        let tolerance = (level.max(1e-3) - level * (0.5 + rounding))
+        let tolerance = (level.max(1e-3) / response.magnification - level * (0.5 + rounding))
             / 2.0
             / response.gain_range().abs().max(1e-6);
         Self {

@@ -143,9 +143,22 @@ pub struct Response {
     pub band: PassBand,
     pub pass_gain: f64,
     pub stop_gain: f64,
+    /// What the result is multiplied by afterwards, errors and all.
+    pub magnification: f64,
 }
 
 impl Response {
+    pub fn new(band: PassBand, pass_gain: f64, stop_gain: f64) -> Self {
+        Self { band, pass_gain, stop_gain, magnification: 1.0 }
+    }
+
+    /// The same with smaller gains, which the caller makes up for.
+    pub fn divided(self, divisor: f64) -> Self {
+        let (pass_gain, stop_gain) = (self.pass_gain / divisor, self.stop_gain / divisor);
+        // With much more, 16-bit rounding alone would use up the allowed error.
+        Self { pass_gain, stop_gain, magnification: divisor.clamp(1.0, 32.0), ..self }
+    }
+
     pub fn gain_range(&self) -> f64 {
         self.pass_gain - self.stop_gain
     }
@@ -153,7 +166,7 @@ impl Response {
     /// The same less a constant gain.
     pub fn without(&self, gain: f64) -> Self {
         let (pass_gain, stop_gain) = (self.pass_gain - gain, self.stop_gain - gain);
-        Self { band: self.band.clone(), pass_gain, stop_gain }
+        Self { pass_gain, stop_gain, ..self.clone() }
     }
 
     pub fn with_gains(&self, band: Complex64) -> Complex64 {

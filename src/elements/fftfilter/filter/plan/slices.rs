@@ -148,7 +148,7 @@ mod tests {
                 || Notch { fx: random.f64() - 0.5, fy: 0.0, width: 0.001 + 0.01 * random.f64() };
             let band =
                 PassBand::Notches { shape: Slope::Gaussian, notches: vec![notch(), notch()] };
-            let response = Response { band, pass_gain: 2.0, stop_gain: -1.0 };
+            let response = Response::new(band, 2.0, -1.0);
             let (step, width) =
                 (random.usize(1..3), random.choice([360, 540, 1080, 1920, 4096]).unwrap());
             let remainder = Remainder::new(&response, step, 65535);

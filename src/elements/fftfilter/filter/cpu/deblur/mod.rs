@@ -49,7 +49,7 @@ pub fn deblur(
     let Engine { planner, workspaces, deblurrer: Deblurrer { psfs, components, spectra }, .. } =
         engine;
     let band = PassBand::Convolve(deblurring.psf.clone());
-    let response = Response { band, pass_gain: 1.0, stop_gain: 0.0 };
+    let response = Response::new(band, 1.0, 0.0);
     let mut cells = Cells::new(deblurring.cells);
     for (index, part, spans) in deblurring.steps() {
         let (group, seen) = (&part.group, spans.map(|span| span.seen.len()));
