@@ -19,6 +19,7 @@ import numpy as np
 
 DTYPES = {"u8": "u1", "u16": "u2", "s16": "i2", "u32": "u4", "s32": "i4", "f32": "f4", "f64": "f8"}
 DTYPES.update(cf32="c8", cf64="c16")
+PIXEL_BYTES = {"GRAY8": 1, "GRAY16_LE": 2, "RGB": 3, "BGR": 3, "RGBA": 4, "BGRA": 4}
 MOST_IDLE = 8
 # GStreamer's states, kinds of message, format of a segment and flag of a memory.
 NULL, PLAYING, ERROR, WARNING, BYTES, READ_ONLY = 1, 4, 2, 4, 2, 2
@@ -37,9 +38,10 @@ for function in """parse_launch_full bin_get_by_name element_get_bus element_get
     bus_pop_filtered message_get_structure caps_from_string caps_to_string segment_new
     event_new_stream_start event_new_caps event_new_segment event_new_eos event_new_flush_start
     event_new_flush_stop buffer_new_wrapped_full app_sink_try_pull_sample sample_get_buffer
-    sample_get_caps""".split():
+    sample_get_caps pad_get_peer object_get_parent""".split():
     getattr(gst, f"gst_{function}").restype = Pointer
 gst.gst_buffer_get_size.restype = c_size_t
+gst.g_object_class_find_property.restype = Pointer
 
 
 def take_text(error: c_void_p) -> str:
@@ -48,11 +50,25 @@ def take_text(error: c_void_p) -> str:
     return str(text)
 
 
+def set_property(element: Pointer, name: str, text: str) -> bool:
+    """GLib itself would pass over a value that is out of range, and keep the old one."""
+    kind, value = c_void_p.from_address(element.value or 0), (c_uint64 * 3)()
+    if not (spec := gst.g_object_class_find_property(kind, name.encode())):
+        return False
+    gst.g_object_get_property(element, name.encode(), value)
+    gst.g_value_reset(value)
+    is_read = gst.gst_value_deserialize(value, os.fsencode(text))
+    if is_valid := is_read and not gst.g_param_value_validate(spec, value):
+        gst.g_object_set_property(element, name.encode(), value)
+    gst.g_value_unset(value)
+    return bool(is_valid)
+
+
 class Pipeline:
     """The caller's own thread pushes each array through it, so no other has to be woken."""
 
-    def __init__(self, description: str, caps: str) -> None:
-        self.key, error = (description, caps), c_void_p()
+    def __init__(self, description: str, caps: str, settings: dict[str, str]) -> None:
+        self.key, error = (description, caps, settings), c_void_p()
         sink = "appsink name=_out sync=false async=false wait-on-eos=false enable-last-sample=false"
         text = os.fsencode(f"identity name=_in ! {description}\n! {sink}")
         self.bin = gst.gst_parse_launch_full(text, None, 1, byref(error))
@@ -61,7 +77,15 @@ class Pipeline:
         source, self.sink = (gst.gst_bin_get_by_name(self.bin, name) for name in (b"_in", b"_out"))
         self.pad = gst.gst_element_get_static_pad(source, b"sink")
         self.bus = gst.gst_element_get_bus(self.bin)
-        gst.gst_object_unref(source)
+        inlet = gst.gst_element_get_static_pad(self.sink, b"sink")
+        outlet = gst.gst_pad_get_peer(inlet)
+        last = gst.gst_object_get_parent(outlet)
+        refused = [name for name, text in settings.items() if not set_property(last, name, text)]
+        for part in (source, inlet, outlet, last):
+            gst.gst_object_unref(part)
+        if refused:
+            self.close()
+            raise ValueError(f"The last element does not take {refused[0]}={settings[refused[0]]}")
         gst.gst_element_set_state(self.bin, PLAYING)
 
     def close(self) -> None:
@@ -145,11 +169,15 @@ os.register_at_fork(after_in_child=forget_the_parent)
 
 def caps_for(array: np.ndarray, description: str, video: str) -> str:
     if video:
+        is_picture = array.ndim > 1 and array.size and array.dtype.kind == "u"
+        if not is_picture or array[0, 0].nbytes != PIXEL_BYTES.get(video):
+            raise ValueError(f"Give unsigned integers that make one of {', '.join(PIXEL_BYTES)}")
         # GStreamer would take such rows to be padded.
-        if array.ndim < 2 or array[0].nbytes % 4:
+        if array[0].nbytes % 4:
             raise ValueError("Give a picture whose rows are a multiple of four bytes, as in RGBA")
         return f"video/x-raw,format={video},height={len(array)},width={array.shape[1]}"
-    if "sample-format" in description:
+    # NumPy has no type for a radio's pairs of integers.
+    if re.search("sample-format=c[su]", description) and array.dtype.kind in "iu":
         return "application/octet-stream"
     names = [name for name, dtype in DTYPES.items() if array.dtype == dtype]
     if not names or not array.size:
@@ -174,13 +202,10 @@ def run(array: np.ndarray, description: str, video: str = "", **settings: object
     `video` makes it a frame in that format, such as RGBA. `settings` go to the last element, and
     stay values whatever they hold. The bus's error is raised, and its warnings are Python's.
     """
-    for name, value in settings.items():
-        if "\n" in str(value):
-            raise ValueError(f"{name} holds a line break")
-        escaped = re.sub(r"\W", r"\\\g<0>", str(value))
-        description += f"\n{name.replace('_', '-')}={escaped}" if escaped else ""
+    texts = {name.replace("_", "-"): str(value) for name, value in settings.items() if str(value)}
     array = np.ascontiguousarray(array, np.asarray(array).dtype.newbyteorder("="))
-    key = description, caps_for(array, description, video)
+    words = f"{description} sample-format={texts.get('sample-format')}"
+    key = description, caps_for(array, words, video), texts
     with lock:
         # Here and not on import, so that nothing has started when a parent forks its workers.
         gst.gst_init(None, None)

@@ -30,7 +30,7 @@ KERNEL(floats_to_levels, 32) {
 KERNEL(levels_to_floats, 32) {
   const unsigned i = blockIdx.x * blockDim.x + threadIdx.x;
   if (i >= p.count) return;
-  const int level = p.levels[i];
-  p.floats[i] = (level - MIDDLE_LEVEL) * p.factor + p.middle;
-  if (level == 0 || level == 65535) *p.has_clipped = 1;
+  const float level = int(p.levels[i]) - MIDDLE_LEVEL;
+  p.floats[i] = level * p.factor + p.middle;
+  if (level > p.limit || -level > p.limit) *p.has_clipped = 1;
 }

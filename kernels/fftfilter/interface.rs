@@ -641,6 +641,8 @@ shared! {
         /// The float at `MIDDLE_LEVEL`, and the factor on distances from there.
         middle: f32,
         factor: f32,
+        /// A level that lies further than this from the middle counts as clipped.
+        limit: f32,
     }
 }
 

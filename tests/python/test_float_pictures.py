@@ -74,6 +74,17 @@ def test_blur_is_undone_beyond_the_inputs_range(tmp_path, backend, mode):
     assert abs(output.mean() - sharp.mean()) < 0.1 and output.max() > blurred.max() + 5
 
 
+def test_a_small_gain_hides_no_clipping(tmp_path, backend):
+    star = np.zeros((40, 40), "f4")
+    star[20, 20] = 1
+    blurred, settings = ndimage.gaussian_filter(star, 2), "mode=deblur psf=gaussian psf-size=2"
+    whole, half = (
+        filtered(tmp_path, blurred, backend, *settings.split(), f"pass-gain={gain}").max()
+        for gain in (1, 0.5)
+    )
+    assert whole > 2 * blurred.max() and half == pytest.approx(whole / 2, rel=0.05)
+
+
 @pytest.mark.parametrize("dtype", ["u1", "u2"])
 @pytest.mark.parametrize("mode", ["highpass", "destripe"])
 def test_integers_are_grey_video(tmp_path, backend, dtype, mode):

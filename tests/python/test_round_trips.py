@@ -158,3 +158,13 @@ def test_radio_samples(tmp_path, backend, name, dtype, zero):
 def test_what_cannot_come_back_is_refused(tmp_path, text, problem):
     with pytest.raises(Refused, match=problem):
         transform(tmp_path, noise([640], "f4"), "f4", *words(text, "backend=cpu"))
+
+
+@pytest.mark.parametrize(
+    "channels, size, problem", [(2, 64, "Only a single array"), (1, 65, "65 and of 64 points")]
+)
+def test_spectra_that_do_not_match_are_refused(tmp_path, channels, size, problem):
+    first = noise([256, channels], "f4"), f"{sound(channels=channels)} ! cudafft shape={size}"
+    second = noise([512], "f4"), f"{sound()} ! cudafft shape=64"
+    with pytest.raises(Refused, match=problem):
+        combined(tmp_path, "backend=cpu", "c8", "operation=multiply", first, second)

@@ -103,6 +103,28 @@ fn audio_has_times_a_latency_and_a_padded_last_window() {
 }
 
 #[case]
+fn a_filter_keeps_its_taps_through_seeks() {
+    let taps = TempFile::with(&float_bytes(&[2.0]));
+    let playing = pipeline(&format!(
+        "cudacombine name=c operation=multiply ! cudafft direction=inverse ! appsink name=sink sync=false \
+         audiotestsrc wave=square freq=0.1 volume=0.25 samplesperbuffer=50 ! audio/x-raw,format=F32LE,rate=1000,channels=1 \
+         ! cudafft shape=20 hop=20 size=32 ! c.sink_0 filesrc location={taps} ! cudafft shape=1 size=32 ! c.sink_1"
+    ));
+    let sink: gst_app::AppSink = playing.by_name("sink").unwrap().downcast().unwrap();
+    for start in [500, 0, 800].map(ClockTime::from_mseconds) {
+        playing.set_state(gst::State::Paused).unwrap();
+        playing.state(ClockTime::from_seconds(60)).0.unwrap();
+        playing.seek_simple(gst::SeekFlags::FLUSH, start).unwrap();
+        let sample = sink.try_pull_preroll(ClockTime::from_seconds(60)).unwrap();
+        let buffer = sample.buffer().unwrap();
+        assert_eq!(buffer.pts(), Some(start));
+        assert!(floats_of(buffer).iter().all(|sample| (sample - 0.5).abs() < 1e-5));
+    }
+    drop(sink);
+    stop(&playing);
+}
+
+#[case]
 fn a_flush_forgets_half_an_array() {
     let mut rig = Rig::new("cudafft shape=4 output=magnitude", "cpu");
     assert!(rig.try_push_all(floats(&[9.0; 3])).unwrap().is_empty());

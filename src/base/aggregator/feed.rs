@@ -213,6 +213,12 @@ impl Feed {
     /// Its one frame, if that is all its stream has.
     pub fn still(&self) -> Option<Piece> {
         let has_come = self.pad.pad_flags().contains(gst::PadFlags::EOS);
+        if self.format.is_bytes() {
+            let has_more = self.head.is_some()
+                || self.pad.peek_buffer().is_some()
+                || self.unfinished.available() > 0;
+            return self.only_array.clone().filter(|_| has_come && !has_more);
+        }
         let has_no_rate = self.format.video.as_ref().is_some_and(|info| info.fps().numer() == 0);
         let frames = self.taken + u64::from(self.head.is_some());
         self.head.clone().or(self.last.clone()).filter(|_| has_come && has_no_rate && frames <= 1)

@@ -69,6 +69,10 @@ fn are_arrays(leader: &Feed, other: &Feed) -> bool {
     leader.format.is_bytes() && other.format.is_bytes()
 }
 
+fn has_smaller_arrays(feed: &Feed, samples: usize) -> bool {
+    !feed.format.shape.is_empty() && feed.format.shape.iter().product::<usize>() < samples
+}
+
 impl Pairing {
     /// Keeps a feed for each of `pads`. A new one has the format `untyped` until its caps come.
     pub fn set_pads(&mut self, pads: Vec<AggregatorPad>, untyped: impl Fn() -> Format) {
@@ -211,6 +215,14 @@ impl Pairing {
                 Offer::NotYet => return Ok(None),
                 Offer::Nothing if are_arrays(leader, other) => {
                     return Err(unlike_lengths(leader, other));
+                }
+                Offer::Head if demands.are_alike && has_smaller_arrays(other, least) => {
+                    return Err(Failure::bad_buffer(format!(
+                        "The inputs must be alike, but the first is {}, and {} has several of {}. Only a single array can be repeated",
+                        lead.format,
+                        other.pad.name(),
+                        other.format
+                    )));
                 }
                 Offer::NothingFor(count) => samples = samples.min(Some(count)),
                 Offer::Head => samples = samples.min(other.head.as_ref().and_then(Piece::samples)),

@@ -51,7 +51,7 @@ fn is_seekable(sink: &gst::Pad, format: gst::Format) -> bool {
 }
 
 impl AggregatorImp {
-    /// The inputs that are one picture, which holds for all times and so needs no seek.
+    /// The inputs that are one picture or array, which holds for all times and so needs no seek.
     fn stills(&self) -> Vec<(AggregatorPad, Piece)> {
         let streams = self.streams();
         let others = streams.pairing.feeds.iter().skip(1);
@@ -116,7 +116,10 @@ impl AggregatorImp {
         pad.send_event(gst::event::FlushStart::builder().seqnum(seqnum).build());
         pad.send_event(gst::event::FlushStop::builder(true).seqnum(seqnum).build());
         still.buffer.make_mut().set_pts(None);
-        self.with_feed(pad, |feed| feed.last = Some(still));
+        self.with_feed(pad, |feed| match feed.format.is_bytes() {
+            true => feed.only_array = Some(still),
+            false => feed.last = Some(still),
+        });
         pad.send_event(gst::event::Eos::new());
     }
 

@@ -41,6 +41,17 @@ impl Operation for Combine {
                 ),
             ));
         }
+        let mut lengths = formats
+            .inputs
+            .iter()
+            .filter_map(|input| input.caps.as_ref()?.structure(0)?.get::<i32>("real-length").ok());
+        if let Some(own) = lengths.next()
+            && let Some(other) = lengths.find(|other| *other != own)
+        {
+            return Err(Failure::settings(format!(
+                "The inputs are spectra of {own} and of {other} points. Give their transforms the same size"
+            )));
+        }
         let (&Settings { arithmetic, value, .. }, array_type) = (settings, first.array_type());
         let mut combination = Combination::new(&first.layout, arithmetic, value);
         if array_type.is_complex {

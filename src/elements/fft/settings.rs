@@ -187,6 +187,11 @@ impl Settings {
             (Sound::of(input).or(origin.sound), asks_real || origin.real_length.is_some());
         let in_caps = Some(&input.shape[origin.sound.iter().len()..])
             .filter(|sides| (1..=3).contains(&sides.len()));
+        if input.shape.len() > 3 && self.shape.as_str().is_none() {
+            return Err(Failure::settings(format!(
+                "The input is {input}, but a transform has at most three dimensions. Set shape to the last lengths"
+            )));
+        }
         let [shape, size] = match is_from_halves {
             true => self.halves(in_caps, origin.real_length)?,
             false => {

@@ -164,7 +164,14 @@ impl Floats {
                 [at_zero * middle + kept + settings.offset, step * divisor]
                     .map(|number| number as f32)
             };
-            if !self.pass(layout, &mut samples, (there, divisor, &back), filter)? {
+            // Deblurring clips before its gain is applied.
+            let shrunk = if settings.mode == Mode::Deblur {
+                settings.pass_gain.abs().clamp(0.01, 1.0)
+            } else {
+                1.0
+            };
+            let limit = (shrunk * MIDDLE - 2.0) as f32;
+            if !self.pass(layout, &mut samples, (there, divisor, &back), limit, filter)? {
                 return Ok(());
             }
             self.clips += 1;
@@ -213,12 +220,13 @@ impl Floats {
     }
 
     /// To levels, through the filter and back. Each way has what lies at the middle level, and a factor. Returns whether a
-    /// level was clipped.
+    /// level lay over `limit` from the middle, and so may have been clipped.
     fn pass(
         &mut self,
         layout: &VideoLayout,
         samples: &mut Samples,
         ([middle, factor], divisor, back): ([f32; 2], f64, &dyn Fn(f64) -> [f32; 2]),
+        limit: f32,
         filter: &mut Filtering,
     ) -> Result<bool> {
         let count = layout.width * layout.height;
@@ -239,9 +247,9 @@ impl Floats {
                 for (level, float) in
                     after.as_chunks().0.iter().zip(output[0].data.as_chunks_mut().0)
                 {
-                    let level = u16::from_le_bytes(*level);
-                    *float = ((f32::from(level) - MIDDLE as f32) * factor + middle).to_le_bytes();
-                    has_clipped |= level == 0 || level == u16::MAX;
+                    let level = f32::from(u16::from_le_bytes(*level)) - MIDDLE as f32;
+                    *float = (level * factor + middle).to_le_bytes();
+                    has_clipped |= level.abs() > limit;
                 }
                 Ok(has_clipped)
             }
@@ -259,6 +267,7 @@ impl Floats {
                         count: count as u32,
                         middle,
                         factor,
+                        limit,
                     };
                 // SAFETY: `survey` checked the frames' size, and the levels were reserved for it.
                 unsafe {
