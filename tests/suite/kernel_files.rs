@@ -94,7 +94,7 @@ fn a_developed_mosaic_can_go_to_an_encoder_in_nvmm() {
     require_nvrtc();
     for board in ["nano", "orin"] {
         jetson::alone_as(board, &[("STAND_IN_BOARD", board)], || {
-            require(!driver::is_nano() || nvrtc::major_version() < 13, "an NVRTC for this GPU");
+            require(nvrtc::knows_this_gpu(), "an NVRTC for this GPU");
             converter::register();
             let through = |memory: &str| {
                 let mosaic = TempFile::with(

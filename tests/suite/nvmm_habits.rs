@@ -29,8 +29,7 @@ fn elements() -> Vec<(String, usize)> {
         ]
         .map(|(element, inputs)| (element.into(), inputs)),
     );
-    let can_compile = nvrtc::is_installed() && !(driver::is_nano() && nvrtc::major_version() >= 13);
-    if can_include(can_compile, "an NVRTC for this GPU") {
+    if can_include(nvrtc::knows_this_gpu(), "an NVRTC for this GPU") {
         let kernel = format!(
             "location={} arguments=in-frame,previous-frame,out-frame",
             example("difference")

@@ -62,3 +62,9 @@ pub fn compile(source: &str, kind: &str) -> Option<Vec<u8>> {
     image.truncate(length - usize::from(kind == "PTX"));
     Some(image)
 }
+
+/// NVRTC 13 has dropped the Nano, and on a PC 10.2 lacks its built-in functions for any Jetson.
+pub fn knows_this_gpu() -> bool {
+    let oldest = if cfg!(target_arch = "aarch64") { 10 } else { 11 };
+    is_installed() && (!super::driver::is_nano() || (oldest..13).contains(&major_version()))
+}
