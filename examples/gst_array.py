@@ -104,17 +104,21 @@ class Pipeline:
                 raise RuntimeError(take_text(error))
             warnings.warn(take_text(error), RuntimeWarning, stacklevel=4)
 
-    def push(self, array: np.ndarray) -> bool:
-        """Makes the array a whole stream, and returns whether that was taken."""
-        caps, segment = gst.gst_caps_from_string(self.key[1].encode()), gst.gst_segment_new()
-        gst.gst_segment_init(segment, BYTES)
+    def start_stream(self) -> bool:
+        caps = gst.gst_caps_from_string(self.key[1].encode())
         gst.gst_pad_send_event(self.pad, gst.gst_event_new_stream_start(b"array"))
         are_caps_taken = gst.gst_pad_send_event(self.pad, gst.gst_event_new_caps(caps))
-        gst.gst_pad_send_event(self.pad, gst.gst_event_new_segment(segment))
         gst.gst_mini_object_unref(caps)
-        gst.gst_segment_free(segment)
-        if not are_caps_taken:
+        return bool(are_caps_taken)
+
+    def push(self, array: np.ndarray) -> bool:
+        """Makes the array a whole stream, and returns whether that was taken."""
+        if not (gst.gst_pad_has_current_caps(self.pad) or self.start_stream()):
             return False
+        segment = gst.gst_segment_new()
+        gst.gst_segment_init(segment, BYTES)
+        gst.gst_pad_send_event(self.pad, gst.gst_event_new_segment(segment))
+        gst.gst_segment_free(segment)
         data, size = c_void_p(array.ctypes.data), c_size_t(array.nbytes)
         buffer = gst.gst_buffer_new_wrapped_full(READ_ONLY, data, size, None, size, None, None)
         flow = gst.gst_pad_chain(self.pad, buffer)

@@ -4,6 +4,7 @@ use crate::failure::{Failure, Result};
 use crate::files::signatures::{self, Contents};
 use crate::format::Format;
 use crate::layout::SampleType;
+use crate::memory::handover;
 
 #[derive(Default)]
 pub struct WholeSamples {
@@ -21,7 +22,8 @@ impl WholeSamples {
     ) -> Result<Option<gst::Buffer>> {
         let Some(unit) = format.layout.unit_bytes() else { return Ok(Some(buffer)) };
         let is_first = !std::mem::replace(&mut self.has_begun, true);
-        if is_first || buffer.offset() == 0 {
+        // What one of our elements left on the device has no header, and a look would fetch it.
+        if (is_first || buffer.offset() == 0) && !handover::is_on_device(&buffer) {
             refuse_header(&buffer, format.layout.sample_type())?;
         }
         if self.remainder.is_empty() && buffer.size().is_multiple_of(unit) {

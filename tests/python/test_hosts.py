@@ -165,16 +165,3 @@ def test_no_pixel_crosses_pcie_before_cudadownload(tmp_path):
     frame_bytes = 1366 * 768 * 3 // 2
     assert copies("video/x-raw(memory:CUDAMemory)") < frame_bytes / 100
     assert copies("cudadownload ! video/x-raw") == pytest.approx(10 * frame_bytes, rel=0.01)
-
-
-@pytest.mark.skipif(not HAS_GPU, reason="needs a real GPU")
-@needs("torch")
-@pytest.mark.parametrize("length", [1000, 1 << 20])
-def test_spectra_stay_on_the_gpu(tmp_path, length):
-    np.ones((5, length), "f4").tofile(tmp_path / "a.f32")
-    source = f"filesrc location=a.f32 blocksize={4 * length} ! cudafft shape={length}"
-    pipeline = (
-        "cudacombine name=c operation=correlate ! cudafft direction=inverse ! cudaadd value=1"
-    )
-    counts = count_copies(tmp_path, f"{pipeline} ! fakesink {source} ! c. {source} ! c.")
-    assert counts["DtoH"] == 20 * length and counts["HtoD"] <= 40 * length + (1 << 16)

@@ -101,10 +101,30 @@ fn so_do_large_arrays() {
         let description = format!(
             "filesrc location={input} blocksize={BLOCK} ! application/octet-stream ! {FIRST} ! queue ! {SECOND} ! filesink location={output}"
         );
-        // The first buffer is read on the host, in case it starts with a file's header.
-        assert_eq!(trips(BLOCK as i64, || play(&pipeline(&description)).unwrap()), [5, 5]);
+        assert_eq!(trips(BLOCK as i64, || play(&pipeline(&description)).unwrap()), [4, 4]);
         let sums: Vec<_> = numbers.iter().map(|number| number + 3.0).collect();
         assert!(std::fs::read(&output.0).unwrap() == float_bytes(&sums));
+    });
+}
+
+#[case]
+fn so_do_small_spectra() {
+    alone_where_frames_are_copied(|| {
+        crate::fft::require_cufft();
+        let input = TempFile::with(&float_bytes(&[1.0; 5 * 64]));
+        let forward = format!("filesrc location={input} blocksize=256 ! cudafft shape=64");
+        let back = "cudafft direction=inverse ! cudaadd value=1 ! fakesink";
+        for (description, uploads) in [
+            (format!("{forward} ! {back}"), 5),
+            (
+                format!(
+                    "cudacombine name=c operation=correlate ! {back} {forward} ! c. {forward} ! c."
+                ),
+                10,
+            ),
+        ] {
+            assert_eq!(trips(256, || play(&pipeline(&description)).unwrap()), [uploads, 5]);
+        }
     });
 }
 

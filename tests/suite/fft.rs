@@ -15,7 +15,7 @@ fn end(rig: &mut Rig) -> Vec<gst::Buffer> {
     rig.outputs()
 }
 
-fn require_cufft() {
+pub fn require_cufft() {
     let mut rig = Rig::stopped("cudafft", "auto");
     rig.start().unwrap();
     require(rig.active_backend() == "cuda", "cuFFT");
