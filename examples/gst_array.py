@@ -13,16 +13,17 @@ import os
 import re
 import threading
 import warnings
-from ctypes import CDLL, Structure, byref, c_char_p, c_int, c_size_t, c_uint64, c_void_p
+import weakref
+from ctypes import CDLL, Structure, byref, c_char, c_char_p, c_int, c_size_t, c_uint64, c_void_p
 
 import numpy as np
 
 DTYPES = {"u8": "u1", "u16": "u2", "s16": "i2", "u32": "u4", "s32": "i4", "f32": "f4", "f64": "f8"}
 DTYPES.update(cf32="c8", cf64="c16")
 PIXEL_BYTES = {"GRAY8": 1, "GRAY16_LE": 2, "RGB": 3, "BGR": 3, "RGBA": 4, "BGRA": 4}
-MOST_IDLE = 8
-# GStreamer's states, kinds of message, format of a segment and flag of a memory.
-NULL, PLAYING, ERROR, WARNING, BYTES, READ_ONLY = 1, 4, 2, 4, 2, 2
+MOST_IDLE, MOST_LENT = 8, 4
+# GStreamer's states, kinds of message, format of a segment, and flags of a memory and of a map.
+NULL, PLAYING, ERROR, WARNING, BYTES, READ_ONLY, READ_WRITE = 1, 4, 2, 4, 2, 2, 3
 
 
 class Pointer(c_void_p):
@@ -33,12 +34,16 @@ class GError(Structure):
     _fields_ = [("domain", c_int), ("code", c_int), ("message", c_char_p)]
 
 
+class MapInfo(Structure):
+    _fields_ = [("head", c_void_p * 2), ("data", c_void_p), ("rest", c_void_p * 10)]
+
+
 gst = CDLL("libgstapp-1.0.so.0")  # It brings in GStreamer's core and GLib.
 for function in """parse_launch_full bin_get_by_name element_get_bus element_get_static_pad
     bus_pop_filtered message_get_structure caps_from_string caps_to_string segment_new
     event_new_stream_start event_new_caps event_new_segment event_new_eos event_new_flush_start
     event_new_flush_stop buffer_new_wrapped_full app_sink_try_pull_sample sample_get_buffer
-    sample_get_caps pad_get_peer object_get_parent""".split():
+    sample_get_caps pad_get_peer object_get_parent buffer_peek_memory""".split():
     getattr(gst, f"gst_{function}").restype = Pointer
 gst.gst_buffer_get_size.restype = c_size_t
 gst.g_object_class_find_property.restype = Pointer
@@ -48,6 +53,30 @@ def take_text(error: c_void_p) -> str:
     text = GError.from_address(error.value or 0).message.decode(errors="replace")
     gst.g_error_free(error)
     return str(text)
+
+
+lent: weakref.WeakValueDictionary[int, object] = weakref.WeakValueDictionary()
+
+
+def give_back(buffer: Pointer, memory: Pointer, mapped: MapInfo) -> None:
+    gst.gst_memory_unmap(memory, byref(mapped))
+    gst.gst_mini_object_unref(buffer)
+
+
+def bytes_of(buffer: Pointer) -> np.ndarray:
+    """A copy would take longer than the GPU's work. But the memory is pinned, so few are lent."""
+    size, mapped = gst.gst_buffer_get_size(buffer), MapInfo()
+    if len(lent) < MOST_LENT and size > 1 << 18 and gst.gst_buffer_n_memory(buffer) == 1:
+        memory = gst.gst_buffer_peek_memory(buffer, 0)
+        if gst.gst_memory_map(memory, byref(mapped), READ_WRITE):
+            gst.gst_mini_object_ref(buffer)
+            lent[mapped.data] = view = (c_char * size).from_address(mapped.data)
+            finalizer = weakref.finalize(view, give_back, buffer, memory, mapped)
+            finalizer.atexit = False  # type: ignore[misc]
+            return np.frombuffer(view, np.uint8)
+    copy = np.empty(size, np.uint8)
+    gst.gst_buffer_extract(buffer, None, c_void_p(copy.ctypes.data), c_size_t(size))
+    return copy
 
 
 def set_property(element: Pointer, name: str, text: str) -> bool:
@@ -133,16 +162,11 @@ class Pipeline:
             raise RuntimeError(f"The elements do not take {self.key[1]}")
         while not gst.gst_app_sink_is_eos(self.sink):
             if sample := gst.gst_app_sink_try_pull_sample(self.sink, c_uint64(10**8)):
-                buffer = gst.gst_sample_get_buffer(sample)
-                part = np.empty(gst.gst_buffer_get_size(buffer), np.uint8)
-                gst.gst_buffer_extract(
-                    buffer, None, c_void_p(part.ctypes.data), c_size_t(part.size)
-                )
+                parts.append(bytes_of(gst.gst_sample_get_buffer(sample)))
                 text = gst.gst_caps_to_string(gst.gst_sample_get_caps(sample))
                 caps = (c_char_p(text.value).value or b"").decode()
                 gst.g_free(text)
                 gst.gst_mini_object_unref(sample)
-                parts.append(part)
             self.check_bus()
         # The elements let go of the array, and forget it.
         gst.gst_pad_send_event(self.pad, gst.gst_event_new_flush_start())

@@ -50,6 +50,11 @@ impl Function {
         Ok(Self { handle, most_threads: most_threads as usize, _module: module.clone() })
     }
 
+    /// The dynamic shared memory that a block may have as things stand.
+    pub fn spare_shared(&self, current: &Current) -> Result<u32> {
+        allowed_shared(current, self.handle.0)
+    }
+
     /// Returns whether a block can have that much dynamic shared memory on this GPU.
     pub fn allow_shared(&self, current: &Current, bytes: u32) -> Result<bool> {
         const INVALID_VALUE: u32 = 1;
@@ -60,18 +65,23 @@ impl Function {
     }
 }
 
-/// `function` must be of the current context.
-pub(super) fn allow_shared(_: &Current, function: sys::CUfunction, bytes: u32) -> Result<()> {
-    use CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES as MOST_SHARED;
+const MOST_SHARED: CUfunction_attribute =
+    CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+
+fn allowed_shared(_: &Current, function: sys::CUfunction) -> Result<u32> {
     let mut allowed = 0;
     // SAFETY: the function's context is current, and the pointer is to a local.
-    unsafe {
-        call(sys::cuFuncGetAttribute(&mut allowed, MOST_SHARED, function))?;
-        if bytes <= allowed as u32 {
-            return Ok(());
-        }
-        call(sys::cuFuncSetAttribute(function, MOST_SHARED, bytes as i32))
+    call(unsafe { sys::cuFuncGetAttribute(&mut allowed, MOST_SHARED, function) })?;
+    Ok(allowed as u32)
+}
+
+/// `function` must be of the current context.
+pub(super) fn allow_shared(current: &Current, function: sys::CUfunction, bytes: u32) -> Result<()> {
+    if bytes <= allowed_shared(current, function)? {
+        return Ok(());
     }
+    // SAFETY: the function's context is current.
+    call(unsafe { sys::cuFuncSetAttribute(function, MOST_SHARED, bytes as i32) })
 }
 
 /// `image` is a cubin, or PTX that ends in a NUL.

@@ -1,5 +1,6 @@
 """Calls the examples' `run`. Each case needs a process of its own."""
 
+import gc
 import multiprocessing
 import sys
 import tempfile
@@ -62,6 +63,22 @@ def reuse():
     for value in range(12):
         assert_close(run(first, "cudaadd", value=value), first + value)
     assert len(gst_array.idle) == gst_array.MOST_IDLE
+
+
+def large_results():
+    array = noise([300, 300], "f4")
+    kept = [run(array + number, "cudaadd value=1") for number in range(7)]
+    assert len(gst_array.lent) == gst_array.MOST_LENT
+    kept[0] *= 2
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert pool.apply(np.sum, [kept[1]]) == kept[1].sum()
+    gst_array.close_idle()
+    for number, result in enumerate(kept):
+        assert_close(result, (array + number + 1) * (1 + (number == 0)))
+    del kept, result, pool
+    gc.collect()
+    assert not gst_array.lent
+    assert not np.shares_memory(run(array, "identity"), array)
 
 
 def second_input():

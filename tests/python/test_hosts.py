@@ -82,7 +82,9 @@ def test_sixteen_clients_at_once(arguments):
 
 
 @pytest.mark.parametrize(
-    "case", ["first_calls"] * 3 + ["shapes", "reuse", "second_input", "errors", "late_fork"]
+    "case",
+    ["first_calls"] * 3
+    + ["shapes", "reuse", "large_results", "second_input", "errors", "late_fork"],
 )
 def test_arrays_from_python(case, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(EXAMPLES), prepend=":")

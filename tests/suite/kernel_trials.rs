@@ -206,3 +206,25 @@ fn a_new_parameter_is_not_tried_but_a_longer_buffer_is() {
         assert_eq!(tried, [true, false, false, true]);
     });
 }
+
+#[case]
+fn a_tile_that_the_usual_block_would_overrun_does_not_fault() {
+    require_nvrtc();
+    require(driver::is_gpu(), "a real GPU");
+    const SOURCE: &str =
+        "__global__ void flip(const unsigned char* in, unsigned char* out, int width) {
+        __shared__ int tile[16][17];
+        const int at = (blockIdx.y * 16 + threadIdx.y) * width + blockIdx.x * 16 + threadIdx.x;
+        tile[threadIdx.x][threadIdx.y] = in[at];
+        __syncthreads();
+        out[at] = tile[threadIdx.y][threadIdx.x];
+    }";
+    process::alone(|| {
+        let frame = Frame::noise(&video_info("GRAY8", 64, 48), 1);
+        let settings = [("source", SOURCE), ("arguments", "in, out, width"), ("block", "16,16")];
+        assert_mentions(&kernel(&settings[..2]).try_process(&frame).unwrap_err(), &["block"]);
+        let flipped =
+            |_, x: usize, y: usize| frame.at(0, x / 16 * 16 + y % 16, y / 16 * 16 + x % 16);
+        kernel(&settings).process(&frame).assert_same(&Frame::new(&frame.info, flipped), "tiles");
+    });
+}

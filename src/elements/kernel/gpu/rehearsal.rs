@@ -147,6 +147,11 @@ pub fn rehearse(
     if shared_bytes > 0 {
         function.allow_shared(queue.current(), shared_bytes)?;
     }
+    // In a block that it was not written for, a kernel indexes past its tiles. Without memory behind them, that would fault.
+    let shared_bytes = match shared_bytes {
+        0 if !launch.is_block_given => function.spare_shared(queue.current())?,
+        given => given,
+    };
     let number =
         |wanted: Target| targets.iter().position(|own| *own == wanted).expect("all were listed");
     let moved_frames = targets.iter().filter_map(|own| match own {
