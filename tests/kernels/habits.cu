@@ -39,6 +39,8 @@ __global__ void unchecked_rows(const Byte* in, Byte* out, int width, int) {
 
 __global__ void unchecked_in_place(const Byte*, Byte* out, int width, int) { out[Y * width + X] ^= 255; }
 
+__global__ void unchecked_row_numbers(const Byte*, Byte* out, int width, int) { out[Y * width + X] = Y; }
+
 __global__ void tiles_of_16(const Byte* in, Byte* out, int width, int height) {
   const int x = blockIdx.x * 16 + threadIdx.x, y = blockIdx.y * 16 + threadIdx.y;
   if (x < width && y < height) out[y * width + x] = 255 - in[y * width + x];

@@ -208,6 +208,20 @@ fn a_new_parameter_is_not_tried_but_a_longer_buffer_is() {
 }
 
 #[case]
+fn a_kernel_without_a_check_is_not_stretched_over_a_small_frame() {
+    require_nvrtc();
+    for [width, height] in [[64, 48], [32, 8], [100, 30], [128, 96]] {
+        let frame = Frame::noise(&video_info("GRAY8", width, height), 1);
+        let numbered = Frame::new(&frame.info, |_, _, y| y as f64);
+        for block in [&[][..], &[("block", "4,2")]] {
+            inverting("unchecked_row_numbers", block)
+                .process(&frame)
+                .assert_same(&numbered, "rows");
+        }
+    }
+}
+
+#[case]
 fn a_tile_that_the_usual_block_would_overrun_does_not_fault() {
     require_nvrtc();
     require(driver::is_gpu(), "a real GPU");

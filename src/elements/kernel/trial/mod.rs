@@ -268,6 +268,14 @@ impl Subject<'_> {
                     }
                     Err(_) => return Ok(enough),
                 };
+                // On a small frame, a kernel without a check writes its rows again, and its overrun fits the slack.
+                if next.spilled > reference.spilled
+                    && next.changed <= reference.changed + reference.changed / 256
+                {
+                    enough.adjustment.stretch[axis] = larger.adjustment.stretch[axis] / 2;
+                    reference = self.within_bounds(self.attempt(enough)?)?;
+                    break;
+                }
                 if larger.adjustment.stretch[axis] > MOST_STRETCH.max(2 * aspect) {
                     return self.refuse("gives other results in every larger grid. Set block and grid as its host program does");
                 }
