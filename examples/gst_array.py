@@ -248,8 +248,8 @@ def run(array: np.ndarray, description: str, video: str = "", **settings: object
         raise
     if re.search(r"\wsrc\s", description):
         pipeline.close()  # Its own source has run dry.
-        return shaped(data, output_caps, array)
-    with lock:
-        idle.append(pipeline)
-    close_idle(MOST_IDLE)
+    else:
+        with lock:
+            idle.append(pipeline)
+        close_idle(MOST_IDLE)
     return shaped(data, output_caps, array)
