@@ -61,6 +61,7 @@ def test_any_half_spectrum_is_read_as_numpy_reads_it(tmp_path, backend, shape, s
         ("f32le", "f4", 2, 10, "shape=63 hop=20 window=blackman"),
         ("s16le", "i2", 2, 2500, "shape=128 hop=64 window=hamming"),
         ("s16le", "i2", 1, 1000, "shape=128"),
+        ("s32le", "i4", 2, 900, "shape=64 hop=16 window=hann"),
         ("f32le", "f4", 3, 700, "shape=50 size=81 hop=50"),
     ],
 )
@@ -136,6 +137,30 @@ def test_complex_arithmetic(tmp_path, backend, name, operation):
     combination = f"operation={operation} sample-format={name} value=3"
     got = combined(tmp_path, backend, a.dtype, combination, *((x, "queue") for x in (a, b, c)))
     assert_close(got, wanted[operation] + 3)
+
+
+@pytest.mark.parametrize(
+    "name, dtype, zero", [("cu8", "u1", 127.5), ("cs8", "i1", 0), ("cs16", "i2", 0)]
+)
+@pytest.mark.parametrize("operation", ["subtract", "multiply", "divide", "correlate"])
+def test_complex_integers_round_and_saturate(tmp_path, backend, name, dtype, zero, operation):
+    pairs = (np.random.default_rng(1).integers(1, 14, (2, 1001, 2)) + int(zero)).astype(dtype)
+    pairs[0, ::2] -= 20
+    a, b = (pairs - float(zero)) @ [1, 1j]
+    exact = {"subtract": a - b, "multiply": a * b, "divide": a / b, "correlate": a * b.conj()}
+    limits = np.iinfo(dtype)
+    wanted = np.clip(
+        exact[operation].view("f8") + zero + np.tile([3, 0], 1001), limits.min, limits.max
+    )
+    combination = f"operation={operation} sample-format={name} value=3"
+    got = combined(tmp_path, backend, dtype, combination, *((x, "queue") for x in pairs))
+    assert got.size == wanted.size and np.abs(got - wanted).max() <= 0.501
+
+
+def test_a_value_is_added_to_signed_radio_samples(tmp_path, backend):
+    pairs, caps = noise([501, 2], "i1"), "application/octet-stream,sample-format=cs8"
+    got = transform(tmp_path, pairs, "i1", caps, "!", "cudaadd", backend, "value=50")
+    assert np.array_equal(got, np.minimum(pairs + [50, 0], 127).ravel())
 
 
 @pytest.mark.parametrize("name, dtype, zero", [("cu8", "u1", 127.5), ("cs8", "i1", 0)])
